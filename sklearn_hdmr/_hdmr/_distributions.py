@@ -1,0 +1,168 @@
+"""From the `distributions` parameter and the training rows to one measure for each input."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._table import Column, encode_cells, level_label
+from .._typing import Floats
+from .._validation import column_position
+from ..kernels import InputKernel
+from ..kernels._input_basis import Coordinate, UnitTerm
+from ..kernels._measure import (
+    MAX_ATOMS,
+    Measure,
+    as_distribution,
+    declared_measure,
+    empirical_measure,
+    is_bounds,
+)
+
+_STEPS = (128, 256, 512, 1024, 2048, 4096)
+
+
+@dataclass
+class Input:
+    """One input as the fit sees it."""
+
+    name: str
+    is_category: bool
+    is_constant: bool
+    measure: Measure
+    distribution: Any = None
+    """The declared SciPy distribution, from which a finer measure can be made."""
+
+    def resolved_measure(self, kernel: InputKernel) -> Measure:
+        """Return a measure that is fine enough for the shortest length in the kernel."""
+        if self.distribution is None:
+            return self.measure
+        families = [family for family, _ in kernel.terms() if family.weight]
+        previous = np.full(len(families), np.inf)
+        for n_steps in _STEPS:
+            measure = declared_measure(self.distribution, n_steps)
+            # Without the closed forms, since the indices use the nodes in any case.
+            nodes_only = Measure(measure.nodes, measure.weights, measure.low, measure.high)
+            coordinate = Coordinate(nodes_only, kernel.warp or 0.0)
+            totals = np.array([UnitTerm(f, coordinate, np.empty(0)).total for f in families])
+            if np.allclose(totals, previous, rtol=2e-4, atol=0):
+                break
+            previous = totals
+        return measure
+
+
+def declared_by_position(distributions: Any, names: list[str]) -> list[Any]:
+    """Return what was declared for each column, with None where nothing was."""
+    if distributions is None:
+        return [None] * len(names)
+    if isinstance(distributions, Mapping):
+        declared = {column_position(k, names, "distributions"): v for k, v in distributions.items()}
+        if len(declared) < len(distributions):
+            raise ValueError("distributions gives a column twice, by name and by position.")
+        return [declared.get(position) for position in range(len(names))]
+    if not isinstance(distributions, list | tuple | np.ndarray) or is_bounds(distributions):
+        raise TypeError(
+            "distributions must be a list with an entry for each column, or a dict by column name "
+            f"or position; got {distributions!r}. To repeat one, write [entry] * {len(names)}."
+        )
+    if len(distributions) != len(names):
+        raise ValueError(
+            f"distributions has {len(distributions)} entries, but X has {len(names)} columns. "
+            "Give one for each column (None uses the data), or a dict for only some."
+        )
+    return list(distributions)
+
+
+def describe_input(name: str, column: Column, declared: Any, x: Floats, weights: Floats) -> Input:
+    """Return an input, and warn if its declared distribution does not match its data.
+
+    Declared levels that the data lacks are appended to the column's levels.
+    """
+    is_category, is_constant = column["kind"] == "category", len(np.unique(x)) == 1
+    if len(column["levels"]) > MAX_ATOMS:
+        raise ValueError(
+            f"Column {name!r} has {len(column['levels'])} levels, and the limit is {MAX_ATOMS}. "
+            "Group its rare levels, or encode it with sklearn.preprocessing.TargetEncoder."
+        )
+    if declared is None:
+        return Input(name, is_category, is_constant, empirical_measure(x, weights))
+    if is_category:
+        measure = _level_measure(name, column, declared, x)
+        _warn_if_empty(name, measure.weights[~np.isin(measure.nodes, x)].sum(), len(x))
+        return Input(name, True, is_constant, measure)
+    if column["kind"] != "number":
+        if np.shape(declared) != (2,):
+            raise TypeError(f"The distribution of {name!r} must be a (first, last) pair of times.")
+        declared = encode_cells(np.fromiter(declared, dtype=object), column, name)
+    distribution = as_distribution(declared, name)
+    measure = declared_measure(distribution, _STEPS[2])
+    _check_coverage(name, measure, x[~np.isnan(x)])
+    return Input(name, False, is_constant, measure, distribution)
+
+
+def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measure:
+    if not isinstance(declared, Mapping):
+        atoms = declared_measure(as_distribution(declared, name), _STEPS[0])
+        declared = dict(zip(atoms.nodes, atoms.weights, strict=True))
+    odds = {level_label(level): probability for level, probability in declared.items()}
+    levels = column["levels"]
+    # A missing value needs no probability: without one it is averaged out.
+    seen = [levels[int(code)] for code in np.unique(x)]
+    if unlisted := [level for level in seen if level is not None and level not in odds]:
+        raise ValueError(
+            f"Column {name!r} is categorical, and its distribution gives no probability for "
+            f"{unlisted}. Give a dict with the probability of every level."
+        )
+    values = np.array(list(odds.values()), dtype=float)
+    if not (values.min() >= 0 and abs(values.sum() - 1) < 0.011):
+        raise ValueError(
+            f"The level probabilities of {name!r} must be non-negative and sum to 1; "
+            f"they sum to {values.sum():g}."
+        )
+    if None in levels and None not in odds:
+        x[x == levels.index(None)] = np.nan
+        levels[levels.index(None)] = ""  # No cell has this label, so missing ones become NaN.
+    levels += [level for level in odds if level not in levels]
+    return empirical_measure(np.array([levels.index(level) for level in odds], float), values)
+
+
+def _check_coverage(name: str, measure: Measure, x: Floats) -> None:
+    values = np.unique(x)
+    empty = ~np.isin(measure.nodes.astype(np.float32), values.astype(np.float32))
+    empty |= len(measure.nodes) == _STEPS[2] + 1
+    slots = np.searchsorted(values, measure.nodes[empty])
+    gaps = np.bincount(slots, measure.weights[empty], minlength=len(values) + 1)
+    # A design on a few levels leaves gaps on purpose.
+    inner = gaps[1:-1].max() if len(values) > 20 else 0
+    if _warn_if_empty(name, min(1, max(gaps[0] + gaps[-1], inner)), len(x)):
+        return
+    slack = 1e-6 * (measure.high - measure.low)
+    inside = (x >= measure.low - slack) & (x <= measure.high + slack)
+    if np.sum(~inside) > max(3, 0.3 * len(x)):
+        _warn(
+            f"{1 - inside.mean():.0%} of the data in column {name!r} lies outside its declared "
+            f"distribution, which covers {measure.low:.4g} to {measure.high:.4g}."
+        )
+
+
+def _warn_if_empty(name: str, mass: float, n_rows: int) -> bool:
+    """Warn if more mass lies away from the data than a sample of this size can explain."""
+    suspicious = mass > 0.1 and (1 - mass) ** max(n_rows, 1) < 1e-6
+    if suspicious:
+        _warn(
+            f"The declared distribution of column {name!r} has {mass:.0%} of its mass where there "
+            "is no data, so its indices rest on extrapolation."
+        )
+    return suspicious
+
+
+def _warn(problem: str) -> None:
+    warnings.warn(
+        f"{problem} The usual causes are scipy.stats.uniform(low, high), whose second argument is "
+        "the width (give the pair (low, high) instead), and a scaler earlier in the Pipeline "
+        "(remove it: this model needs none).",
+        UserWarning,
+        stacklevel=2,
+    )

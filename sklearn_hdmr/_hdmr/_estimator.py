@@ -1,0 +1,295 @@
+"""The HDMRKernelSVR estimator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._runtime import Progress, Versioned, blas_threads
+from .._solver import MAX_ROWS, solve_kernel_svr, warn_if_unconverged
+from .._table import encode, feature_names, fit_columns, marked_columns, read_columns
+from .._typing import Floats
+from .._validation import Rows, column_position, flatten_round_off, number_or_auto, training_rows
+from ..kernels import HDMRKernel, InputKernel, Kernel
+from ..kernels._basis import Basis
+from ..kernels._measure import Measure
+from ._distributions import Input, declared_by_position, describe_input
+from ._indices import SobolIndices
+from ._learning import N_STAGES, learn
+from ._model import resolve_kernel
+from ._variance import component_variances
+
+MAX_COLUMNS = 1000
+
+
+class HDMRKernelSVR(RegressorMixin, Versioned):
+    """Support vector regression with a zero-mean ANOVA kernel.
+
+    The fitted model is ``f₀ + Σ fᵢ(xᵢ) + Σ fᵢⱼ(xᵢ, xⱼ) + …``, where every component has zero
+    mean in each of its inputs. Its components and Sobol indices follow without sampling.
+    Whatever is not given is learned, and neither X nor y needs scaling.
+
+    Parameters
+    ----------
+    kernel : "auto", Kernel, InputKernel or HDMRKernel, default="auto"
+        "auto" chooses the form of the kernel from the data. A one-input kernel applies to every
+        numeric input. Parameters left as None are learned.
+    distributions : list or dict, default=None
+        The distribution of each input, in a list, or in a dict by column name or position. An
+        entry is a frozen ``scipy.stats`` distribution, a ``(low, high)`` pair for a uniform one,
+        or a dict of level probabilities. An input without one uses its empirical distribution.
+    max_order : int, default=None
+        The most inputs in one component. None takes the kernel's, which is 4 by default.
+    C : float or "auto", default="auto"
+        The penalty on errors beyond `epsilon`, in the units of y.
+    epsilon : float or "auto", default="auto"
+        The half-width of the tube in which errors cost nothing, in the units of y.
+    categorical_features : "from_dtype", None or array-like, default="from_dtype"
+        Further columns to treat as categorical: names, positions or a boolean mask. Columns of
+        text or of a categorical dtype always are.
+    verbose : bool, default=False
+        Show a progress bar during `fit`.
+
+    Attributes
+    ----------
+    kernel_ : HDMRKernel
+        The kernel with every value filled in. Passing back `kernel_`, `C_` and `epsilon_`
+        reproduces the model with no tuning.
+    C_ : float
+        The penalty that was used.
+    epsilon_ : float
+        The tube half-width that was used.
+    mean_ : float
+        f₀, the mean of the model under the input distributions.
+    support_ : ndarray of shape (n_support,)
+        The positions of the support vectors in the training data. Equal rows count once. Beyond
+        4,000 rows, these are the landmarks on which the solution is expanded.
+    dual_coef_ : ndarray of shape (1, n_support)
+        The coefficients of the support vectors.
+    intercept_ : ndarray of shape (1,)
+        The constant term, which equals `mean_`.
+    n_iter_ : int
+        The number of interior-point steps.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if they were all strings.
+
+    References
+    ----------
+    Li, Xing, Welsh and Rabitz, "High dimensional model representation constructed by support
+    vector regression. I. Independent variables with known probability distributions",
+    Journal of Mathematical Chemistry, 2017.
+
+    Examples
+    --------
+    >>> from sklearn_hdmr import HDMRKernelSVR
+    >>> from sklearn_hdmr.datasets import ishigami
+    >>> problem = ishigami()
+    >>> X, y = problem.sample(150, random_state=0)
+    >>> model = HDMRKernelSVR(distributions=problem.distributions).fit(X, y)
+    >>> model.sobol_indices().total_order.round(2)
+    array([0.56, 0.44, 0.24])
+    """
+
+    def __init__(
+        self,
+        kernel: str | Kernel | InputKernel | HDMRKernel = "auto",
+        *,
+        distributions: Sequence[Any] | Mapping[Any, Any] | None = None,
+        max_order: int | None = None,
+        C: float | str = "auto",
+        epsilon: float | str = "auto",
+        categorical_features: ArrayLike | str | None = "from_dtype",
+        verbose: bool = False,
+    ) -> None:
+        self.kernel = kernel
+        self.distributions = distributions
+        self.max_order = max_order
+        self.C = C
+        self.epsilon = epsilon
+        self.categorical_features = categorical_features
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn whatever was not given, and solve the SVR.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs: numbers, booleans, times or categories, with or without missing values.
+        y : array-like of shape (n_samples,)
+            The target.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Multiplies C for each row. An integer weight equals repeating the row.
+
+        Returns
+        -------
+        self : HDMRKernelSVR
+            The fitted estimator.
+        """
+        # So that a fit that fails or is interrupted leaves no mixture of two models.
+        vars(self).pop("_basis", None)
+        C = number_or_auto("C", self.C, 0)
+        epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
+        rows, inputs = self._read_training_data(X, y, sample_weight)
+        model = resolve_kernel(self.kernel, self.max_order, inputs)
+
+        with Progress(N_STAGES + 1, self.verbose) as progress:
+            if C is None or epsilon is None or not model.is_complete():
+                with blas_threads():
+                    model, tuned_C, tuned_epsilon = learn(
+                        model, inputs, rows, auto=isinstance(self.kernel, str), progress=progress
+                    )
+                C = tuned_C if C is None else C
+                epsilon = tuned_epsilon if epsilon is None else epsilon
+            self.kernel_, self.C_, self.epsilon_ = model.to_kernel(feature_names(self)), C, epsilon
+            pairs = zip(inputs, model.inputs, strict=True)
+            self._measures = [vars(column.resolved_measure(kernel)) for column, kernel in pairs]
+
+            progress.stage("solving")
+            with blas_threads(len(rows.y)):
+                support, solution = solve_kernel_svr(
+                    self._basis_at, rows.X, rows.y, C * rows.weights, epsilon, progress.step
+                )
+            progress.finish()
+        warn_if_unconverged(solution)
+
+        order = np.argsort(rows.origin[support])
+        self.support_ = rows.origin[support[order]]
+        self.dual_coef_ = solution.coef[None, order]
+        self.intercept_, self.mean_ = np.array([solution.intercept]), solution.intercept
+        self.n_iter_ = solution.n_iter
+        self._centres = rows.X[support[order]]
+        self._basis = self._basis_at(self._centres)
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Predict the target.
+
+        An unseen level, or a missing value where training had none, averages that input out.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predictions.
+        """
+        encoded = self._encode(X)
+        return self.mean_ + self._basis.predict(encoded, self.dual_coef_[0])
+
+    def predict_component(self, X: ArrayLike, features: int | str | Sequence[int | str]) -> Floats:
+        """Evaluate one component. `mean_` plus all components equals `predict`.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs. Only the columns in `features` affect the result.
+        features : int, str or sequence of them
+            The inputs of the component, by position or name: one for a main effect, two for a
+            pairwise interaction, and so on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The component, in the units of y. It is zero beyond `max_order`.
+        """
+        encoded, names = self._encode(X), feature_names(self)
+        keys = [features] if isinstance(features, str | int | np.integer) else list(features)
+        subset = sorted({column_position(key, names, "features") for key in keys})
+        if not subset or len(subset) < len(keys):
+            raise ValueError(
+                f"features must list one or more different columns; got {features!r}. "
+                "The constant component is mean_."
+            )
+        return self._basis.component(encoded, self.dual_coef_[0], subset)
+
+    def sobol_indices(self) -> SobolIndices:
+        """Share out the model's variance among its inputs, by integration.
+
+        The inputs are taken as independent, each with its declared or empirical distribution.
+
+        Returns
+        -------
+        SobolIndices
+            First-order, total, second-order and Shapley indices.
+
+        Raises
+        ------
+        ValueError
+            If the model is constant.
+        """
+        check_is_fitted(self)
+        # In units of the largest coefficient, since the square of an extreme y would overflow.
+        unit = float(np.abs(self.dual_coef_).max(initial=0)) or 1.0
+        with blas_threads():
+            by_order, pairs = component_variances(self._basis, self.dual_coef_[0] / unit)
+        shapley = (1 / np.arange(1, len(by_order) + 1)) @ by_order
+        if not (variance := shapley.sum()):
+            raise ValueError(
+                "The model is constant, so there is no variance to share out. "
+                "Check that X varies, and that y varies by more than epsilon."
+            )
+        return SobolIndices(
+            first_order=by_order[0] / variance,
+            total_order=np.minimum(by_order.sum(axis=0) / variance, 1),
+            second_order=pairs / variance,
+            shapley=shapley / variance,
+            variance=float(variance) * unit * unit,
+            feature_names=feature_names(self),
+        )
+
+    def _read_training_data(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Rows, list[Input]]:
+        raw, names = read_columns(self, X, reset=True), feature_names(self)
+        if len(raw) > MAX_COLUMNS or len(raw[0].cells) > MAX_ROWS:
+            raise ValueError(
+                f"X has {len(raw[0].cells):,} rows and {len(raw):,} columns; the limits are "
+                f"{MAX_ROWS:,} and {MAX_COLUMNS:,}. Subsample the rows, or select columns first."
+            )
+        declared = declared_by_position(self.distributions, names)
+        with_levels = {i for i, entry in enumerate(declared) if isinstance(entry, Mapping)}
+        marked = marked_columns(self.categorical_features, names)
+        self._columns = fit_columns(raw, marked | with_levels)
+        encoded = np.column_stack([flatten_round_off(x) for x in encode(raw, self._columns).T])
+        rows = training_rows(encoded, y, sample_weight)
+        parts = zip(names, self._columns, declared, rows.X.T, strict=True)
+        return rows, [describe_input(*part, rows.weights) for part in parts]
+
+    def _encode(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return encode(read_columns(self, X, reset=False), self._columns)
+
+    def _basis_at(self, centres: Floats) -> Basis:
+        measures = [Measure(**fields) for fields in self._measures]
+        weights: Any = self.kernel_.order_weights
+        return Basis(self.kernel_.inputs.values(), list(weights.values()), measures, centres)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_basis")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The basis is derived, so a saved model holds only plain data and public kernels.
+        state = super().__getstate__()
+        if state.pop("_basis", None) is None:
+            state.pop("_centres", None)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_centres" in state:
+            self._basis = self._basis_at(self._centres)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

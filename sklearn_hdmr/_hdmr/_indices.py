@@ -1,0 +1,76 @@
+"""The result of a sensitivity analysis."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._typing import Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SobolIndices:
+    """Shares of a model's variance, with the inputs taken as independent.
+
+    It prints as a table.
+
+    Attributes
+    ----------
+    first_order : ndarray of shape (n_features,)
+        The share of each input's main effect.
+    total_order : ndarray of shape (n_features,)
+        The share of all components that contain the input.
+    second_order : ndarray of shape (n_features, n_features)
+        The share of each pair's interaction alone. Symmetric, with a zero diagonal.
+    shapley : ndarray of shape (n_features,)
+        The Shapley effects: each component's share, split evenly among its inputs. They sum to 1.
+    variance : float
+        The variance of the model, in the squared units of y.
+    feature_names : list of str
+        The names of the inputs.
+    """
+
+    first_order: Floats
+    total_order: Floats
+    second_order: Floats
+    shapley: Floats
+    variance: float
+    feature_names: list[str]
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return the first-order, total and Shapley indices, with a row for each input.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
+            The library to use, which must be installed. In pandas the names are the index;
+            elsewhere they are the column ``feature``.
+
+        Returns
+        -------
+        DataFrame of shape (n_features, 3)
+            The table.
+        """
+        columns = {name: getattr(self, name) for name in ("first_order", "total_order", "shapley")}
+        frame = nw.from_dict({"feature": self.feature_names, **columns}, backend=backend)  # type: ignore[arg-type]
+        return nw.maybe_set_index(frame, "feature").to_native()
+
+    def __repr__(self) -> str:
+        names = self.feature_names
+        strong = [p for p in combinations(range(len(names)), 2) if self.second_order[p] >= 1e-3]
+        strong = sorted(strong, key=lambda pair: -self.second_order[pair])[:5]
+        pairs = {f"{names[i]} × {names[j]}": self.second_order[i, j] for i, j in strong}
+        width = max(map(len, ["input", *names, *pairs]))
+        lines = [
+            f"Sobol indices (variance {self.variance:.5g})",
+            f"{'input':<{width}}  first order  total order  Shapley",
+        ]
+        shares = np.column_stack([self.first_order, self.total_order, self.shapley])
+        for name, (first, total, shapley) in zip(names, shares, strict=True):
+            lines.append(f"{name:<{width}}  {first:11.4f}  {total:11.4f}  {shapley:7.4f}")
+        if pairs:
+            lines += ["", f"{'pair':<{width}} second order"]
+            lines += [f"{pair:<{width}}  {share:11.4f}" for pair, share in pairs.items()]
+        return "\n".join(lines)

@@ -1,0 +1,128 @@
+"""The kernel's parameters, laid out by input position, to and from an `HDMRKernel`."""
+
+import re
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from sklearn.base import clone
+
+from .._validation import check_number, column_position
+from ..kernels import Categorical, Gaussian, HDMRKernel, Hybrid, InputKernel, Kernel, Missing
+from ._distributions import Input
+
+MAX_WARP = 12.0
+
+
+@dataclass
+class KernelModel:
+    """One kernel for each column and one weight for each order. None is yet to be learned."""
+
+    inputs: list[InputKernel]
+    order_weights: list[Any]
+
+    def is_complete(self) -> bool:
+        """Tell whether nothing is left to learn."""
+        values = [*self.order_weights, *(kernel.warp for kernel in self.inputs)]
+        for family, _ in (term for kernel in self.inputs for term in kernel.terms()):
+            if family.weight != 0:
+                values += [getattr(family, name) for name in ("weight", *family.ranges)]
+        return None not in values
+
+    def working_inputs(self) -> list[int]:
+        """Return the positions of the inputs with a term in use, or else the first."""
+        works = [any(family.weight != 0 for family, _ in k.terms()) for k in self.inputs]
+        return [position for position, used in enumerate(works) if used] or [0]
+
+    def to_kernel(self, names: list[str]) -> HDMRKernel:
+        return HDMRKernel(
+            inputs=dict(zip(names, self.inputs, strict=True)),
+            max_order=len(self.order_weights),
+            order_weights=dict(enumerate(self.order_weights, start=1)),
+        )
+
+
+def plain_kernel(column: Input, numeric: Kernel | InputKernel) -> InputKernel:
+    """Return a copy of `numeric` that suits the column's type and its missing values."""
+    if column.is_category:
+        return InputKernel(Categorical())
+    kernel = _own_copy(numeric)
+    if column.measure.missing and not any(isinstance(f, Missing) for f, _ in kernel.terms()):
+        kernel.shared = kernel.shared + Missing()
+    return kernel
+
+
+def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> KernelModel:
+    """Check the estimator's `kernel`, and return a copy of it for these inputs."""
+    if isinstance(kernel, str) and kernel == "auto":
+        kernel = InputKernel(Gaussian(), warp=None)
+    if isinstance(kernel, Kernel | InputKernel):
+        kernel = HDMRKernel(kernel)
+    if not isinstance(kernel, HDMRKernel):
+        raise ValueError(  # noqa: TRY004
+            'kernel must be "auto" or a kernel from sklearn_hdmr.kernels, such as Gaussian(); '
+            f"got {kernel!r}."
+        )
+    given = _by_position(kernel.given_inputs(), [column.name for column in inputs])
+    kernels = [
+        _own_copy(given[i]) if i in given else plain_kernel(column, kernel.default_input())
+        for i, column in enumerate(inputs)
+    ]
+    for column, own in zip(inputs, kernels, strict=True):
+        _check_input_kernel(column, own)
+
+    max_order = kernel.max_order if max_order is None else max_order
+    check_number("max_order", max_order, 1, closed=True, kind=Integral)
+    weights = {order: w for order, w in (kernel.order_weights or {}).items() if w is not None}
+    for order, weight in weights.items():
+        check_number("A key of order_weights", order, 1, closed=True, kind=Integral)
+        check_number(f"The weight of order {order}", weight, 0, closed=True)
+    orders = range(2, min(max_order, len(inputs)) + 1)
+    return KernelModel(kernels, [weights.get(1, 1.0), *map(weights.get, orders)])
+
+
+def _own_copy(kernel: Any) -> InputKernel:
+    if isinstance(kernel, Kernel):
+        kernel = InputKernel(kernel)
+    if not (isinstance(kernel, InputKernel) and isinstance(kernel.shared, Kernel)):
+        raise TypeError(f"An input needs a one-input kernel, such as Gaussian(); got {kernel!r}.")
+    return clone(kernel)
+
+
+def _by_position(given: dict[str | int, Any], names: list[str]) -> dict[int, Any]:
+    def position(key: str | int) -> int:
+        if isinstance(key, str) and key not in names and re.fullmatch(r"x\d+", key):
+            key = int(key[1:])
+        return column_position(key, names, "kernel")
+
+    # A kernel learned on a frame also serves the same columns as an array.
+    unnamed = names == [f"x{i}" for i in range(len(names))]
+    foreign = any(isinstance(key, str) and key not in names for key in given)
+    if unnamed and foreign and len(given) == len(names):
+        return dict(enumerate(given.values()))
+    return {position(key): kernel for key, kernel in given.items()}
+
+
+def _check_input_kernel(column: Input, kernel: InputKernel) -> None:
+    if kernel.warp is not None:
+        check_number(f"The warp of {column.name!r}", kernel.warp, -3 * MAX_WARP, 3 * MAX_WARP)
+    for family, _ in kernel.terms():
+        family.check()
+        if column.is_category and not isinstance(family, Categorical):
+            raise ValueError(
+                f"Column {column.name!r} is categorical, so its kernel must be Categorical(); "
+                f"got {family!r}."
+            )
+        if column.is_constant and family.weight is None:
+            family.weight = 0.0
+
+
+def without_idle_terms(kernel: InputKernel) -> InputKernel:
+    """Return the kernel without its terms of weight zero, save one if it needs a shared term."""
+
+    def working(part: Kernel | None) -> Kernel | None:
+        terms = [family for family in part.families() if family.weight] if part else []
+        return Hybrid(terms) if len(terms) > 1 else next(iter(terms), None)
+
+    shared = working(kernel.shared) or kernel.shared.families()[0]
+    return InputKernel(shared, working(kernel.main), kernel.warp)

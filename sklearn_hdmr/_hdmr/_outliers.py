@@ -1,0 +1,69 @@
+"""Keep gross outliers out of likelihood tuning, which they would wreck."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from .._solver import DenseSystem, solve_svr
+from .._typing import Floats, Indices
+from ._likelihood import Likelihood, Sample
+from ._model import KernelModel
+from ._search import Optimum, Search
+
+_MAX_SHARE = 0.15
+
+
+def tune_without_outliers(search: Search, template: KernelModel) -> tuple[Search, Optimum]:
+    """Return the search on the rows that are not outliers, and its optimum.
+
+    A row is an outlier if the data is likelier with that row drawn at random from the range of
+    y. The candidates are the rows that a stiff, untuned SVR misses by far.
+    """
+    suspects = _suspects(search, template)
+    if not len(suspects):
+        return search, search.run(template)
+    clean = replace(search, rows=np.setdiff1d(search.rows, suspects))
+    best = clean.run(template)
+
+    price = np.log(np.ptp(search.y) * len(search.y) / len(suspects)) - np.log(2 * np.pi) / 2
+    errors, variances = _predictive_errors(search, clean.rows, suspects, best)
+    surprising = (errors**2 / variances + np.log(variances)) / 2 > price
+    outliers, errors = suspects[surprising], errors[surprising]
+    if 0 < len(outliers) < len(suspects):
+        clean = replace(search, rows=np.setdiff1d(search.rows, outliers))
+        best = clean.run(template, best.model, best.likelihood.noise)
+
+    # The rows of a true peak surprise a model that has seen none of them, but predict each other.
+    whole = search.run(template, best.model, best.likelihood.noise)
+    left_out = (whole.likelihood.coef * whole.likelihood.leave_one_out_variance())[outliers]
+    isolated = np.abs(left_out).sum() > 0.8 * np.abs(errors).sum()
+    if isolated and best.loss + price * len(outliers) < whole.loss:
+        return clean, best
+    return search, whole
+
+
+def _suspects(search: Search, template: KernelModel) -> Indices:
+    if len(search.y) < 20:
+        return np.empty(0, dtype=np.intp)
+    gram = search.untuned(template)[1].gram()
+    solution = solve_svr(DenseSystem(gram), search.y, np.minimum(search.weights, 1), 0.1, tol=1e-4)
+    miss = np.abs(search.y - gram @ solution.coef - solution.intercept)
+    limit = max(7 * np.median(miss), 0.7, np.quantile(miss, 1 - _MAX_SHARE))
+    suspects = np.flatnonzero(miss > limit)
+    return suspects if np.ptp(np.delete(search.y, suspects)) else suspects[:0]
+
+
+def _predictive_errors(
+    search: Search, clean: Indices, suspects: Indices, best: Optimum
+) -> tuple[Floats, Floats]:
+    """Return the error of the clean rows' model at each suspect, and its expected variance."""
+    tuned = best.likelihood
+    interpolation = [search.knots[i].interpolation for i in best.model.working_inputs()]
+    sample = Sample(interpolation, search.y, search.weights)
+    gram = Likelihood(sample, tuned.tables, tuned.order_weights, tuned.noise).gram() + 1
+    cross = gram[np.ix_(clean, suspects)]
+    explained = np.square(linalg.solve_triangular(tuned.root, cross, lower=True)).sum(axis=0)
+    variance = np.maximum(gram[suspects, suspects] - explained, 0) + tuned.jitter
+    variance += tuned.noise / search.weights[suspects]
+    return search.y[suspects] - tuned.coef @ cross, variance

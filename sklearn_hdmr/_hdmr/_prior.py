@@ -1,0 +1,125 @@
+"""The parameters that tuning may move, and a Gaussian prior on them.
+
+Most of the prior's variance is shared: by the same parameter of all inputs, and by all such
+parameters of one input. A few rows then fix the common level, and only evidence parts the inputs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from .._typing import Floats
+from ..kernels import Exponential, Family, Gaussian, InputKernel
+from ._knots import Knots
+from ._model import MAX_WARP, KernelModel
+
+
+@dataclass
+class Parameter:
+    """An attribute of a kernel, on the scale on which it is searched."""
+
+    position: int
+    owner: Any
+    name: str
+    mean: float
+    limits: tuple[float, float]
+    spreads: dict[object, float] = field(default_factory=dict)
+    """The standard deviation of each independent source of its prior variation."""
+
+    def read(self) -> float:
+        value = getattr(self.owner, self.name)
+        if value is None:
+            return self.mean
+        return float(value if self.name == "warp" else np.log(value))
+
+    def write(self, value: float) -> None:
+        setattr(self.owner, self.name, float(value if self.name == "warp" else np.exp(value)))
+
+
+class Prior:
+    """The prior on the free parameters, then the log weights of orders 2, 3, …, then log noise.
+
+    Whatever `template` leaves as None is free, and refers to the same place in `model`.
+    """
+
+    def __init__(self, template: KernelModel, model: KernelModel, knots: Sequence[Knots]) -> None:
+        self.parameters = [
+            parameter
+            for i, kernels in enumerate(zip(template.inputs, model.inputs, strict=True))
+            for parameter in _free_parameters(i, *kernels, knots[i], len(knots))
+        ]
+        orders = [
+            Parameter(-1, None, "order", 0.0, (-25, 15), {"decay": 2.0 * r, ("order", r): 1.5})
+            for r in range(1, len(template.order_weights))
+        ]
+        noise = Parameter(-1, None, "noise", -5.0, (-30, 2), {"noise": 10.0})
+        everything = [*self.parameters, *orders, noise]
+        fixed_orders = [weight is not None for weight in template.order_weights[1:]]
+        self.fixed = np.array([False] * len(self.parameters) + fixed_orders + [False])
+        self.mean = np.array([parameter.mean for parameter in everything])
+        self.low, self.high = np.array([parameter.limits for parameter in everything], float).T
+
+        sources: dict[object, int] = {}
+        for parameter in everything:
+            for source in parameter.spreads:
+                sources.setdefault(source, len(sources))
+        loadings = np.zeros((len(everything), len(sources)))
+        for row, parameter in zip(loadings, everything, strict=True):
+            row[[sources[source] for source in parameter.spreads]] = [*parameter.spreads.values()]
+        free = np.ix_(~self.fixed, ~self.fixed)
+        self.precision: Floats = np.eye(len(everything))
+        self.precision[free] = linalg.inv((loadings @ loadings.T)[free])
+
+    def slope(self, values: Floats) -> Floats:
+        """Return the gradient of the negative log density."""
+        return self.precision @ np.where(self.fixed, 0, values - self.mean)
+
+    def loss(self, values: Floats) -> float:
+        """Return the negative log density, up to a constant."""
+        return float((values - self.mean) @ self.slope(values) / 2)
+
+
+def _free_parameters(
+    position: int, template: InputKernel, kernel: InputKernel, knots: Knots, n_inputs: int
+) -> list[Parameter]:
+    free = []
+    for (blank, shared), (family, _) in zip(template.terms(), kernel.terms(), strict=True):
+        if blank.weight != 0:
+            own = _family_parameters(position, family, shared, knots, n_inputs)
+            free += [parameter for parameter in own if getattr(blank, parameter.name) is None]
+    if (
+        template.warp is None
+        and knots.n_distinct > 2
+        and any(f.weight != 0 for f, _ in template.terms())
+    ):
+        spreads: dict[object, float] = {("warp", position): 0.6}
+        free.append(Parameter(position, kernel, "warp", 0.0, (-MAX_WARP, MAX_WARP), spreads))
+    return free
+
+
+def _family_parameters(
+    position: int, family: Family, shared: bool, knots: Knots, n_inputs: int
+) -> list[Parameter]:
+    def spreads(name: str, alone: float, by_role: float, by_input: float) -> dict[object, float]:
+        role = (name, type(family), shared)
+        return {(name, id(family)): alone, role: by_role, (name, position): by_input}
+
+    share = (1 if shared else 0.3) * (0.05 if isinstance(family, Exponential) else 1) / n_inputs
+    weight = Parameter(
+        position, family, "weight", np.log(share), (-30, 10), spreads("weight", 4, 2, 1)
+    )
+    parameters = [weight]
+    for name, (low, typical, high) in family.ranges.items():
+        own = spreads(name, 0.7, 1.0, 0.6)
+        if name == "length_scale":
+            low = min(max(low, knots.shortest_length), high)
+            typical = typical if shared else 0.55 * typical
+        if isinstance(family, Gaussian):
+            # As in an ARD process, an input that matters less is also smoother.
+            weight.spreads |= {source: -2 * spread for source, spread in own.items()}
+        limits = np.log(low), np.log(high)
+        parameters.append(Parameter(position, family, name, np.log(typical), limits, own))
+    return parameters

@@ -1,0 +1,63 @@
+"""Hankel dynamic mode decomposition with refined Rayleigh–Ritz vectors (DMD_RRR).
+
+The method is that of Drmač, Mezić and Mohr (2018).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import linalg
+
+from .._typing import Floats
+
+_MAX_SNAPSHOTS = 4000
+_RANK_TOLERANCE = 1e-10
+
+
+class Modes(NamedTuple):
+    """The modes of a signal, one of each conjugate pair."""
+
+    eigenvalues: np.ndarray
+    residuals: Floats
+    """‖Av − λv‖ for each unit mode v."""
+    first_energy: Floats
+    """The projection of the first snapshot on each mode, over the norm of them all."""
+    mean_energy: Floats
+    """The same, as a root mean square over all snapshots."""
+
+
+def hankel_modes(values: Floats, n_delays: int, noise: float = 0.0) -> Modes:
+    """Decompose an evenly sampled signal, leaving out directions that `noise` alone explains."""
+    windows = sliding_window_view(values, n_delays + 1)
+    hankel = windows[:: 1 + len(windows) // _MAX_SNAPSHOTS].T
+    before, after = hankel[:-1], hankel[1:]
+    rank = int(np.sum(linalg.svdvals(before) > 1.1 * noise * np.sqrt(before.shape).sum()))
+
+    norms = np.linalg.norm(before, axis=0)
+    norms = np.maximum(norms, 1e-8 * norms.max() or 1.0)
+    basis, sizes, right = linalg.svd(before / norms, full_matrices=False)
+    rank = min(rank, int(np.sum(sizes > _RANK_TOLERANCE * sizes[0])))
+    if not rank:
+        return Modes(np.empty(0, complex), *np.empty((3, 0)))
+    basis = basis[:, :rank]
+    image = (after / norms) @ right[:rank].T / sizes[:rank]
+    eigenvalues = linalg.eigvals(basis.T @ image)
+    eigenvalues = eigenvalues[eigenvalues.imag >= 0]
+
+    # The unit vector w that minimises ‖(image − λ basis) w‖, through the QR factors of both.
+    triangle = np.linalg.qr(np.hstack([basis, image]), mode="r")
+    residuals, vectors = [], []
+    for eigenvalue in eigenvalues:
+        shifted = triangle[:, rank:] - eigenvalue * triangle[:, :rank]
+        _, singular_values, directions = linalg.svd(shifted, full_matrices=False)
+        residuals.append(singular_values[-1])
+        vectors.append(directions[-1])
+    projections = np.abs(np.array(vectors) @ (basis.T @ after))
+
+    def shares(energy: Floats) -> Floats:
+        with_conjugates = np.where(eigenvalues.imag > 0, 2, 1) @ energy**2
+        return energy / (np.sqrt(with_conjugates) or 1.0)
+
+    first, mean = projections[:, 0], np.linalg.norm(projections, axis=1)
+    return Modes(eigenvalues, np.array(residuals), shares(first), shares(mean))

@@ -1,0 +1,141 @@
+"""The DMDScaleSelector transformer."""
+
+import warnings
+from numbers import Integral
+
+import numpy as np
+
+from .._typing import Floats
+from .._validation import check_number
+from ._dmd import Modes, hankel_modes
+from ._selector import ScaleSelector
+from ._signal import Signal, denoised_view
+from ._spectrum import critical_scale, finest_scale, resample, thinned_scales
+
+_MAX_DELAYS = 1000
+# A longer signal is decimated, as far as its bandwidth allows, so that the delays span enough of it.
+_ENOUGH_SAMPLES = 2000
+
+
+class DMDScaleSelector(ScaleSelector):
+    """Choose the layers of a `HierarchicalSVR` by Hankel dynamic mode decomposition of y.
+
+    Several inputs have no spectrum. Their scales fall from the size of the data to its spacing.
+
+    Parameters
+    ----------
+    rule : {"adaptive", "published"}, default="adaptive"
+        "adaptive" leaves out what noise explains, and steps down from half the span of x to the
+        fastest mode, whether it oscillates, grows or decays. "published" takes σ = 1/(6f) for the
+        frequency of each mode, as Mohr et al. do; if that gives no usable scale, it warns and
+        uses the adaptive scales.
+    threshold : float or "auto", default="auto"
+        Modes with less than this share of the energy are ignored: the paper's η. "auto" is 0.01
+        for the published rule and 1e-5 for the adaptive one.
+    decay : float, default=2.0
+        Each scale is at least this many times finer than the one before.
+    tol : float, default=0.01
+        Modes with a larger residual are ignored.
+    n_delays : int or "auto", default="auto"
+        The rows of the Hankel matrix: at most 1,000, and cut to half the samples. "auto" is a
+        tenth of the samples, up to 200.
+
+    Attributes
+    ----------
+    scales_ : ndarray of shape (n_layers_,)
+        σ for each layer, from coarse to fine, in the units of X (seconds, for times). With
+        several inputs, in the units of the one with the largest standard deviation.
+    n_layers_ : int
+        The number of layers, at least 1.
+    eigenvalues_ : ndarray of shape (n_modes,)
+        The eigenvalue λ of each mode, one for each conjugate pair. Empty for several inputs or a
+        constant y.
+    frequencies_ : ndarray of shape (n_modes,)
+        arg λ in cycles per unit of X; for the adaptive rule, |log λ|.
+    amplitudes_ : ndarray of shape (n_modes,)
+        The share of the energy in each mode: that of the first snapshot for the published rule,
+        and of all snapshots for the adaptive one.
+    residuals_ : ndarray of shape (n_modes,)
+        The residual of each refined mode.
+    origin_ : ndarray of shape (n_features,)
+        What `transform` subtracts from X.
+    stretch_ : ndarray of shape (n_features,)
+        What `transform` multiplies each column by, to give them all the same spread. It is zero
+        for a column that is constant or repeats another.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if they were all strings.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_hdmr import DMDScaleSelector
+    >>> x = np.arange(1000) / 500
+    >>> y = np.sin(2 * np.pi * x) + np.sin(20 * np.pi * x)
+    >>> DMDScaleSelector(rule="published").fit(x[:, None], y).scales_.round(4)
+    array([0.1667, 0.0167])
+    """
+
+    def __init__(
+        self,
+        *,
+        rule: str = "adaptive",
+        threshold: float | str = "auto",
+        decay: float = 2.0,
+        tol: float = 0.01,
+        n_delays: int | str = "auto",
+    ) -> None:
+        self.rule = rule
+        self.threshold = threshold
+        self.decay = decay
+        self.tol = tol
+        self.n_delays = n_delays
+
+    def _reset(self) -> None:
+        check_number("tol", self.tol, 0)
+        if self.n_delays != "auto":
+            check_number("n_delays", self.n_delays, 2, _MAX_DELAYS + 1, closed=True, kind=Integral)
+        self.eigenvalues_ = np.empty(0, dtype=complex)
+        self.frequencies_, self.amplitudes_, self.residuals_ = np.empty((3, 0))
+
+    def _published_scales(self, signal: Signal, threshold: float) -> Floats:
+        modes, step = self._decompose(signal, 0.0)
+        self.frequencies_ = np.abs(np.angle(modes.eigenvalues)) / (2 * np.pi * step)
+        self.amplitudes_ = modes.first_energy
+        kept = (self.residuals_ < self.tol) & (self.amplitudes_ > threshold)
+        # Round-off gives a trend frequencies near zero, whose scales dwarf the data.
+        usable = kept & (6 * self.frequencies_ * np.ptp(signal.x) > 1)
+        if not usable.any():
+            warnings.warn(
+                "The published DMD rule found no oscillating mode, as happens for polynomials and "
+                "exponentials. The adaptive scales are used instead.",
+                UserWarning,
+                stacklevel=4,
+            )
+        return thinned_scales(self.frequencies_[usable], self.decay)
+
+    def _finest_scale(self, signal: Signal, noise: Floats, threshold: float) -> float:
+        modes, step = self._decompose(signal, float(np.median(noise / np.sqrt(signal.weights))))
+        logarithms = np.log(np.where(modes.eigenvalues == 0, 1e-300, modes.eigenvalues))
+        self.frequencies_ = np.abs(logarithms) / (2 * np.pi * step)
+        self.amplitudes_ = modes.mean_energy
+        kept = self.amplitudes_ > threshold
+        accurate = kept & (self.residuals_ < self.tol)
+        # Transients have no accurate modes, yet they are structure all the same.
+        enough = np.linalg.norm(self.amplitudes_[accurate]) > 0.9 * np.linalg.norm(self.amplitudes_)
+        fastest = self.frequencies_[accurate if enough else kept].max(initial=0)
+        return float(finest_scale(fastest, np.median(np.diff(signal.x))))
+
+    def _decompose(self, signal: Signal, noise: float) -> tuple[Modes, float]:
+        """Return the modes and the step between snapshots."""
+        values, step = resample(signal)
+        if (stride := len(values) // _ENOUGH_SAMPLES) > 1:
+            stride = int(np.clip(critical_scale(*denoised_view(*signal), 1e-3) / step, 1, stride))
+            values = values[: len(values) // stride * stride].reshape(-1, stride).mean(axis=1)
+            step, noise = step * stride, noise / np.sqrt(stride)
+        auto = np.clip(len(values) // 10, 8, 200)
+        n_delays = min(int(auto if self.n_delays == "auto" else self.n_delays), len(values) // 2)
+        modes = hankel_modes(values, n_delays, noise)
+        self.eigenvalues_, self.residuals_ = modes.eigenvalues, modes.residuals
+        return modes, step

@@ -1,0 +1,164 @@
+"""What the scale selectors share: input handling, several inputs, and `transform`."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.neighbors import NearestNeighbors
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._runtime import Versioned, blas_threads
+from .._typing import Floats
+from .._validation import check_number, number_or_auto, training_rows
+from ._inputs import check_scales, is_published, read_points
+from ._signal import Signal, average_repeats, denoised_view
+from ._spectrum import ladder
+
+
+class ScaleSelector(TransformerMixin, Versioned, ABC):
+    """Base class of the transformers that choose the layers of a `HierarchicalSVR`."""
+
+    rule: str
+    threshold: float | str
+    decay: float
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Choose the scales. No model is trained.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            Numbers or times, in any order and with any spacing.
+        y : array-like of shape (n_samples,)
+            The signal.
+
+        Returns
+        -------
+        self : object
+            The fitted selector.
+        """
+        vars(self).pop("scales_", None)
+        published = is_published(self.rule)
+        check_number("decay", self.decay, 1)
+        threshold = number_or_auto("threshold", self.threshold, 0, 1, closed=True)
+        if threshold is None:
+            threshold = 0.01 if published else 1e-5
+        self._reset()
+        points, target, weights, _ = training_rows(read_points(self, X, reset=True), y, None)
+
+        self.origin_ = points.min(axis=0)
+        self.stretch_ = _stretch(points - self.origin_)
+        points = ((points - self.origin_) * self.stretch_)[:, self.stretch_ > 0]
+        if points.shape[1] > 1:
+            scales = _spatial_ladder(points, self.decay)
+        elif not (points.size and np.ptp(target)):
+            scales = np.array([points.max(initial=0) / 2 or 1.0])
+        else:
+            # Repeats count once, so that a weight in the model still equals repetition.
+            order = np.argsort(points[:, 0], kind="stable")
+            x, values = points[order, 0], (target[order] - target.min()) / np.ptp(target)
+            with blas_threads():
+                scales = self._choose(x, values, np.ones_like(weights), published, threshold)
+        self.scales_ = check_scales(scales)
+        self.n_layers_ = len(scales)
+        return self
+
+    def _choose(
+        self, x: Floats, y: Floats, weights: Floats, published: bool, threshold: float
+    ) -> Floats:
+        span = float(x[-1] - x[0])
+        if published:
+            scales = self._published_scales(average_repeats(x, y, weights), threshold)
+            if len(scales):
+                return scales
+        signal, noise = denoised_view(x, y, weights)
+        if len(signal.x) < 2 or not np.ptp(signal.y):
+            return np.array([span / 2])
+        # A trend has no frequency of its own, and needs a few layers to be fitted closely.
+        for_trends = max(span / 32, float(np.median(np.diff(signal.x))))
+        finest = min(self._finest_scale(signal, noise, threshold), for_trends)
+        return ladder(span / 2, finest, self.decay)
+
+    @abstractmethod
+    def _reset(self) -> None:
+        """Check the selector's own parameters, and empty its spectrum."""
+
+    @abstractmethod
+    def _published_scales(self, signal: Signal, threshold: float) -> Floats:
+        """Return the paper's scales, or none if its rule finds none."""
+
+    @abstractmethod
+    def _finest_scale(self, signal: Signal, noise: Floats, threshold: float) -> float:
+        """Return the scale at which the adaptive ladder ends."""
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """Return one block of columns for each layer: X, less its origin, over the layer's scale.
+
+        ``HierarchicalSVR(scales="precomputed")`` reads this.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_layers_ * n_features)
+            The blocks, from coarse to fine.
+        """
+        shifted = read_points(self, X, reset=False) - self.origin_
+        return np.hstack([shifted * (self.stretch_ / scale) for scale in self.scales_])
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Return the names of the output columns, as ``<input>_layer<number>``.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the input columns, if they are not those seen in `fit`.
+
+        Returns
+        -------
+        ndarray of str of shape (n_layers_ * n_features,)
+            The names.
+        """
+        check_is_fitted(self)
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return np.array([f"{n}_layer{i}" for i in range(self.n_layers_) for n in names], object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scales_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+def _stretch(points: Floats) -> Floats:
+    """Return the factors that give all columns the spread of the widest.
+
+    A column that is constant, or repeats an earlier one in other units, gets zero.
+    """
+    spans = np.ptp(points, axis=0)
+    varying = np.flatnonzero(spans)
+    stretch = np.zeros(len(spans))
+    if len(varying):
+        unit = points[:, varying] / spans[varying]
+        alike = np.abs(np.atleast_2d(np.corrcoef(unit.T))) > 1 - 1e-12
+        new = ~np.tril(alike, -1).any(axis=1)
+        spreads = (unit.std(axis=0) * spans[varying])[new]
+        stretch[varying[new]] = spreads.max() / spreads
+    return stretch
+
+
+def _spatial_ladder(points: Floats, decay: float) -> Floats:
+    """Return scales from twice the usual distance between points down to the nearest ones."""
+    distinct = np.unique(points, axis=0) / points.max()
+    probes = distinct[np.random.default_rng(0).permutation(len(distinct))[:1000]]
+    nearest = NearestNeighbors(n_neighbors=2).fit(distinct).kneighbors(probes)[0][:, 1]
+    usual = np.sqrt(2 * distinct.var(axis=0).sum())
+    return points.max() * ladder(2 * usual, max(0.7 * np.median(nearest), 1e-4 * usual), decay)

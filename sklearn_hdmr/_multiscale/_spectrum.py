@@ -1,0 +1,81 @@
+"""From a signal's Fourier spectrum to the scales of the layers."""
+
+import numpy as np
+from scipy import fft
+
+from .._typing import Floats
+from ._signal import Signal
+
+# A Kaiser window with side lobes below 1e-6. Its main lobe spans the first six bins.
+_TAPER, _FIRST_BIN = 16.0, 7
+_SHORTEST_WINDOW = 32
+
+
+def resample(signal: Signal) -> tuple[Floats, float]:
+    """Return the signal on an even grid with zero mean, and the step. Wide gaps are shortened."""
+    steps = np.diff(signal.x)
+    typical = float(np.median(steps))
+    x = np.r_[0, np.cumsum(np.minimum(steps, 50 * typical))]
+    grid, step = np.linspace(0, x[-1], min(round(x[-1] / typical) + 1, 2 * len(x)), retstep=True)
+    values = np.interp(grid, x, signal.y)
+    return values - values.mean(), float(step)
+
+
+def fourier_spectrum(signal: Signal) -> tuple[Floats, Floats]:
+    """Return the positive frequencies, and their moduli as a share of the largest."""
+    values, step = resample(signal)
+    moduli = np.abs(fft.rfft(values))[1:]
+    return fft.rfftfreq(len(values), step)[1:], moduli / (moduli.max() or 1.0)
+
+
+def thinned_scales(frequencies: Floats, decay: float) -> Floats:
+    """Return σ = 1/(6f) from coarse to fine, each at least `decay` times finer than the last."""
+    candidates = 1 / (6 * np.unique(frequencies))
+    scales = []
+    while len(candidates):
+        scales.append(candidates[0])
+        # The slack keeps round-off from deciding between frequencies in an exact ratio.
+        candidates = candidates[1:][candidates[1:] * decay <= scales[-1] * (1 + 1e-9)]
+    return np.array(scales)
+
+
+def ladder(coarsest: float, finest: float, decay: float) -> Floats:
+    """Return the scales that fall by `decay` from the coarsest, none of them below the finest."""
+    n_steps = int(np.log(coarsest / min(finest, coarsest)) / np.log(decay) + 1e-9)
+    return coarsest / decay ** np.arange(n_steps + 1.0)
+
+
+def finest_scale(frequency: Floats | float, step: Floats | float) -> Floats:
+    """Return the scale below which no layer is needed for a frequency sampled at this step.
+
+    A layer carries frequencies up to about 0.6/σ. This leaves an octave or two for what is too
+    faint to see, since a layer that finds only noise stays flat.
+    """
+    return np.maximum(1 / (6 * np.maximum(frequency, 1e-300)), step)
+
+
+def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
+    """Return the finest scale that is needed in any stretch of x.
+
+    The spectrum of the whole signal would miss a short burst, so windows of many lengths are tried.
+    """
+    x, y, weights = signal
+    if len(x) < 4 * _SHORTEST_WINDOW:
+        return float(np.median(np.diff(x)))
+    variance = np.r_[0, np.cumsum(noise**2 / weights)]
+    finest, size = np.inf, _SHORTEST_WINDOW
+    while True:
+        starts = np.linspace(0, len(x) - size, 1 + 4 * (len(x) - size) // size).astype(int)
+        width = x[starts + size - 1] - x[starts]
+        values = np.interp(x[starts, None] + width[:, None] * np.linspace(0, 1, size), x, y)
+        taper = np.kaiser(size, _TAPER)
+        moduli = np.abs(fft.rfft((values - values.mean(axis=1, keepdims=True)) * taper))
+        by_chance = (variance[starts + size] - variance[starts]) / size * (taper @ taper)
+        by_chance = np.sqrt(by_chance * (np.log(len(x)) + 7))
+        limit = np.maximum(by_chance, threshold * np.ptp(y) * taper.sum() / 4)
+        highest = np.where(moduli > limit[:, None], np.arange(moduli.shape[1]), 0).max(axis=1)
+        scales = finest_scale(highest / width, width / (size - 1))
+        finest = min(finest, scales[highest >= _FIRST_BIN].min(initial=np.inf))
+        if size == len(x):
+            return float(finest)
+        size = min(4 * size, len(x))

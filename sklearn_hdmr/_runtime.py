@@ -1,0 +1,57 @@
+"""What surrounds a fit: the progress bar, BLAS threads, and the format of saved models."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+FORMAT_VERSION = 1
+
+
+class Progress(tqdm):  # type: ignore[type-arg]
+    """A bar that advances by stages, and stays alive through the steps within one."""
+
+    monitor_interval = 0
+
+    def __init__(self, n_stages: int, verbose: bool) -> None:
+        layout = "{desc:<20}{bar}| {n_fmt}/{total_fmt} [{elapsed}]"
+        super().__init__(total=n_stages, disable=not verbose, bar_format=layout, miniters=0)
+        self.started = 0
+
+    def stage(self, name: str) -> None:
+        self.set_description_str(name, refresh=False)
+        self.update(self.started - self.n)
+        self.started += 1
+
+    def step(self) -> None:
+        self.update(0)
+
+    def finish(self) -> None:
+        self.started = self.total
+        self.stage("done")
+
+
+def blas_threads(size: int = 0) -> threadpool_limits:
+    """Use one BLAS thread unless the matrices are large.
+
+    NumPy and SciPy each bring a thread pool. On small matrices the two wait on each other, and
+    one thread is several times faster.
+    """
+    return threadpool_limits(1 if size <= 2000 else None, user_api="blas")
+
+
+class Versioned(BaseEstimator):
+    """An estimator whose saved state carries a format version, for later releases to migrate."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if (version := state.pop("_format_version")) > FORMAT_VERSION:
+            raise ValueError(
+                f"This model was saved in format {version}, and this release of sklearn-hdmr "
+                f"reads formats up to {FORMAT_VERSION}. Upgrade sklearn-hdmr."
+            )
+        super().__setstate__(state)

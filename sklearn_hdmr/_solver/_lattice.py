@@ -1,0 +1,88 @@
+"""The one-input Gaussian kernel as sparse features on a lattice, which makes its system banded.
+
+exp(−(x − z)²) = Σ φ_c(x) φ_c(z) to 4e-7, where φ_c(x) ∝ exp(−2(x − c)²) and the centres c are 0.4
+apart. Here x is in units of the scale σ.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from .._typing import Floats
+from ._systems import FeatureSystem, Solve
+
+PITCH = 0.4
+# In cells. Further out, a feature is below 1e-15.
+_REACH = 10
+_HEIGHT = 2 * PITCH / np.sqrt(np.pi)
+
+
+class Lattice:
+    """The cells within reach of some points. An empty stretch of x costs nothing."""
+
+    def __init__(self, x: Floats) -> None:
+        position = (x / PITCH).clip(-1e18, 1e18)
+        nearest = np.rint(position)
+        occupied, index = np.unique(nearest.astype(np.int64), return_inverse=True)
+        # Each occupied cell brings the new cells up to its own reach.
+        counts = np.minimum(np.diff(occupied, prepend=occupied[0] - 3 * _REACH), 2 * _REACH + 1)
+        places = np.cumsum(counts) - 1 - _REACH
+        self.cells = np.repeat(occupied - places, counts) + np.arange(counts.sum())
+        self.place, self.offset = places[index], position - nearest
+
+    @cached_property
+    def features(self) -> sparse.csr_array:
+        """φ_c at each point, of shape (n_points, n_cells)."""
+        return self._bumps(1, _REACH, 2.0, np.sqrt(_HEIGHT))
+
+    @cached_property
+    def squares(self) -> sparse.csr_array:
+        """φ² at each point, for centres on the cells and midway between them."""
+        return self._bumps(2, 3 * _REACH // 2 + 1, 4.0, _HEIGHT)
+
+    def gather(self, values: Floats) -> Floats:
+        """Share out values from the points to the cells, keeping their sum."""
+        return (values @ self.squares)[::2]
+
+    def scatter(self, values: Floats) -> Floats:
+        """Interpolate values from the cells to the points."""
+        return np.interp(self.place + self.offset, np.arange(len(self.cells)), values)
+
+    def _bumps(self, density: int, reach: int, rate: float, height: float) -> sparse.csr_array:
+        steps = np.arange(-reach, reach + 1, dtype=np.int32)
+        values = self.offset[:, None] - steps / density
+        np.square(values, out=values)
+        values *= -rate * PITCH**2
+        np.exp(values, out=values)
+        values *= height
+        columns = (density * self.place).astype(np.int32)[:, None] + steps
+        starts = np.arange(0, values.size + 1, len(steps), dtype=np.int32)
+        shape = len(values), density * len(self.cells)
+        return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
+
+
+class BandedSystem(FeatureSystem):
+    """The kernel Σ gain_c² φ_c(x) φ_c(z). With gains of 1, it is the Gaussian kernel."""
+
+    def __init__(self, lattice: Lattice, gains: Floats | float = 1.0) -> None:
+        self.lattice, self.gains = lattice, np.broadcast_to(gains, lattice.cells.shape)
+        self.transposed = lattice.features.T
+        self.norm = float(self.multiply(np.ones(len(lattice.place))).max())
+
+    def project(self, coef: Floats) -> Floats:
+        return self.gains * (self.transposed @ coef)
+
+    def expand(self, weights: Floats) -> Floats:
+        return self.lattice.features @ (self.gains * weights)
+
+    def factor_features(self, precision: Floats) -> Solve:
+        # The product of two features is a squared feature at their midpoint, times a constant.
+        sums, size = precision @ self.lattice.squares, len(self.gains)
+        band = np.zeros((3 * _REACH // 2 + 1, size), order="F")
+        for k, diagonal in enumerate(band):
+            pairs = self.gains[k:] * self.gains[: size - k]
+            diagonal[: size - k] = np.exp(-((k * PITCH) ** 2)) * sums[k::2][: size - k] * pairs
+        band[0] += 1
+        root = linalg.cholesky_banded(band, lower=True, overwrite_ab=True, check_finite=False)
+        return lambda rhs: linalg.cho_solve_banded((root, True), rhs, check_finite=False)

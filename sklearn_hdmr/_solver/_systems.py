@@ -1,0 +1,117 @@
+"""Representations of a kernel matrix K that can solve with K plus a diagonal."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from scipy import linalg
+
+from .._typing import Floats, Indices
+
+Solve: TypeAlias = Callable[[Floats], Floats]
+
+# Relative to the norm of K. Near 1e-14, round-off makes K indefinite and the solver diverges.
+JITTER = 1e-12
+
+
+class System(Protocol):
+    """What the interior-point loop needs of a kernel matrix."""
+
+    norm: float
+    """An upper bound on the largest eigenvalue of K."""
+
+    def multiply(self, coef: Floats) -> Floats:
+        """Return K @ coef."""
+
+    def factor(self, diagonal: Floats) -> Solve:
+        """Return the function that applies the inverse of K + diag(diagonal)."""
+
+
+class DenseSystem:
+    """K held in full, and solved by Cholesky factorisation."""
+
+    def __init__(self, gram: Floats) -> None:
+        self.gram = gram
+        self.norm = float(np.trace(gram))
+
+    def multiply(self, coef: Floats) -> Floats:
+        return self.gram @ coef
+
+    def factor(self, diagonal: Floats) -> Solve:
+        return _cholesky(self.gram.copy(), diagonal)
+
+
+class FeatureSystem(ABC):
+    """K = ΦΦᵀ, solved in the space of the features by Woodbury's identity."""
+
+    norm: float
+
+    @abstractmethod
+    def project(self, coef: Floats) -> Floats:
+        """Return Φᵀ @ coef, the weights of the features."""
+
+    @abstractmethod
+    def expand(self, weights: Floats) -> Floats:
+        """Return Φ @ weights."""
+
+    @abstractmethod
+    def factor_features(self, precision: Floats) -> Solve:
+        """Return the function that applies the inverse of I + Φᵀ diag(precision) Φ."""
+
+    def multiply(self, coef: Floats) -> Floats:
+        return self.expand(self.project(coef))
+
+    def factor(self, diagonal: Floats) -> Solve:
+        precision = 1 / diagonal
+        solve = self.factor_features(precision)
+        return lambda rhs: precision * (rhs - self.expand(solve(self.project(precision * rhs))))
+
+
+class LowRankSystem(FeatureSystem):
+    """The Nyström approximation of K on a set of landmark rows.
+
+    `gram` is the kernel among the candidate landmarks, and `cross` gives the kernel between all
+    rows and the chosen ones. Candidates that add nothing beyond round-off are left out.
+    """
+
+    def __init__(self, gram: Floats, cross: Callable[[Indices], Floats]) -> None:
+        root, pivots, rank, _ = linalg.lapack.dpstrf(gram, tol=JITTER * gram.max(), lower=True)
+        rank = max(rank, 1)
+        root[0, 0] = root[0, 0] or 1.0  # A kernel that is zero everywhere
+        self.landmarks: Indices = pivots[:rank].astype(np.intp) - 1
+        self.root = np.tril(root[:rank, :rank])
+        self.features = linalg.solve_triangular(
+            self.root, cross(self.landmarks).T, lower=True, overwrite_b=True, check_finite=False
+        ).T
+        self.norm = float(np.einsum("ij,ij->", self.features, self.features))
+
+    def project(self, coef: Floats) -> Floats:
+        return coef @ self.features
+
+    def expand(self, weights: Floats) -> Floats:
+        return self.features @ weights
+
+    def factor_features(self, precision: Floats) -> Solve:
+        return _cholesky(self.normal_matrix(precision), np.ones(len(self.landmarks)))
+
+    def normal_matrix(self, precision: Floats) -> Floats:
+        """Return Φᵀ diag(precision) Φ."""
+        rank = len(self.landmarks)
+        normal = np.zeros((rank, rank))
+        for start in range(0, len(precision), 4096):
+            rows = slice(start, start + 4096)
+            block = self.features[rows] * np.sqrt(precision[rows, None])
+            normal += block.T @ block
+        return normal
+
+    def landmark_coef(self, coef: Floats) -> Floats:
+        """Return the same function as a combination of kernels at the landmarks alone."""
+        return linalg.solve_triangular(self.root, self.project(coef), lower=True, trans="T")
+
+
+def _cholesky(matrix: Floats, diagonal: Floats) -> Solve:
+    """Factor matrix + diag(diagonal), overwriting the matrix."""
+    matrix[np.diag_indices_from(matrix)] += diagonal
+    factor = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+    return lambda rhs: linalg.cho_solve(factor, rhs, check_finite=False)

@@ -1,0 +1,23 @@
+"""Turn arrays and data frames, as users have them, into matrices of floats."""
+
+from ._cells import level_label
+from ._columns import (
+    Column,
+    encode,
+    encode_cells,
+    feature_names,
+    fit_columns,
+    marked_columns,
+    read_columns,
+)
+
+__all__ = [
+    "Column",
+    "encode",
+    "encode_cells",
+    "feature_names",
+    "fit_columns",
+    "level_label",
+    "marked_columns",
+    "read_columns",
+]

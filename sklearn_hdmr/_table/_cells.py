@@ -1,0 +1,132 @@
+"""What the cells of a column of text or Python objects hold."""
+
+import re
+from collections import Counter
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+_NUMBER_TYPES = (Real, Decimal, np.bool_)
+# Numbers as people type them: decimal commas, thousands marks, a currency or a percent sign.
+_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]? ?[-+−]?\d[\d.,'\s]*([eE][-+]?\d+)?[%$€£)]?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_OTHER_DATE = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{2,4}\b.*")
+_IF_LEVELS = "If its values are levels, list it in categorical_features."
+
+
+def is_missing(cell: Any) -> bool:
+    """Tell whether a cell is None, blank, NaN, NaT or pandas.NA."""
+    if isinstance(cell, str):
+        return not cell.strip()
+    # pandas.NA is the one value whose comparison is not a boolean.
+    differs = cell != cell  # noqa: PLR0124
+    return cell is None or differs is cell or bool(differs)
+
+
+def level_label(cell: Any) -> str | None:
+    """Return a level's name, the same for 2, 2.0 and "2". A missing value is named None."""
+    if is_missing(cell):
+        return None
+    if isinstance(cell, _NUMBER_TYPES) and float(cell).is_integer():
+        return str(int(cell))  # type: ignore[arg-type]
+    return str(cell).strip()
+
+
+def typed(cells: np.ndarray, name: str) -> np.ndarray | None:
+    """Return the cells as floats, datetimes or durations, or None if they are words."""
+    present = np.array([not is_missing(cell) for cell in cells])
+    values = cells[present].tolist()
+    for cell in values:
+        if not isinstance(cell, (str, date, timedelta, np.generic, *_NUMBER_TYPES)):
+            raise TypeError(
+                f"Column {name!r} holds a {type(cell).__name__}, but each argument must be a "
+                "string, a time or a real number. Convert the column or drop it."
+            )
+    for parse, blank in _PARSERS:
+        try:
+            parsed = np.array([parse(cell) for cell in values] + [blank])
+        except (TypeError, ValueError):
+            continue
+        return parsed[np.where(present, np.cumsum(present) - 1, -1)]
+    return None
+
+
+def _number(cell: Any) -> float:
+    # float() alone would read the label "1_2" as twelve, and a NumPy time as a count.
+    if isinstance(cell, np.datetime64 | np.timedelta64) or (isinstance(cell, str) and "_" in cell):
+        raise ValueError(cell)
+    return float(cell)
+
+
+def _moment(cell: Any) -> np.datetime64:
+    if isinstance(cell, str) and _ISO_DATE.match(cell.strip()):
+        cell = datetime.fromisoformat(cell.strip())
+    if isinstance(cell, datetime) and cell.tzinfo:
+        cell = cell.astimezone(UTC).replace(tzinfo=None)
+    if not isinstance(cell, date | np.datetime64):
+        raise TypeError(cell)
+    return np.datetime64(cell)
+
+
+def _duration(cell: Any) -> np.timedelta64:
+    if not isinstance(cell, timedelta | np.timedelta64):
+        raise TypeError(cell)
+    return np.timedelta64(cell)
+
+
+_PARSERS: list[tuple[Any, Any]] = [
+    (_number, np.nan),
+    (_moment, np.datetime64("NaT", "s")),
+    (_duration, np.timedelta64("NaT", "s")),
+]
+
+
+def check_levels(cells: np.ndarray, name: str) -> None:
+    """Refuse a column of words that is unlikely to be meant as categorical."""
+    counts = Counter(label for label in map(level_label, cells) if label is not None)
+
+    def mostly(labels: list[str]) -> bool:
+        rows = sum(counts[label] for label in labels)
+        return len(labels) > 0.8 * len(counts) or rows > 0.9 * counts.total()
+
+    if mostly(
+        [label for label in counts if _OTHER_DATE.fullmatch(label) or _ISO_DATE.match(label)]
+    ):
+        raise ValueError(
+            f"Column {name!r} holds dates as text, and {first_unreadable(counts, _moment)!r} is "
+            "not in ISO form (2024-01-31). Parse the column first, for example with "
+            f"pandas.to_datetime and its format. {_IF_LEVELS}"
+        )
+    numbers = [label for label in counts if _DRESSED_NUMBER.fullmatch(label)]
+    if mostly(numbers) or mostly([label for label in counts if _reads(label, _number)]):
+        stray = first_unreadable(counts, _number)
+        remedy = (
+            "It has decimal commas, thousands marks or units: read the file with decimal=',' or "
+            "thousands=',', or strip them."
+            if stray in numbers
+            else f"If that means missing, read the file with na_values=[{stray!r}]."
+        )
+        raise ValueError(
+            f"Column {name!r} looks numeric, but {stray!r} is not a number. {remedy} {_IF_LEVELS}"
+        )
+    if counts.total() >= 10 and len(counts) >= 0.9 * counts.total():
+        raise ValueError(
+            f"Column {name!r} has {len(counts)} different texts in {counts.total()} rows, so it "
+            f"looks like an identifier, which cannot predict new rows. Drop it. {_IF_LEVELS}"
+        )
+
+
+def first_unreadable(cells: Any, parse: Any = _number) -> Any:
+    """Return the first cell that is present and that `parse` rejects."""
+    return next((c for c in cells if not is_missing(c) and not _reads(c, parse)), None)
+
+
+def _reads(cell: Any, parse: Any) -> bool:
+    try:
+        parse(cell)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,151 @@
+"""Read the columns of a table, learn how to encode each, and encode them."""
+
+from collections.abc import Collection
+from typing import Any, Literal, NamedTuple, TypedDict
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from .._typing import Floats
+from .._validation import column_position
+from ._cells import check_levels, first_unreadable, level_label, typed
+
+Kind = Literal["number", "datetime", "duration", "category"]
+_TIME_KINDS: dict[str, Kind] = {"M": "datetime", "m": "duration"}
+_SECOND = np.timedelta64(1, "s")
+
+
+class RawColumn(NamedTuple):
+    """A column as the caller gave it."""
+
+    name: str
+    cells: np.ndarray
+    is_category: bool
+
+
+class Column(TypedDict):
+    """How a column becomes floats. A plain dict, because it is saved with the model."""
+
+    kind: Kind
+    levels: list[str | None]
+    """The names of a category's levels. A level is encoded as its position here."""
+    origin: int
+    """The Unix second from which times are counted, so that no precision is lost."""
+
+
+def feature_names(estimator: BaseEstimator) -> list[str]:
+    """Return the names of the columns seen in fit, or x0, x1, … if they had none."""
+    generic = [f"x{i}" for i in range(estimator.n_features_in_)]
+    return list(getattr(estimator, "feature_names_in_", generic))
+
+
+def read_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[RawColumn]:
+    """Split X into columns, and set or check the estimator's record of their names."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        if 0 in frame.shape:
+            raise ValueError(f"X has the shape {frame.shape}. It needs a row and a column.")
+        columns = [_read_series(series) for series in frame.iter_columns()]
+    else:
+        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+            X = np.array(X, dtype=object)  # Otherwise numbers and NaN would turn into text.
+        X = check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator)
+        columns = [(cells, False) for cells in X.T]
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    names = feature_names(estimator)
+    return [RawColumn(name, *column) for name, column in zip(names, columns, strict=True)]
+
+
+def _read_series(series: Any) -> tuple[np.ndarray, bool]:
+    dtype = series.dtype
+    if dtype == nw.Datetime and dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype.is_numeric() or dtype in (nw.Datetime, nw.Duration):
+        return series.to_numpy(), False
+    cells = np.fromiter(series.to_list(), dtype=object, count=len(series))
+    return cells, dtype in (nw.Categorical, nw.Enum)
+
+
+def fit_columns(raw: list[RawColumn], categorical: Collection[int] = ()) -> list[Column]:
+    """Decide what each column is. Those at the positions in `categorical` are categories."""
+    columns = []
+    for position, (name, cells, is_category) in enumerate(raw):
+        declared = is_category or position in categorical
+        values = None if declared else _values(cells, name)
+        if values is None:
+            if not declared:
+                check_levels(cells, name)
+            levels = sorted(set(map(level_label, cells)), key=lambda label: label or "")
+            columns.append(Column(kind="category", levels=levels, origin=0))
+        elif kind := _TIME_KINDS.get(values.dtype.kind):
+            seconds = _whole_seconds(values[~np.isnat(values)]).astype(np.int64)
+            origin = int(seconds.min()) if len(seconds) and kind == "datetime" else 0
+            columns.append(Column(kind=kind, levels=[], origin=origin))
+        else:
+            columns.append(Column(kind="number", levels=[], origin=0))
+    return columns
+
+
+def encode(raw: list[RawColumn], columns: list[Column]) -> Floats:
+    """Return the table as floats. NaN marks a missing value or an unseen level."""
+    return np.column_stack(
+        [encode_cells(r.cells, column, r.name) for r, column in zip(raw, columns, strict=True)]
+    )
+
+
+def encode_cells(cells: np.ndarray, column: Column, name: str) -> Floats:
+    """Return one column as floats: numbers, seconds or level codes."""
+    if column["kind"] == "category":
+        codes = {label: float(code) for code, label in enumerate(column["levels"])}
+        return np.array([codes.get(level_label(cell), np.nan) for cell in cells])
+    values = _values(cells, name)
+    if values is not None and np.isnan(values).all():
+        return np.full(len(cells), np.nan)
+    if values is None or _TIME_KINDS.get(values.dtype.kind, "number") != column["kind"]:
+        example = first_unreadable(cells) if values is None else values[~np.isnan(values)][0]
+        raise ValueError(
+            f"Column {name!r} held a {column['kind']} in fit, but now holds {example!r}. "
+            "Convert it as it was converted for fit."
+        )
+    if column["kind"] != "number":
+        # Whole seconds and the rest apart, so that the result is the same in every unit.
+        whole = _whole_seconds(values)
+        return (whole.astype(np.int64) - float(column["origin"])) + (values - whole) / _SECOND
+    if n_infinite := np.isinf(values).sum():
+        raise ValueError(
+            f"Column {name!r} contains infinity in {n_infinite} of {len(values)} rows. "
+            "Replace those values, or drop the rows."
+        )
+    return values
+
+
+def _values(cells: np.ndarray, name: str) -> np.ndarray | None:
+    if cells.dtype.kind in "biuf":
+        return cells.astype(float)
+    return cells if cells.dtype.kind in _TIME_KINDS else typed(cells.astype(object), name)
+
+
+def _whole_seconds(times: np.ndarray) -> np.ndarray:
+    return times.astype(f"{times.dtype.kind}8[s]")
+
+
+def marked_columns(categorical_features: Any, names: list[str]) -> set[int]:
+    """Return the positions that `categorical_features` marks, by name, position or mask."""
+    if categorical_features is None or np.array_equal(categorical_features, "from_dtype"):
+        return set()
+    if np.ndim(categorical_features) != 1:
+        raise ValueError(
+            'categorical_features must be "from_dtype", or a list of names, positions or '
+            f"booleans; got {categorical_features!r}."
+        )
+    marks = list(categorical_features)
+    if np.asarray(marks).dtype != bool:
+        return {column_position(key, names, "categorical_features") for key in marks}
+    if len(marks) != len(names):
+        raise ValueError(
+            f"categorical_features is a mask of length {len(marks)}, but X has {len(names)} columns."
+        )
+    return set(np.flatnonzero(marks).tolist())

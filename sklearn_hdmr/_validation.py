@@ -1,0 +1,122 @@
+"""Checks on targets, weights and scalar parameters that both models share."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+
+from ._typing import Floats, Indices
+
+
+class Rows(NamedTuple):
+    """Training rows in a canonical order, with duplicates merged and zero weights dropped.
+
+    A fit depends on these alone, so it ignores row order, and a weight equals repetition.
+    """
+
+    X: Floats
+    y: Floats
+    weights: Floats
+    origin: Indices
+    """The position of each row in the caller's data."""
+
+
+def training_rows(X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Rows:
+    """Check the target and the weights, and return the canonical rows."""
+    target = _check_target(y)
+    check_consistent_length(X, target)
+    weights = _check_weights(sample_weight, len(target))
+    kept = np.flatnonzero(weights)
+    # Infinity is refused in X, so it can stand for NaN, which would not equal itself.
+    table = np.column_stack([np.where(np.isnan(X), np.inf, X), target])[kept]
+    order = np.lexsort(table.T[::-1])
+    kept, table = kept[order], table[order]
+    starts = np.flatnonzero(np.r_[True, (table[1:] != table[:-1]).any(axis=1)])
+    origin = kept[starts]
+    merged = np.add.reduceat(weights[kept], starts)
+    return Rows(X[origin], flatten_round_off(target[origin]), merged, origin)
+
+
+def flatten_round_off(values: Floats) -> Floats:
+    """Return the values in double precision, made equal if they differ by round-off alone."""
+    present = values[~np.isnan(values)].astype(float)
+    tolerance = 1e-14 if values.dtype == np.float64 else 2 * float(np.finfo(values.dtype).eps)
+    if len(present) and np.ptp(present) <= tolerance * np.abs(present).max():
+        return np.where(np.isnan(values), np.nan, np.median(present))
+    return values.astype(float)
+
+
+def _check_target(y: ArrayLike | None) -> Floats:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    floats = [np.float64, np.float32]
+    target = check_array(y, dtype=floats, ensure_2d=False, ensure_all_finite=False, input_name="y")
+    if target.ndim == 2 and target.shape[1] > 1:
+        raise ValueError(
+            f"y should be a 1d array, but it has {target.shape[1]} columns. "
+            "For several targets, use sklearn.multioutput.MultiOutputRegressor."
+        )
+    target = column_or_1d(target, warn=True)
+    if len(bad := np.flatnonzero(~np.isfinite(target))):
+        raise ValueError(
+            f"y contains NaN or infinity in {len(bad)} of {len(target)} rows, first in row "
+            f"{bad[0]}. Drop those rows, or supply their values."
+        )
+    return target
+
+
+def _check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative in {np.sum(weights < 0)} rows. Use 0 or more.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero. Give at least one row a positive weight.")
+    return weights
+
+
+def check_number(
+    name: str,
+    value: Any,
+    low: float,
+    high: float = np.inf,
+    *,
+    closed: bool = False,
+    kind: type = Real,
+) -> None:
+    """Require a number above `low`, or equal to it if `closed`, and below `high`."""
+    valid = isinstance(value, kind) and not isinstance(value, bool)
+    number: Any = value
+    if not (valid and (low <= number if closed else low < number) and number < high):
+        noun = "a number" if kind is Real else "an integer"
+        interval = f"{'[' if closed else '('}{low:g}, {high:g})"
+        raise ValueError(f"{name} must be {noun} in {interval}; got {value!r}.")
+
+
+def number_or_auto(
+    name: str, value: Any, low: float, high: float = np.inf, *, closed: bool = False
+) -> float | None:
+    """Return the number, or None for "auto"."""
+    if isinstance(value, str) and value == "auto":
+        return None
+    check_number(f'{name}, unless it is "auto",', value, low, high, closed=closed)
+    return float(value)
+
+
+def column_position(key: Any, names: list[str], parameter: str) -> int:
+    """Return the position of the column that a name or a position refers to."""
+    if isinstance(key, str) and key in names:
+        return names.index(key)
+    if isinstance(key, int | np.integer) and not isinstance(key, bool) and 0 <= key < len(names):
+        return int(key)
+    raise ValueError(
+        f"{parameter} refers to {key!r}, which is not a column of X. Use a position from 0 to "
+        f"{len(names) - 1}, or one of the names {names}."
+    )

@@ -1,0 +1,21 @@
+"""Zero-mean kernels on one input, and the HDMR kernel that joins them."""
+
+from ._base import Family, Hybrid, Kernel, Range
+from ._families import Categorical, Exponential, Fourier, Gaussian, Missing, Polynomial, Profile
+from ._hdmr_kernel import HDMRKernel, InputKernel
+
+__all__ = [
+    "Categorical",
+    "Exponential",
+    "Family",
+    "Fourier",
+    "Gaussian",
+    "HDMRKernel",
+    "Hybrid",
+    "InputKernel",
+    "Kernel",
+    "Missing",
+    "Polynomial",
+    "Profile",
+    "Range",
+]

@@ -1,0 +1,145 @@
+"""The distribution of one input, reduced to a quadrature rule."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+from .._typing import Floats
+
+# An empirical distribution is exact up to this many distinct values, and grouped beyond.
+MAX_ATOMS = 2048
+# Normal scores beyond this hold 8e-11 of the mass.
+_LAST_SCORE = 6.5
+# The mass left outside the range of a distribution, on each side.
+_TAIL = 1e-4
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A probability distribution on the line, as nodes and weights.
+
+    Attributes
+    ----------
+    nodes, weights : ndarray of shape (n_nodes,)
+        The rule for values that are present. Nodes ascend and weights sum to one.
+    low, high : float
+        The range: the support, less any long tails.
+    missing : float
+        The probability of a missing value.
+    uniform : tuple of float or None
+        The exact bounds, if the distribution is uniform.
+    normal : tuple of float or None
+        The exact mean and standard deviation, if it is normal.
+    """
+
+    nodes: Floats
+    weights: Floats
+    low: float
+    high: float
+    missing: float = 0.0
+    uniform: tuple[float, float] | None = None
+    normal: tuple[float, float] | None = None
+
+    def with_missing(self) -> tuple[Floats, Floats]:
+        """Return the rule for the whole distribution, in which NaN is one more node."""
+        if not self.missing:
+            return self.nodes, self.weights
+        return np.r_[self.nodes, np.nan], np.r_[self.weights * (1 - self.missing), self.missing]
+
+    def coarsened(self, size: int) -> "Measure":
+        """Return a rule of at most `size` nodes, each the mean of a group of neighbours."""
+        if len(self.nodes) <= size:
+            return self
+        position = np.clip((self.nodes - self.low) / (self.high - self.low), 0, 1)
+        rank = np.cumsum(self.weights) - self.weights / 2
+        bins = np.minimum((position + rank) / 2 * size, size - 1).astype(int)
+        group = np.unique(bins, return_inverse=True)[1]
+        weights = np.bincount(group, self.weights)
+        nodes = np.bincount(group, self.weights * (self.nodes - self.low)) / weights + self.low
+        return replace(self, nodes=nodes, weights=weights, uniform=None, normal=None)
+
+
+def empirical_measure(x: Floats, weights: Floats) -> Measure:
+    """Return the distribution of a weighted sample, in which NaN marks a missing value."""
+    present = ~np.isnan(x)
+    if not present.any():
+        return Measure(np.zeros(1), np.ones(1), 0.0, 0.0)
+    nodes, index = np.unique(x[present], return_inverse=True)
+    mass = np.bincount(index, weights[present])
+    missing = float(weights[~present].sum() / weights.sum())
+    measure = Measure(nodes, mass / mass.sum(), float(nodes[0]), float(nodes[-1]), missing)
+    return measure.coarsened(MAX_ATOMS)
+
+
+def declared_measure(distribution: Any, n_steps: int) -> Measure:
+    """Return the rule for a frozen SciPy distribution.
+
+    A continuous one gets the trapezoidal rule in its normal score, which reaches far into the
+    tails, is untroubled by a singular density, and converges geometrically for a smooth kernel.
+    """
+    family = getattr(distribution, "dist", distribution)
+    is_uniform = isinstance(family, type(stats.uniform))
+    low, high = distribution.support() if is_uniform else distribution.ppf([_TAIL, 1 - _TAIL])
+    if isinstance(family, stats.rv_discrete):
+        scores = np.linspace(-_LAST_SCORE, _LAST_SCORE, 4 * MAX_ATOMS)
+        nodes = np.unique(distribution.ppf(special.ndtr(scores))).astype(float)
+        # Between the atoms, where round-off in a shifted atom cannot move the cdf.
+        below = distribution.cdf((nodes[:-1] + nodes[1:]) / 2)
+        weights = np.diff(np.r_[0, below, 1])
+        measure = Measure(nodes[weights > 0], weights[weights > 0], float(low), float(high))
+        return measure.coarsened(MAX_ATOMS)
+
+    scores = np.linspace(-_LAST_SCORE, _LAST_SCORE, n_steps + 1)
+    weights = np.exp(-(scores**2) / 2)
+    nodes = distribution.ppf(special.ndtr(scores))
+    measure = Measure(nodes, weights / weights.sum(), float(low), float(high))
+    if is_uniform:
+        return replace(measure, uniform=(measure.low, measure.high))
+    if isinstance(family, type(stats.norm)):
+        return replace(measure, normal=(float(distribution.mean()), float(distribution.std())))
+    return measure
+
+
+def is_bounds(value: Any) -> bool:
+    """Tell whether the value is a pair of numbers."""
+    return (
+        isinstance(value, tuple | list | np.ndarray)
+        and len(value) == 2
+        and all(isinstance(bound, Real) for bound in value)
+    )
+
+
+def as_distribution(value: Any, name: str) -> Any:
+    """Return a frozen SciPy distribution for what the user declared for the input `name`."""
+    if is_bounds(value):
+        low, high = map(float, value)
+        if not (np.isfinite([low, high]).all() and low < high):
+            raise ValueError(
+                f"The bounds of {name!r} must be finite with low < high; got ({low}, {high}). "
+                "For a constant input, give None."
+            )
+        return stats.uniform(low, high - low)
+    if hasattr(value, "icdf"):
+        raise TypeError(
+            f"The distribution of {name!r} is a new-style SciPy random variable, which loses its "
+            "parameters when scikit-learn clones the estimator. Use the frozen form, such as "
+            "scipy.stats.norm(1, 2) for scipy.stats.Normal(mu=1, sigma=2)."
+        )
+    # Histograms and tables of values have no parameters, so they need no freezing.
+    complete = isinstance(value, stats.rv_histogram) or hasattr(value, "xk")
+    frozen = isinstance(getattr(value, "dist", None), stats.rv_continuous | stats.rv_discrete)
+    if not (complete or frozen):
+        raise TypeError(
+            f"The distribution of {name!r} must be a (low, high) pair or a frozen scipy.stats "
+            f"distribution, such as scipy.stats.norm(0, 1); got {value!r}."
+        )
+    median = value.median()
+    if np.ndim(median) or not np.isfinite(median):
+        raise ValueError(
+            f"The distribution of {name!r} has invalid parameters. Each must be one number, "
+            "and the scale must be positive."
+        )
+    return value
