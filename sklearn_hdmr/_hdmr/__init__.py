@@ -1,6 +1,6 @@
 """Support vector regression with the HDMR kernel."""
 
-from ._estimator import HDMRKernelSVR
+from ._estimator import HDMRKernelSVR, unlearned_kernel
 from ._indices import SobolIndices
 
-__all__ = ["HDMRKernelSVR", "SobolIndices"]
+__all__ = ["HDMRKernelSVR", "SobolIndices", "unlearned_kernel"]

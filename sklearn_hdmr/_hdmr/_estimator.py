@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
+from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -293,3 +293,11 @@ class HDMRKernelSVR(RegressorMixin, Versioned):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def unlearned_kernel(estimator: HDMRKernelSVR, X: ArrayLike, y: ArrayLike) -> HDMRKernel:
+    """Return the estimator's kernel with every column listed. "auto" becomes a plain Gaussian."""
+    estimator = clone(estimator)
+    inputs = estimator._read_training_data(X, y, None)[1]
+    kernel = HDMRKernel() if isinstance(estimator.kernel, str) else estimator.kernel
+    return resolve_kernel(kernel, estimator.max_order, inputs).to_kernel(feature_names(estimator))

@@ -85,7 +85,7 @@ class _Stage:
 
     def __init__(self, lattice: Lattice, residual: Floats, variance: Floats, y_range: float):
         self.lattice, self.residual, self.variance = lattice, residual, variance
-        self.ceiling = y_range**2
+        self.ceiling = (y_range / 2) ** 2
         self.count = lattice.gather(np.ones(len(residual))) + 1e-12
         self.precision = lattice.gather(1 / variance) + 1e-12 / variance.max()
 
@@ -119,14 +119,13 @@ class _Stage:
         return power
 
     def solve(self, power: Floats, tube: Floats) -> tuple[BandedSystem, Solution]:
-        """Solve the SVR, after two rounds that fit its gains and C to the data."""
-        strength = least = np.minimum(3 * power, self.ceiling)
+        """Solve the SVR, with its gains and C taken from trial fits by least squares."""
+        strength = np.minimum(4 * power, self.ceiling)
         variance = self._unexplained(self._least_squares(strength, self.variance)[0])
-        for _ in range(2):
-            fit, weights = self._least_squares(strength, variance)
-            # A signal near the layer's limit needs weights much larger than itself.
-            strength = np.clip(6 * _smooth(weights**2, 5) * (power > 0), least, self.ceiling)
-            variance = self._unexplained(fit)
+        fit, weights = self._least_squares(strength, variance)
+        # A signal near the layer's limit needs weights much larger than itself.
+        strength = np.clip(6 * _smooth(weights**2, 5) * (power > 0), strength, self.ceiling)
+        variance = self._unexplained(fit)
         system = BandedSystem(self.lattice, np.sqrt(strength))
         return system, solve_soft_svr(system, self.residual, variance, np.sqrt(variance), tube)
 

@@ -24,6 +24,13 @@ from ._selector import ScaleSelector
 _SELECTORS = {"fft": FFTScaleSelector, "dmd": DMDScaleSelector}
 
 
+def as_selector(scales: object, rule: str) -> ScaleSelector | None:
+    """Return a new selector for the `scales` parameter, if that is what it stands for."""
+    if isinstance(scales, str) and scales in _SELECTORS:
+        return _SELECTORS[scales](rule=rule)
+    return clone(scales) if isinstance(scales, ScaleSelector) else None
+
+
 class HierarchicalSVR(RegressorMixin, Versioned):
     """A sum of Gaussian SVR layers from coarse to fine, for signals with many scales.
 
@@ -193,10 +200,8 @@ class HierarchicalSVR(RegressorMixin, Versioned):
         """Set the scales, and the map from X to multiples of the coarsest."""
         source = self.scales
         origin, stretch = rows.X.min(axis=0), np.ones(rows.X.shape[1])
-        if isinstance(source, str) and source in _SELECTORS:
-            source = _SELECTORS[source](rule=self.rule)
-        if isinstance(source, ScaleSelector):
-            selector = clone(source).fit(rows.X, rows.y)
+        if selector := as_selector(source, self.rule):
+            selector.fit(rows.X, rows.y)
             scales, origin, stretch = selector.scales_, selector.origin_, selector.stretch_
         elif isinstance(source, str) and source == "precomputed":
             width, scales = split_blocks(rows.X)

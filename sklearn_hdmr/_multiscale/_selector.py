@@ -43,9 +43,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         vars(self).pop("scales_", None)
         published = is_published(self.rule)
         check_number("decay", self.decay, 1)
-        threshold = number_or_auto("threshold", self.threshold, 0, 1, closed=True)
-        if threshold is None:
-            threshold = 0.01 if published else 1e-5
+        threshold = self._threshold()
         self._reset()
         points, target, weights, _ = training_rows(read_points(self, X, reset=True), y, None)
 
@@ -66,6 +64,10 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         self.n_layers_ = len(scales)
         return self
 
+    def _threshold(self) -> float:
+        given = number_or_auto("threshold", self.threshold, 0, 1, closed=True)
+        return (0.01 if is_published(self.rule) else 1e-5) if given is None else given
+
     def _choose(
         self, x: Floats, y: Floats, weights: Floats, published: bool, threshold: float
     ) -> Floats:
@@ -77,8 +79,8 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         signal, noise = denoised_view(x, y, weights)
         if len(signal.x) < 2 or not np.ptp(signal.y):
             return np.array([span / 2])
-        # A trend has no frequency of its own, and needs a few layers to be fitted closely.
-        for_trends = max(span / 32, float(np.median(np.diff(signal.x))))
+        # Trends and small steps have no frequency of their own, yet need several layers.
+        for_trends = max(span / 128, float(np.median(np.diff(signal.x))))
         finest = min(self._finest_scale(signal, noise, threshold), for_trends)
         return ladder(span / 2, finest, self.decay)
 

@@ -63,11 +63,16 @@ def _spikes(x: Floats, y: Floats) -> Mask:
     roughness = np.maximum(ndimage.median_filter(steps, 21, mode="mirror"), np.median(steps))
     height = np.abs(values - level)
     suspect = height > 5 * roughness + 1e-3 * np.ptp(level)
-    # The top of a narrow peak stands on steep flanks, and a spike does not.
+
+    # A narrow peak stands on steep flanks, and the signal can go far in a gap. A spike has neither.
     flanks = ndimage.maximum_filter1d(np.abs(np.diff(values[~suspect])), 5)
     before = (np.cumsum(~suspect) - 1).clip(0, len(flanks) - 1)
+    sound = x[~suspect]
+    distance = np.minimum(np.abs(x - sound[before]), np.abs(sound[before + 1] - x))
+    spacing = ndimage.uniform_filter1d(np.diff(x, prepend=x[0]), 21)
+    reach = np.divide(distance, spacing, out=np.ones_like(x), where=spacing > 0).clip(1, None)
     spikes = np.empty(len(y), dtype=bool)
-    spikes[order] = suspect & (height > 2.5 * flanks[before])
+    spikes[order] = suspect & (height > 2.5 * flanks[before] * reach)
     return spikes
 
 

@@ -48,10 +48,10 @@ def ladder(coarsest: float, finest: float, decay: float) -> Floats:
 def finest_scale(frequency: Floats | float, step: Floats | float) -> Floats:
     """Return the scale below which no layer is needed for a frequency sampled at this step.
 
-    A layer carries frequencies up to about 0.6/σ. This leaves an octave or two for what is too
+    A layer carries frequencies up to about 0.6/σ. This leaves about two octaves for what is too
     faint to see, since a layer that finds only noise stays flat.
     """
-    return np.maximum(1 / (6 * np.maximum(frequency, 1e-300)), step)
+    return np.maximum(1 / (10 * np.maximum(frequency, 1e-300)), step)
 
 
 def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:

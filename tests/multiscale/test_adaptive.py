@@ -1,0 +1,200 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.interpolate import make_smoothing_spline
+from sklearn.datasets import load_diabetes
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+
+from sklearn_hdmr import HierarchicalSVR
+
+GRID = np.linspace(0, 2, 2001)
+INNER = GRID[10:-10]
+
+
+def rms(values):
+    return np.sqrt(np.mean(values**2))
+
+
+def smooth(x, y, at, **params):
+    return HierarchicalSVR(**params).fit(x[:, None], y).predict(at[:, None])
+
+
+@pytest.mark.parametrize("scales", ["fft", "dmd"])
+@pytest.mark.parametrize("name", ["chirp", "tone", "lorenz_y", "exp", "cubic", "bump"])
+def test_clean_signals_are_fitted_closely(signals, name, scales):
+    y = signals[name](GRID)
+    assert rms(smooth(GRID[::2], y[::2], GRID[1::2], scales=scales) - y[1::2]) < 1e-5 * np.ptp(y)
+
+
+def test_beats_the_smoothing_spline_on_noisy_signals(signals, rng):
+    ratios, steps = [], np.arange(len(GRID), dtype=float)
+    for function in signals.values():
+        truth = function(GRID)
+        y = truth + rng.normal(0, 0.05 * np.ptp(truth), len(GRID))
+        spline = make_smoothing_spline(steps, y)(steps)
+        ratios.append(rms(smooth(GRID, y, GRID) - truth) / rms(spline - truth))
+    assert np.exp(np.mean(np.log(ratios))) < 0.85
+    assert max(ratios) < 1.15
+
+
+SAMPLINGS = {
+    "shuffled_fold": lambda rng: rng.permutation(GRID)[:1600],
+    "irregular": lambda rng: rng.uniform(0, 2, 2001),
+    "repeated": lambda rng: np.repeat(GRID[::3], 3),
+}
+
+
+@pytest.mark.parametrize("sampling", SAMPLINGS)
+@pytest.mark.parametrize("scales", ["fft", "dmd"])
+@pytest.mark.parametrize(("noise", "limit"), [(0, 3e-5), (0.1, 0.03)])
+def test_any_sampling_works(signals, rng, sampling, scales, noise, limit):
+    x, chirp = SAMPLINGS[sampling](rng), signals["chirp"]
+    y = chirp(x) + rng.normal(0, noise, len(x))
+    assert rms(smooth(x, y, INNER, scales=scales) - chirp(INNER)) < limit
+
+
+@pytest.mark.parametrize("rule", ["adaptive", "published"])
+@pytest.mark.parametrize(("unit", "offset"), [(1, 1e4), (1e-9, 0), (1e200, 0)])
+def test_any_units_work(wave, rule, unit, offset):
+    x, y = wave[0][:, 0], wave[1]
+    seconds = 1.7e9 + 90 * x
+    moved = smooth(seconds, y * unit + offset, seconds, rule=rule)
+    assert_allclose((moved - offset) / unit, smooth(x, y, x, rule=rule), atol=1e-3)
+
+
+@pytest.mark.parametrize(("noise", "limit"), [(0, 1e-3), (0.1, 0.03)])
+def test_a_steep_trend_hides_nothing(signals, rng, noise, limit):
+    truth = signals["tone"](GRID) + 1000 * GRID
+    assert rms(smooth(GRID, truth + rng.normal(0, noise, len(GRID)), GRID) - truth) < limit
+
+
+def test_noise_with_heavy_tails_or_a_varying_level_is_not_fitted(rng):
+    truth = np.sin(3 * GRID)
+    for noise in (0.07 * rng.standard_t(3, len(GRID)), rng.normal(0, 0.02 + 0.1 * GRID)):
+        assert rms(smooth(GRID, truth + noise, GRID) - truth) < 0.02
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize("sampling", SAMPLINGS)
+def test_spikes_barely_move_the_fit(signals, rng, noise, sampling):
+    x = SAMPLINGS[sampling](rng)
+    y = signals["chirp"](x) + rng.normal(0, noise, len(x))
+    spiked = y + (rng.random(len(x)) < 0.02) * rng.choice([-30, -10, 10, 1e4], len(x))
+    assert rms(smooth(x, spiked, INNER) - smooth(x, y, INNER)) < 1e-4 + 0.15 * noise
+
+
+@pytest.mark.parametrize("name", ["chirp", "tone", "lorenz_z", "doppler", "steps"])
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_predictions_stay_near_the_data_inside_a_gap(signals, rng, name, noise):
+    for start in (0.15, 0.8, 1.45):
+        x = GRID[np.abs(GRID - start - 0.2) > 0.2]
+        y = signals[name](x) + rng.normal(0, noise * np.ptp(signals[name](x)), len(x))
+        inside = smooth(x, y, np.linspace(start, start + 0.4, 200))
+        assert np.abs(inside - (y.max() + y.min()) / 2).max() < 0.75 * np.ptp(y)
+
+
+@pytest.mark.parametrize("rule", ["adaptive", "published"])
+@pytest.mark.parametrize("scales", ["fft", "dmd"])
+def test_far_clusters_cost_no_more_memory(rule, scales):
+    half, peaks = np.linspace(0, 1, 1000), []
+    for distance in (1.001, 1e7):
+        x, y = np.r_[half, distance + half], np.tile(np.sin(8 * np.pi * half), 2)
+        tracemalloc.start()
+        error = rms(smooth(x, y, x, rule=rule, scales=scales) - y)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert error < 0.025
+    assert peaks[1] < 1.5 * peaks[0]
+
+
+def test_constant_y_and_pure_noise_give_flat_models(rng):
+    assert_array_equal(smooth(GRID, np.full(len(GRID), 4.0), GRID + 1), 4)
+    assert np.ptp(smooth(GRID, rng.normal(size=len(GRID)), GRID)) < 0.1
+    X = rng.random((300, 3))
+    assert np.ptp(HierarchicalSVR().fit(X, rng.normal(size=300)).predict(X)) < 0.3
+
+
+@pytest.mark.parametrize("scales", ["fft", "dmd"])
+@pytest.mark.parametrize("n", [1, 2, 3, 5, 9, 16])
+def test_very_few_rows(scales, n):
+    x = np.arange(n, dtype=float)
+    assert_allclose(smooth(x, 2 * x, x, scales=scales), 2 * x, atol=0.05)
+
+
+def test_layers_and_stages_add_up(wave):
+    model = HierarchicalSVR().fit(*wave)
+    layers, stages = model.predict_layers(wave[0]), list(model.staged_predict(wave[0]))
+    assert layers.shape == (300, model.n_layers_)
+    assert_allclose(np.cumsum(layers, axis=1).T, stages)
+    assert_array_equal(stages[-1], model.predict(wave[0]))
+    assert_array_equal(stages[-1][[7]], model.predict(wave[0][[7]]))
+    assert model.epsilon_ == pytest.approx(0.05 / 3, rel=0.2)
+    assert np.isfinite(model.predict([[1e300], [-1e30]])).all()
+
+
+def test_a_given_epsilon_is_the_tube(signals):
+    y = signals["tone"](GRID)
+    assert 0.04 < np.abs(smooth(GRID, y, GRID, epsilon=0.05) - y).max() < 0.06
+
+
+def test_weights_equal_repetition_and_favour_precise_rows(wave, rng):
+    X, y = wave
+    counts = rng.integers(0, 3, len(y))
+    rows = np.repeat(np.arange(len(y)), counts)
+    weighted = HierarchicalSVR().fit(X, y, counts)
+    assert_allclose(weighted.predict(X), HierarchicalSVR().fit(X[rows], y[rows]).predict(X))
+
+    noise, truth = np.where(np.arange(len(GRID)) % 2, 0.01, 0.3), np.sin(5 * GRID)
+    model = HierarchicalSVR().fit(GRID[:, None], rng.normal(truth, noise), noise**-2)
+    assert rms(model.predict(GRID[:, None]) - truth) < 0.003
+
+
+def test_several_inputs_match_a_tuned_svr(rng):
+    points = rng.random((500, 2))
+    field = np.sin(4 * points[:, 0]) + 0.3 * np.sin(15 * points.prod(axis=1))
+    field += rng.normal(0, 0.03, 500)
+    grid = {"C": np.logspace(-1, 2, 4), "gamma": np.logspace(-2, 0.5, 6), "epsilon": [0.05]}
+    peer = make_pipeline(StandardScaler(), GridSearchCV(SVR(), grid, cv=3))
+    options = {
+        "cv": KFold(3, shuffle=True, random_state=0),
+        "scoring": "neg_root_mean_squared_error",
+    }
+    for X, y in (load_diabetes(return_X_y=True), (points * [1e-3, 1e5], field)):
+        ours, theirs = (
+            -cross_val_score(model, X, y / y.std(), **options).mean()
+            for model in (HierarchicalSVR(), peer)
+        )
+        assert ours < 1.05 * theirs
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"scales": [1, 0]}, "positive and finite"),
+        ({"scales": [np.nan]}, "positive and finite"),
+        ({"scales": []}, "scales must be"),
+        ({"scales": "wavelet"}, "scales must be"),
+        ({"rule": "paper"}, "rule must be"),
+        ({"epsilon": -1}, "epsilon, unless"),
+    ],
+)
+def test_bad_parameters_are_explained(wave, params, message):
+    with pytest.raises(ValueError, match=message):
+        HierarchicalSVR(**params).fit(*wave)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ([[0], [np.nan], [1]], "'x0' contains NaN .* in 1 of 3"),
+        ([["a"], ["b"], ["a"]], "categorical"),
+    ],
+)
+def test_bad_columns_are_named(X, message):
+    with pytest.raises(ValueError, match=message):
+        HierarchicalSVR().fit(X, [1, 2, 3])

@@ -1,0 +1,98 @@
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn_genetic import GASearchCV
+
+from sklearn_hdmr import FFTScaleSelector, HDMRKernelSVR, HierarchicalSVR
+from sklearn_hdmr._hdmr import _estimator
+from sklearn_hdmr.tuning import genetic_search, search_space
+
+FOLDS = KFold(2, shuffle=True, random_state=0)
+SMALL = {"population_size": 4, "generations": 2, "cv": FOLDS}
+
+
+@pytest.mark.parametrize("warm_start", [True, False])
+@pytest.mark.parametrize(
+    ("estimator", "data"),
+    [
+        (HDMRKernelSVR(), "table"),
+        (make_pipeline(StandardScaler(), HDMRKernelSVR()), "table"),
+        (HierarchicalSVR(), "wave"),
+        (make_pipeline(StandardScaler(), HierarchicalSVR("dmd")), "wave"),
+        (make_pipeline(FFTScaleSelector(), HierarchicalSVR("precomputed")), "wave"),
+    ],
+)
+def test_the_space_works_with_the_estimator_as_given(request, estimator, data, warm_start):
+    X, y = request.getfixturevalue(data)
+    space = search_space(estimator, X, y, warm_start=warm_start)
+    random.seed(0)
+    np.random.seed(0)  # noqa: NPY002
+    search = GASearchCV(
+        clone(estimator), param_grid=space, verbose=False, error_score="raise", **SMALL
+    )
+    assert search.fit(X, y).score(X, y) > 0.9
+    rebuilt = clone(estimator).set_params(**search.best_params_).fit(X, y)
+    assert_array_equal(rebuilt.predict(X), search.predict(X))
+
+
+@pytest.mark.parametrize("warm_start", [True, False])
+def test_the_space_covers_every_input_whatever_its_name(table, rng, warm_start):
+    X = pd.DataFrame(table[0], columns=["flow rate", "a__b", "a"])
+    X["idle"], X["kind"] = rng.random(60), rng.choice(["p", "q"], 60)
+    X.loc[::10, "a"] = np.nan
+    space = search_space(HDMRKernelSVR(), X, table[1], warm_start=warm_start)
+    for name in X:
+        assert any(key.startswith(f"kernel__{name}__shared") for key in space)
+    assert {"C", "epsilon", "kernel__order_weight_2", "kernel__order_weight_4"} <= set(space)
+    search = genetic_search(
+        HDMRKernelSVR(), X, table[1], random_state=0, warm_start=warm_start, **SMALL
+    )
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+
+
+@pytest.mark.parametrize(("warm_start", "n_tunings"), [(True, 1), (False, 0)])
+def test_candidates_do_not_tune_themselves(table, monkeypatch, warm_start, n_tunings):
+    calls, learn = [], _estimator.learn
+    monkeypatch.setattr(_estimator, "learn", lambda *a, **k: calls.append(1) or learn(*a, **k))
+    genetic_search(HDMRKernelSVR(), *table, random_state=0, warm_start=warm_start, **SMALL)
+    assert len(calls) == n_tunings
+
+
+def test_a_warm_search_starts_at_the_likelihood_optimum(table):
+    model = HDMRKernelSVR().fit(*table)
+    start = HDMRKernelSVR(model.kernel_, C=model.C_, epsilon=model.epsilon_)
+    expected = cross_val_score(start, *table, cv=FOLDS, scoring="neg_mean_absolute_error").mean()
+    search = genetic_search(
+        HDMRKernelSVR(), *table, random_state=0, scoring="neg_mean_absolute_error", **SMALL
+    )
+    assert_allclose(search.cv_results_["mean_test_score"][0], expected, rtol=1e-3)
+    assert search.best_score_ >= expected * 1.001
+
+
+def test_a_search_is_reproducible_and_touches_nothing(table):
+    estimator = HDMRKernelSVR()
+    states = random.getstate(), repr(np.random.get_state())  # noqa: NPY002
+    search_space(estimator, *table)
+    first, again, other = (
+        genetic_search(
+            estimator, *table, random_state=seed, warm_start=False, population_size=4, generations=1
+        ).predict(table[0])
+        for seed in (1, 1, 2)
+    )
+    assert_array_equal(first, again)
+    assert not np.array_equal(first, other)
+    assert states == (random.getstate(), repr(np.random.get_state()))  # noqa: NPY002
+    assert vars(estimator) == vars(HDMRKernelSVR())
+
+
+def test_other_estimators_are_refused(table):
+    with pytest.raises(TypeError, match="got Ridge"):
+        search_space(make_pipeline(Ridge()), *table)
