@@ -63,7 +63,7 @@ def declared_by_position(distributions: Any, names: list[str]) -> list[Any]:
             raise ValueError("distributions gives a column twice, by name and by position.")
         return [declared.get(position) for position in range(len(names))]
     if not isinstance(distributions, list | tuple | np.ndarray) or is_bounds(distributions):
-        raise TypeError(
+        raise ValueError(
             "distributions must be a list with an entry for each column, or a dict by column name "
             f"or position; got {distributions!r}. To repeat one, write [entry] * {len(names)}."
         )
@@ -94,7 +94,7 @@ def describe_input(name: str, column: Column, declared: Any, x: Floats, weights:
         return Input(name, True, is_constant, measure)
     if column["kind"] != "number":
         if np.shape(declared) != (2,):
-            raise TypeError(f"The distribution of {name!r} must be a (first, last) pair of times.")
+            raise ValueError(f"The distribution of {name!r} must be a (first, last) pair of times.")
         declared = encode_cells(np.fromiter(declared, dtype=object), column, name)
     distribution = as_distribution(declared, name)
     measure = declared_measure(distribution, _STEPS[2])

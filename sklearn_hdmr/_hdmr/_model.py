@@ -20,6 +20,8 @@ class KernelModel:
 
     inputs: list[InputKernel]
     order_weights: list[Any]
+    individuality: float = 1.0
+    """Scales how far the prior lets one input's parameters stray from the others'."""
 
     def is_complete(self) -> bool:
         """Tell whether nothing is left to learn."""
@@ -59,7 +61,7 @@ def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> K
     if isinstance(kernel, Kernel | InputKernel):
         kernel = HDMRKernel(kernel)
     if not isinstance(kernel, HDMRKernel):
-        raise ValueError(  # noqa: TRY004
+        raise ValueError(
             'kernel must be "auto" or a kernel from sklearn_hdmr.kernels, such as Gaussian(); '
             f"got {kernel!r}."
         )
@@ -85,7 +87,7 @@ def _own_copy(kernel: Any) -> InputKernel:
     if isinstance(kernel, Kernel):
         kernel = InputKernel(kernel)
     if not (isinstance(kernel, InputKernel) and isinstance(kernel.shared, Kernel)):
-        raise TypeError(f"An input needs a one-input kernel, such as Gaussian(); got {kernel!r}.")
+        raise ValueError(f"An input needs a one-input kernel, such as Gaussian(); got {kernel!r}.")
     return clone(kernel)
 
 

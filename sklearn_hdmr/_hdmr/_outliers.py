@@ -12,6 +12,9 @@ from ._model import KernelModel
 from ._search import Optimum, Search
 
 _MAX_SHARE = 0.15
+# In log density for each row. Dropping the top of a peak gains a few units, since the kernel is
+# stationary; dropping a gross error gains tens.
+_DECISIVE = 7.0
 
 
 def tune_without_outliers(search: Search, template: KernelModel) -> tuple[Search, Optimum]:
@@ -34,11 +37,13 @@ def tune_without_outliers(search: Search, template: KernelModel) -> tuple[Search
         clean = replace(search, rows=np.setdiff1d(search.rows, outliers))
         best = clean.run(template, best.model, best.likelihood.noise)
 
+    doubtful = best.loss + price * len(outliers)
+    hopeless = doubtful + _DECISIVE * len(outliers) if len(outliers) else np.inf
+    whole = search.run(template, best.model, best.likelihood.noise, target=hopeless)
     # The rows of a true peak surprise a model that has seen none of them, but predict each other.
-    whole = search.run(template, best.model, best.likelihood.noise)
     left_out = (whole.likelihood.coef * whole.likelihood.leave_one_out_variance())[outliers]
     isolated = np.abs(left_out).sum() > 0.8 * np.abs(errors).sum()
-    if isolated and best.loss + price * len(outliers) < whole.loss:
+    if whole.loss > (doubtful if isolated else hopeless):
         return clean, best
     return search, whole
 

@@ -6,7 +6,7 @@ parameters of one input. A few rows then fix the common level, and only evidence
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -15,6 +15,13 @@ from .._typing import Floats
 from ..kernels import Exponential, Family, Gaussian, InputKernel
 from ._knots import Knots
 from ._model import MAX_WARP, KernelModel
+
+
+class _Own(NamedTuple):
+    """A source of variation that belongs to one input or one term."""
+
+    name: str
+    owner: int
 
 
 @dataclass
@@ -69,6 +76,7 @@ class Prior:
         loadings = np.zeros((len(everything), len(sources)))
         for row, parameter in zip(loadings, everything, strict=True):
             row[[sources[source] for source in parameter.spreads]] = [*parameter.spreads.values()]
+        loadings[:, [isinstance(source, _Own) for source in sources]] *= template.individuality
         free = np.ix_(~self.fixed, ~self.fixed)
         self.precision: Floats = np.eye(len(everything))
         self.precision[free] = linalg.inv((loadings @ loadings.T)[free])
@@ -95,7 +103,7 @@ def _free_parameters(
         and knots.n_distinct > 2
         and any(f.weight != 0 for f, _ in template.terms())
     ):
-        spreads: dict[object, float] = {("warp", position): 0.6}
+        spreads: dict[object, float] = {_Own("warp", position): 0.6}
         free.append(Parameter(position, kernel, "warp", 0.0, (-MAX_WARP, MAX_WARP), spreads))
     return free
 
@@ -105,7 +113,7 @@ def _family_parameters(
 ) -> list[Parameter]:
     def spreads(name: str, alone: float, by_role: float, by_input: float) -> dict[object, float]:
         role = (name, type(family), shared)
-        return {(name, id(family)): alone, role: by_role, (name, position): by_input}
+        return {_Own(name, id(family)): alone, role: by_role, _Own(name, position): by_input}
 
     share = (1 if shared else 0.3) * (0.05 if isinstance(family, Exponential) else 1) / n_inputs
     weight = Parameter(

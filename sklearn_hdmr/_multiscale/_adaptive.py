@@ -14,7 +14,7 @@ from .._solver import JITTER, PITCH, BandedSystem, Lattice, Solution
 from .._typing import Floats
 from .._validation import Rows
 from ._layers import Fitted, constant_layer, lattice_layer
-from ._signal import Signal, denoised_view
+from ._signal import RESOLUTION, Signal, denoised_view
 from ._soft_svr import TUBE, solve_soft_svr
 
 # The pilot fit is a fixed low-pass filter. It has this ratio of prior to noise variance, and
@@ -38,7 +38,7 @@ def adaptive_layers(rows: Rows, scales: Floats, epsilon: float | None) -> Iterat
     residual = residual - offset
     for scale in scales:
         layer, solution = constant_layer(), None
-        if (np.abs(residual) > 3 * tube if epsilon is None else np.abs(residual) > tube).any():
+        if (np.abs(residual) > np.maximum(tube, 10 * RESOLUTION * y_range)).any():
             stage = _Stage(Lattice(x / scale), residual, variance, y_range)
             if (power := stage.signal_power()).any():
                 system, solution = stage.solve(power, tube)

@@ -59,9 +59,7 @@ def check_scales(scales: Any) -> Floats:
     if not ((values > 0) & np.isfinite(values)).all():
         raise ValueError(f"All scales must be positive and finite; got {scales!r}.")
     if len(values) > MAX_LAYERS:
-        raise ValueError(
-            f"There are {len(values)} scales, and the limit is {MAX_LAYERS}. Use a larger decay."
-        )
+        raise ValueError(f"There are more than {MAX_LAYERS} scales. Use fewer, or a larger decay.")
     return -np.sort(-values.astype(float))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import fft
 
 from .._typing import Floats
+from ._inputs import MAX_LAYERS
 from ._signal import Signal
 
 # A Kaiser window with side lobes below 1e-6. Its main lobe spans the first six bins.
@@ -42,7 +43,7 @@ def thinned_scales(frequencies: Floats, decay: float) -> Floats:
 def ladder(coarsest: float, finest: float, decay: float) -> Floats:
     """Return the scales that fall by `decay` from the coarsest, none of them below the finest."""
     n_steps = int(np.log(coarsest / min(finest, coarsest)) / np.log(decay) + 1e-9)
-    return coarsest / decay ** np.arange(n_steps + 1.0)
+    return coarsest / decay ** np.arange(min(n_steps, MAX_LAYERS) + 1.0)
 
 
 def finest_scale(frequency: Floats | float, step: Floats | float) -> Floats:
@@ -62,7 +63,7 @@ def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
     x, y, weights = signal
     if len(x) < 4 * _SHORTEST_WINDOW:
         return float(np.median(np.diff(x)))
-    variance = np.r_[0, np.cumsum(noise**2 / weights)]
+    variance = np.r_[0, np.cumsum(np.maximum(noise, np.median(noise)) ** 2 / weights)]
     finest, size = np.inf, _SHORTEST_WINDOW
     while True:
         starts = np.linspace(0, len(x) - size, 1 + 4 * (len(x) - size) // size).astype(int)
@@ -70,8 +71,9 @@ def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
         values = np.interp(x[starts, None] + width[:, None] * np.linspace(0, 1, size), x, y)
         taper = np.kaiser(size, _TAPER)
         moduli = np.abs(fft.rfft((values - values.mean(axis=1, keepdims=True)) * taper))
+        moduli[:, -3:] /= np.sqrt(2)  # Nearly real at the Nyquist end, so noise goes further.
         by_chance = (variance[starts + size] - variance[starts]) / size * (taper @ taper)
-        by_chance = np.sqrt(by_chance * (np.log(len(x)) + 7))
+        by_chance = np.sqrt(by_chance * (np.log(len(x)) + 8))
         limit = np.maximum(by_chance, threshold * np.ptp(y) * taper.sum() / 4)
         highest = np.where(moduli > limit[:, None], np.arange(moduli.shape[1]), 0).max(axis=1)
         scales = finest_scale(highest / width, width / (size - 1))

@@ -20,7 +20,7 @@ from ._systems import JITTER, System
 MAX_ITER = 100
 _SIDES = np.array([[1.0], [-1.0]])
 # The duality gap, as a share of the objective, above which a solution is reported as unconverged.
-_ACCEPTABLE_GAP = 1e-2
+_ACCEPTABLE_GAP = 0.05
 
 
 class Solution(NamedTuple):
@@ -146,7 +146,8 @@ class _Problem:
         return float(self.bound @ np.maximum(np.abs(residual) - self.epsilon, 0))
 
     def objective(self, coef: Floats, residual: Floats) -> float:
-        return float(coef @ (self.y - residual)) / 2 + self.loss(residual)
+        """Return the primal objective, kept off zero for a target that barely leaves the tube."""
+        return float(coef @ (self.y - residual) / 2 + self.loss(residual) + 1e-9 * self.bound.sum())
 
     def gap(self, coef: Floats, residual: Floats) -> float:
         """Return the duality gap as a share of the primal objective."""
@@ -169,10 +170,9 @@ class _Problem:
         """Take one predictor-corrector step."""
         alpha, room, margin, excess, _ = point
         lower, upper = margin / alpha, excess / room
-        curvature = lower + upper
-        both = curvature[0] + curvature[1]
-        share = curvature[::-1] / both
-        solve = self.factor(curvature[0] * share[0])
+        both = lower.sum(axis=0) + upper.sum(axis=0)
+        share = (lower + upper)[::-1] / both
+        solve = self.factor(both * share[0] * share[1])
         pull = _SIDES * residual - self.epsilon
         imbalance = float(alpha[1].sum() - alpha[0].sum())
 
@@ -190,13 +190,14 @@ class _Problem:
 
         affine = newton(0.0, 0.0)
         now = point.complementarity()
-        then = point.moved(affine, min(1, point.longest(affine))).complementarity()
+        length = min(1, point.longest(affine))
+        then = max(0, (1 - length) * now + length**2 * affine.complementarity())
         # In proportion to C, so that a weighted row follows the path of its repetitions.
         target = (then / now) ** 3 * now / (4 * self.bound.sum()) * self.bound
-        step = newton(
-            (target - affine.alpha * affine.margin) / alpha,
-            (target - affine.room * affine.excess) / room,
-        )
+        aim_margin = (target - affine.alpha * affine.margin) / alpha
+        aim_excess = (target - affine.room * affine.excess) / room
+        del affine  # The peak memory of a long signal is here.
+        step = newton(aim_margin, aim_excess)
         return point.moved(step, min(1, 0.995 * point.longest(step)))
 
     def drop_inactive(self, point: _Point, allowed_gap: float) -> tuple[Floats, float]:

@@ -22,8 +22,10 @@ def is_missing(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell.strip()
     # pandas.NA is the one value whose comparison is not a boolean.
-    differs = cell != cell  # noqa: PLR0124
-    return cell is None or differs is cell or bool(differs)
+    differs = cell != cell
+    return cell is None or (
+        bool(differs) if isinstance(differs, bool | np.bool_) else differs is cell
+    )
 
 
 def level_label(cell: Any) -> str | None:

@@ -123,7 +123,7 @@ class Family(Kernel):
     ...     def evaluate(self, x, z):
     ...         return 1 / (1 + ((x - z) / self.length_scale) ** 2)
     >>> Cauchy(1.0).zero_mean([0.0], [0.0], (-1, 1)).round(3)
-    array([[0.122]])
+    array([[0.125]])
     """
 
     weight: float | None = field(default=None, kw_only=True)

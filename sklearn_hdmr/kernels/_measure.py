@@ -123,7 +123,7 @@ def as_distribution(value: Any, name: str) -> Any:
             )
         return stats.uniform(low, high - low)
     if hasattr(value, "icdf"):
-        raise TypeError(
+        raise ValueError(
             f"The distribution of {name!r} is a new-style SciPy random variable, which loses its "
             "parameters when scikit-learn clones the estimator. Use the frozen form, such as "
             "scipy.stats.norm(1, 2) for scipy.stats.Normal(mu=1, sigma=2)."
@@ -132,7 +132,7 @@ def as_distribution(value: Any, name: str) -> Any:
     complete = isinstance(value, stats.rv_histogram) or hasattr(value, "xk")
     frozen = isinstance(getattr(value, "dist", None), stats.rv_continuous | stats.rv_discrete)
     if not (complete or frozen):
-        raise TypeError(
+        raise ValueError(
             f"The distribution of {name!r} must be a (low, high) pair or a frozen scipy.stats "
             f"distribution, such as scipy.stats.norm(0, 1); got {value!r}."
         )

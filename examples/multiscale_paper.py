@@ -1,0 +1,54 @@
+"""The experiments of Mohr et al. (2021): explicit functions and the Lorenz system.
+
+For each signal and selector, this prints the layers that the published rule predicts and its
+largest test error in units of epsilon, then the default rule's error as a share of the range.
+"""
+
+import warnings
+
+import numpy as np
+from scipy.integrate import solve_ivp
+
+from sklearn_hdmr import HierarchicalSVR
+
+FUNCTIONS = {
+    "sin(2πx)": lambda x: np.sin(2 * np.pi * x),
+    "sin(20πx)": lambda x: np.sin(20 * np.pi * x),
+    "x + sin(2πx⁴)": lambda x: x + np.sin(2 * np.pi * x**4),
+    "x³ − 2x²": lambda x: x**3 - 2 * x**2,
+    "exp(x)": np.exp,
+}
+
+
+def lorenz(_, state):
+    x, y, z = state
+    return 10 * (y - x), 28 * x - y - x * z, x * y - 8 / 3 * z
+
+
+def compare(name, signal, train, test):
+    for scales in ("fft", "dmd"):
+        published, default = (
+            HierarchicalSVR(scales, rule=rule).fit(train[:, None], signal(train))
+            for rule in ("published", "adaptive")
+        )
+        first, second = (
+            np.abs(model.predict(test[:, None]) - signal(test)).max()
+            for model in (published, default)
+        )
+        print(
+            f"{name:<15}{scales:<5}{published.n_layers_:>7}{first / published.epsilon_:>12.2f}"
+            f"{second / np.ptp(signal(train)):>16.1e}"
+        )
+
+
+# As the paper notes, DMD finds no frequency in the last two functions.
+warnings.filterwarnings("ignore", "The published DMD rule")
+print(f"{'signal':<20}{'layers':>7}{'error / ε':>12}{'default / range':>16}")
+grid = np.linspace(0, 2, 2001)
+for label, function in FUNCTIONS.items():
+    compare(label, function, grid[::2], grid[1::2])
+
+path = solve_ivp(lorenz, (0, 10), [1, 1, 1], "DOP853", dense_output=True, rtol=1e-11, atol=1e-11)
+for axis, letter in enumerate("xyz"):
+    times = np.linspace(0, 10, 500), np.linspace(0, 10, 2000)
+    compare(f"Lorenz {letter}", lambda t, axis=axis: path.sol(t)[axis], *times)

@@ -1,0 +1,121 @@
+"""The forms of the automatic kernel. Each takes the best optimum so far, and may improve on it."""
+
+from copy import deepcopy
+from dataclasses import replace
+
+import numpy as np
+
+from ..kernels import Categorical, Exponential, Gaussian, Hybrid, InputKernel, Kernel, Profile
+from ..kernels._input_basis import InputBasis
+from ._distributions import Input
+from ._knots import spread
+from ._model import plain_kernel
+from ._search import Optimum, Search
+
+# Beyond this many inputs, only the most informative get the richer forms.
+_MAX_RICH_INPUTS = 24
+# In log evidence: what a richer form must gain, since its optimum is also easier to overfit.
+_MARGIN = 3.0
+# A term goes if it has less information than this, and a warp if it is within two standard errors.
+_MIN_INFORMATION = 0.3
+
+
+def _pooled(search: Search, best: Optimum, inputs: list[Input]) -> Optimum:
+    """Hold the inputs' parameters close together, unless the rows clearly tell them apart."""
+    target = best.loss + _MARGIN
+    challenger = search.run(replace(best.template, individuality=0.12), target=target)
+    return challenger if challenger.loss < target else best
+
+
+def _leading_inputs(optimum: Optimum, inputs: list[Input]) -> list[int]:
+    """Return the positions of the inputs that the fit draws on most."""
+    used = np.zeros(len(inputs))
+    for parameter, information in zip(optimum.parameters, optimum.information, strict=True):
+        if parameter.name == "weight":
+            used[parameter.position] += information
+    ranking = np.argsort(-used, kind="stable")[:_MAX_RICH_INPUTS]
+    return [int(position) for position in ranking if not inputs[position].is_constant]
+
+
+def _enriched(search: Search, best: Optimum, inputs: list[Input], numeric: Kernel) -> Optimum:
+    """Try the form in which `numeric` is both the shared and the main-effect kernel."""
+    # From a fresh start, since a poorer form has often mistaken a wiggly effect for noise.
+    template = replace(deepcopy(best.template), individuality=1.0)
+    for position in _leading_inputs(best, inputs):
+        column = inputs[position]
+        if column.is_category:
+            template.inputs[position].main = Categorical()
+        else:
+            kernel = numeric if search.knots[position].n_distinct > 3 else Gaussian()
+            template.inputs[position] = plain_kernel(column, InputKernel(kernel, kernel, None))
+    target = best.loss - _MARGIN
+    challenger = search.run(template, target=target)
+    return challenger if challenger.loss < target else best
+
+
+def _with_main_effects(search: Search, best: Optimum, inputs: list[Input]) -> Optimum:
+    return _enriched(search, best, inputs, Gaussian())
+
+
+def _with_rough_terms(search: Search, best: Optimum, inputs: list[Input]) -> Optimum:
+    if best.likelihood.leave_one_out_variance().mean() < 1e-4:
+        return best  # Only a smooth function is fitted this well by smooth kernels.
+    return _enriched(search, best, inputs, Gaussian() + Exponential())
+
+
+def _pruned(search: Search, best: Optimum, inputs: list[Input]) -> Optimum:
+    """Remove the terms and warps that the rows do not support, and tune the rest again."""
+    if best.template.individuality < 1:
+        return best  # Pooled terms are each faint, and useful together.
+    template, start = deepcopy(best.template), deepcopy(best.model)
+    weights = [
+        i for p, i in zip(best.parameters, best.information, strict=True) if p.name == "weight"
+    ]
+    threshold = min(_MIN_INFORMATION, max(weights, default=0))
+    for parameter, information, variance in zip(
+        best.parameters, best.information, best.variance, strict=True
+    ):
+        terms = [family for family, _ in best.model.inputs[parameter.position].terms()]
+        for kernel in (template.inputs[parameter.position], start.inputs[parameter.position]):
+            if parameter.name == "warp" and parameter.read() ** 2 < 4 * variance:
+                kernel.warp = 0.0
+            if parameter.name == "weight" and information < threshold:
+                kernel.terms()[terms.index(parameter.owner)][0].weight = 0.0
+    return search.run(template, start, best.likelihood.noise)
+
+
+def _with_profiles(search: Search, best: Optimum, inputs: list[Input]) -> Optimum:
+    """Offer each input's main effect as a shape for its interactions."""
+    template, start = deepcopy(best.template), deepcopy(best.model)
+    working, n_profiles = best.model.working_inputs(), 0
+    if min(len(working), len(start.order_weights)) < 2:
+        return best
+    for position in working:
+        knots, kernel = search.knots[position], start.inputs[position]
+        template.inputs[position].warp = kernel.warp
+        if inputs[position].is_category or knots.n_distinct < 3:
+            continue
+        measure = knots.measure
+        grid = np.unique(spread(np.unique(np.r_[measure.low, measure.nodes, measure.high]), 96))
+        shared, main = InputBasis(kernel, measure, knots.values)(np.r_[grid, measure.nodes])
+        effect = (shared + main) @ (best.likelihood.coef @ knots.interpolation[search.rows])
+        variance = float(measure.weights @ effect[len(grid) :] ** 2)
+        if variance > 1e-10 and len(grid) > 5:
+            shape = effect[: len(grid)] / np.sqrt(variance)
+            for own, weight in ((template.inputs[position], None), (kernel, variance)):
+                own.shared = Hybrid([*own.shared.families(), Profile.through(grid, shape, weight)])
+            n_profiles += 1
+    # The shapes come from these same rows, which flatters their evidence. Only a gain that amounts
+    # to about halving the squared error carries over to new rows.
+    target = best.loss - max(0.3 * len(search.rows), 3 * n_profiles)
+    shaped = search.run(template, start, best.likelihood.noise, target=target)
+    return shaped if shaped.loss < target else best
+
+
+REFINEMENTS = {
+    "pooling": _pooled,
+    "main effects": _with_main_effects,
+    "rough terms": _with_rough_terms,
+    "pruning": _pruned,
+    "profiles": _with_profiles,
+}
