@@ -9,7 +9,7 @@ from tqdm import tqdm
 FORMAT_VERSION = 1
 
 
-class Progress(tqdm):  # type: ignore[type-arg]
+class Progress(tqdm):
     """A bar that advances by stages, and stays alive through the steps within one."""
 
     monitor_interval = 0

@@ -186,7 +186,8 @@ def _hdmr_genes(model: HDMRKernelSVR, X: Any, y: Any, warm: bool) -> dict[str, _
 
 
 def _kernel_genes(kernel: HDMRKernel, warm: bool) -> dict[str, _Gene]:
-    genes, params = {}, kernel.get_params()
+    params = kernel.get_params()
+    genes: dict[str, _Gene] = {}
     for name, part in params.items():
         if isinstance(part, Family):
             genes |= _nested(name, _family_genes(part, warm))

@@ -90,7 +90,7 @@ def describe_input(name: str, column: Column, declared: Any, x: Floats, weights:
         return Input(name, is_category, is_constant, empirical_measure(x, weights))
     if is_category:
         measure = _level_measure(name, column, declared, x)
-        _warn_if_empty(name, measure.weights[~np.isin(measure.nodes, x)].sum(), len(x))
+        _warn_if_empty(name, float(measure.weights[~np.isin(measure.nodes, x)].sum()), len(x))
         return Input(name, True, is_constant, measure)
     if column["kind"] != "number":
         if np.shape(declared) != (2,):

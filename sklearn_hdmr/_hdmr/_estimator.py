@@ -18,8 +18,9 @@ from ..kernels import HDMRKernel, InputKernel, Kernel
 from ..kernels._basis import Basis
 from ..kernels._measure import Measure
 from ._distributions import Input, declared_by_position, describe_input
+from ._forms import N_STAGES
 from ._indices import SobolIndices
-from ._learning import N_STAGES, learn
+from ._learning import learn
 from ._model import resolve_kernel
 from ._variance import component_variances
 
@@ -133,13 +134,13 @@ class HDMRKernelSVR(RegressorMixin, Versioned):
             The fitted estimator.
         """
         # So that a fit that fails or is interrupted leaves no mixture of two models.
-        vars(self).pop("_basis", None)
+        self.__dict__.pop("_basis", None)
         C = number_or_auto("C", self.C, 0)
         epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
         rows, inputs = self._read_training_data(X, y, sample_weight)
         model = resolve_kernel(self.kernel, self.max_order, inputs)
 
-        with Progress(N_STAGES + 1, self.verbose) as progress:
+        with Progress(N_STAGES + 2, self.verbose) as progress:
             if C is None or epsilon is None or not model.is_complete():
                 with blas_threads():
                     model, tuned_C, tuned_epsilon = learn(

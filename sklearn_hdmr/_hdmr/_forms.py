@@ -1,10 +1,11 @@
-"""The forms of the automatic kernel. Each takes the best optimum so far, and may improve on it."""
+"""The forms of the automatic kernel. Each must beat the evidence for the best one so far."""
 
 from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 
+from .._runtime import Progress
 from ..kernels import Categorical, Exponential, Gaussian, Hybrid, InputKernel, Kernel, Profile
 from ..kernels._input_basis import InputBasis
 from ._distributions import Input
@@ -18,10 +19,30 @@ _MAX_RICH_INPUTS = 24
 _MARGIN = 3.0
 # A term goes if it has less information than this, and a warp if it is within two standard errors.
 _MIN_INFORMATION = 0.3
+N_STAGES = 4
 
 
-def _pooled(search: Search, best: Optimum, inputs: list[Input]) -> Optimum:
+def choose_form(search: Search, plain: Optimum, inputs: list[Input], progress: Progress) -> Optimum:
+    """Return the best form, starting from the optimum with one Gaussian kernel for each input."""
+    progress.stage("pooling")
+    best = _pooled(search, plain)
+    progress.stage("main effects")
+    smooth = _enriched(search, best, inputs, Gaussian())
+    progress.stage("profiles")
+    pruned = _pruned(search, smooth)
+    best = _with_profiles(search, pruned, inputs)
+    progress.stage("rough terms")
+    # Profiles take up kinks too, and only a smooth function is fitted this well without them.
+    if best is not pruned or best.likelihood.leave_one_out_variance().mean() < 1e-4:
+        return best
+    rough = _enriched(search, smooth, inputs, Gaussian() + Exponential())
+    return best if rough is smooth else _pruned(search, rough)
+
+
+def _pooled(search: Search, best: Optimum) -> Optimum:
     """Hold the inputs' parameters close together, unless the rows clearly tell them apart."""
+    if best.likelihood.leave_one_out_variance().mean() < 0.04:
+        return best  # They do, if they pin the function down this well.
     target = best.loss + _MARGIN
     challenger = search.run(replace(best.template, individuality=0.12), target=target)
     return challenger if challenger.loss < target else best
@@ -53,17 +74,7 @@ def _enriched(search: Search, best: Optimum, inputs: list[Input], numeric: Kerne
     return challenger if challenger.loss < target else best
 
 
-def _with_main_effects(search: Search, best: Optimum, inputs: list[Input]) -> Optimum:
-    return _enriched(search, best, inputs, Gaussian())
-
-
-def _with_rough_terms(search: Search, best: Optimum, inputs: list[Input]) -> Optimum:
-    if best.likelihood.leave_one_out_variance().mean() < 1e-4:
-        return best  # Only a smooth function is fitted this well by smooth kernels.
-    return _enriched(search, best, inputs, Gaussian() + Exponential())
-
-
-def _pruned(search: Search, best: Optimum, inputs: list[Input]) -> Optimum:
+def _pruned(search: Search, best: Optimum) -> Optimum:
     """Remove the terms and warps that the rows do not support, and tune the rest again."""
     if best.template.individuality < 1:
         return best  # Pooled terms are each faint, and useful together.
@@ -105,17 +116,12 @@ def _with_profiles(search: Search, best: Optimum, inputs: list[Input]) -> Optimu
             for own, weight in ((template.inputs[position], None), (kernel, variance)):
                 own.shared = Hybrid([*own.shared.families(), Profile.through(grid, shape, weight)])
             n_profiles += 1
+    if not n_profiles:
+        return best
     # The shapes come from these same rows, which flatters their evidence. Only a gain that amounts
-    # to about halving the squared error carries over to new rows.
-    target = best.loss - max(0.3 * len(search.rows), 3 * n_profiles)
+    # to a third of the squared error carries over to new rows, or to half of it in a table, whose
+    # inputs may be correlated.
+    declared = all(inputs[position].distribution is not None for position in working)
+    target = best.loss - max((0.2 if declared else 0.35) * len(search.rows), 3 * n_profiles)
     shaped = search.run(template, start, best.likelihood.noise, target=target)
     return shaped if shaped.loss < target else best
-
-
-REFINEMENTS = {
-    "pooling": _pooled,
-    "main effects": _with_main_effects,
-    "rough terms": _with_rough_terms,
-    "pruning": _pruned,
-    "profiles": _with_profiles,
-}

@@ -7,7 +7,7 @@ import numpy as np
 from .._runtime import Progress
 from .._validation import Rows
 from ._distributions import Input
-from ._forms import REFINEMENTS
+from ._forms import choose_form
 from ._knots import Knots
 from ._model import KernelModel, without_idle_terms
 from ._outliers import tune_without_outliers
@@ -15,7 +15,6 @@ from ._search import Search
 
 _MAX_ROWS = 1500
 _MIN_KNOTS = 32
-N_STAGES = 1 + len(REFINEMENTS)
 
 
 class Learned(NamedTuple):
@@ -37,17 +36,15 @@ def learn(
     progress.stage("tuning")
     search, best = tune_without_outliers(everything, template)
     if auto:
-        for name, refine in REFINEMENTS.items():
-            progress.stage(name)
-            best = refine(search, best, inputs)
+        best = choose_form(search, best, inputs, progress)
         best.model.inputs = [without_idle_terms(kernel) for kernel in best.model.inputs]
 
     # These match the slope and curvature of the ε-insensitive loss to those of the squared loss.
     likelihood = best.likelihood
-    noise = stiffness = np.sqrt(likelihood.noise + likelihood.jitter)
+    noise = stiffness = (likelihood.noise + likelihood.jitter) ** 0.5
     if len(search.rows) < len(everything.rows):
         # An outlier moves the fit by C times the leave-one-out variance, noise or no noise.
-        stiffness = np.sqrt(np.median(likelihood.leave_one_out_variance()))
+        stiffness = float(np.median(likelihood.leave_one_out_variance())) ** 0.5
     C = 1.5 / max(noise, stiffness) * scale / rows.weights.mean()
     return Learned(best.model, float(C), float(0.5 * noise * scale))
 

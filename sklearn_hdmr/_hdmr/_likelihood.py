@@ -6,6 +6,7 @@ parameters act only on the small tables Tᵢ, where differencing serves any kern
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -138,13 +139,15 @@ class Likelihood:
                 slope = after[0] + np.zeros_like(tile)
                 for products, later in zip(before[i], after[1:], strict=False):
                     slope += products * later
-                after[:-1] = [a + factors[i] * b for a, b in zip(after, after[1:], strict=False)]
+                after[:-1] = [a + factors[i] * b for a, b in pairwise(after)]
                 q = interpolation[i]
                 traces[i] += q[rows].T @ ((tile * slope) @ q[columns])
                 pushes[i][rows] += slope @ loaded[i][columns]
                 if mirrored:
                     pushes[i][columns] += slope.T @ loaded[i][rows]
-        orders = list(zip(order_traces[1:], order_pushes[1:], strict=True))
+        orders: list[tuple[float, Floats]] = list(
+            zip(order_traces[1:].tolist(), order_pushes[1:], strict=True)
+        )
         return list(zip(traces, pushes, strict=True)), orders
 
     def _tiles(self) -> list[tuple[slice, slice]]:

@@ -54,7 +54,7 @@ def _suspects(search: Search, template: KernelModel) -> Indices:
     gram = search.untuned(template)[1].gram()
     solution = solve_svr(DenseSystem(gram), search.y, np.minimum(search.weights, 1), 0.1, tol=1e-4)
     miss = np.abs(search.y - gram @ solution.coef - solution.intercept)
-    limit = max(7 * np.median(miss), 0.7, np.quantile(miss, 1 - _MAX_SHARE))
+    limit = max(7 * np.median(miss), 1.0, np.quantile(miss, 1 - _MAX_SHARE))
     suspects = np.flatnonzero(miss > limit)
     return suspects if np.ptp(np.delete(search.y, suspects)) else suspects[:0]
 

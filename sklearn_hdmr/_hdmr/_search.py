@@ -177,9 +177,10 @@ class _Objective:
         only = None if parameter.name == "warp" else parameter.owner
         if parameter.name == "weight":
             return knots.tables(kernel, only)
-        sides = []
-        for shift in (_DIFFERENCE, -_DIFFERENCE):
+        # One side is enough for a length, but a warp often has a sharp optimum at zero.
+        shifts, sides = (_DIFFERENCE, 0 if only else -_DIFFERENCE), []
+        for shift in shifts:
             parameter.write(value + shift)
             sides.append(knots.tables(kernel, only))
         parameter.write(value)
-        return (sides[0] - sides[1]) / (2 * _DIFFERENCE)
+        return (sides[0] - sides[1]) / (shifts[0] - shifts[1])

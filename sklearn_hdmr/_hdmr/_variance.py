@@ -68,4 +68,4 @@ def _higher_orders(factors: list[Floats], coef: Floats, top: int) -> Floats:
                 containing = gram * (products - containing)
                 if r > 2:
                     parts[r - 3][i] += containing.partial_sums()
-    return np.maximum([[fsum(own) for own in order] for order in parts], 0)
+    return np.array([[max(fsum(own), 0.0) for own in order] for order in parts])

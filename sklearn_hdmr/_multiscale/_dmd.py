@@ -46,7 +46,7 @@ def hankel_modes(values: Floats, n_delays: int, noise: float = 0.0) -> Modes:
     eigenvalues = eigenvalues[eigenvalues.imag >= 0]
 
     # The unit vector w that minimises ‖(image − λ basis) w‖, through the QR factors of both.
-    triangle = np.linalg.qr(np.hstack([basis, image]), mode="r")
+    triangle = linalg.qr(np.hstack([basis, image]), mode="economic")[1]
     residuals, vectors = [], []
     for eigenvalue in eigenvalues:
         shifted = triangle[:, rank:] - eigenvalue * triangle[:, :rank]

@@ -13,7 +13,7 @@ from ._signal import Signal, denoised_view
 from ._spectrum import critical_scale, finest_scale, resample, thinned_scales
 
 _MAX_DELAYS = 1000
-# A longer signal is decimated, as far as its bandwidth allows, so that the delays span enough of it.
+# A longer signal is decimated, as far as its bandwidth allows, so the delays span enough of it.
 _ENOUGH_SAMPLES = 2000
 
 
@@ -97,7 +97,9 @@ class DMDScaleSelector(ScaleSelector):
         if self.n_delays != "auto":
             check_number("n_delays", self.n_delays, 2, _MAX_DELAYS + 1, closed=True, kind=Integral)
         self.eigenvalues_ = np.empty(0, dtype=complex)
-        self.frequencies_, self.amplitudes_, self.residuals_ = np.empty((3, 0))
+        self.frequencies_: Floats = np.empty(0)
+        self.amplitudes_: Floats = np.empty(0)
+        self.residuals_: Floats = np.empty(0)
 
     def _published_scales(self, signal: Signal, threshold: float) -> Floats:
         modes, step = self._decompose(signal, 0.0)
@@ -124,8 +126,8 @@ class DMDScaleSelector(ScaleSelector):
         accurate = kept & (self.residuals_ < self.tol)
         # Transients have no accurate modes, yet they are structure all the same.
         enough = np.linalg.norm(self.amplitudes_[accurate]) > 0.9 * np.linalg.norm(self.amplitudes_)
-        fastest = self.frequencies_[accurate if enough else kept].max(initial=0)
-        return float(finest_scale(fastest, np.median(np.diff(signal.x))))
+        fastest = float(self.frequencies_[accurate if enough else kept].max(initial=0))
+        return float(finest_scale(fastest, float(np.median(np.diff(signal.x)))))
 
     def _decompose(self, signal: Signal, noise: float) -> tuple[Modes, float]:
         """Return the modes and the step between snapshots."""

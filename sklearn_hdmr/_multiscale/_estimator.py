@@ -114,7 +114,7 @@ class HierarchicalSVR(RegressorMixin, Versioned):
             The fitted estimator.
         """
         # So that a fit that fails or is interrupted leaves no mixture of two models.
-        vars(self).pop("_layers", None)
+        self.__dict__.pop("_layers", None)
         published = is_published(self.rule)
         epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
         rows = training_rows(read_points(self, X, reset=True), y, sample_weight)
@@ -199,7 +199,8 @@ class HierarchicalSVR(RegressorMixin, Versioned):
     def _choose_scales(self, rows: Rows) -> None:
         """Set the scales, and the map from X to multiples of the coarsest."""
         source = self.scales
-        origin, stretch = rows.X.min(axis=0), np.ones(rows.X.shape[1])
+        origin = rows.X.min(axis=0)
+        stretch: Floats = np.ones(len(origin))
         if selector := as_selector(source, self.rule):
             selector.fit(rows.X, rows.y)
             scales, origin, stretch = selector.scales_, selector.origin_, selector.stretch_

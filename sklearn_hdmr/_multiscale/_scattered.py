@@ -67,7 +67,9 @@ class _Folds:
         # One fold of many rows says as much as five folds of a few.
         self.held_out = np.arange(np.clip(2500 // len(y), 1, _N_FOLDS))[:, None] == fold
         self.weights = weights
-        self.residuals = np.tile(y - np.average(y, weights=weights), (len(self.held_out), 1))
+        self.residuals: Floats = np.tile(
+            y - np.average(y, weights=weights), (len(self.held_out), 1)
+        )
 
     def offer(self, system: LowRankSystem) -> tuple[float, float] | None:
         """Add the layer if it helps, and return its ridge and the size of its training errors."""

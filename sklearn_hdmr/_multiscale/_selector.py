@@ -40,7 +40,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         self : object
             The fitted selector.
         """
-        vars(self).pop("scales_", None)
+        self.__dict__.pop("scales_", None)
         published = is_published(self.rule)
         check_number("decay", self.decay, 1)
         threshold = self._threshold()
@@ -162,5 +162,7 @@ def _spatial_ladder(points: Floats, decay: float) -> Floats:
     distinct = np.unique(points, axis=0) / points.max()
     probes = distinct[np.random.default_rng(0).permutation(len(distinct))[:1000]]
     nearest = NearestNeighbors(n_neighbors=2).fit(distinct).kneighbors(probes)[0][:, 1]
-    usual = np.sqrt(2 * distinct.var(axis=0).sum())
-    return points.max() * ladder(2 * usual, max(0.7 * np.median(nearest), 1e-4 * usual), decay)
+    usual = float(np.sqrt(2 * distinct.var(axis=0).sum()))
+    return points.max() * ladder(
+        2 * usual, max(0.7 * float(np.median(nearest)), 1e-4 * usual), decay
+    )

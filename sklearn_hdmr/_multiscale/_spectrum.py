@@ -77,7 +77,7 @@ def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
         limit = np.maximum(by_chance, threshold * np.ptp(y) * taper.sum() / 4)
         highest = np.where(moduli > limit[:, None], np.arange(moduli.shape[1]), 0).max(axis=1)
         scales = finest_scale(highest / width, width / (size - 1))
-        finest = min(finest, scales[highest >= _FIRST_BIN].min(initial=np.inf))
+        finest = min(finest, float(scales[highest >= _FIRST_BIN].min(initial=np.inf)))
         if size == len(x):
             return float(finest)
         size = min(4 * size, len(x))

@@ -146,6 +146,6 @@ def marked_columns(categorical_features: Any, names: list[str]) -> set[int]:
         return {column_position(key, names, "categorical_features") for key in marks}
     if len(marks) != len(names):
         raise ValueError(
-            f"categorical_features is a mask of length {len(marks)}, but X has {len(names)} columns."
+            f"categorical_features is a mask of {len(marks)}, but X has {len(names)} columns."
         )
     return set(np.flatnonzero(marks).tolist())

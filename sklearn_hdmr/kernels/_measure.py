@@ -57,7 +57,7 @@ class Measure:
         rank = np.cumsum(self.weights) - self.weights / 2
         bins = np.minimum((position + rank) / 2 * size, size - 1).astype(int)
         group = np.unique(bins, return_inverse=True)[1]
-        weights = np.bincount(group, self.weights)
+        weights = np.bincount(group, self.weights).astype(float)
         nodes = np.bincount(group, self.weights * (self.nodes - self.low)) / weights + self.low
         return replace(self, nodes=nodes, weights=weights, uniform=None, normal=None)
 

@@ -149,7 +149,7 @@ def test_progress_is_shown_only_when_asked(table, capsys):
     HDMRKernelSVR().fit(*table)
     assert capsys.readouterr() == ("", "")
     HDMRKernelSVR(verbose=True).fit(*table)
-    assert "7/7" in capsys.readouterr().err
+    assert "6/6" in capsys.readouterr().err
 
 
 def test_an_interrupt_stops_the_fit_and_leaves_no_model(table, monkeypatch):

@@ -1,0 +1,68 @@
+"""Write the models of the current format. Files of a released format must never be rewritten.
+
+Run it with the oldest supported dependencies, so that all of them can read the result.
+"""
+
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from sklearn_hdmr import DMDScaleSelector, FFTScaleSelector, HDMRKernelSVR, HierarchicalSVR
+from sklearn_hdmr._runtime import FORMAT_VERSION
+from sklearn_hdmr.kernels import (
+    Exponential,
+    Fourier,
+    Gaussian,
+    HDMRKernel,
+    InputKernel,
+    Polynomial,
+    Profile,
+)
+
+
+def cases():
+    rng, grid = np.random.default_rng(0), np.linspace(0, 1, 8)
+    X = rng.random((40, 3))
+    y = np.sin(4 * X[:, 0]) * (1 + X[:, 1]) + X[:, 2] + rng.normal(0, 0.02, 40)
+    kernel = HDMRKernel(
+        inputs=[
+            InputKernel(Gaussian() + Profile.through(grid, grid**2), Exponential(), warp=0.5),
+            Polynomial(2),
+            Fourier(period=8.0),
+        ]
+    )
+    declared = [(0, 1), stats.norm(0.5, 0.25), None]
+    table = {
+        "size": np.where(X[:, 2] > 0.9, np.nan, X[:, 0]),
+        "kind": np.where(X[:, 1] > 0.5, "p", "q"),
+        "day": np.datetime64("2024-01-01", "s") + (X[:, 2] * 1e7).astype(int),
+    }
+    t = np.linspace(0, 2, 150)
+    signal, wave = {"t": t}, np.sin(9 * t**2) + rng.normal(0, 0.05, 150)
+    points = dict(zip("abc", X.T, strict=True))
+    return {
+        "hdmr_kernels": (HDMRKernelSVR(kernel, distributions=declared), points, y),
+        "hdmr_table": (HDMRKernelSVR(), table, y),
+        "hierarchical_signal": (HierarchicalSVR(), signal, wave),
+        "hierarchical_published": (HierarchicalSVR([0.5, 0.1], rule="published"), signal, wave),
+        "hierarchical_points": (HierarchicalSVR(), points, y),
+        "fft_selector": (FFTScaleSelector(), signal, wave),
+        "dmd_selector": (DMDScaleSelector(), signal, wave),
+    }
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / f"format_{FORMAT_VERSION}"
+    folder.mkdir()
+    for name, (model, columns, target) in cases().items():
+        model.fit(pd.DataFrame(columns), target)
+        probe = {key: values[::5] for key, values in columns.items()}
+        method = "predict" if hasattr(model, "predict") else "transform"
+        record = {"model": model, "probe": probe, "method": method}
+        record["output"] = getattr(model, method)(pd.DataFrame(probe))
+        if isinstance(model, HDMRKernelSVR):
+            record["total_order"] = model.sobol_indices().total_order
+        joblib.dump(record, folder / f"{name}.joblib", compress=9)
