@@ -145,6 +145,13 @@ def test_the_unit_and_zone_of_times_do_not_matter(wave, make):
         assert_array_equal(output(X), output(times.to_frame("t")))
 
 
+def test_months_as_text_are_dates():
+    months = pd.date_range("2001-01", periods=40, freq="MS").to_frame(name="month")
+    model = HierarchicalSVR().fit(months, np.sin(np.arange(40) / 3))
+    as_text = pd.DataFrame({"month": months["month"].dt.strftime("%Y-%m")})
+    assert_array_equal(model.predict(as_text), model.predict(months))
+
+
 def test_durations_are_read_as_seconds(wave):
     steps = np.arange(300)[:, None]
     timed = HierarchicalSVR().fit(steps * np.timedelta64(250, "ms"), wave[1])

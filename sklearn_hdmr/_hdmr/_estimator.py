@@ -16,7 +16,7 @@ from .._typing import Floats
 from .._validation import Rows, column_position, flatten_round_off, number_or_auto, training_rows
 from ..kernels import HDMRKernel, InputKernel, Kernel
 from ..kernels._basis import Basis
-from ..kernels._measure import Measure
+from ..kernels._measure import Measure, fences
 from ._distributions import Input, declared_by_position, describe_input
 from ._forms import N_STAGES
 from ._indices import SobolIndices
@@ -263,6 +263,9 @@ class HDMRKernelSVR(RegressorMixin, Versioned):
         self._columns = fit_columns(raw, marked | with_levels)
         encoded = np.column_stack([flatten_round_off(x) for x in encode(raw, self._columns).T])
         rows = training_rows(encoded, y, sample_weight)
+        # An SVR ignores how far outside the tube a row is, but a fill value of 1e30 would use up
+        # all the solver's digits.
+        rows = rows._replace(y=rows.y.clip(*fences(np.unique(rows.y), 1e5)))
         parts = zip(names, self._columns, declared, rows.X.T, strict=True)
         return rows, [describe_input(*part, rows.weights) for part in parts]
 

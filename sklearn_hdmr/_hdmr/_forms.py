@@ -104,7 +104,7 @@ def _with_profiles(search: Search, best: Optimum, inputs: list[Input]) -> Optimu
     for position in working:
         knots, kernel = search.knots[position], start.inputs[position]
         template.inputs[position].warp = kernel.warp
-        if inputs[position].is_category or knots.n_distinct < 3:
+        if inputs[position].is_category or knots.n_distinct < 3 or not knots.is_even:
             continue
         measure = knots.measure
         grid = np.unique(spread(np.unique(np.r_[measure.low, measure.nodes, measure.high]), 96))

@@ -11,7 +11,7 @@ from .._validation import check_number, column_position
 from ..kernels import Categorical, Gaussian, HDMRKernel, Hybrid, InputKernel, Kernel, Missing
 from ._distributions import Input
 
-MAX_WARP = 12.0
+MAX_WARP = 30.0
 
 
 @dataclass
@@ -107,7 +107,7 @@ def _by_position(given: dict[str | int, Any], names: list[str]) -> dict[int, Any
 
 def _check_input_kernel(column: Input, kernel: InputKernel) -> None:
     if kernel.warp is not None:
-        check_number(f"The warp of {column.name!r}", kernel.warp, -3 * MAX_WARP, 3 * MAX_WARP)
+        check_number(f"The warp of {column.name!r}", kernel.warp, -MAX_WARP - 1, MAX_WARP + 1)
     for family, _ in kernel.terms():
         family.check()
         if column.is_category and not isinstance(family, Categorical):

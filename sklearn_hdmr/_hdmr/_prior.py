@@ -104,7 +104,8 @@ def _free_parameters(
         and any(f.weight != 0 for f, _ in template.terms())
     ):
         spreads: dict[object, float] = {_Own("warp", position): 0.6}
-        free.append(Parameter(position, kernel, "warp", 0.0, (-MAX_WARP, MAX_WARP), spreads))
+        limits = -MAX_WARP, MAX_WARP
+        free.append(Parameter(position, kernel, "warp", knots.natural_warp, limits, spreads))
     return free
 
 

@@ -111,8 +111,8 @@ class _Objective:
     def __init__(self, search: Search, template: KernelModel, model: KernelModel) -> None:
         self.model, self.knots = model, search.knots
         self.prior = Prior(template, model, search.knots)
-        for kernel in model.inputs:
-            kernel.warp = kernel.warp or 0.0
+        for kernel, knots in zip(model.inputs, search.knots, strict=True):
+            kernel.warp = knots.natural_warp if kernel.warp is None else kernel.warp
         self.active = template.working_inputs()
         rows = search.rows
         interpolation = [search.knots[i].interpolation[rows] for i in self.active]

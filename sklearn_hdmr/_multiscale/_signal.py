@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from .._typing import Floats, Mask
 
@@ -40,6 +40,9 @@ def denoised_view(x: Floats, y: Floats, weights: Floats) -> tuple[Signal, Floats
         where, contrasts = signal.x[place], (y - signal.y[place]) / np.sqrt(spread)
     else:
         where, contrasts = _smoothest_contrasts(signal)
+        # Differences take a tone near the Nyquist frequency for noise. The spectrum does not.
+        if (floor := _spectral_floor(signal)) < 0.5 * (level := robust_scale(contrasts)):
+            contrasts = contrasts * floor / level
     noise = np.interp(signal.x, where, _local_scale(contrasts))
     return signal, np.maximum(noise, RESOLUTION * np.ptp(signal.y))
 
@@ -86,6 +89,17 @@ def _smoothest_contrasts(signal: Signal) -> tuple[Floats, Floats]:
     high = _contrasts(signal, 12)
     by_chance = max(0.5, 1 - 8 / np.sqrt(len(signal.x)))
     return high if robust_scale(high[1]) < by_chance * robust_scale(low[1]) else low
+
+
+def _spectral_floor(signal: Signal) -> float:
+    """Return the noise that the median of the upper half of the spectrum implies."""
+    if len(signal.y) < 200:
+        return np.inf
+    taper = np.kaiser(len(signal.y), 12)
+    moduli = np.abs(fft.rfft(taper * (signal.y - signal.y.mean())))
+    return float(
+        np.median(moduli[len(moduli) // 2 :]) / np.sqrt(np.log(2) * taper**2 @ (1 / signal.weights))
+    )
 
 
 def _contrasts(signal: Signal, order: int) -> tuple[Floats, Floats]:

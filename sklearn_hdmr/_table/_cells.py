@@ -13,6 +13,7 @@ _NUMBER_TYPES = (Real, Decimal, np.bool_)
 # Numbers as people type them: decimal commas, thousands marks, a currency or a percent sign.
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]? ?[-+−]?\d[\d.,'\s]*([eE][-+]?\d+)?[%$€£)]?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO_MONTH = re.compile(r"\d{4}-\d\d")
 _OTHER_DATE = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{2,4}\b.*")
 _IF_LEVELS = "If its values are levels, list it in categorical_features."
 
@@ -45,7 +46,7 @@ def typed(cells: np.ndarray, name: str) -> np.ndarray | None:
         if not isinstance(cell, (str, date, timedelta, np.generic, *_NUMBER_TYPES)):
             raise TypeError(
                 f"Column {name!r} holds a {type(cell).__name__}, but each argument must be a "
-                "string, a time or a real number. Convert the column or drop it."
+                "string, a date or a real number. Convert the column or drop it."
             )
     for parse, blank in _PARSERS:
         try:
@@ -64,6 +65,8 @@ def _number(cell: Any) -> float:
 
 
 def _moment(cell: Any) -> np.datetime64:
+    if isinstance(cell, str) and _ISO_MONTH.fullmatch(cell):
+        cell += "-01"
     if isinstance(cell, str) and _ISO_DATE.match(cell.strip()):
         cell = datetime.fromisoformat(cell.strip())
     if isinstance(cell, datetime) and cell.tzinfo:

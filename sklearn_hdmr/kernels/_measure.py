@@ -70,8 +70,20 @@ def empirical_measure(x: Floats, weights: Floats) -> Measure:
     nodes, index = np.unique(x[present], return_inverse=True)
     mass = np.bincount(index, weights[present])
     missing = float(weights[~present].sum() / weights.sum())
-    measure = Measure(nodes, mass / mass.sum(), float(nodes[0]), float(nodes[-1]), missing)
+    # A stray value far from the rest, such as 99999, must not set the input's scale.
+    low, high = nodes[[0, -1]].clip(*fences(nodes, 10))
+    measure = Measure(nodes, mass / mass.sum(), float(low), float(high), missing)
     return measure.coarsened(MAX_ATOMS)
+
+
+def fences(values: Floats, reach: float) -> tuple[float, float]:
+    """Return the limits that lie `reach` times the middle 90% of the values beyond it."""
+    low, high = (
+        np.quantile(values, 0.05, method="higher"),
+        np.quantile(values, 0.95, method="lower"),
+    )
+    margin = reach * (high - low) if high > low else np.inf
+    return float(low - margin), float(high + margin)
 
 
 def declared_measure(distribution: Any, n_steps: int) -> Measure:

@@ -103,6 +103,24 @@ def test_gross_outliers_do_little_harm(noise, size, seed):
     assert model.score(*problem.sample(1000, random_state=9)) > 0.97
 
 
+def test_a_fill_value_in_y_does_no_harm(table):
+    X, y = table
+    assert HDMRKernelSVR().fit(X, np.r_[9.97e36, y[1:]]).score(X, y) > 0.99
+
+
+@pytest.mark.parametrize(
+    "distort",
+    [
+        lambda x: np.exp(25 * x),
+        lambda x: -np.exp(15 * x),
+        lambda x: np.r_[-1e9, 99999, x[2:]],
+    ],
+)
+def test_an_input_over_many_orders_of_magnitude_is_still_used(table, distort):
+    X, y = np.column_stack([distort(table[0][:, 0]), table[0][:, 1:]]), table[1]
+    assert HDMRKernelSVR().fit(X[:50], y[:50]).score(X[50:], y[50:]) > 0.97
+
+
 def test_a_true_peak_is_not_an_outlier(rng):
     X = rng.random((1300, 2))
     y = X[:, 0] + 8 * np.exp(-np.sum((X - 0.6) ** 2, axis=1) / 0.008)

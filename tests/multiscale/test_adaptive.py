@@ -73,6 +73,11 @@ def test_a_steep_trend_hides_nothing(signals, rng, noise, limit):
     assert rms(smooth(GRID, truth + rng.normal(0, noise, len(GRID)), GRID) - truth) < limit
 
 
+def test_a_tone_of_three_samples_a_cycle_is_not_noise():
+    y = np.sin(2100 * GRID)
+    assert rms(smooth(GRID, y, GRID) - y) < 0.02
+
+
 def test_noise_with_heavy_tails_or_a_varying_level_is_not_fitted(rng):
     truth = np.sin(3 * GRID)
     for noise in (0.07 * rng.standard_t(3, len(GRID)), rng.normal(0, 0.02 + 0.1 * GRID)):
