@@ -9,6 +9,8 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from ._typing import Floats, Indices
 
+_MAX_TIES = 5_000_000
+
 
 class Rows(NamedTuple):
     """Training rows in a canonical order, with duplicates merged and zero weights dropped.
@@ -21,6 +23,23 @@ class Rows(NamedTuple):
     weights: Floats
     origin: Indices
     """The position of each row in the caller's data."""
+
+    def with_ties_restored(self) -> "Rows":
+        """Undo the merging if equal rows are separate observations, for estimating the noise.
+
+        They are if y takes few values and the same X gives different ones, as counts and ratings
+        do. Otherwise an equal row is a copy, and says nothing about the noise.
+        """
+        n_points = 1 + np.diff(np.nan_to_num(self.X), axis=0).any(axis=1).sum()
+        if len(self.y) < max(1.5 * n_points, 2 * len(np.unique(self.y))):
+            return self
+        if (self.weights % 1).any() or self.weights.sum() > _MAX_TIES:
+            return self
+        unit = np.gcd.reduce(self.weights.astype(int))
+        index = np.repeat(np.arange(len(self.y)), self.weights.astype(int) // unit)
+        return Rows(
+            self.X[index], self.y[index], np.full(len(index), unit, float), self.origin[index]
+        )
 
 
 def training_rows(X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Rows:

@@ -145,6 +145,23 @@ def test_the_unit_and_zone_of_times_do_not_matter(wave, make):
         assert_array_equal(output(X), output(times.to_frame("t")))
 
 
+@pytest.mark.parametrize("levels", [["01", "02"], ["1.0", "2.5"], ["False", "True"]])
+def test_levels_match_when_a_batch_is_parsed_as_another_dtype(levels):
+    X = pd.DataFrame({"code": pd.Categorical([*levels, "A3"] * 5)})
+    model = HDMRKernelSVR().fit(X, [1, 2, 7] * 5)
+    batch = pd.read_csv(io.StringIO("\n".join(["code", *levels])))
+    assert_array_equal(model.predict(batch), model.predict(X[:2]))
+
+
+@pytest.mark.parametrize("make", [HierarchicalSVR, HDMRKernelSVR])
+def test_tied_rows_count_as_observations(rng, make):
+    X = np.repeat(np.arange(4.0), 40)[:, None]
+    y = np.round(0.4 * X[:, 0] + rng.normal(0, 0.7, 160))
+    tied, untied = (make().fit(X, y + rng.normal(0, s, 160)).predict(X) for s in (0, 1e-9))
+    assert np.ptp(tied) > 0.2
+    assert_allclose(tied, untied, atol=0.02)
+
+
 def test_months_as_text_are_dates():
     months = pd.date_range("2001-01", periods=40, freq="MS").to_frame(name="month")
     model = HierarchicalSVR().fit(months, np.sin(np.arange(40) / 3))

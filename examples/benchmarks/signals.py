@@ -12,9 +12,6 @@ from sklearn.datasets import load_diabetes
 
 from sklearn_hdmr import FFTScaleSelector, HierarchicalSVR
 
-# The Gaussian process and the SVR grid cost the cube of the rows, or nearly.
-MAX_KERNEL_ROWS = 2300
-
 
 def synthetic_signals():
     def lorenz(_, u):
@@ -88,12 +85,12 @@ def read(path):
     return values[:, :-1], values[:, -1]
 
 
-def compare_real(cases):
+def compare_real(cases, slow_peer_rows):
     header("five-fold RMSE", "ours", *SPLINES, *KERNEL_PEERS, "ours / best spline")
     ratios = []
     for name, (X, y) in cases.items():
         error, *splines = (cross_validated(method, X, y) for method in (ours, *SPLINES.values()))
-        affordable = len(y) <= MAX_KERNEL_ROWS
+        affordable = len(y) <= slow_peer_rows
         others = [cross_validated(m, X, y) if affordable else "" for m in KERNEL_PEERS.values()]
         ratios.append(error / min(splines))
         row(name, error, *splines, *others, ratios[-1])
@@ -122,7 +119,7 @@ def main():
         compare_synthetic()
     cases = {name: cases[name] for name in chosen if name != "synthetic"}
     if signals := {name: case for name, case in cases.items() if case[0].shape[1] == 1}:
-        compare_real(signals)
+        compare_real(signals, arguments.slow_peer_rows)
     if fields := {name: case for name, case in cases.items() if name not in signals}:
         compare_several_inputs(fields)
 

@@ -12,15 +12,14 @@ from sklearn.model_selection import PredefinedSplit
 
 from sklearn_hdmr import HDMRKernelSVR
 
-# Each peer, and the most rows at which it is affordable.
 PEERS = {
-    "GP, Matérn": (lambda X, y: peers.gaussian_process(X, y, False, [(3.0, 0.05)]), 1600),
-    "RBF SVR": (peers.rbf_svr, 1600),
-    "boosting": (peers.boosting, np.inf),
+    "GP, Matérn": lambda X, y: peers.gaussian_process(X, y, False, [(3.0, 0.05)]),
+    "RBF SVR": peers.rbf_svr,
+    "boosting": peers.boosting,
 }
 
 
-def measure(frame):
+def measure(frame, slow_peer_rows):
     """Return our mean RMSE and CPU seconds for a fit, then each peer's mean RMSE."""
     folds = PredefinedSplit(frame.pop("fold")) if frame.columns[0] == "fold" else FOLDS
     X, y = frame.iloc[:, :-1], frame.iloc[:, -1].to_numpy(dtype=float)
@@ -29,8 +28,9 @@ def measure(frame):
         model, seconds = timed(HDMRKernelSVR().fit, X.iloc[train], y[train])
         figures = [rms(model.predict(X.iloc[test]) - y[test]), seconds]
         encoded = peers.encoder().fit(X.iloc[train]).transform(X)
-        for peer, limit in PEERS.values():
-            predict = peer(encoded[train], y[train]) if len(y) <= limit else None
+        for peer in PEERS.values():
+            affordable = peer is peers.boosting or len(y) <= slow_peer_rows
+            predict = peer(encoded[train], y[train]) if affordable else None
             figures.append(rms(predict(encoded[test]) - y[test]) if predict else np.nan)
         results.append(figures)
     return np.mean(results, axis=0)
@@ -42,7 +42,7 @@ def main():
     header("table", "rows", "ours", "seconds a fit", *PEERS, "ours / best peer")
     for name in arguments.only or paths:
         frame = pd.read_csv(paths[name])
-        error, seconds, *others = measure(frame)
+        error, seconds, *others = measure(frame, arguments.slow_peer_rows)
         cells = ("" if np.isnan(other) else f"{other:.4g}" for other in others)
         row(name, len(frame), f"{error:.4g}", seconds, *cells, error / np.nanmin(others))
 

@@ -29,6 +29,7 @@ def learn(
     template: KernelModel, inputs: list[Input], rows: Rows, *, auto: bool, progress: Progress
 ) -> Learned:
     """Fill in what the template leaves as None. With `auto`, choose its form too."""
+    rows = rows.with_ties_restored()
     everything, scale = _prepare(inputs, rows, progress)
     if not np.ptp(rows.y):
         return Learned(everything.untuned(template)[0], 1.0, 0.0)

@@ -118,7 +118,9 @@ class HierarchicalSVR(RegressorMixin, Versioned):
         published = is_published(self.rule)
         epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
         rows = training_rows(read_points(self, X, reset=True), y, sample_weight)
-        self._choose_scales(rows)
+        observations = rows.with_ties_restored()
+        self._choose_scales(observations)
+        rows = rows if published else observations
 
         points = self._in_coarsest_scale(rows.X)
         one_input = points.shape[1] == 1

@@ -45,7 +45,8 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         check_number("decay", self.decay, 1)
         threshold = self._threshold()
         self._reset()
-        points, target, weights, _ = training_rows(read_points(self, X, reset=True), y, None)
+        rows = training_rows(read_points(self, X, reset=True), y, None)
+        points, target, weights, _ = rows.with_ties_restored()
 
         self.origin_ = points.min(axis=0)
         self.stretch_ = _stretch(points - self.origin_)
@@ -55,7 +56,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         elif not (points.size and np.ptp(target)):
             scales = np.array([points.max(initial=0) / 2 or 1.0])
         else:
-            # Repeats count once, so that a weight in the model still equals repetition.
+            # Copies count once, so that a weight in the model still equals repetition.
             order = np.argsort(points[:, 0], kind="stable")
             x, values = points[order, 0], (target[order] - target.min()) / np.ptp(target)
             with blas_threads():

@@ -41,7 +41,8 @@ def denoised_view(x: Floats, y: Floats, weights: Floats) -> tuple[Signal, Floats
     else:
         where, contrasts = _smoothest_contrasts(signal)
         # Differences take a tone near the Nyquist frequency for noise. The spectrum does not.
-        if (floor := _spectral_floor(signal)) < 0.5 * (level := robust_scale(contrasts)):
+        floor, level = _spectral_floor(signal), robust_scale(contrasts)
+        if floor < 0.3 * min(1, np.sqrt(len(signal.x) / 200)) * level:
             contrasts = contrasts * floor / level
     noise = np.interp(signal.x, where, _local_scale(contrasts))
     return signal, np.maximum(noise, RESOLUTION * np.ptp(signal.y))
@@ -65,7 +66,12 @@ def _spikes(x: Floats, y: Floats) -> Mask:
     steps = np.abs(np.diff(values, prepend=values[1]))
     roughness = np.maximum(ndimage.median_filter(steps, 21, mode="mirror"), np.median(steps))
     height = np.abs(values - level)
-    suspect = height > 5 * roughness + 1e-3 * np.ptp(level)
+    quantum = np.diff(np.unique(y)).min(initial=np.inf)
+    suspect = height > 5 * np.maximum(roughness, quantum) + 1e-3 * np.ptp(level)
+    suspect[:3] &= not _is_ramp(values[:5])
+    suspect[-3:] &= not _is_ramp(values[:-6:-1])
+    if suspect.mean() > 0.1:
+        return np.zeros(len(y), dtype=bool)  # So many are a pattern, such as weekends.
 
     # A narrow peak stands on steep flanks, and the signal can go far in a gap. A spike has neither.
     flanks = ndimage.maximum_filter1d(np.abs(np.diff(values[~suspect])), 5)
@@ -77,6 +83,12 @@ def _spikes(x: Floats, y: Floats) -> Mask:
     spikes = np.empty(len(y), dtype=bool)
     spikes[order] = suspect & (height > 2.5 * flanks[before] * reach)
     return spikes
+
+
+def _is_ramp(end: Floats) -> bool:
+    """Tell whether the samples at an end of the signal fall away smoothly, however steeply."""
+    steps = np.diff(end) * np.sign(end[1] - end[0])
+    return bool((steps > 0).all() and (steps[:-1] < 10 * steps[1:]).all())
 
 
 def _smoothest_contrasts(signal: Signal) -> tuple[Floats, Floats]:
@@ -92,14 +104,13 @@ def _smoothest_contrasts(signal: Signal) -> tuple[Floats, Floats]:
 
 
 def _spectral_floor(signal: Signal) -> float:
-    """Return the noise that the median of the upper half of the spectrum implies."""
-    if len(signal.y) < 200:
+    """Return the noise that the lower quartile of the upper half of the spectrum implies."""
+    if len(signal.y) < 40:
         return np.inf
-    taper = np.kaiser(len(signal.y), 12)
+    taper = np.kaiser(len(signal.y), 9)
     moduli = np.abs(fft.rfft(taper * (signal.y - signal.y.mean())))
-    return float(
-        np.median(moduli[len(moduli) // 2 :]) / np.sqrt(np.log(2) * taper**2 @ (1 / signal.weights))
-    )
+    expected = np.sqrt(-np.log(0.75) * taper**2 @ (1 / signal.weights))
+    return float(np.quantile(moduli[len(moduli) // 2 :], 0.25) / expected)
 
 
 def _contrasts(signal: Signal, order: int) -> tuple[Floats, Floats]:

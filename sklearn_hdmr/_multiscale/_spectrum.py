@@ -1,7 +1,7 @@
 """From a signal's Fourier spectrum to the scales of the layers."""
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from .._typing import Floats
 from ._inputs import MAX_LAYERS
@@ -62,7 +62,9 @@ def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
     """
     x, y, weights = signal
     if len(x) < 4 * _SHORTEST_WINDOW:
-        return float(np.median(np.diff(x)))
+        # Too short to tell: go down to the spacing, or to that of a far denser stretch.
+        densest = ndimage.median_filter(np.diff(x), 7).min()
+        return float(min(np.median(np.diff(x)), 3 * densest))
     variance = np.r_[0, np.cumsum(np.maximum(noise, np.median(noise)) ** 2 / weights)]
     finest, size = np.inf, _SHORTEST_WINDOW
     while True:

@@ -38,6 +38,27 @@ def level_label(cell: Any) -> str | None:
     return str(cell).strip()
 
 
+def level_codes(cells: np.ndarray, levels: list[str | None]) -> np.ndarray:
+    """Return the position of each cell among the levels, or NaN if it is not there.
+
+    A reader that sees only "01" and "02" returns 1 and 2, so a level also matches by its value,
+    unless another level has the same one.
+    """
+    labels = [level_label(cell) for cell in cells]
+    codes = {label: float(code) for code, label in enumerate(levels)}
+    values = np.array([_label_value(level) for level in levels])
+    for label in set(labels) - set(codes):
+        matches = np.flatnonzero(values == _label_value(label))
+        codes[label] = matches[0] if len(matches) == 1 else np.nan
+    return np.array([codes[label] for label in labels], dtype=float)
+
+
+def _label_value(label: str | None) -> float:
+    if label and label.lower() in ("true", "false"):
+        return float(label.lower() == "true")
+    return _number(label) if _reads(label, _number) else np.nan
+
+
 def typed(cells: np.ndarray, name: str) -> np.ndarray | None:
     """Return the cells as floats, datetimes or durations, or None if they are words."""
     present = np.array([not is_missing(cell) for cell in cells])

@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from .._typing import Floats
 from .._validation import column_position
-from ._cells import check_levels, first_unreadable, level_label, typed
+from ._cells import check_levels, first_unreadable, level_codes, level_label, typed
 
 Kind = Literal["number", "datetime", "duration", "category"]
 _TIME_KINDS: dict[str, Kind] = {"M": "datetime", "m": "duration"}
@@ -99,8 +99,7 @@ def encode(raw: list[RawColumn], columns: list[Column]) -> Floats:
 def encode_cells(cells: np.ndarray, column: Column, name: str) -> Floats:
     """Return one column as floats: numbers, seconds or level codes."""
     if column["kind"] == "category":
-        codes = {label: float(code) for code, label in enumerate(column["levels"])}
-        return np.array([codes.get(level_label(cell), np.nan) for cell in cells])
+        return level_codes(cells, column["levels"])
     values = _values(cells, name)
     if values is not None and np.isnan(values).all():
         return np.full(len(cells), np.nan)

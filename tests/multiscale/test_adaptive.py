@@ -78,6 +78,20 @@ def test_a_tone_of_three_samples_a_cycle_is_not_noise():
     assert rms(smooth(GRID, y, GRID) - y) < 0.02
 
 
+@pytest.mark.parametrize(
+    ("x", "function"),
+    [
+        (np.arange(98.0), lambda x: np.where(x % 7 < 5, 10, 2) + 0.01 * np.sin(x**2)),
+        (np.arange(100.0), lambda x: np.sin(2 * np.pi * x / 2.5)),
+        (np.logspace(-3, 3, 100), lambda x: x / (x + 0.01)),
+        (np.linspace(0, 1, 60), lambda x: np.exp(-60 * x)),
+    ],
+    ids=["weekends", "fast_tone", "log_spaced", "steep_start"],
+)
+def test_sharp_structure_is_not_taken_for_spikes_or_noise(x, function):
+    assert HierarchicalSVR().fit(x[:, None], function(x)).score(x[:, None], function(x)) > 0.98
+
+
 def test_noise_with_heavy_tails_or_a_varying_level_is_not_fitted(rng):
     truth = np.sin(3 * GRID)
     for noise in (0.07 * rng.standard_t(3, len(GRID)), rng.normal(0, 0.02 + 0.1 * GRID)):
