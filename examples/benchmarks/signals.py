@@ -3,6 +3,8 @@
 The data folder holds CSV files whose last column is the signal and whose others are its inputs.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import peers
@@ -100,11 +102,11 @@ def compare_real(cases, slow_peer_rows):
 def compare_several_inputs(cases):
     header("five-fold RMSE", "ours", "grid SVR", "ours / grid SVR")
     for name, (X, y) in cases.items():
-        gammas = np.geomspace(1, 100, 5) if X.shape[1] == 2 else np.geomspace(1e-3, 0.3, 6)
-
-        def tuned(X, y, gammas=gammas):
-            return peers.rbf_svr(X, y, gammas, penalties=(1, 10), tubes=(0.01, 0.3))
-
+        # A smooth field wants short kernels and a thin tube; a noisy table, the opposite.
+        if X.shape[1] == 2:
+            tuned = partial(peers.rbf_svr, gammas=(10, 30, 100), penalties=(1, 10), tubes=(0.01,))
+        else:
+            tuned = partial(peers.rbf_svr, gammas=np.geomspace(1e-3, 0.3, 6), tubes=(0.1, 0.3))
         error, peer = cross_validated(ours, X, y), cross_validated(tuned, X, y)
         row(name, error, peer, error / peer)
 

@@ -32,6 +32,7 @@ class Input:
     is_category: bool
     is_constant: bool
     measure: Measure
+    is_declared: bool = False
     distribution: Any = None
     """The declared SciPy distribution, from which a finer measure can be made."""
 
@@ -91,7 +92,7 @@ def describe_input(name: str, column: Column, declared: Any, x: Floats, weights:
     if is_category:
         measure = _level_measure(name, column, declared, x)
         _warn_if_empty(name, float(measure.weights[~np.isin(measure.nodes, x)].sum()), len(x))
-        return Input(name, True, is_constant, measure)
+        return Input(name, True, is_constant, measure, True)
     if column["kind"] != "number":
         if np.shape(declared) != (2,):
             raise ValueError(f"The distribution of {name!r} must be a (first, last) pair of times.")
@@ -99,7 +100,7 @@ def describe_input(name: str, column: Column, declared: Any, x: Floats, weights:
     distribution = as_distribution(declared, name)
     measure = declared_measure(distribution, _STEPS[2])
     _check_coverage(name, measure, x[~np.isnan(x)])
-    return Input(name, False, is_constant, measure, distribution)
+    return Input(name, False, is_constant, measure, True, distribution)
 
 
 def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measure:

@@ -13,21 +13,21 @@ from .._runtime import Progress, Versioned, blas_threads
 from .._solver import MAX_ROWS, solve_kernel_svr, warn_if_unconverged
 from .._table import encode, feature_names, fit_columns, marked_columns, read_columns
 from .._typing import Floats
-from .._validation import Rows, column_position, flatten_round_off, number_or_auto, training_rows
+from .._validation import Rows, flatten_round_off, number_or_auto, training_rows
 from ..kernels import HDMRKernel, InputKernel, Kernel
 from ..kernels._basis import Basis
 from ..kernels._measure import Measure, fences
+from ._dependence import dependent_inputs
 from ._distributions import Input, declared_by_position, describe_input
+from ._explanations import ExplanationsMixin
 from ._forms import N_STAGES
-from ._indices import SobolIndices
 from ._learning import learn
 from ._model import resolve_kernel
-from ._variance import component_variances
 
 MAX_COLUMNS = 1000
 
 
-class HDMRKernelSVR(RegressorMixin, Versioned):
+class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
     """Support vector regression with a zero-mean ANOVA kernel.
 
     The fitted model is ``f₀ + Σ fᵢ(xᵢ) + Σ fᵢⱼ(xᵢ, xⱼ) + …``, where every component has zero
@@ -165,6 +165,7 @@ class HDMRKernelSVR(RegressorMixin, Versioned):
         self.dual_coef_ = solution.coef[None, order]
         self.intercept_, self.mean_ = np.array([solution.intercept]), solution.intercept
         self.n_iter_ = solution.n_iter
+        self._dependent = dependent_inputs(rows.X, inputs)
         self._centres = rows.X[support[order]]
         self._basis = self._basis_at(self._centres)
         return self
@@ -186,67 +187,6 @@ class HDMRKernelSVR(RegressorMixin, Versioned):
         """
         encoded = self._encode(X)
         return self.mean_ + self._basis.predict(encoded, self.dual_coef_[0])
-
-    def predict_component(self, X: ArrayLike, features: int | str | Sequence[int | str]) -> Floats:
-        """Evaluate one component. `mean_` plus all components equals `predict`.
-
-        Parameters
-        ----------
-        X : array-like or data frame of shape (n_samples, n_features)
-            The inputs. Only the columns in `features` affect the result.
-        features : int, str or sequence of them
-            The inputs of the component, by position or name: one for a main effect, two for a
-            pairwise interaction, and so on.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The component, in the units of y. It is zero beyond `max_order`.
-        """
-        encoded, names = self._encode(X), feature_names(self)
-        keys = [features] if isinstance(features, str | int | np.integer) else list(features)
-        subset = sorted({column_position(key, names, "features") for key in keys})
-        if not subset or len(subset) < len(keys):
-            raise ValueError(
-                f"features must list one or more different columns; got {features!r}. "
-                "The constant component is mean_."
-            )
-        return self._basis.component(encoded, self.dual_coef_[0], subset)
-
-    def sobol_indices(self) -> SobolIndices:
-        """Share out the model's variance among its inputs, by integration.
-
-        The inputs are taken as independent, each with its declared or empirical distribution.
-
-        Returns
-        -------
-        SobolIndices
-            First-order, total, second-order and Shapley indices.
-
-        Raises
-        ------
-        ValueError
-            If the model is constant.
-        """
-        check_is_fitted(self)
-        # In units of the largest coefficient, since the square of an extreme y would overflow.
-        unit = float(np.abs(self.dual_coef_).max(initial=0)) or 1.0
-        with blas_threads():
-            by_order, pairs = component_variances(self._basis, self.dual_coef_[0] / unit)
-        shapley = (1 / np.arange(1, len(by_order) + 1)) @ by_order
-        if not (variance := shapley.sum()):
-            raise ValueError(
-                "The model is constant, so there is no variance to share out. "
-                "Check that X varies, and that y varies by more than epsilon."
-            )
-        return SobolIndices(
-            first_order=by_order[0] / variance,
-            total_order=np.minimum(by_order.sum(axis=0) / variance, 1),
-            second_order=pairs / variance,
-            shapley=shapley / variance,
-            variance=float(variance) * unit * unit,
-            feature_names=feature_names(self),
-        )
 
     def _read_training_data(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None

@@ -2,12 +2,27 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Floats
+
+
+class GroupIndex(NamedTuple):
+    """The Sobol indices of a group of inputs.
+
+    Attributes
+    ----------
+    closed : float
+        The share of the components that lie within the group.
+    total : float
+        The share of the components that contain any of its inputs.
+    """
+
+    closed: float
+    total: float
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,6 +45,8 @@ class SobolIndices:
         The variance of the model, in the squared units of y.
     feature_names : list of str
         The names of the inputs.
+    dependent_features : list of str
+        The inputs that were clearly not independent in training, and had no declared distribution.
     """
 
     first_order: Floats
@@ -38,6 +55,7 @@ class SobolIndices:
     shapley: Floats
     variance: float
     feature_names: list[str]
+    dependent_features: list[str]
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return the first-order, total and Shapley indices, with a row for each input.
@@ -64,7 +82,7 @@ class SobolIndices:
         pairs = {f"{names[i]} × {names[j]}": self.second_order[i, j] for i, j in strong}
         width = max(map(len, ["input", *names, *pairs]))
         lines = [
-            f"Sobol indices (variance {self.variance:.5g})",
+            f"Sobol indices for independent inputs (variance {self.variance:.5g}, without noise)",
             f"{'input':<{width}}  first order  total order  Shapley",
         ]
         shares = np.column_stack([self.first_order, self.total_order, self.shapley])
@@ -73,4 +91,10 @@ class SobolIndices:
         if pairs:
             lines += ["", f"{'pair':<{width}} second order"]
             lines += [f"{pair:<{width}}  {share:11.4f}" for pair, share in pairs.items()]
+        if self.dependent_features:
+            lines += [
+                "",
+                f"Not independent in the training data: {', '.join(self.dependent_features)}.",
+                "For shares that allow for this, use covariance_decomposition(X).",
+            ]
         return "\n".join(lines)

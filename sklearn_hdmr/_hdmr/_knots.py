@@ -22,7 +22,7 @@ def _natural_warp(values: Floats, measure: Measure) -> float:
     """Return the warp that centres the values if they crowd one end of the range, or else zero."""
     if len(values) < 3:
         return 0.0
-    middle = np.median(values)
+    middle = float(np.median(values))
     below, above = middle - measure.low, measure.high - middle
     warp = 2 * (np.log(above) - np.log(below)) if min(below, above) > 0 else 0.0
     return float(np.clip(warp, -MAX_WARP, MAX_WARP)) if abs(warp) > 10 else 0.0

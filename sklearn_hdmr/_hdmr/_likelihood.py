@@ -6,7 +6,6 @@ parameters act only on the small tables Tᵢ, where differencing serves any kern
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,7 +13,7 @@ from scipy import linalg
 
 from .._solver import JITTER
 from .._typing import Floats
-from ..kernels._basis import extend_products
+from ..kernels._basis import extend_products, product_slopes, running_products
 
 _TILE = 128
 
@@ -125,21 +124,13 @@ class Likelihood:
             mirrored = rows != columns
             tile = precision[rows, columns] * (1 + mirrored)
             factors = list(self._factors(rows, columns))
-            before: list[list[Floats]] = [[]]
-            for factor in factors:
-                before.append(extend_products(before[-1], factor, len(weights)))
-            for r, products in enumerate(before[-1]):
+            running = running_products(factors, len(weights))
+            for r, products in enumerate(running[-1]):
                 order_traces[r] += weights[r] * np.vdot(tile, products)
                 order_pushes[r, rows] += weights[r] * (products @ coef[columns])
                 if mirrored:
                     order_pushes[r, columns] += weights[r] * (coef[rows] @ products)
-            # Backwards through the recurrence: dividing an input out of eᵣ would cancel.
-            after: list[Floats | float] = [0.0, *weights[1:]]
-            for i in reversed(range(len(factors))):
-                slope = after[0] + np.zeros_like(tile)
-                for products, later in zip(before[i], after[1:], strict=False):
-                    slope += products * later
-                after[:-1] = [a + factors[i] * b for a, b in pairwise(after)]
+            for i, slope in product_slopes(factors, running, [0.0, *weights[1:]]):
                 q = interpolation[i]
                 traces[i] += q[rows].T @ ((tile * slope) @ q[columns])
                 pushes[i][rows] += slope @ loaded[i][columns]

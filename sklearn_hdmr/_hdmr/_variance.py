@@ -5,6 +5,7 @@ and that form cancels to nothing in double precision. So orders 1 and 2 are summ
 through factors Γᵢ = BᵢBᵢᵀ, and the higher orders in double-double arithmetic.
 """
 
+from heapq import nlargest
 from itertools import combinations, combinations_with_replacement
 from math import fsum
 
@@ -18,28 +19,78 @@ from ._double import Double, Sliced
 _TILE = 96
 
 
-def component_variances(basis: Basis, coef: Floats) -> tuple[Floats, Floats]:
-    """Return the variances by order and input, and those of the pairs.
+class Variances:
+    """The variances of the components of Σ coef × kernel, in units of `unit` squared.
 
-    Entry (r, i) of the first array sums the components of order r + 1 that contain input i.
+    Entry (r, i) of `by_order` sums the components of order r + 1 that contain input i.
     """
-    weights, n_inputs = np.array(basis.order_weights), len(basis.inputs)
-    by_order, pairs = np.zeros((len(weights), n_inputs)), np.zeros((n_inputs, n_inputs))
-    factors = {}
-    for i, own in enumerate(basis.inputs):
-        nodes, mass = own.measure.with_missing()
-        shared, main = own(nodes)
-        by_order[0, i] = mass @ ((main + weights[0] * shared) @ coef) ** 2
-        if len(weights) > 1 and shared.any():
-            factors[i] = _compress(shared.T * np.sqrt(mass))
-    for i, j in combinations(factors, 2):
-        spread = np.square((factors[i].T * coef) @ factors[j]).sum()
-        pairs[i, j] = pairs[j, i] = weights[1] ** 2 * spread
-    by_order[1:2] = pairs.sum(axis=0)
-    if (top := min(len(weights), len(factors))) > 2:
-        higher = _higher_orders(list(factors.values()), coef, top)
-        by_order[2:top, list(factors)] = weights[2:top, None] ** 2 * higher
-    return by_order, pairs
+
+    def __init__(self, basis: Basis, coef: Floats) -> None:
+        # In units of the largest coefficient, since the square of an extreme y would overflow.
+        self.unit = float(np.abs(coef).max(initial=0)) or 1.0
+        self.coef, self.weights = coef / self.unit, np.array(basis.order_weights)
+        n_inputs = len(basis.inputs)
+        self.main, self.pairs = np.zeros(n_inputs), np.zeros((n_inputs, n_inputs))
+        self.factors: dict[int, Floats] = {}
+        for i, own in enumerate(basis.inputs):
+            nodes, mass = own.measure.with_missing()
+            shared, main = own(nodes)
+            self.main[i] = mass @ ((main + self.weights[0] * shared) @ self.coef) ** 2
+            if len(self.weights) > 1 and shared.any():
+                self.factors[i] = _compress(shared.T * np.sqrt(mass))
+        for i, j in combinations(self.factors, 2):
+            spread = np.square((self.factors[i].T * self.coef) @ self.factors[j]).sum()
+            self.pairs[i, j] = self.pairs[j, i] = self.weights[1] ** 2 * spread
+
+        self.by_order = self._by_order(list(range(n_inputs)))
+        self.total = float(_split_evenly(self.by_order).sum())
+        if not self.total:
+            raise ValueError(
+                "The model is constant, so there is no variance to share out. "
+                "Check that X varies, and that y varies by more than epsilon."
+            )
+
+    def shapley(self) -> Floats:
+        """Return each input's part, when every component is split evenly."""
+        return _split_evenly(self.by_order)
+
+    def closed(self, group: list[int]) -> float:
+        """Return the sum of the components that lie within the group."""
+        return float(_split_evenly(self._by_order(group)).sum())
+
+    def largest(self, count: int, floor: float) -> list[tuple[tuple[int, ...], float]]:
+        """Return the largest components above the floor, with their variances."""
+        found: dict[tuple[int, ...], float] = {
+            (i,): variance for i, variance in enumerate(self.main)
+        }
+        found |= {pair: self.pairs[pair] for pair in combinations(self.factors, 2)}
+        for order in range(3, len(self.weights) + 1):
+            # No component exceeds what any of its inputs has left at this order.
+            left = self.by_order[order - 1].copy()
+            cut = max([floor, *nlargest(count, found.values())[count - 1 :]])
+            for subset in combinations([i for i in np.argsort(-left) if left[i] > cut], order):
+                if left[list(subset)].min() > cut:
+                    variance = self._by_order(list(subset))[order - 1].max()
+                    left[list(subset)] -= variance
+                    found[tuple(sorted(map(int, subset)))] = variance
+                    cut = max([floor, *nlargest(count, found.values())[count - 1 :]])
+        ranked = nlargest(count, found.items(), key=lambda item: item[1])
+        return [(subset, float(variance)) for subset, variance in ranked if variance > floor]
+
+    def _by_order(self, group: list[int]) -> Floats:
+        """Return `by_order` for the components that lie within the group."""
+        table = np.zeros((len(self.weights), len(self.main)))
+        table[0, group] = self.main[group]
+        table[1:2, group] = self.pairs[np.ix_(group, group)].sum(axis=0)
+        active = [i for i in group if i in self.factors]
+        if (top := min(len(self.weights), len(active))) > 2:
+            higher = _higher_orders([self.factors[i] for i in active], self.coef, top)
+            table[2:top, active] = self.weights[2:top, None] ** 2 * higher
+        return table
+
+
+def _split_evenly(by_order: Floats) -> Floats:
+    return (1 / np.arange(1, len(by_order) + 1)) @ by_order
 
 
 def _compress(factor: Floats) -> Floats:

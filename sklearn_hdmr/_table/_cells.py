@@ -49,7 +49,7 @@ def level_codes(cells: np.ndarray, levels: list[str | None]) -> np.ndarray:
     values = np.array([_label_value(level) for level in levels])
     for label in set(labels) - set(codes):
         matches = np.flatnonzero(values == _label_value(label))
-        codes[label] = matches[0] if len(matches) == 1 else np.nan
+        codes[label] = float(matches[0]) if len(matches) == 1 else np.nan
     return np.array([codes[label] for label in labels], dtype=float)
 
 

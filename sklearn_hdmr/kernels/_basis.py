@@ -1,6 +1,7 @@
 """Numerical evaluation of the full kernel against a fixed set of centres."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,20 @@ class Basis:
                 values[rows] = ((matrix + main[0] if len(subset) == 1 else matrix) * coef).sum(1)
         return values
 
-    def _blocks(self, n_rows: int) -> list[slice]:
-        height = max(1, 2**17 // max(self.size, 1))
+    def shapley_values(self, X: Floats, coef: Floats) -> Floats:
+        """Return each input's part of the prediction: every component, split evenly."""
+        weights = [weight / order for order, weight in enumerate(self.order_weights, start=1)]
+        values = np.zeros(X.shape)
+        for rows in self._blocks(len(X), len(self.inputs)):
+            shared, main = zip(
+                *(f(x) for f, x in zip(self.inputs, X[rows].T, strict=True)), strict=True
+            )
+            for i, slope in product_slopes(shared, running_products(shared, len(weights)), weights):
+                values[rows, i] = ((main[i] + shared[i] * slope) * coef).sum(axis=1)
+        return values
+
+    def _blocks(self, n_rows: int, n_held: int = 1) -> list[slice]:
+        height = max(1, 2**17 // max(self.size * n_held, 1))
         return [slice(start, start + height) for start in range(0, n_rows, height)]
 
     def _block(self, X: Floats) -> Floats:
@@ -71,3 +84,27 @@ def extend_products(sums: list[Any], factor: Any, max_order: int) -> list[Any]:
     """
     gained = [factor, *(products * factor for products in sums[: max_order - 1])]
     return [old + new for old, new in zip(sums, gained, strict=False)] + gained[len(sums) :]
+
+
+def running_products(factors: Sequence[Floats], max_order: int) -> list[list[Floats]]:
+    """Return e₁, e₂, … of no factors, of the first one, of the first two, and so on."""
+    running: list[list[Floats]] = [[]]
+    for factor in factors:
+        running.append(extend_products(running[-1], factor, max_order))
+    return running
+
+
+def product_slopes(
+    factors: Sequence[Floats], running: list[list[Floats]], weights: Iterable[float]
+) -> Iterator[tuple[int, Floats]]:
+    """Yield the position of each factor, and the derivative of Σ wᵣ eᵣ in it.
+
+    This runs the recurrence backwards, since dividing a factor out of eᵣ would cancel.
+    """
+    after: list[Any] = list(weights)
+    for i in reversed(range(len(factors))):
+        slope = after[0] + np.zeros_like(factors[i])
+        for products, later in zip(running[i], after[1:], strict=False):
+            slope += products * later
+        after[:-1] = [a + factors[i] * b for a, b in pairwise(after)]
+        yield i, slope
