@@ -3,6 +3,7 @@
 from ._dmd_selector import DMDScaleSelector
 from ._estimator import HierarchicalSVR, as_selector
 from ._fft_selector import FFTScaleSelector
+from ._inputs import read_points
 from ._selector import ScaleSelector
 
 __all__ = [
@@ -11,4 +12,5 @@ __all__ = [
     "HierarchicalSVR",
     "ScaleSelector",
     "as_selector",
+    "read_points",
 ]

@@ -1,0 +1,125 @@
+"""The display of one component function."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._hdmr import HDMRKernelSVR
+from .._table import Column, feature_names
+from .._typing import Floats
+from ._display import Display, decode, label, label_axis, unwrap
+
+_MAX_LEVELS = 25
+
+
+class Axis(NamedTuple):
+    """One input of a component: its grid and its data, or the names of its levels."""
+
+    name: str
+    grid: np.ndarray
+    data: np.ndarray
+    levels: list[str | None] | None
+
+
+class ComponentDisplay(Display):
+    """A main effect as a curve or bars, or a pair's interaction as a map, in physical units.
+
+    Make one with :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    axes : list of Axis
+        The one or two inputs.
+    values : ndarray of shape (n_grid,) or (n_grid_0, n_grid_1)
+        The component on their grid, in the units of y.
+    """
+
+    def __init__(self, axes: list[Axis], values: Floats) -> None:
+        self.axes = axes
+        self.values = values
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: ArrayLike,
+        features: int | str | Sequence[int | str],
+        *,
+        ax: Any = None,
+    ) -> Self:
+        """Evaluate a component over the range of the data, and plot it.
+
+        Parameters
+        ----------
+        estimator : HDMRKernelSVR, or a Pipeline or search that holds one
+            The fitted model. After a Pipeline's transformers, units and names are their output's.
+        X : array-like or data frame of shape (n_samples, n_features)
+            The data, which sets the range and is marked on the plot. Of a categorical input, the
+            25 commonest levels are shown.
+        features : int, str, or a pair of them
+            The inputs of the component, by position or name.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        ComponentDisplay
+            The display, with `ax_` and `figure_`.
+        """
+        model, X = unwrap(estimator, HDMRKernelSVR, X)
+        encoded, names, subset = model._encode(X), feature_names(model), model._positions(features)
+        if len(subset) > 2:
+            raise ValueError(f"A plot takes one or two features; got {features!r}.")
+        size = 400 if len(subset) == 1 else 50
+        parts = [_axis(names[i], model._columns[i], encoded[:, i], size) for i in subset]
+        mesh = np.meshgrid(*(grid for grid, _ in parts), indexing="ij")
+        rows = np.zeros((mesh[0].size, len(names)))
+        rows[:, subset] = np.column_stack([values.ravel() for values in mesh])
+        values = model._basis.component(rows, model.dual_coef_[0], subset)
+        return cls([axis for _, axis in parts], values.reshape(mesh[0].shape)).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        first = self.axes[0]
+        if len(self.axes) == 2:
+            self._draw_pair(ax)
+        elif first.levels:
+            ax.bar(first.grid, self.values)
+        else:
+            ax.plot(first.grid, self.values)
+            rug = first.data[~np.isnan(first.data)]
+            ax.plot(
+                rug, np.full(len(rug), 0.02), "k|", alpha=0.3, transform=ax.get_xaxis_transform()
+            )
+        ax.set_ylabel("Effect on y")
+        for axis, own in zip((ax.xaxis, ax.yaxis), self.axes, strict=False):
+            label_axis(axis, own.name, own.grid)
+            if own.levels:
+                upright = axis is ax.xaxis and len(own.levels) > 4
+                axis.set_ticks(own.grid, [*map(label, own.levels)], rotation=90 if upright else 0)
+
+    def _draw_pair(self, ax: Any) -> None:
+        first, second = self.axes
+        limit = np.abs(self.values).max() or 1.0
+        surface = first.grid, second.grid, self.values.T
+        if first.levels or second.levels:
+            image = ax.pcolormesh(*surface, cmap="RdBu_r", vmin=-limit, vmax=limit)
+        else:
+            image = ax.contourf(*surface, levels=np.linspace(-limit, limit, 16), cmap="RdBu_r")
+            ax.plot(first.data, second.data, "k.", markersize=2, alpha=0.4)
+        ax.figure.colorbar(image, ax=ax, label="Joint effect on y", format="%.3g")
+
+
+def _axis(name: str, column: Column, x: Floats, size: int) -> tuple[Floats, Axis]:
+    """Return the encoded grid of one input, and how to draw it."""
+    values, counts = np.unique(x[~np.isnan(x)], return_counts=True)
+    if len(values) < 2:
+        raise ValueError(f"Column {name!r} has one value in X, so there is nothing to plot.")
+    if column["kind"] == "category":
+        codes = np.sort(values[np.argsort(-counts, kind="stable")[:_MAX_LEVELS]])
+        levels = [column["levels"][int(code)] for code in codes]
+        return codes, Axis(name, np.arange(len(codes)), x, levels)
+    grid = np.linspace(values[0], values[-1], size)
+    name += " (s)" if column["kind"] == "duration" else ""
+    return grid, Axis(name, decode(grid, column), decode(x, column), None)

@@ -1,0 +1,87 @@
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from sklearn_hdmr import DMDScaleSelector, FFTScaleSelector, HDMRKernelSVR, HierarchicalSVR
+from sklearn_hdmr import inspection as plots
+
+PRICE = r"$\frac{ per $kg, as quoted by the supplier on the day"
+
+
+@pytest.fixture(autouse=True)
+def _draw_and_close():
+    yield
+    for number in plt.get_fignums():
+        plt.figure(number).canvas.draw()
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({PRICE: rng.random(70), "kind": rng.choice(["$a^$", "b", None], 70)})
+    X["day"] = pd.date_range("2023-01-01", periods=70, freq="5D")
+    y = X[PRICE] * (2 + np.sin(np.arange(70) / 10)) + (X["kind"] == "b")
+    X.loc[3, "day"] = None
+    return HDMRKernelSVR().fit(X, y), X
+
+
+def test_bars_and_map_show_the_indices(fitted):
+    indices = fitted[0].sobol_indices()
+    ax = plots.SobolIndicesDisplay.from_estimator(fitted[0], max_features=2).ax_
+    assert [bar.get_width() for bar in ax.patches[:2]] == sorted(indices.total_order)[:0:-1]
+    assert ax.get_title() == "The top 2 of 3 inputs"
+    given = plt.subplots()[1]
+    assert plots.InteractionDisplay(indices).plot(given).ax_ is given
+    assert given.images[0].get_array().max() == indices.second_order.max()
+
+
+def test_curves_and_bars_are_the_components(fitted):
+    model, X = fitted
+    x, drawn = plots.ComponentDisplay.from_estimator(model, X, PRICE).ax_.lines[0].get_data()
+    rows = X.loc[[0] * len(x)].assign(**{PRICE: x})
+    assert_allclose(drawn, model.predict_component(rows, PRICE))
+
+    days, drawn = plots.ComponentDisplay.from_estimator(model, X, "day").ax_.lines[0].get_data()
+    assert_allclose(drawn, model.predict_component(rows.assign(day=days), "day"), atol=1e-7)
+
+    ax = plots.ComponentDisplay.from_estimator(model, X, "kind").ax_
+    expected = model.predict_component(X[:3].assign(kind=[None, "$a^$", "b"]), "kind")
+    assert_allclose([bar.get_height() for bar in ax.patches], expected)
+    assert ax.get_xticklabels()[0].get_text() == "(missing)"
+
+
+@pytest.mark.parametrize("pair", [[0, 1], [0, 2], [1, 2]])
+def test_pairs_of_any_kind_are_drawn(fitted, pair):
+    display = plots.ComponentDisplay.from_estimator(*fitted, pair)
+    assert display.values.shape == tuple(3 if i == 1 else 50 for i in pair)
+    assert display.ax_.collections
+
+
+@pytest.mark.parametrize("make", [FFTScaleSelector, DMDScaleSelector])
+def test_multiscale_displays_look_inside_a_search(wave, make):
+    pipeline = make_pipeline(make(), HierarchicalSVR("precomputed"))
+    search = GridSearchCV(pipeline, {"hierarchicalsvr__epsilon": [0.01]}, cv=2).fit(*wave)
+    selector, predictions = search.best_estimator_[0], search.predict(wave[0])
+
+    layers = plots.LayersDisplay.from_estimator(search, wave[0])
+    assert len(layers.ax_.lines) == selector.n_layers_
+    assert_allclose(layers.layers.sum(axis=1), predictions, atol=1e-12)
+    errors = plots.LayerErrorDisplay.from_estimator(search, *wave).ax_.lines[0].get_ydata()
+    assert errors[-1] == pytest.approx(np.sqrt(np.mean((predictions - wave[1]) ** 2)))
+    marks = plots.SpectrumDisplay.from_estimator(search).ax_.collections[0].get_segments()
+    assert_allclose([mark[0, 0] for mark in marks], 1 / (6 * selector.scales_))
+
+
+def test_the_wrong_estimator_and_a_missing_matplotlib_are_explained(fitted, monkeypatch):
+    with pytest.raises(TypeError, match="needs a fitted HierarchicalSVR"):
+        plots.LayersDisplay.from_estimator(*fitted)
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r"sklearn-hdmr\[plot\]"):
+        plots.SobolIndicesDisplay.from_estimator(fitted[0])
