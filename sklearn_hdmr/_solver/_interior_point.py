@@ -82,11 +82,11 @@ def solve_svr(
     while n_iter < MAX_ITER:
         coef = point.alpha[0] - point.alpha[1]
         residual = problem.residual(coef, point.intercept)
-        gap = problem.gap(coef, residual)
+        gap, objective = problem.gap(coef, residual)
         if gap < best_gap:
             best, best_gap = point, gap
         # Once round-off rules the true gap, the complementarity falls on alone.
-        if gap < tol or point.complementarity() < 1e-3 * tol * problem.objective(coef, residual):
+        if gap < tol or point.complementarity() < 1e-3 * tol * objective:
             break
         try:
             point = problem.advance(point, residual)
@@ -144,17 +144,13 @@ class _Problem:
     def residual(self, coef: Floats, intercept: float) -> Floats:
         return self.y - self.system.multiply(coef) - self.ridge * coef - intercept
 
-    def loss(self, residual: Floats) -> float:
-        return float(self.bound @ np.maximum(np.abs(residual) - self.epsilon, 0))
-
-    def objective(self, coef: Floats, residual: Floats) -> float:
-        """Return the primal objective, kept off zero for a target that barely leaves the tube."""
-        return float(coef @ (self.y - residual) / 2 + self.loss(residual) + 1e-9 * self.bound.sum())
-
-    def gap(self, coef: Floats, residual: Floats) -> float:
-        """Return the duality gap as a share of the primal objective."""
-        gap = self.loss(residual) + np.sum(self.epsilon * np.abs(coef)) - coef @ residual
-        return float(abs(gap / self.objective(coef, residual)))
+    def gap(self, coef: Floats, residual: Floats) -> tuple[float, float]:
+        """Return the duality gap as a share of the primal objective, and that objective."""
+        loss = self.bound @ np.maximum(np.abs(residual) - self.epsilon, 0)
+        gap = loss + np.sum(self.epsilon * np.abs(coef)) - coef @ residual
+        # Kept off zero, for a target that barely leaves the tube.
+        objective = float(coef @ (self.y - residual) / 2 + loss + 1e-9 * self.bound.sum())
+        return float(abs(gap / objective)), objective
 
     def factor(self, diagonal: Floats) -> Callable[[Floats, float], tuple[Floats, float]]:
         """Return the solver of (K + diag(diagonal)) β + b = rhs with Σβ = total."""
@@ -175,31 +171,32 @@ class _Problem:
         both = lower.sum(axis=0) + upper.sum(axis=0)
         share = (lower + upper)[::-1] / both
         solve = self.factor(both * share[0] * share[1])
+        signed_share = _SIDES * share
         pull = _SIDES * residual - self.epsilon
         imbalance = float(alpha[1].sum() - alpha[0].sum())
 
-        def newton(aim_margin: Floats | float, aim_excess: Floats | float) -> _Point:
-            force = pull + aim_margin - aim_excess
+        def newton(force: Floats, to_margin: Floats, to_excess: Floats) -> _Point:
             coef, intercept = solve(force[0] * share[0] - force[1] * share[1], imbalance)
-            step = (force[0] + force[1]) / both + _SIDES * coef * share
-            return _Point(
-                step,
-                -step,
-                aim_margin - margin - lower * step,
-                aim_excess - excess + upper * step,
-                intercept,
-            )
+            step = signed_share * coef
+            step += (force[0] + force[1]) / both
+            to_margin -= lower * step
+            to_excess += upper * step
+            return _Point(step, -step, to_margin, to_excess, intercept)
 
-        affine = newton(0.0, 0.0)
+        affine = newton(pull, -margin, -excess)
         now = point.complementarity()
         length = min(1, point.longest(affine))
         then = max(0, (1 - length) * now + length**2 * affine.complementarity())
         # In proportion to C, so that a weighted row follows the path of its repetitions.
-        target = (then / now) ** 3 * now / (4 * self.bound.sum()) * self.bound
+        target = (then / now) ** 2 * now / (4 * self.bound.sum()) * self.bound
         aim_margin = (target - affine.alpha * affine.margin) / alpha
         aim_excess = (target - affine.room * affine.excess) / room
         del affine  # The peak memory of a long signal is here.
-        step = newton(aim_margin, aim_excess)
+        pull += aim_margin
+        pull -= aim_excess
+        aim_margin -= margin
+        aim_excess -= excess
+        step = newton(pull, aim_margin, aim_excess)
         return point.moved(step, min(1, 0.995 * point.longest(step)))
 
     def drop_inactive(self, point: _Point, allowed_gap: float) -> tuple[Floats, float]:
@@ -215,6 +212,6 @@ class _Problem:
         dropped = np.where(inactive, coef, 0)
         change, shift = solve(self.system.multiply(dropped), dropped.sum())
         kept = np.where(inactive, 0, np.clip(coef + change, -self.bound, self.bound))
-        if self.gap(kept, self.residual(kept, point.intercept + shift)) > allowed_gap:
+        if self.gap(kept, self.residual(kept, point.intercept + shift))[0] > allowed_gap:
             return coef, point.intercept
         return kept, point.intercept + shift

@@ -84,5 +84,8 @@ class BandedSystem(FeatureSystem):
             pairs = self.gains[k:] * self.gains[: size - k]
             diagonal[: size - k] = np.exp(-((k * PITCH) ** 2)) * sums[k::2][: size - k] * pairs
         band[0] += 1
-        root = linalg.cholesky_banded(band, lower=True, overwrite_ab=True, check_finite=False)
-        return lambda rhs: linalg.cho_solve_banded((root, True), rhs, check_finite=False)
+        # LAPACK directly, since on a coarse lattice SciPy's checks cost more than the solve.
+        root, failure = linalg.lapack.dpbtrf(band, lower=True, overwrite_ab=True)
+        if failure:
+            raise np.linalg.LinAlgError("The banded system is not positive definite.")
+        return lambda rhs: linalg.lapack.dpbtrs(root, rhs, lower=True)[0]
