@@ -131,15 +131,15 @@ def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measu
 
 def _check_coverage(name: str, measure: Measure, x: Floats) -> None:
     values = np.unique(x)
-    empty = ~np.isin(measure.nodes.astype(np.float32), values.astype(np.float32))
-    empty |= len(measure.nodes) == _STEPS[2] + 1
-    slots = np.searchsorted(values, measure.nodes[empty])
-    gaps = np.bincount(slots, measure.weights[empty], minlength=len(values) + 1)
+    slack = 1e-6 * (measure.high - measure.low)
+    first = np.searchsorted(values, measure.nodes - slack)
+    last = np.searchsorted(values, measure.nodes + slack, side="right")
+    empty = first == last
+    gaps = np.bincount(first[empty], measure.weights[empty], minlength=len(values) + 1)
     # A design on a few levels leaves gaps on purpose.
     inner = gaps[1:-1].max() if len(values) > 20 else 0
     if _warn_if_empty(name, min(1, max(gaps[0] + gaps[-1], inner)), len(x)):
         return
-    slack = 1e-6 * (measure.high - measure.low)
     inside = (x >= measure.low - slack) & (x <= measure.high + slack)
     if np.sum(~inside) > max(3, 0.3 * len(x)):
         _warn(
