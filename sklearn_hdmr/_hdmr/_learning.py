@@ -40,14 +40,15 @@ def learn(
         best = choose_form(search, best, inputs, progress)
         best.model.inputs = [without_idle_terms(kernel) for kernel in best.model.inputs]
 
-    # These match the slope and curvature of the ε-insensitive loss to those of the squared loss.
+    # Under Gaussian noise the ε-insensitive loss is most efficient at ε = 0.612σ, and C = 1.5/σ
+    # then gives it the mean curvature of the squared loss.
     likelihood = best.likelihood
     noise = stiffness = (likelihood.noise + likelihood.jitter) ** 0.5
     if len(search.rows) < len(everything.rows):
         # An outlier moves the fit by C times the leave-one-out variance, noise or no noise.
         stiffness = float(np.median(likelihood.leave_one_out_variance())) ** 0.5
     C = 1.5 / max(noise, stiffness) * scale / rows.weights.mean()
-    return Learned(best.model, float(C), float(0.5 * noise * scale))
+    return Learned(best.model, float(C), float(0.612 * noise * scale))
 
 
 def _prepare(inputs: list[Input], rows: Rows, progress: Progress) -> tuple[Search, float]:
