@@ -48,7 +48,11 @@ def learn(
         # An outlier moves the fit by C times the leave-one-out variance, noise or no noise.
         stiffness = float(np.median(likelihood.leave_one_out_variance())) ** 0.5
     C = 1.5 / max(noise, stiffness) * scale / rows.weights.mean()
-    return Learned(best.model, float(C), float(0.612 * noise * scale))
+    epsilon, step = 0.612 * noise * scale, np.diff(np.unique(rows.y)).min()
+    if step / 4 < epsilon < step:
+        # A fit to ratings or counts sticks at the edges of their tubes, so space those evenly.
+        epsilon = step / 4 if epsilon < step / 2 else 3 * step / 4
+    return Learned(best.model, float(C), float(epsilon))
 
 
 def _prepare(inputs: list[Input], rows: Rows, progress: Progress) -> tuple[Search, float]:

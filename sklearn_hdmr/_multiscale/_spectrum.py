@@ -63,7 +63,7 @@ def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
     x, y, weights = signal
     if len(x) < 4 * _SHORTEST_WINDOW:
         # Too short to tell: go down to the spacing, or to that of a far denser stretch.
-        densest = ndimage.median_filter(np.diff(x), 7).min()
+        densest = ndimage.median_filter(np.diff(x), min(7, len(x) - 1)).min()
         return float(min(np.median(np.diff(x)), 3 * densest))
     variance = np.r_[0, np.cumsum(np.maximum(noise, np.median(noise)) ** 2 / weights)]
     finest, size = np.inf, _SHORTEST_WINDOW
