@@ -157,7 +157,8 @@ def test_levels_match_when_a_batch_is_parsed_as_another_dtype(levels):
 def test_tied_rows_count_as_observations(rng, make):
     X = np.repeat(np.arange(4.0), 40)[:, None]
     y = np.round(0.4 * X[:, 0] + rng.normal(0, 0.7, 160))
-    assert_allclose(make().fit(X, y).predict(X), 0.4 * X[:, 0], atol=0.35)
+    # To half a step, which is what an ε-insensitive loss resolves on whole numbers.
+    assert_allclose(make().fit(X, y).predict(X), 0.4 * X[:, 0], atol=0.5)
 
 
 def test_months_as_text_are_dates():
