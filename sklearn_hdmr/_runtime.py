@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -30,6 +32,21 @@ class Progress(tqdm):
     def finish(self) -> None:
         self.started = self.total
         self.stage("done")
+
+
+def memory_blocks(n_rows: int, width: int, limit: float = np.inf) -> list[slice]:
+    """Split rows of `width` floats into blocks of at most `limit` floats.
+
+    Eight such blocks fit in scikit-learn's `working_memory`, to allow for temporaries.
+    """
+    floats = min(limit, get_config()["working_memory"] * 2**20 / 64)
+    height = max(1, int(floats // max(width, 1)))
+    return [slice(start, start + height) for start in range(0, n_rows, height)]
+
+
+def cache_blocks(n_rows: int, width: int) -> list[slice]:
+    """Split rows of `width` floats into blocks that stay in the processor's cache."""
+    return memory_blocks(n_rows, width, 2**16)
 
 
 def blas_threads(size: int = 0) -> threadpool_limits:

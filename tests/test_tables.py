@@ -117,7 +117,7 @@ def test_a_time_column_takes_a_pair_of_times_as_its_distribution():
         ([f"{i},5" for i in range(30)], "'odd' looks numeric.*decimal=','"),
         ([f"run-{i}" for i in range(30)], "'odd' has 30 different texts.*Drop it"),
         ([f"0{1 + i % 9}/02/2024" for i in range(30)], "'odd' holds dates as text"),
-        ([*range(29), np.inf], "'odd' contains infinity in 1 of 30"),
+        ([*range(29), np.inf], "'odd' contains infinity, first in row 29"),
     ],
 )
 @pytest.mark.parametrize("library", [pd.DataFrame, lambda data: pl.DataFrame(data, strict=False)])

@@ -11,7 +11,6 @@ from .._table import Column, encode_cells, level_label
 from .._typing import Floats
 from .._validation import column_position
 from ..kernels import InputKernel
-from ..kernels._input_basis import Coordinate, UnitTerm
 from ..kernels._measure import (
     MAX_ATOMS,
     Measure,
@@ -20,6 +19,7 @@ from ..kernels._measure import (
     empirical_measure,
     is_bounds,
 )
+from ..kernels._terms import InputTerms
 
 _STEPS = (128, 256, 512, 1024, 2048, 4096)
 
@@ -40,14 +40,12 @@ class Input:
         """Return a measure that is fine enough for the shortest length in the kernel."""
         if self.distribution is None:
             return self.measure
-        families = [family for family, _ in kernel.terms() if family.weight]
-        previous = np.full(len(families), np.inf)
+        previous: Floats | float = np.inf
         for n_steps in _STEPS:
             measure = declared_measure(self.distribution, n_steps)
             # Without the closed forms, since the indices use the nodes in any case.
             nodes_only = Measure(measure.nodes, measure.weights, measure.low, measure.high)
-            coordinate = Coordinate(nodes_only, kernel.warp or 0.0)
-            totals = np.array([UnitTerm(f, coordinate, np.empty(0)).total for f in families])
+            totals = np.array([term.total for term in InputTerms(kernel, nodes_only).terms])
             if np.allclose(totals, previous, rtol=2e-4, atol=0):
                 break
             previous = totals

@@ -1,6 +1,6 @@
 """The HDMRKernelSVR estimator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,22 +9,34 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._runtime import Progress, Versioned, blas_threads
-from .._solver import MAX_ROWS, solve_kernel_svr, warn_if_unconverged
-from .._table import encode, feature_names, fit_columns, marked_columns, read_columns
+from .._runtime import Progress, Versioned
+from .._solver import warn_if_unconverged
+from .._table import (
+    check_size,
+    encode,
+    encode_in_blocks,
+    feature_names,
+    fit_columns,
+    marked_columns,
+    read_columns,
+)
 from .._typing import Floats
 from .._validation import Rows, flatten_round_off, number_or_auto, training_rows
 from ..kernels import HDMRKernel, InputKernel, Kernel
 from ..kernels._basis import Basis
 from ..kernels._measure import Measure, fences
+from ..kernels._terms import InputTerms
+from ._calibration import kept_sample
 from ._dependence import dependent_inputs
 from ._distributions import Input, declared_by_position, describe_input
 from ._explanations import ExplanationsMixin
+from ._fitting import Settings, fit_rows
 from ._forms import N_STAGES
-from ._learning import learn
 from ._model import resolve_kernel
 
-MAX_COLUMNS = 1000
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 2000
+MAX_CELLS = 200_000_000
 
 
 class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
@@ -135,42 +147,29 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
         """
         # So that a fit that fails or is interrupted leaves no mixture of two models.
         self.__dict__.pop("_basis", None)
-        C = number_or_auto("C", self.C, 0)
-        epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
+        settings = self._settings()
         rows, inputs = self._read_training_data(X, y, sample_weight)
-        model = resolve_kernel(self.kernel, self.max_order, inputs)
-
         with Progress(N_STAGES + 2, self.verbose) as progress:
-            if C is None or epsilon is None or not model.is_complete():
-                with blas_threads():
-                    model, tuned_C, tuned_epsilon = learn(
-                        model, inputs, rows, auto=isinstance(self.kernel, str), progress=progress
-                    )
-                C = tuned_C if C is None else C
-                epsilon = tuned_epsilon if epsilon is None else epsilon
-            self.kernel_, self.C_, self.epsilon_ = model.to_kernel(feature_names(self)), C, epsilon
-            pairs = zip(inputs, model.inputs, strict=True)
-            self._measures = [vars(column.resolved_measure(kernel)) for column, kernel in pairs]
-
-            progress.stage("solving")
-            with blas_threads(len(rows.y)):
-                support, solution = solve_kernel_svr(
-                    self._basis_at, rows.X, rows.y, C * rows.weights, epsilon, progress.step
-                )
+            fit = fit_rows(settings, inputs, rows, progress)
             progress.finish()
+        support, solution = fit.svr[:2]
         warn_if_unconverged(solution)
 
+        self.kernel_ = fit.model.to_kernel(feature_names(self))
+        self.C_, self.epsilon_, self.n_iter_ = fit.C, fit.epsilon, solution.n_iter
         order = np.argsort(rows.origin[support])
         self.support_ = rows.origin[support[order]]
         self.dual_coef_ = solution.coef[None, order]
         self.intercept_, self.mean_ = np.array([solution.intercept]), solution.intercept
-        self.n_iter_ = solution.n_iter
+        self._measures = [vars(own.measure) for own in fit.basis.inputs]
+        self._declared = [column.is_declared for column in inputs]
         self._dependent = dependent_inputs(rows.X, inputs)
+        self._sample, self._posterior = kept_sample(rows, fit), None
         self._centres = rows.X[support[order]]
-        self._basis = self._basis_at(self._centres)
+        self._basis = fit.basis.at(self._centres)
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """Predict the target.
 
         An unseen level, or a missing value where training had none, averages that input out.
@@ -179,29 +178,39 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
             The inputs.
+        return_std : bool, default=False
+            Also return the uncertainty. The first such call cross-validates the whole fit, which
+            takes about four times as long as `fit`; the model remembers the result.
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        y_mean : ndarray of shape (n_samples,)
             The predictions.
+        y_std : ndarray of shape (n_samples,)
+            With `return_std`, the standard deviation of a new observation, noise included. It is
+            set so that ±1.96 of it covers 95% of held-out rows.
         """
-        encoded = self._encode(X)
-        return self.mean_ + self._basis.predict(encoded, self.dual_coef_[0])
+        values = self._by_blocks(X, lambda rows: self._basis.predict(rows, self.dual_coef_[0]))
+        values += self.mean_
+        return (values, self._by_blocks(X, self._deviation)) if return_std else values
+
+    def _settings(self) -> Settings:
+        C = number_or_auto("C", self.C, 0)
+        epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
+        return Settings(self.kernel, self.max_order, C, epsilon)
 
     def _read_training_data(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[Rows, list[Input]]:
+        check_size(X, MAX_ROWS, MAX_COLUMNS, MAX_CELLS)
         raw, names = read_columns(self, X, reset=True), feature_names(self)
-        if len(raw) > MAX_COLUMNS or len(raw[0].cells) > MAX_ROWS:
-            raise ValueError(
-                f"X has {len(raw[0].cells):,} rows and {len(raw):,} columns; the limits are "
-                f"{MAX_ROWS:,} and {MAX_COLUMNS:,}. Subsample the rows, or select columns first."
-            )
         declared = declared_by_position(self.distributions, names)
         with_levels = {i for i, entry in enumerate(declared) if isinstance(entry, Mapping)}
         marked = marked_columns(self.categorical_features, names)
         self._columns = fit_columns(raw, marked | with_levels)
-        encoded = np.column_stack([flatten_round_off(x) for x in encode(raw, self._columns).T])
+        encoded = encode(raw, self._columns)
+        for x in encoded.T:
+            x[:] = flatten_round_off(x)
         rows = training_rows(encoded, y, sample_weight)
         # An SVR ignores how far outside the tube a row is, but a fill value of 1e30 would use up
         # all the solver's digits.
@@ -209,21 +218,18 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
         parts = zip(names, self._columns, declared, rows.X.T, strict=True)
         return rows, [describe_input(*part, rows.weights) for part in parts]
 
-    def _encode(self, X: ArrayLike) -> Floats:
+    def _by_blocks(self, X: ArrayLike, function: Callable[[Floats], Floats]) -> Floats:
         check_is_fitted(self)
-        return encode(read_columns(self, X, reset=False), self._columns)
-
-    def _basis_at(self, centres: Floats) -> Basis:
-        measures = [Measure(**fields) for fields in self._measures]
-        weights: Any = self.kernel_.order_weights
-        return Basis(self.kernel_.inputs.values(), list(weights.values()), measures, centres)
+        blocks = encode_in_blocks(read_columns(self, X, reset=False), self._columns)
+        return np.concatenate([function(rows) for rows in blocks])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_basis")
 
     def __getstate__(self) -> dict[str, Any]:
-        # The basis is derived, so a saved model holds only plain data and public kernels.
+        # These are derived, so a saved model holds only plain data and public kernels.
         state = super().__getstate__()
+        state.pop("_posterior", None)
         if state.pop("_basis", None) is None:
             state.pop("_centres", None)
         return state
@@ -231,7 +237,11 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_centres" in state:
-            self._basis = self._basis_at(self._centres)
+            self._sample, self._posterior = state.get("_sample"), None  # Format 1 kept no sample.
+            measures = [Measure(**fields) for fields in self._measures]
+            weights: Any = self.kernel_.order_weights
+            inputs = list(map(InputTerms, self.kernel_.inputs.values(), measures))
+            self._basis = Basis(inputs, list(weights.values()), self._centres)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,9 +1,10 @@
 """The methods that explain a fitted HDMRKernelSVR."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,24 +14,24 @@ from .._runtime import blas_threads
 from .._table import feature_names
 from .._typing import Floats
 from .._validation import check_number, column_position
-from ..kernels._basis import Basis
 from ._dependence import CovarianceShare, covariance_shares
 from ._indices import GroupIndex, SobolIndices
+from ._uncertainty import UncertaintyMixin
 from ._variance import Variances
 
 
-class ExplanationsMixin(ABC):
+class ExplanationsMixin(UncertaintyMixin):
     """Components, indices and attributions, all exact for the fitted model."""
 
-    dual_coef_: Floats
-    _basis: Basis
     _dependent: list[int]
 
     @abstractmethod
-    def _encode(self, X: ArrayLike) -> Floats:
-        """Check that the model is fitted, and return X as floats."""
+    def _by_blocks(self, X: ArrayLike, function: Callable[[Floats], Floats]) -> Floats:
+        """Check that the model is fitted, and apply the function to X as floats."""
 
-    def predict_component(self, X: ArrayLike, features: int | str | Sequence[int | str]) -> Floats:
+    def predict_component(
+        self, X: ArrayLike, features: int | str | Sequence[int | str], return_std: bool = False
+    ) -> Any:
         """Evaluate one component. `mean_` plus all components equals `predict`.
 
         Parameters
@@ -40,14 +41,22 @@ class ExplanationsMixin(ABC):
         features : int, str or sequence of them
             The inputs of the component, by position or name: one for a main effect, two for a
             pairwise interaction, and so on.
+        return_std : bool, default=False
+            Also return the uncertainty, at the cost that `predict` describes.
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        values : ndarray of shape (n_samples,)
             The component, in the units of y. It is zero beyond `max_order`.
+        std : ndarray of shape (n_samples,)
+            With `return_std`, the standard deviation of the component. It holds no noise.
         """
-        encoded = self._encode(X)
-        return self._basis.component(encoded, self.dual_coef_[0], self._positions(features))
+        check_is_fitted(self)
+        subset, coef = self._positions(features), self.dual_coef_[0]
+        values = self._by_blocks(X, lambda rows: self._basis.predict(rows, coef, subset))
+        if return_std:
+            return values, self._by_blocks(X, lambda rows: self._deviation(rows, subset))
+        return values
 
     def shap_values(self, X: ArrayLike) -> Floats:
         """Return exact Shapley values, under the model's independent input distributions.
@@ -64,13 +73,23 @@ class ExplanationsMixin(ABC):
         ndarray of shape (n_samples, n_features)
             Each input's part of each prediction. A row sums to ``predict(X) - mean_``.
         """
-        encoded = self._encode(X)
-        return self._basis.shapley_values(encoded, self.dual_coef_[0])
+        check_is_fitted(self)
+        evenly = 1 / np.arange(1, len(self._basis.order_weights) + 1)
+        return self._by_blocks(
+            X, lambda rows: self._basis.effects(rows, self.dual_coef_[0], evenly)
+        )
 
-    def sobol_indices(self) -> SobolIndices:
+    def sobol_indices(self, confidence_level: float | None = None) -> SobolIndices:
         """Share out the model's variance among its inputs, by integration.
 
         The inputs are taken as independent, each with its declared or empirical distribution.
+        Noise in y is not part of the variance.
+
+        Parameters
+        ----------
+        confidence_level : float, default=None
+            Add intervals at this level, such as 0.95, and the out-of-sample Q². The first such
+            call cross-validates the whole fit, which takes about four times as long as `fit`.
 
         Returns
         -------
@@ -81,11 +100,18 @@ class ExplanationsMixin(ABC):
         ------
         ValueError
             If the model is constant.
+
+        Warns
+        -----
+        UserWarning
+            If Q² is below 0.7.
         """
+        if confidence_level is not None:
+            check_number("confidence_level", confidence_level, 0, 1)
         with blas_threads():
             variances = self._variances()
         total, names = variances.total, feature_names(self)
-        return SobolIndices(
+        indices = SobolIndices(
             first_order=variances.main / total,
             total_order=np.minimum(variances.by_order.sum(axis=0) / total, 1),
             second_order=variances.pairs / total,
@@ -94,6 +120,9 @@ class ExplanationsMixin(ABC):
             feature_names=names,
             dependent_features=[names[position] for position in self._dependent],
         )
+        if confidence_level is None:
+            return indices
+        return self._with_intervals(indices, total**0.5 * variances.unit, confidence_level)
 
     def group_indices(self, groups: Mapping[str, Sequence[int | str]]) -> dict[str, GroupIndex]:
         """Return the closed and total Sobol indices of groups of inputs.
@@ -157,12 +186,14 @@ class ExplanationsMixin(ABC):
         """
         encoded, names = self._encode(X), feature_names(self)
         basis, coef = self._basis, self.dual_coef_[0]
-        working = [i for i, own in enumerate(basis.inputs) if own.terms]
-        subsets = [*combinations(range(len(names)), 1), *combinations(working, 2)]
+        subsets = [*combinations(range(len(names)), 1), *combinations(basis.working, 2)]
         components = (
-            (tuple(names[i] for i in s), basis.component(encoded, coef, s)) for s in subsets
+            (tuple(names[i] for i in s), basis.predict(encoded, coef, s)) for s in subsets
         )
         return covariance_shares(components, basis.predict(encoded, coef))
+
+    def _encode(self, X: ArrayLike) -> Floats:
+        return self._by_blocks(X, lambda rows: rows)
 
     def _variances(self) -> Variances:
         check_is_fitted(self)

@@ -8,17 +8,20 @@ import numpy as np
 from .._runtime import Progress
 from ..kernels import Categorical, Exponential, Gaussian, Hybrid, InputKernel, Kernel, Profile
 from ..kernels._input_basis import InputBasis
+from ..kernels._terms import InputTerms
 from ._distributions import Input
 from ._knots import spread
 from ._model import plain_kernel
 from ._search import Optimum, Search
 
 # Beyond this many inputs, only the most informative get the richer forms.
-_MAX_RICH_INPUTS = 24
+MAX_RICH_INPUTS = 24
 # In log evidence: what a richer form must gain, since its optimum is also easier to overfit.
 _MARGIN = 3.0
 # A term goes if it has less information than this, and a warp if it is within two standard errors.
-_MIN_INFORMATION = 0.3
+MIN_INFORMATION = 0.3
+# The individuality of the pooled form
+POOLED = 0.12
 N_STAGES = 4
 
 
@@ -39,22 +42,23 @@ def choose_form(search: Search, plain: Optimum, inputs: list[Input], progress: P
     return best if rough is smooth else _pruned(search, rough)
 
 
+def pools(optimum: Optimum) -> bool:
+    """Tell whether the rows leave the function loose enough for the pooled form to be tried."""
+    return bool(optimum.likelihood.leave_one_out_variance().mean() > 0.04)
+
+
 def _pooled(search: Search, best: Optimum) -> Optimum:
     """Hold the inputs' parameters close together, unless the rows clearly tell them apart."""
-    if best.likelihood.leave_one_out_variance().mean() < 0.04:
-        return best  # They do, if they pin the function down this well.
+    if not pools(best):
+        return best
     target = best.loss + _MARGIN
-    challenger = search.run(replace(best.template, individuality=0.12), target=target)
+    challenger = search.run(replace(best.template, individuality=POOLED), target=target)
     return challenger if challenger.loss < target else best
 
 
 def _leading_inputs(optimum: Optimum, inputs: list[Input]) -> list[int]:
     """Return the positions of the inputs that the fit draws on most."""
-    used = np.zeros(len(inputs))
-    for parameter, information in zip(optimum.parameters, optimum.information, strict=True):
-        if parameter.name == "weight":
-            used[parameter.position] += information
-    ranking = np.argsort(-used, kind="stable")[:_MAX_RICH_INPUTS]
+    ranking = np.argsort(-optimum.information_by_input(), kind="stable")[:MAX_RICH_INPUTS]
     return [int(position) for position in ranking if not inputs[position].is_constant]
 
 
@@ -82,7 +86,7 @@ def _pruned(search: Search, best: Optimum) -> Optimum:
     weights = [
         i for p, i in zip(best.parameters, best.information, strict=True) if p.name == "weight"
     ]
-    threshold = min(_MIN_INFORMATION, max(weights, default=0))
+    threshold = min(MIN_INFORMATION, max(weights, default=0))
     for parameter, information, variance in zip(
         best.parameters, best.information, best.variance, strict=True
     ):
@@ -108,7 +112,8 @@ def _with_profiles(search: Search, best: Optimum, inputs: list[Input]) -> Optimu
             continue
         measure = knots.measure
         grid = np.unique(spread(np.unique(np.r_[measure.low, measure.nodes, measure.high]), 96))
-        shared, main = InputBasis(kernel, measure, knots.values)(np.r_[grid, measure.nodes])
+        basis = InputBasis([InputTerms(kernel, measure)], knots.values[:, None])
+        shared, main = basis(np.r_[grid, measure.nodes][:, None])[:, 0]
         effect = (shared + main) @ (best.likelihood.coef @ knots.interpolation[search.rows])
         variance = float(measure.weights @ effect[len(grid) :] ** 2)
         if variance > 1e-10 and len(grid) > 5:
@@ -121,7 +126,9 @@ def _with_profiles(search: Search, best: Optimum, inputs: list[Input]) -> Optimu
     # The shapes come from these same rows, which flatters their evidence. Only a gain that amounts
     # to a third of the squared error carries over to new rows, or to half of it in a table, whose
     # inputs may be correlated.
-    declared = all(inputs[position].distribution is not None for position in working)
+    declared = all(
+        inputs[position].is_declared and not inputs[position].is_category for position in working
+    )
     target = best.loss - max((0.2 if declared else 0.35) * len(search.rows), 3 * n_profiles)
     shaped = search.run(template, start, best.likelihood.noise, target=target)
     return shaped if shaped.loss < target else best

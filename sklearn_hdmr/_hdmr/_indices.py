@@ -47,6 +47,14 @@ class SobolIndices:
         The names of the inputs.
     dependent_features : list of str
         The inputs that were clearly not independent in training, and had no declared distribution.
+    confidence_level : float or None
+        The level that was asked for. Without one, the next three are None.
+    first_order_interval : ndarray of shape (n_features, 2) or None
+        The lower and upper bounds on the first-order indices of the true function.
+    total_order_interval : ndarray of shape (n_features, 2) or None
+        The same for the total indices.
+    q2 : float or None
+        The R² on held-out rows, with the tuning repeated. Noise in y counts against it.
     """
 
     first_order: Floats
@@ -56,6 +64,10 @@ class SobolIndices:
     variance: float
     feature_names: list[str]
     dependent_features: list[str]
+    confidence_level: float | None = None
+    first_order_interval: Floats | None = None
+    total_order_interval: Floats | None = None
+    q2: float | None = None
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return the first-order, total and Shapley indices, with a row for each input.
@@ -68,10 +80,12 @@ class SobolIndices:
 
         Returns
         -------
-        DataFrame of shape (n_features, 3)
-            The table.
+        DataFrame of shape (n_features, 3) or (n_features, 7)
+            The table. Intervals add ``first_order_low``, ``first_order_high`` and the like.
         """
         columns = {name: getattr(self, name) for name in ("first_order", "total_order", "shapley")}
+        for name in ("first_order", "total_order") if self.confidence_level else ():
+            columns[f"{name}_low"], columns[f"{name}_high"] = getattr(self, f"{name}_interval").T
         frame = nw.from_dict({"feature": self.feature_names, **columns}, backend=backend)  # type: ignore[arg-type]
         return nw.maybe_set_index(frame, "feature").to_native()
 
@@ -83,11 +97,16 @@ class SobolIndices:
         width = max(map(len, ["input", *names, *pairs]))
         lines = [
             f"Sobol indices for independent inputs (variance {self.variance:.5g}, without noise)",
-            f"{'input':<{width}}  first order  total order  Shapley",
         ]
-        shares = np.column_stack([self.first_order, self.total_order, self.shapley])
-        for name, (first, total, shapley) in zip(names, shares, strict=True):
-            lines.append(f"{name:<{width}}  {first:11.4f}  {total:11.4f}  {shapley:7.4f}")
+        if self.q2 is not None:
+            lines.append(f"Q² on held-out rows: {_near_one(self.q2)}")
+        columns = [
+            [f"{name:<{width}}" for name in ["input", *names]],
+            *self._cells("first order", self.first_order, self.first_order_interval),
+            *self._cells("total order", self.total_order, self.total_order_interval),
+            *self._cells("Shapley", self.shapley, None),
+        ]
+        lines += ["  ".join(cells) for cells in zip(*columns, strict=True)]
         if pairs:
             lines += ["", f"{'pair':<{width}} second order"]
             lines += [f"{pair:<{width}}  {share:11.4f}" for pair, share in pairs.items()]
@@ -98,3 +117,16 @@ class SobolIndices:
                 "For shares that allow for this, use covariance_decomposition(X).",
             ]
         return "\n".join(lines)
+
+    def _cells(self, title: str, shares: Floats, interval: Floats | None) -> list[list[str]]:
+        """Return the printed column of the shares, and that of their interval if there is one."""
+        columns = [[title, *(f"{share:{len(title)}.4f}" for share in shares)]]
+        if interval is not None and self.confidence_level:
+            bounds = (f"[{low:.4f}, {high:.4f}]" for low, high in interval)
+            columns.append([f"{f'{100 * self.confidence_level:g}% interval':>16}", *bounds])
+        return columns
+
+
+def _near_one(value: float) -> str:
+    """Format with enough decimals to show two digits of the distance from 1."""
+    return f"{value:.{int(np.clip(2 - np.log10(max(1 - value, 1e-12)), 2, 12))}f}"

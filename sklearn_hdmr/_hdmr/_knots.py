@@ -1,14 +1,16 @@
 """The knots on which tuning tabulates an input's kernels."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import interpolate
 
 from .._typing import Floats
-from ..kernels import Family, InputKernel
-from ..kernels._input_basis import Coordinate, UnitTerm
+from ..kernels import Family
+from ..kernels._coordinate import Coordinate
 from ..kernels._measure import Measure
+from ..kernels._terms import ABSENCE, absence_measure, unit_gain, view_of, views
 from ._distributions import Input
-from ._likelihood import Tables
 from ._model import MAX_WARP
 
 
@@ -41,12 +43,13 @@ class Knots:
         self.n_distinct = len(values)
         self.natural_warp = 0.0 if column.is_category else _natural_warp(values, column.measure)
         # A spline of high degree breaks down on knots that are spread over orders of magnitude.
-        gaps = np.diff(spread(values, size)) if len(values) > 1 else np.ones(1)
+        grid = spread(values, size) if len(values) > 1 else np.arange(2.0)
+        gaps = np.diff(grid)
         self.is_even = bool(gaps.max() < 1e4 * gaps.min())
         if column.is_category or len(values) <= size:
             self.interpolation = (x[:, None] == values).astype(float)
         else:
-            values = np.unique(spread(values, size))
+            values = np.unique(grid)
             degree = 5 if self.is_even else 1
             spline = interpolate.make_interp_spline(values, np.eye(len(values)), k=degree)
             self.interpolation = np.zeros((len(x), len(values)))
@@ -57,26 +60,28 @@ class Knots:
         self.values = values
         # A kernel shorter than the gaps between knots would be tuned on an alias of itself.
         self.shortest_length = 5 / size
-        self._known: dict[tuple[object, ...], Floats] = {}
-        self._coordinate = Coordinate(self.measure, 0.0)
+        self._coordinate = lru_cache(maxsize=4)(self._standardised)
 
-    def tables(self, kernel: InputKernel, only: Family | None = None) -> Tables:
-        """Return the kernel on the knots, or `only` one of its terms."""
-        tables = np.zeros((2, len(self.values), len(self.values)))
-        for family, is_shared in kernel.terms():
-            if family.weight and (only is None or family is only):
-                table = self._unit_table(family, kernel.warp or 0.0)
-                tables[0 if is_shared else 1] += family.weight * table
-        return tables
+    def unit_table(self, family: Family, warp: float) -> Floats:
+        """Return the family on the knots, with zero mean and unit variance."""
+        view, size = view_of(family), len(self.values)
+        measure = absence_measure(self.measure) if view == ABSENCE else self.measure
+        seen = self._coordinate(warp)[view]
+        nodes = measure.nodes if view == ABSENCE else seen[size:]
+        among_nodes = family.evaluate(nodes[:, None], nodes)
+        at_nodes = among_nodes @ measure.weights
+        total = measure.weights @ at_nodes
+        gain = unit_gain(
+            measure.weights @ among_nodes.diagonal(), measure.weights @ at_nodes**2 / total
+        )
+        raw = family.evaluate(seen[:size, None], np.concatenate([seen[:size], nodes]))
+        means = raw[:, size:] @ measure.weights
+        table = (raw[:, :size] - means[:, None] * (means / total)) * gain
+        if view != ABSENCE and np.isnan(self.values[-1]):
+            table[-1] = table[:, -1] = 0
+        return table
 
-    def _unit_table(self, family: Family, warp: float) -> Floats:
-        key = (id(family), warp, *(getattr(family, name) for name in family.ranges))
-        if key not in self._known:
-            if self._coordinate.warp != warp:
-                self._coordinate = Coordinate(self.measure, warp)
-            self._known[key] = UnitTerm(family, self._coordinate, self.values).among_centres()
-        return self._known[key]
-
-    def forget(self) -> None:
-        """Drop the remembered tables, which are told apart by the identity of their family."""
-        self._known.clear()
+    def _standardised(self, warp: float) -> tuple[Floats, Floats, Floats]:
+        """Return the views of the knots, followed by the nodes of the measure."""
+        points = np.concatenate([self.values, self.measure.nodes])
+        return views(points, Coordinate.of(self.measure, warp))

@@ -1,16 +1,19 @@
 """Learn the kernel, C and epsilon: try a few forms of kernel, and keep the likeliest."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from .._runtime import Progress
+from .._typing import Floats, Indices
 from .._validation import Rows
 from ._distributions import Input
-from ._forms import choose_form
+from ._forms import MAX_RICH_INPUTS, choose_form
 from ._knots import Knots
 from ._model import KernelModel, without_idle_terms
 from ._outliers import tune_without_outliers
+from ._screening import relevant_inputs
 from ._search import Search
 
 _MAX_ROWS = 1500
@@ -30,15 +33,32 @@ def learn(
 ) -> Learned:
     """Fill in what the template leaves as None. With `auto`, choose its form too."""
     rows = rows.with_ties_restored()
-    everything, scale = _prepare(inputs, rows, progress)
+    shuffled = np.random.default_rng(0).permutation(len(rows.y))
+    centre, scale = _centre_and_scale(rows.y[shuffled[:_MAX_ROWS]], float(np.ptp(rows.y)))
+
+    def search_on(positions: Indices) -> Search:
+        # A step costs rows² × inputs.
+        size = int(_MAX_ROWS * np.clip(np.sqrt(MAX_RICH_INPUTS / len(positions)), 0.4, 1))
+        chosen = np.sort(shuffled[:size])
+        n_knots = max(_MIN_KNOTS, len(chosen) // max(4, 2 * len(positions)))
+        knots = [Knots(inputs[i], rows.X[chosen, i], n_knots) for i in positions]
+        y, weights = (rows.y[chosen] - centre) / scale, rows.weights[chosen] / rows.weights.mean()
+        return Search(knots, y, weights, np.arange(len(y)), progress.step)
+
+    kept = np.arange(len(inputs))
     if not np.ptp(rows.y):
-        return Learned(everything.untuned(template)[0], 1.0, 0.0)
+        return Learned(search_on(kept).untuned(template)[0], 1.0, 0.0)
 
     progress.stage("tuning")
-    search, best = tune_without_outliers(everything, template)
+    kept = relevant_inputs(template, search_on) if auto else kept
+    everything = search_on(kept)
+    search, best = tune_without_outliers(everything, template.of_inputs(kept))
+    model = best.model
     if auto:
-        best = choose_form(search, best, inputs, progress)
-        best.model.inputs = [without_idle_terms(kernel) for kernel in best.model.inputs]
+        best = choose_form(search, best, [inputs[i] for i in kept], progress)
+        tuned = dict(zip(kept, best.model.inputs, strict=True))
+        kernels = [without_idle_terms(tuned.get(i, own)) for i, own in enumerate(template.inputs)]
+        model = replace(best.model, inputs=kernels)
 
     # Under Gaussian noise the ε-insensitive loss is most efficient at ε = 0.612σ, and C = 1.5/σ
     # then gives it the mean curvature of the squared loss.
@@ -52,21 +72,12 @@ def learn(
     if step / 4 < epsilon < step:
         # A fit to ratings or counts sticks at the edges of their tubes, so space those evenly.
         epsilon = step / 4 if epsilon < step / 2 else 3 * step / 4
-    return Learned(best.model, float(C), float(epsilon))
+    return Learned(model, float(C), float(epsilon))
 
 
-def _prepare(inputs: list[Input], rows: Rows, progress: Progress) -> tuple[Search, float]:
-    """Return the search on a subsample of affordable size, and the scale of y."""
-    # A step costs rows² × inputs.
-    affordable = int(_MAX_ROWS * min(1, np.sqrt(24 / len(inputs))))
-    chosen = np.sort(np.random.default_rng(0).permutation(len(rows.y))[:affordable])
-    y = rows.y[chosen]
+def _centre_and_scale(y: Floats, whole_range: float) -> tuple[float, float]:
+    """Return the mean and standard deviation of y, with its tails held back."""
     bulk = y.clip(*np.quantile(y, [0.05, 0.95]))
     # Scaled by its range first, since the square of a y in extreme units would overflow.
-    spread_of_y = float(np.ptp(bulk) or np.ptp(rows.y)) or 1.0
-    scale = spread_of_y * (float(np.std((bulk if np.ptp(bulk) else y) / spread_of_y)) or 1.0)
-    size = max(_MIN_KNOTS, len(y) // (2 * len(inputs)) if len(inputs) > 1 else len(y) // 4)
-    knots = [Knots(column, x[chosen], size) for column, x in zip(inputs, rows.X.T, strict=True)]
-    weights = rows.weights[chosen] / rows.weights.mean()
-    standard = (y - bulk.mean()) / scale
-    return Search(knots, standard, weights, np.arange(len(y)), progress.step), scale
+    unit = float(np.ptp(bulk)) or whole_range or 1.0
+    return float(bulk.mean()), unit * (float(np.std((bulk if np.ptp(bulk) else y) / unit)) or 1.0)

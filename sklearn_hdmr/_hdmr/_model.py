@@ -1,17 +1,19 @@
 """The kernel's parameters, laid out by input position, to and from an `HDMRKernel`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 from sklearn.base import clone
 
+from .._typing import Indices
 from .._validation import check_number, column_position
 from ..kernels import Categorical, Gaussian, HDMRKernel, Hybrid, InputKernel, Kernel, Missing
 from ._distributions import Input
 
 MAX_WARP = 30.0
+_MAX_ORDER = 30
 
 
 @dataclass
@@ -35,6 +37,10 @@ class KernelModel:
         """Return the positions of the inputs with a term in use, or else the first."""
         works = [any(family.weight != 0 for family, _ in k.terms()) for k in self.inputs]
         return [position for position, used in enumerate(works) if used] or [0]
+
+    def of_inputs(self, positions: Indices) -> "KernelModel":
+        """Return the model on these inputs alone."""
+        return replace(self, inputs=[self.inputs[i] for i in positions])
 
     def to_kernel(self, names: list[str]) -> HDMRKernel:
         return HDMRKernel(
@@ -75,6 +81,11 @@ def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> K
 
     max_order = kernel.max_order if max_order is None else max_order
     check_number("max_order", max_order, 1, closed=True, kind=Integral)
+    if min(max_order, len(inputs)) > _MAX_ORDER:
+        raise ValueError(
+            f"max_order is {max_order}, and the limit is {_MAX_ORDER}. Lower it: the default of 4 "
+            "is enough for most functions."
+        )
     weights = {order: w for order, w in (kernel.order_weights or {}).items() if w is not None}
     for order, weight in weights.items():
         check_number("A key of order_weights", order, 1, closed=True, kind=Integral)
@@ -120,11 +131,11 @@ def _check_input_kernel(column: Input, kernel: InputKernel) -> None:
 
 
 def without_idle_terms(kernel: InputKernel) -> InputKernel:
-    """Return the kernel without its terms of weight zero, save one if it needs a shared term."""
+    """Return the kernel without its terms that have no weight, save one if it needs a shared term."""
 
     def working(part: Kernel | None) -> Kernel | None:
         terms = [family for family in part.families() if family.weight] if part else []
         return Hybrid(terms) if len(terms) > 1 else next(iter(terms), None)
 
-    shared = working(kernel.shared) or kernel.shared.families()[0]
-    return InputKernel(shared, working(kernel.main), kernel.warp)
+    shared = working(kernel.shared) or clone(kernel.shared.families()[0]).set_params(weight=0.0)
+    return InputKernel(shared, working(kernel.main), kernel.warp or 0.0)

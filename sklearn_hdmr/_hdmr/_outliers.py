@@ -7,7 +7,6 @@ from scipy import linalg
 
 from .._solver import DenseSystem, solve_svr
 from .._typing import Floats, Indices
-from ._likelihood import Likelihood, Sample
 from ._model import KernelModel
 from ._search import Optimum, Search
 
@@ -51,7 +50,7 @@ def tune_without_outliers(search: Search, template: KernelModel) -> tuple[Search
 def _suspects(search: Search, template: KernelModel) -> Indices:
     if len(search.y) < 20:
         return np.empty(0, dtype=np.intp)
-    gram = search.untuned(template)[1].gram()
+    gram = search.untuned(template)[1].gram.full()
     solution = solve_svr(DenseSystem(gram), search.y, np.minimum(search.weights, 1), 0.1, tol=1e-4)
     miss = np.abs(search.y - gram @ solution.coef - solution.intercept)
     limit = max(7 * np.median(miss), 1.0, np.quantile(miss, 1 - _MAX_SHARE))
@@ -64,9 +63,8 @@ def _predictive_errors(
 ) -> tuple[Floats, Floats]:
     """Return the error of the clean rows' model at each suspect, and its expected variance."""
     tuned = best.likelihood
-    interpolation = [search.knots[i].interpolation for i in best.model.working_inputs()]
-    sample = Sample(interpolation, search.y, search.weights)
-    gram = Likelihood(sample, tuned.tables, tuned.order_weights, tuned.noise).gram() + 1
+    everywhere = search.objective(best.template, best.model)
+    gram = everywhere.likelihood(everywhere.start(tuned.noise)).gram.full() + 1
     cross = gram[np.ix_(clean, suspects)]
     explained = np.square(linalg.solve_triangular(tuned.root, cross, lower=True)).sum(axis=0)
     variance = np.maximum(gram[suspects, suspects] - explained, 0) + tuned.jitter

@@ -80,6 +80,7 @@ class Prior:
         free = np.ix_(~self.fixed, ~self.fixed)
         self.precision: Floats = np.eye(len(everything))
         self.precision[free] = linalg.inv((loadings @ loadings.T)[free])
+        self.log_determinant = float(np.linalg.slogdet(self.precision)[1])
 
     def slope(self, values: Floats) -> Floats:
         """Return the gradient of the negative log density."""

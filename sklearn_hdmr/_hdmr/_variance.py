@@ -1,22 +1,28 @@
 """The variances of a fitted model's components, by integration.
 
 With Γᵢ = ∫kᵢkᵢᵀdμ, the component on a set u has the variance w² αᵀ(∘Γᵢ)α. In a good fit α is huge
-and that form cancels to nothing in double precision. So orders 1 and 2 are summed as squares,
-through factors Γᵢ = BᵢBᵢᵀ, and the higher orders in double-double arithmetic.
+and that form cancels to nothing in double precision. Unless its round-off is negligible, order 2 is
+summed as squares, through factors Γᵢ = BᵢBᵢᵀ, and the higher orders in double-double arithmetic.
 """
 
+from collections.abc import Iterator
 from heapq import nlargest
 from itertools import combinations, combinations_with_replacement
 from math import fsum
+from typing import Any
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 from scipy import linalg
 
 from .._typing import Floats
-from ..kernels._basis import Basis, extend_products
+from ..kernels._basis import Basis
+from ..kernels._products import extend_products
 from ._double import Double, Sliced
 
 _TILE = 96
+# Of one term of a quadratic form, with a margin; and the error allowed in an index.
+_ROUND_OFF, _TOLERANCE = 1e-14, 1e-7
 
 
 class Variances:
@@ -32,15 +38,20 @@ class Variances:
         n_inputs = len(basis.inputs)
         self.main, self.pairs = np.zeros(n_inputs), np.zeros((n_inputs, n_inputs))
         self.factors: dict[int, Floats] = {}
-        for i, own in enumerate(basis.inputs):
-            nodes, mass = own.measure.with_missing()
-            shared, main = own(nodes)
-            self.main[i] = mass @ ((main + self.weights[0] * shared) @ self.coef) ** 2
+        for i in basis.working:
+            nodes, mass = basis.inputs[i].measure.with_missing()
+            shared, main = basis.of_inputs([i])(nodes[:, None])[:, 0]
+            self.main[i] = mass @ (main @ self.coef + self.weights[0] * (shared @ self.coef)) ** 2
             if len(self.weights) > 1 and shared.any():
                 self.factors[i] = _compress(shared.T * np.sqrt(mass))
-        for i, j in combinations(self.factors, 2):
-            spread = np.square((self.factors[i].T * self.coef) @ self.factors[j]).sum()
-            self.pairs[i, j] = self.pairs[j, i] = self.weights[1] ** 2 * spread
+
+        diagonal = sum(np.square(factor).sum(axis=1) for factor in self.factors.values())
+        terms = self.coef**2 * polyval(diagonal, np.r_[0, 0, self.weights[1:] ** 2])
+        self.cancels = bool(_ROUND_OFF * terms.sum() > _TOLERANCE * self.main.sum())
+        if len(self.factors) > 1:
+            pairs = _pairs_as_squares if self.cancels else _pairs
+            spreads = self.weights[1] ** 2 * pairs(list(self.factors.values()), self.coef)
+            self.pairs[np.ix_(*[list(self.factors)] * 2)] = spreads + spreads.T
 
         self.by_order = self._by_order(list(range(n_inputs)))
         self.total = float(_split_evenly(self.by_order).sum())
@@ -84,7 +95,7 @@ class Variances:
         table[1:2, group] = self.pairs[np.ix_(group, group)].sum(axis=0)
         active = [i for i in group if i in self.factors]
         if (top := min(len(self.weights), len(active))) > 2:
-            higher = _higher_orders([self.factors[i] for i in active], self.coef, top)
+            higher = _higher_orders([self.factors[i] for i in active], self.coef, top, self.cancels)
             table[2:top, active] = self.weights[2:top, None] ** 2 * higher
         return table
 
@@ -94,21 +105,48 @@ def _split_evenly(by_order: Floats) -> Floats:
 
 
 def _compress(factor: Floats) -> Floats:
-    """Return a factor with the same B Bᵀ, and no more columns than its numerical rank."""
-    triangle, pivots = linalg.qr(factor.T, mode="r", pivoting=True, check_finite=False)
-    sizes = np.abs(np.diag(triangle))
-    return triangle[: np.sum(sizes > 1e-14 * sizes[0])].T[np.argsort(pivots)]
+    """Return a factor with the same B Bᵀ, and few columns if its numerical rank is low."""
+    for size in (32, 128):
+        sketch = factor.T @ np.random.default_rng(0).standard_normal((len(factor), size))
+        span, triangle, _ = linalg.qr(sketch, mode="economic", pivoting=True, check_finite=False)
+        sizes = np.abs(np.diag(triangle))
+        if (rank := np.sum(sizes > 1e-14 * sizes[0])) < size - 8:
+            return factor @ span[:, :rank]
+    return np.linalg.qr(factor.T, mode="r").T if factor.shape[1] > 2 * len(factor) else factor
 
 
-def _higher_orders(factors: list[Floats], coef: Floats, top: int) -> Floats:
-    """Return Σ αᵀ(∘Γ)α over the sets that contain each input, for orders 3 to `top`."""
-    sliced = [Sliced.of(factor) for factor in factors]
-    parts: list[list[list[float]]] = [[[] for _ in factors] for _ in range(top - 2)]
+def _tiles(coef: Floats) -> Iterator[tuple[slice, slice, Floats]]:
+    """Yield the blocks of a triangle, each with its rows' coefficients, doubled if mirrored."""
     blocks = [slice(start, start + _TILE) for start in range(0, len(coef), _TILE)]
     for rows, columns in combinations_with_replacement(blocks, 2):
-        grams = [factor.gram(rows, columns) for factor in sliced]
-        outer = Double(coef[rows, None] * (1 if rows == columns else 2)) * Double(coef[columns])
-        sums: list[Double] = []
+        yield rows, columns, coef[rows, None] * (1 if rows == columns else 2)
+
+
+def _pairs(factors: list[Floats], coef: Floats) -> Floats:
+    """Return αᵀ(Γᵢ ∘ Γⱼ)α for i < j."""
+    spreads = np.zeros((len(factors), len(factors)))
+    for rows, columns, left in _tiles(coef):
+        grams = np.array([(factor[rows] @ factor[columns].T).ravel() for factor in factors])
+        spreads += (grams * (left * coef[columns]).ravel()) @ grams.T
+    return np.triu(spreads, 1).clip(0)
+
+
+def _pairs_as_squares(factors: list[Floats], coef: Floats) -> Floats:
+    spreads = np.zeros((len(factors), len(factors)))
+    for i, j in combinations(range(len(factors)), 2):
+        spreads[i, j] = np.square((factors[i].T * coef) @ factors[j]).sum()
+    return spreads
+
+
+def _higher_orders(factors: list[Floats], coef: Floats, top: int, cancels: bool) -> Floats:
+    """Return Σ αᵀ(∘Γ)α over the sets that contain each input, for orders 3 to `top`."""
+    sliced = [Sliced.of(factor) for factor in factors] if cancels else []
+    parts: list[list[list[float]]] = [[[] for _ in factors] for _ in range(top - 2)]
+    for rows, columns, left in _tiles(coef):
+        grams: list[Any] = [factor.gram(rows, columns) for factor in sliced]
+        grams = grams or [factor[rows] @ factor[columns].T for factor in factors]
+        outer: Any = Double(left) * Double(coef[columns]) if cancels else left * coef[columns]
+        sums: list[Any] = []
         for gram in grams:
             sums = extend_products(sums, gram, top - 1)
         sums = [outer * products for products in sums]
@@ -118,5 +156,5 @@ def _higher_orders(factors: list[Floats], coef: Floats, top: int) -> Floats:
             for r, products in enumerate(sums, start=2):
                 containing = gram * (products - containing)
                 if r > 2:
-                    parts[r - 3][i] += containing.partial_sums()
+                    parts[r - 3][i] += containing.partial_sums() if cancels else [containing.sum()]
     return np.array([[max(fsum(own), 0.0) for own in order] for order in parts])

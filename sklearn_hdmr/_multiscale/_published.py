@@ -23,7 +23,7 @@ def published_layers(rows: Rows, scales: Floats, epsilon: float | None) -> Itera
             layer, fitted = lattice_layer(system, solution)
             del system  # Two lattices at once would double the peak memory.
         else:
-            support, solution = solve_kernel_svr(gaussian_at, points, residual, bound, epsilon)
+            support, solution, *_ = solve_kernel_svr(gaussian_at, points, residual, bound, epsilon)
             layer = Layer(
                 centres=points[support], weights=solution.coef, intercept=solution.intercept
             )

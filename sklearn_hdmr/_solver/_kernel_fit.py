@@ -1,22 +1,34 @@
 """Solve an SVR for any kernel function: exactly for few rows, on landmarks for many."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._typing import Floats, Indices
 from ._interior_point import Solution, solve_svr
-from ._systems import DenseSystem, LowRankSystem
+from ._systems import JITTER, DenseSystem, Landmarks, LowRankSystem
 
 MAX_DENSE_ROWS = 4000
 MAX_ROWS = 250_000
-_MAX_LANDMARKS = 2000
-# The size of the feature matrix: 1 GB.
-_MAX_ENTRIES = 125_000_000
+_CANDIDATES, _MAX_LANDMARKS = 4500, 3000
+_N_PROBES = 2000
+# The size of a feature matrix: 2.4 GB.
+_MAX_ENTRIES = 300_000_000
 
 KernelAt: TypeAlias = Callable[[Floats], Callable[[Floats], Floats]]
 """Given centres, the function from rows to their kernel matrix against those centres."""
+
+
+class KernelFit(NamedTuple):
+    """The rows at which a solution has a kernel, and its coefficients for them."""
+
+    support: Indices
+    solution: Solution
+    probes: Indices
+    """Some rows at random, if the solution is on landmarks."""
+    errors: Floats
+    """The error at each probe, had that row been left out."""
 
 
 def solve_kernel_svr(
@@ -26,23 +38,77 @@ def solve_kernel_svr(
     bound: Floats,
     epsilon: float,
     on_step: Callable[[], object] = lambda: None,
-) -> tuple[Indices, Solution]:
-    """Return the rows at which the solution has a kernel, and its coefficients for them."""
+) -> KernelFit:
+    """Solve the SVR whose row i has the penalty C = bound[i]."""
     if len(y) <= MAX_DENSE_ROWS:
-        dense = DenseSystem(kernel_at(X)(X))
-        solution = solve_svr(dense, y, bound, epsilon, sparse=True, on_step=on_step)
+        gram = kernel_at(X)(X)
+        # The coefficients sum to zero, so a constant changes nothing, except that round-off in the
+        # means of a zero-mean kernel can no longer make it indefinite.
+        gram += 1e-3 * gram.diagonal().mean()
+        solution = solve_svr(DenseSystem(gram), y, bound, epsilon, sparse=True, on_step=on_step)
         support = np.flatnonzero(solution.coef)
-        return support, solution._replace(coef=solution.coef[support])
+        solution = solution._replace(coef=solution.coef[support])
+        return KernelFit(support, solution, support[:0], y[:0])
 
-    landmarks, system = landmark_system(kernel_at, X)
-    solution = solve_svr(system, y, bound, epsilon, tol=1e-6, on_step=on_step)
-    return landmarks, solution._replace(coef=system.landmark_coef(solution.coef))
+    shuffled = np.random.default_rng(0).permutation(len(y))
+    candidates = _candidates(X, shuffled)
+    # What the landmarks leave of the kernel is too faint for this many rows to show.
+    faint = 20 * epsilon / bound.sum()
+    landmarks = Landmarks.of(kernel_at(X[candidates])(X[candidates]), faint, _MAX_LANDMARKS)
+    support = candidates[landmarks.chosen]
+    kernel = kernel_at(X[support])
+
+    # Past the memory limit, random shares of the rows each stand for all, and are averaged.
+    shares = np.array_split(shuffled, -(-len(y) * len(support) // _MAX_ENTRIES))
+    solutions = []
+    for rows in shares:
+        system = LowRankSystem(landmarks, kernel(X[rows]))
+        scaled, tol = len(shares) * bound[rows], min(1e-4, 1 / len(rows))
+        solution = solve_svr(system, y[rows], scaled, epsilon, tol=tol, on_step=on_step)
+        if not solutions:
+            pulls = _self_pulls(system, solution, y[rows], scaled, epsilon) / len(shares)
+        solutions.append(solution._replace(coef=system.landmark_coef(solution.coef)))
+        del system  # Two feature matrices at once would double the peak memory.
+    coef, intercepts, n_iter, converged = zip(*solutions, strict=True)
+    solution = Solution(np.mean(coef, 0), float(np.mean(intercepts)), max(n_iter), all(converged))
+    probes = shuffled[: len(pulls)]
+    errors = y[probes] - kernel(X[probes]) @ solution.coef - solution.intercept + pulls
+    return KernelFit(support, solution, probes, errors)
+
+
+def equivalent_ridge(residuals: Floats, epsilon: float) -> float:
+    """Return C times the noise variance of the least-squares fit that is as stiff as the SVR."""
+    return 1.5 * max(epsilon / 0.612, 1.48 * float(np.median(np.abs(residuals))))
+
+
+def _self_pulls(
+    system: LowRankSystem, solution: Solution, y: Floats, bound: Floats, epsilon: float
+) -> Floats:
+    """Return how far each of the first rows has drawn the fit towards itself."""
+    residuals = y - system.multiply(solution.coef) - solution.intercept
+    ridge = equivalent_ridge(residuals, epsilon) / bound + JITTER * system.norm + 1e-300
+    probes = system.features[:_N_PROBES]
+    variance = np.einsum("ij,ji->i", probes, system.factor_features(1 / ridge)(probes.T))
+    leverage = variance / ridge[:_N_PROBES]
+    return solution.coef[:_N_PROBES] * variance / np.maximum(1 - leverage, 1e-6)
+
+
+def _candidates(X: Floats, shuffled: Indices) -> Indices:
+    """Return random rows, led by those with the ends of a column or a value that is rare in it."""
+    rarity = np.full(len(X), np.inf)
+    for x in X[shuffled].T:
+        values, first, counts = np.unique(x, return_index=True, return_counts=True)
+        chosen = slice(None) if len(values) <= _CANDIDATES // 2 else [0, -1]
+        rarity[first[chosen]] = np.minimum(rarity[first[chosen]], counts[chosen])
+    rare = np.flatnonzero(np.isfinite(rarity))
+    rare = rare[np.argsort(rarity[rare], kind="stable")[: _CANDIDATES // 2]]
+    return shuffled[np.r_[rare, np.setdiff1d(np.arange(len(X))[:_CANDIDATES], rare)][:_CANDIDATES]]
 
 
 def landmark_system(kernel_at: KernelAt, X: Floats) -> tuple[Indices, LowRankSystem]:
     """Return the rows that serve as landmarks, and the system on them. Few rows all serve."""
-    n_landmarks = min(_MAX_LANDMARKS, _MAX_ENTRIES // len(X))
+    n_landmarks = min(2000, 125_000_000 // len(X))
     candidates = np.random.default_rng(0).permutation(len(X))[:n_landmarks]
-    gram = kernel_at(X[candidates])(X[candidates])
-    system = LowRankSystem(gram, lambda chosen: kernel_at(X[candidates[chosen]])(X))
-    return candidates[system.landmarks], system
+    landmarks = Landmarks.of(kernel_at(X[candidates])(X[candidates]))
+    support = candidates[landmarks.chosen]
+    return support, LowRankSystem(landmarks, kernel_at(X[support])(X))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from scipy import linalg
@@ -68,21 +68,31 @@ class FeatureSystem(ABC):
         return lambda rhs: precision * (rhs - self.expand(solve(self.project(precision * rhs))))
 
 
-class LowRankSystem(FeatureSystem):
-    """The Nyström approximation of K on a set of landmark rows.
+class Landmarks(NamedTuple):
+    """The candidates that span a kernel, and the Cholesky factor of the kernel among them."""
 
-    `gram` is the kernel among the candidate landmarks, and `cross` gives the kernel between all
-    rows and the chosen ones. Candidates that add nothing beyond round-off are left out.
-    """
+    chosen: Indices
+    root: Floats
 
-    def __init__(self, gram: Floats, cross: Callable[[Indices], Floats]) -> None:
-        root, pivots, rank, _ = linalg.lapack.dpstrf(gram, tol=JITTER * gram.max(), lower=True)
-        rank = max(rank, 1)
+    @classmethod
+    def of(cls, gram: Floats, faint: float = 0.0, most: int | None = None) -> "Landmarks":
+        """Take the least explained candidate in turn, until none has more than `faint` left."""
+        tolerance = max(faint, JITTER * gram.max())
+        root, pivots, rank, _ = linalg.lapack.dpstrf(
+            gram.T, tolerance, lower=True, overwrite_a=True
+        )
+        size = min(max(rank, 1), most or len(gram))
         root[0, 0] = root[0, 0] or 1.0  # A kernel that is zero everywhere
-        self.landmarks: Indices = pivots[:rank].astype(np.intp) - 1
-        self.root = np.tril(root[:rank, :rank])
+        return cls(pivots[:size].astype(np.intp) - 1, np.tril(root[:size, :size]))
+
+
+class LowRankSystem(FeatureSystem):
+    """The Nyström approximation of K, from `cross`, the kernel between all rows and landmarks."""
+
+    def __init__(self, landmarks: Landmarks, cross: Floats) -> None:
+        self.root = landmarks.root
         self.features = linalg.solve_triangular(
-            self.root, cross(self.landmarks).T, lower=True, overwrite_b=True, check_finite=False
+            self.root, cross.T, lower=True, overwrite_b=True, check_finite=False
         ).T
         self.norm = float(np.einsum("ij,ij->", self.features, self.features))
 
@@ -93,11 +103,11 @@ class LowRankSystem(FeatureSystem):
         return self.features @ weights
 
     def factor_features(self, precision: Floats) -> Solve:
-        return _cholesky(self.normal_matrix(precision), np.ones(len(self.landmarks)))
+        return _cholesky(self.normal_matrix(precision), np.ones(len(self.root)))
 
     def normal_matrix(self, precision: Floats) -> Floats:
         """Return Φᵀ diag(precision) Φ."""
-        rank = len(self.landmarks)
+        rank = len(self.root)
         normal = np.zeros((rank, rank))
         for start in range(0, len(precision), 4096):
             rows = slice(start, start + 4096)

@@ -3,8 +3,10 @@
 from ._cells import level_label
 from ._columns import (
     Column,
+    check_size,
     encode,
     encode_cells,
+    encode_in_blocks,
     feature_names,
     fit_columns,
     marked_columns,
@@ -13,8 +15,10 @@ from ._columns import (
 
 __all__ = [
     "Column",
+    "check_size",
     "encode",
     "encode_cells",
+    "encode_in_blocks",
     "feature_names",
     "fit_columns",
     "level_label",

@@ -1,6 +1,6 @@
 """Read the columns of a table, learn how to encode each, and encode them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import narwhals.stable.v2 as nw
@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from .._runtime import memory_blocks
 from .._typing import Floats
 from .._validation import column_position
 from ._cells import check_levels, first_unreadable, level_codes, level_label, typed
@@ -40,6 +41,21 @@ def feature_names(estimator: BaseEstimator) -> list[str]:
     """Return the names of the columns seen in fit, or x0, x1, … if they had none."""
     generic = [f"x{i}" for i in range(estimator.n_features_in_)]
     return list(getattr(estimator, "feature_names_in_", generic))
+
+
+def check_size(X: Any, max_rows: int, max_columns: int, max_cells: int) -> None:
+    """Refuse a table that is too large, from its shape alone."""
+    shape = getattr(X, "shape", ())
+    if isinstance(X, list | tuple) and X:
+        shape = len(X), np.size(X[0])
+    if len(shape) == 2 and (
+        shape[0] > max_rows or shape[1] > max_columns or shape[0] * shape[1] > max_cells
+    ):
+        raise ValueError(
+            f"X has {shape[0]:,} rows and {shape[1]:,} columns; the limits are {max_rows:,} rows, "
+            f"{max_columns:,} columns and {max_cells:,} cells. Subsample the rows, or select "
+            "columns first."
+        )
 
 
 def read_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[RawColumn]:
@@ -89,11 +105,27 @@ def fit_columns(raw: list[RawColumn], categorical: Collection[int] = ()) -> list
     return columns
 
 
-def encode(raw: list[RawColumn], columns: list[Column]) -> Floats:
-    """Return the table as floats. NaN marks a missing value or an unseen level."""
-    return np.column_stack(
-        [encode_cells(r.cells, column, r.name) for r, column in zip(raw, columns, strict=True)]
-    )
+def encode(raw: list[RawColumn], columns: list[Column], first: int = 0) -> Floats:
+    """Return the rows from `first` on as floats. NaN marks a missing value or an unseen level."""
+    table = np.empty((len(raw[0].cells), len(raw)))
+    for x, (name, cells, _), column in zip(table.T, raw, columns, strict=True):
+        plain = column["kind"] == "number" and cells.dtype.kind in "biuf"
+        x[:] = cells if plain else encode_cells(cells, column, name)
+    if (infinite := np.isinf(table)).any():
+        row, position = np.argwhere(infinite)[0]
+        raise ValueError(
+            f"Column {raw[position].name!r} contains infinity, first in row {first + row}. "
+            "Replace those values, or drop the rows."
+        )
+    return table
+
+
+def encode_in_blocks(raw: list[RawColumn], columns: list[Column]) -> Iterator[Floats]:
+    """Encode as many rows at a time as scikit-learn's `working_memory` allows."""
+    blocks = memory_blocks(len(raw[0].cells), len(raw))
+    for rows in blocks:
+        part = raw if len(blocks) == 1 else [r._replace(cells=r.cells[rows]) for r in raw]
+        yield encode(part, columns, rows.start)
 
 
 def encode_cells(cells: np.ndarray, column: Column, name: str) -> Floats:
@@ -113,11 +145,6 @@ def encode_cells(cells: np.ndarray, column: Column, name: str) -> Floats:
         # Whole seconds and the rest apart, so that the result is the same in every unit.
         whole = _whole_seconds(values)
         return (whole.astype(np.int64) - float(column["origin"])) + (values - whole) / _SECOND
-    if n_infinite := np.isinf(values).sum():
-        raise ValueError(
-            f"Column {name!r} contains infinity in {n_infinite} of {len(values)} rows. "
-            "Replace those values, or drop the rows."
-        )
     return values
 
 

@@ -77,7 +77,7 @@ class ComponentDisplay(Display):
         mesh = np.meshgrid(*(grid for grid, _ in parts), indexing="ij")
         rows = np.zeros((mesh[0].size, len(names)))
         rows[:, subset] = np.column_stack([values.ravel() for values in mesh])
-        values = model._basis.component(rows, model.dual_coef_[0], subset)
+        values = model._basis.predict(rows, model.dual_coef_[0], subset)
         return cls([axis for _, axis in parts], values.reshape(mesh[0].shape)).plot(ax)
 
     def _draw(self, ax: Any) -> None:

@@ -1,110 +1,90 @@
 """Numerical evaluation of the full kernel against a fixed set of centres."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from .._runtime import cache_blocks
 from .._typing import Floats
-from ._hdmr_kernel import InputKernel
 from ._input_basis import InputBasis
-from ._measure import Measure
+from ._products import product_slopes, symmetric_sums
+from ._terms import InputTerms
 
 
 class Basis:
-    """The full kernel as a function of its first argument, with the second at fixed centres."""
+    """The full kernel as a function of its first argument, with the second at fixed centres.
+
+    Sums over the centres are row sums, since a matrix product rounds a row differently in
+    another batch, and large coefficients would show it.
+    """
 
     def __init__(
-        self,
-        kernels: Iterable[InputKernel],
-        order_weights: Sequence[float],
-        measures: Sequence[Measure],
-        centres: Floats,
+        self, inputs: Sequence[InputTerms], order_weights: Sequence[float], centres: Floats
     ) -> None:
-        self.order_weights, self.size = order_weights, len(centres)
-        self.inputs = [
-            InputBasis(*parts) for parts in zip(kernels, measures, centres.T, strict=True)
-        ]
+        self.inputs, self.order_weights, self.centres = inputs, np.array(order_weights), centres
+        self.working = [i for i, own in enumerate(inputs) if own.terms]
+        self._kernels = self.of_inputs(self.working)
 
-    def __call__(self, X: Floats) -> Floats:
-        """Return the kernel matrix, of shape (len(X), n_centres)."""
-        matrix = np.empty((len(X), self.size))
-        for rows in self._blocks(len(X)):
-            matrix[rows] = self._block(X[rows])
+    def at(self, centres: Floats) -> "Basis":
+        """Return the same kernel on other centres."""
+        return Basis(self.inputs, self.order_weights.tolist(), centres)
+
+    def of_inputs(self, subset: Sequence[int]) -> InputBasis:
+        """Return the one-input kernels of these inputs."""
+        return InputBasis([self.inputs[i] for i in subset], self.centres[:, subset])
+
+    def __call__(self, X: Floats, subset: Sequence[int] | None = None) -> Floats:
+        """Return the kernel matrix, or its part on exactly the inputs in `subset`."""
+        matrix = np.empty((len(X), len(self.centres)))
+        for rows, block in self._blocks(X, subset):
+            matrix[rows] = block
         return matrix
 
-    def predict(self, X: Floats, coef: Floats) -> Floats:
-        """Return the kernel matrix times `coef`, in bounded memory."""
-        return np.concatenate([(self._block(X[r]) * coef).sum(1) for r in self._blocks(len(X))])
-
-    def component(self, X: Floats, coef: Floats, subset: Sequence[int]) -> Floats:
-        """Return the part of the prediction that belongs to exactly the inputs in `subset`."""
-        values = np.zeros(len(X))
-        if len(subset) <= len(self.order_weights):
-            for rows in self._blocks(len(X)):
-                shared, main = zip(*(self.inputs[i](X[rows, i]) for i in subset), strict=True)
-                matrix = self.order_weights[len(subset) - 1] * np.prod(shared, axis=0)
-                values[rows] = ((matrix + main[0] if len(subset) == 1 else matrix) * coef).sum(1)
+    def predict(self, X: Floats, coef: Floats, subset: Sequence[int] | None = None) -> Floats:
+        """Return that matrix times `coef`, in bounded memory."""
+        values = np.empty(len(X))
+        for rows, block in self._blocks(X, subset):
+            values[rows] = (block * coef).sum(axis=1)
         return values
 
-    def shapley_values(self, X: Floats, coef: Floats) -> Floats:
-        """Return each input's part of the prediction: every component, split evenly."""
-        weights = [weight / order for order, weight in enumerate(self.order_weights, start=1)]
-        values = np.zeros(X.shape)
-        for rows in self._blocks(len(X), len(self.inputs)):
-            shared, main = zip(
-                *(f(x) for f, x in zip(self.inputs, X[rows].T, strict=True)), strict=True
-            )
-            for i, slope in product_slopes(shared, running_products(shared, len(weights)), weights):
-                values[rows, i] = ((main[i] + shared[i] * slope) * coef).sum(axis=1)
+    def diagonal(self, X: Floats, subset: Sequence[int] | None = None) -> Floats:
+        """Return the kernel, or its part on `subset`, between each row and itself."""
+        columns = self.working if subset is None else subset
+        values = np.empty(len(X))
+        for rows in cache_blocks(len(X), len(columns)):
+            kernels = np.zeros((2, len(columns), len(values[rows])))
+            for place, i in enumerate(columns):
+                kernels[:, place] = self.inputs[i].diagonal(X[rows, i])
+            values[rows] = self._join(kernels, subset is None)
         return values
 
-    def _blocks(self, n_rows: int, n_held: int = 1) -> list[slice]:
-        height = max(1, 2**17 // max(self.size * n_held, 1))
-        return [slice(start, start + height) for start in range(0, n_rows, height)]
+    def effects(self, X: Floats, coef: Floats, shares: Floats) -> Floats:
+        """Return for each input the sum of the components that contain it.
 
-    def _block(self, X: Floats) -> Floats:
-        matrix = np.zeros((len(X), self.size))
-        sums: list[Floats] = []
-        for basis, x in zip(self.inputs, X.T, strict=True):
-            if basis.terms:
-                shared, main = basis(x)
-                matrix += main
-                sums = extend_products(sums, shared, len(self.order_weights))
-        for weight, products in zip(self.order_weights, sums, strict=False):
-            matrix += weight * products
-        return matrix
+        Those of order r count ``shares[r - 1]`` times.
+        """
+        values, weights = np.zeros(X.shape), (shares * self.order_weights).tolist()
+        for rows in self._rows(len(X), len(self.working)):
+            shared, main = self._kernels(X[rows, self.working])
+            for i, slope in product_slopes(shared, weights):
+                matrix = shares[0] * main[i] + shared[i] * slope
+                values[rows, self.working[i]] = (matrix * coef).sum(axis=1)
+        return values
 
+    def _rows(self, n_rows: int, n_inputs: int) -> list[slice]:
+        return cache_blocks(n_rows, n_inputs * max(len(self.centres), 64))
 
-def extend_products(sums: list[Any], factor: Any, max_order: int) -> list[Any]:
-    """Given e₁, e₂, … of some factors, return the same with one more factor.
+    def _blocks(self, X: Floats, subset: Sequence[int] | None) -> Iterator[tuple[slice, Floats]]:
+        columns = self.working if subset is None else subset
+        kernels = self._kernels if subset is None else self.of_inputs(subset)
+        for rows in self._rows(len(X), len(columns)):
+            yield rows, self._join(kernels(X[rows, columns]), subset is None)
 
-    eᵣ is the elementary symmetric polynomial: the sum of all r-way products.
-    """
-    gained = [factor, *(products * factor for products in sums[: max_order - 1])]
-    return [old + new for old, new in zip(sums, gained, strict=False)] + gained[len(sums) :]
-
-
-def running_products(factors: Sequence[Floats], max_order: int) -> list[list[Floats]]:
-    """Return e₁, e₂, … of no factors, of the first one, of the first two, and so on."""
-    running: list[list[Floats]] = [[]]
-    for factor in factors:
-        running.append(extend_products(running[-1], factor, max_order))
-    return running
-
-
-def product_slopes(
-    factors: Sequence[Floats], running: list[list[Floats]], weights: Iterable[float]
-) -> Iterator[tuple[int, Floats]]:
-    """Yield the position of each factor, and the derivative of Σ wᵣ eᵣ in it.
-
-    This runs the recurrence backwards, since dividing a factor out of eᵣ would cancel.
-    """
-    after: list[Any] = list(weights)
-    for i in reversed(range(len(factors))):
-        slope = after[0] + np.zeros_like(factors[i])
-        for products, later in zip(running[i], after[1:], strict=False):
-            slope += products * later
-        after[:-1] = [a + factors[i] * b for a, b in pairwise(after)]
-        yield i, slope
+    def _join(self, kernels: Floats, all_orders: bool) -> Floats:
+        """Return the full kernel on the inputs' kernels, or its part that holds them all."""
+        shared, main = kernels
+        if all_orders:
+            sums = symmetric_sums(shared, len(self.order_weights), shared.shape[1:])
+            return (sums.T * self.order_weights).T.sum(axis=0) + main.sum(axis=0)
+        weight = self.order_weights[len(shared) - 1 : len(shared)].sum()
+        return weight * shared.prod(axis=0) + (main[0] if len(shared) == 1 else 0)

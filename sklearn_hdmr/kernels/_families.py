@@ -236,13 +236,14 @@ class Profile(Family):
 
     def evaluate(self, x: Floats, z: Floats) -> Floats:
         """Return K(x, z) element by element."""
-        return 1 + self._shape(x) * self._shape(z)
+        return 1 + self.shape(x) * self.shape(z)
 
     def mean(self, x: Floats, measure: Measure) -> Floats:
         """Return m(x) from the mean of the shape."""
-        return 1 + self._shape(x) * (measure.weights @ self._shape(measure.nodes))
+        return 1 + self.shape(x) * (measure.weights @ self.shape(measure.nodes))
 
-    def _shape(self, x: Floats) -> Floats:
+    def shape(self, x: Floats) -> Floats:
+        """Return g(x)."""
         spline = interpolate.BSpline(self.knots, self.coef, 5)
         inside, width = np.clip(x, self.knots[0], self.knots[-1]), self.knots[-1] - self.knots[0]
         return spline(inside) + spline(inside, 1) * np.clip(x - inside, -width, width)

@@ -55,7 +55,7 @@ def test_small_noisy_tables_are_not_overfitted(data, n_train):
 
 def test_passing_back_reproduces_the_model_without_tuning(table, monkeypatch):
     model = HDMRKernelSVR(max_order=2).fit(*table)
-    monkeypatch.delattr("sklearn_hdmr._hdmr._estimator.learn")
+    monkeypatch.delattr("sklearn_hdmr._hdmr._fitting.learn")
     again = HDMRKernelSVR(model.kernel_, C=model.C_, epsilon=model.epsilon_).fit(*table)
     assert_array_equal(again.predict(table[0] + 0.01), model.predict(table[0] + 0.01))
 
@@ -212,8 +212,8 @@ def test_bad_parameters_are_explained(table, params, message):
 
 
 def test_too_many_columns_are_refused():
-    with pytest.raises(ValueError, match="1,001 columns; the limits"):
-        HDMRKernelSVR().fit(np.zeros((2, 1001)), [0, 1])
+    with pytest.raises(ValueError, match="2,001 columns; the limits"):
+        HDMRKernelSVR().fit(np.zeros((2, 2001)), [0, 1])
 
 
 @pytest.mark.parametrize(

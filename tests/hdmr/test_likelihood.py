@@ -4,41 +4,58 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sklearn_hdmr._hdmr._likelihood import Likelihood, Sample
+from sklearn_hdmr._hdmr._gram import Part
+from sklearn_hdmr._hdmr._likelihood import Likelihood
 
-WEIGHTS, NOISE = np.array([0.8, 0.5, 0.3]), 0.2
+N_ROWS = 200  # Enough for several tiles
+ORDERS = np.array([0.8, 0.5, 0.3, 0.2])
 
 
 @pytest.fixture
 def case(rng):
-    """Four inputs, and enough rows for several tiles."""
-    interpolation = [rng.normal(size=(150, 3)) / 2 for _ in range(4)]
-    roots = rng.normal(size=(4, 2, 3, 3)) / 2
-    sample = Sample(interpolation, rng.normal(size=150), rng.uniform(0.5, 2, 150))
-    return sample, roots @ roots.swapaxes(-1, -2)
+    """Five inputs with a shared kernel, of which two have a main-effect kernel too."""
+    bases = [rng.normal(size=(N_ROWS, 6)) / 3 for _ in range(5)]
+    roots = rng.normal(size=(7, 6, 4)) / 2
+    parts = [Part(bases[i % 5], root @ root.T, i < 5) for i, root in enumerate(roots)]
+    return parts, rng.normal(size=N_ROWS), rng.uniform(0.5, 2, N_ROWS)
 
 
-def test_the_loss_is_the_gaussian_density(case):
-    sample, tables = case
-    shared, main = np.array([q @ t @ q.T for q, t in zip(sample[0], tables, strict=True)]).swapaxes(
-        0, 1
-    )
-    covariance = 1 + main.sum(axis=0) + np.diag(NOISE / sample.weights)
-    for order, weight in enumerate(WEIGHTS, start=1):
-        covariance += weight * sum(np.prod(s, axis=0) for s in combinations(shared, order))
-    expected = -stats.multivariate_normal(cov=covariance).logpdf(sample.y) - 75 * np.log(2 * np.pi)
-    assert Likelihood(sample, tables, WEIGHTS, NOISE).loss == pytest.approx(expected)
+def covariance(parts, orders, noise, weights):
+    kernels = [basis @ table @ basis.T for basis, table, _ in parts]
+    matrix = 1 + sum(kernels[5:]) + np.diag(noise / weights)
+    for order, weight in enumerate(orders, start=1):
+        matrix += weight * sum(np.prod(s, axis=0) for s in combinations(kernels[:5], order))
+    return matrix
 
 
-def test_the_gradient_matches_finite_differences(case):
-    sample, tables = case
-    changes = tables[::-1]
+@pytest.mark.parametrize("max_order", [1, 2, 4])
+@pytest.mark.parametrize(("noise", "dtype"), [(0.2, np.float32), (1e-5, np.float64)])
+def test_loss_and_slopes_match_the_gaussian_density(case, max_order, noise, dtype):
+    parts, y, weights = case
+    # Parameter i changes part i, and the last one changes both parts of the first input.
+    changes = [{i: parts[i - 1].table} for i in range(7)]
+    changes[0][7], changes[5][7] = parts[2].table, parts[3].table
 
-    def loss(shift):
-        moved = tables + shift[:4, None, None, None] * changes
-        weights = WEIGHTS * np.exp(np.r_[0, shift[4:6]])
-        return Likelihood(sample, moved, weights, NOISE * np.exp(shift[6])).loss
+    def matrix(shift):
+        moved = [
+            part._replace(table=part.table + sum(shift[k] * table for k, table in own.items()))
+            for part, own in zip(parts, changes, strict=True)
+        ]
+        orders = ORDERS[:max_order] * np.exp(np.r_[0, shift[8:-1]])
+        return covariance(moved, orders, noise * np.exp(shift[-1]), weights)
 
-    expected = [(loss(shift) - loss(-shift)) / 2e-6 for shift in 1e-6 * np.eye(7)]
-    slopes = Likelihood(sample, tables, WEIGHTS, NOISE).slopes([[change] for change in changes])
-    assert slopes.gradient == pytest.approx(expected, rel=1e-4)
+    steps = 1e-5 * np.eye(8 + max_order)
+    centre = matrix(0 * steps[0])
+    likelihood = Likelihood(parts, ORDERS[:max_order], noise, y, weights)
+    assert likelihood.gram.dtype is dtype
+    density = stats.multivariate_normal(cov=centre).logpdf(y) + N_ROWS * np.log(2 * np.pi) / 2
+    assert likelihood.loss == pytest.approx(-density, rel=1e-3)
+
+    precision = np.linalg.inv(centre)
+    coef = precision @ y
+    slopes = np.array([(matrix(step) - matrix(-step)) / 2e-5 for step in steps])
+    gradient = np.einsum("pij,ij->p", slopes, precision - np.outer(coef, coef)) / 2
+    information = slopes @ coef @ precision @ (slopes @ coef).T / 2
+    found = likelihood.slopes(changes, 8)
+    assert found.gradient == pytest.approx(gradient, abs=1e-3 * np.abs(gradient).max())
+    assert found.information == pytest.approx(information, abs=1e-3 * information.max())

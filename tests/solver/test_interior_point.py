@@ -11,6 +11,7 @@ from sklearn_hdmr import HierarchicalSVR
 from sklearn_hdmr._solver import (
     BandedSystem,
     DenseSystem,
+    Landmarks,
     Lattice,
     LowRankSystem,
     _interior_point,
@@ -29,9 +30,10 @@ def noisy_curve(seed, n=80):
 def test_agrees_with_libsvm(kind, C, epsilon):
     x, y, weights = noisy_curve(0)
     gram = rbf_kernel(x, gamma=1)
+    landmarks = Landmarks.of(gram.copy())
     system = {
         "dense": DenseSystem(gram),
-        "low_rank": LowRankSystem(gram, lambda chosen: gram[:, chosen].copy()),
+        "low_rank": LowRankSystem(landmarks, gram[:, landmarks.chosen]),
         "banded": BandedSystem(Lattice(x[:, 0])),
     }[kind]
     ours = solve_svr(system, y, C * weights, epsilon)

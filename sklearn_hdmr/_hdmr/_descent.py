@@ -1,0 +1,81 @@
+"""Damped Fisher scoring, with the curvature corrected by the last few steps."""
+
+from collections import deque
+
+import numpy as np
+from scipy import linalg
+
+from .._typing import Floats
+from ._objective import Objective
+
+G = dict(mem=3, pow=0.2, big=0.1)
+
+
+class Descent:
+    """The present values of an objective, with their likelihood and slopes."""
+
+    def __init__(self, objective: Objective, noise: float) -> None:
+        self.objective, self.prior, self.damping = objective, objective.prior, 1.0
+        self.values = objective.start(noise)
+        self.likelihood = objective.likelihood(self.values)
+        self.loss = self.likelihood.loss + self.prior.loss(self.values)
+        self.secants: deque[tuple[Floats, Floats]] = deque(maxlen=G["mem"])
+        self._differentiate()
+
+    def step(self) -> bool:
+        """Take a Levenberg–Marquardt step, and tell whether there was one that gained."""
+        prior, values, gradient = self.prior, self.values, self.gradient
+        blocked = np.where(gradient > 0, values <= prior.low, values >= prior.high)
+        free = ~(blocked | prior.fixed)
+        hessian = self._corrected_hessian()
+        for _ in range(8):
+            damped = hessian[np.ix_(free, free)] + self.damping * np.eye(free.sum())
+            step = np.zeros_like(values)
+            try:
+                root = linalg.cho_factor(damped, overwrite_a=True, check_finite=False)
+                step[free] = -linalg.cho_solve(root, gradient[free], check_finite=False).clip(-3, 3)
+                trial = np.where(free, (values + step).clip(prior.low, prior.high), values)
+                likelihood = self.objective.likelihood(trial)
+                gain = self.loss - likelihood.loss - prior.loss(trial)
+            except linalg.LinAlgError:
+                gain = 0.0
+            if gain > 0:
+                step = trial - values
+                expected = -(gradient @ step + step @ hessian @ step / 2)
+                self.damping *= 0.3 if gain > 0.6 * expected else 1 if gain > 0.25 * expected else 2
+                self.values, self.likelihood, self.loss = trial, likelihood, self.loss - gain
+                self._differentiate()
+                if gain < G["big"] * len(likelihood.coef):
+                    self.secants.append((step, self.gradient - gradient))
+                return True
+            self.damping = 4 * self.damping + (0.1 if _ == 0 else G.get("jump", 0.1))
+        self.objective.write(values)
+        return False
+
+    def occam(self) -> float:
+        """Return what the freedom of the parameters costs, by Laplace's approximation."""
+        curvature = self.information + self.prior.precision
+        return (np.linalg.slogdet(curvature)[1] - self.prior.log_determinant) / 2
+
+    def _differentiate(self) -> None:
+        gradient, information = self.objective.slopes(self.values, self.likelihood)
+        self.information = information * np.outer(~self.prior.fixed, ~self.prior.fixed)
+        # The information vanishes as a weight goes to zero; the gradient holds the rest.
+        self.hessian = self.information + self.prior.precision + np.diag(gradient.clip(0) / 2)
+        self.gradient = np.where(self.prior.fixed, 0, gradient + self.prior.slope(self.values))
+
+    def _corrected_hessian(self) -> Floats:
+        """Return the Hessian after Powell's damped BFGS update for each remembered step.
+
+        Where the model is wrong, the information can overstate the curvature many times over.
+        """
+        hessian = self.hessian
+        for step, change in self.secants:
+            predicted = hessian @ step
+            assumed, found = step @ predicted, step @ change
+            if found < G["pow"] * assumed:
+                share = (1 - G["pow"]) * assumed / (assumed - found)
+                change = share * change + (1 - share) * predicted
+            gained = np.outer(change, change) / (step @ change)
+            hessian = hessian + gained - np.outer(predicted, predicted) / assumed
+        return hessian

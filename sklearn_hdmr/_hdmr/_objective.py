@@ -1,0 +1,108 @@
+"""The likelihood of one form of kernel, as a function of the vector of its free parameters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._typing import Floats, Indices
+from ..kernels import Family
+from ..kernels._terms import STANDARD, view_of
+from ._gram import Part
+from ._knots import Knots
+from ._likelihood import Likelihood, Slopes
+from ._model import KernelModel
+from ._prior import Parameter, Prior
+
+# Wide, since round-off in a table is amplified by the precision, and truncation error is not.
+_DIFFERENCE = 0.02
+
+
+class Objective:
+    """Writes each vector into `model`, and tabulates that on the knots."""
+
+    def __init__(
+        self,
+        template: KernelModel,
+        model: KernelModel,
+        knots: Sequence[Knots],
+        rows: Indices,
+        y: Floats,
+        weights: Floats,
+    ) -> None:
+        self.model, self.knots, self.y, self.weights = model, knots, y[rows], weights[rows]
+        self.prior = Prior(template, model, knots)
+        # The terms in use, by their input's position and whether they are shared
+        self.parts: dict[tuple[int, bool], list[Family]] = {}
+        for position, (blank, kernel) in enumerate(zip(template.inputs, model.inputs, strict=True)):
+            kernel.warp = knots[position].natural_warp if kernel.warp is None else kernel.warp
+            for (given, _), (family, is_shared) in zip(blank.terms(), kernel.terms(), strict=True):
+                if given.weight != 0:
+                    self.parts.setdefault((position, is_shared), []).append(family)
+        self.interpolation = {i: knots[i].interpolation[rows] for i, _ in self.parts}
+        self._units: dict[int, Floats] = {}
+
+    def start(self, noise: float) -> Floats:
+        """Return the vector for the model as it stands, with the prior's centre for any gaps."""
+        weights = enumerate(self.model.order_weights)
+        orders = [0.5**r if weight is None else max(weight, 1e-300) for r, weight in weights]
+        values = np.r_[[p.read() for p in self.prior.parameters], np.log([*orders[1:], noise])]
+        return np.where(self.prior.fixed, values, values.clip(self.prior.low, self.prior.high))
+
+    def write(self, values: Floats) -> None:
+        """Put the values into the model."""
+        for parameter, value in zip(self.prior.parameters, values.tolist(), strict=False):
+            parameter.write(value)
+        for order, index in enumerate(range(len(self.prior.parameters), len(values) - 1), start=1):
+            if not self.prior.fixed[index]:
+                self.model.order_weights[order] = float(np.exp(values[index]))
+
+    def likelihood(self, values: Floats) -> Likelihood:
+        """Return the likelihood at the values."""
+        self.write(values)
+        parts = []
+        for (position, is_shared), families in self.parts.items():
+            for family in families:
+                if id(family) not in self._units or family.ranges or view_of(family) == STANDARD:
+                    self._units[id(family)] = self._unit_table(position, family)
+            table = sum(family.weight * self._units[id(family)] for family in families)
+            parts.append(Part(self.interpolation[position], table, is_shared))
+        weights = np.array(self.model.order_weights, dtype=float)
+        return Likelihood(parts, weights, float(np.exp(values[-1])), self.y, self.weights)
+
+    def slopes(self, values: Floats, likelihood: Likelihood) -> Slopes:
+        """Return the slopes of the likelihood, which must be the last one made."""
+        changes: dict[tuple[int, bool], dict[int, Floats]] = {part: {} for part in self.parts}
+        for number, parameter in enumerate(self.prior.parameters):
+            for is_shared in (True, False):
+                part = parameter.position, is_shared
+                moved = [f for f in self.parts.get(part, []) if _moves(parameter, f)]
+                if moved:
+                    changes[part][number] = sum(
+                        family.weight * self._change(parameter, values[number], family)
+                        for family in moved
+                    )
+        return likelihood.slopes(list(changes.values()), len(self.prior.parameters))
+
+    def _unit_table(self, position: int, family: Family) -> Floats:
+        return self.knots[position].unit_table(family, self.model.inputs[position].warp)
+
+    def _change(self, parameter: Parameter, value: float, family: Family) -> Floats:
+        """Return the derivative of a term's table in a parameter, over the term's weight."""
+        if parameter.name == "weight":
+            return self._units[id(family)]
+        parameter.write(value + _DIFFERENCE)
+        above, below, span = (
+            self._unit_table(parameter.position, family),
+            self._units[id(family)],
+            1,
+        )
+        # One side is enough for a length, but a warp often has a sharp optimum at zero.
+        if parameter.name == "warp":
+            parameter.write(value - _DIFFERENCE)
+            below, span = self._unit_table(parameter.position, family), 2
+        parameter.write(value)
+        return (above - below) / (span * _DIFFERENCE)
+
+
+def _moves(parameter: Parameter, family: Family) -> bool:
+    return view_of(family) == STANDARD if parameter.name == "warp" else family is parameter.owner
