@@ -1,4 +1,9 @@
-"""HDMRKernelSVR as a FLAML learner. It tunes itself, so the search only picks its order."""
+"""
+A learner for FLAML
+===================
+
+``HDMRKernelSVR`` tunes itself, so the search only picks its order. This needs the ``automl`` extra.
+"""
 
 from flaml import AutoML, tune
 from flaml.automl.model import SKLearnEstimator

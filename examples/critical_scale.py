@@ -1,6 +1,8 @@
-"""Test error stays flat as layers are added, then drops at a scale that the spectrum predicts.
+"""
+The critical scale
+==================
 
-Needs the `plot` extra, and writes critical_scale.png.
+Test error stays flat as layers are added, then drops at a scale that the spectrum predicts.
 """
 
 import matplotlib.pyplot as plt
@@ -26,5 +28,5 @@ for panel, (name, column) in zip(panels, signals.items(), strict=True):
     panel.axhline(model.epsilon_, color="grey", linestyle=":", label="ε")
     panel.axvline(predicted, color="C3", label="finest scale from the FFT")
     panel.set(title=name, xlabel="σ of the last layer", xlim=(3, 0.002))
-panels[0].legend()
-figure.savefig("critical_scale.png")
+panels[1].legend(loc="center left")
+plt.show()

@@ -1,7 +1,11 @@
-"""One model of time for each point of a flow field, trained on every other step.
+"""
+A flow field
+============
+
+One model of time for each point of a flow field, trained on every other step.
 
 The field is a synthetic vortex street. To use your own, give a CSV with the columns x, y, t and
-vorticity. To spread the points over a cluster, see docs/integration.md.
+vorticity. The points are independent, so joblib can spread them over a cluster.
 """
 
 import sys

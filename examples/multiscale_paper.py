@@ -1,4 +1,8 @@
-"""The experiments of Mohr et al. (2021): explicit functions and the Lorenz system.
+"""
+The published rule
+==================
+
+The experiments of Mohr et al. (2021): explicit functions and the Lorenz system.
 
 For each signal and selector, this prints the layers that the published rule predicts and its
 largest test error in units of epsilon, then the default rule's error as a share of the range.

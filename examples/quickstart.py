@@ -1,4 +1,9 @@
-"""From 100 runs of a simulator to an accurate model, its components and its Sobol indices."""
+"""
+Quick start
+===========
+
+From 100 runs of a simulator to an accurate model, its components and its Sobol indices.
+"""
 
 import numpy as np
 
@@ -18,6 +23,7 @@ main_effect = model.predict_component(X_new, "x1")
 exact = 7 * np.sin(X_new[:, 1]) ** 2 - 3.5
 print(f"Largest error in the main effect of x1: {np.abs(main_effect - exact).max():.1e}")
 
+# %%
 # A noisy signal whose frequency keeps rising.
 t = np.linspace(0, 2, 2001)
 chirp = t + np.sin(2 * np.pi * t**4)

@@ -1,8 +1,12 @@
+import os
 import re
 import runpy
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -12,15 +16,38 @@ EXPECTED = {
     "critical_scale": r"sin\(20πx\): the error reaches ε at σ = 0\.0[123]",
     "flow_field": r"adaptive +24 points.* worst \d\.\de-0[34]",
     "automl_flaml": r"Best learner: hdmr .* 0\.9[89]",
+    "overview": r"leaves an error of 0\.0[12]",
+    "diabetes": r"R² on new patients: 0\.[34]",
+    "shap_plots": r"add up to the predictions within \de-(0[6-9]|1\d)",
+    "co2": r"error on held-out weeks: 0\.3\d ppm",
 }
+# Only the docs extra installs these.
+ABSENT = [name for name in ("shap", "statsmodels") if not find_spec(name)]
+
+
+def can_run(code):
+    return not set(ABSENT) & set(re.findall(r"^(?:from|import) (\w+)", code, re.MULTILINE))
+
+
+@pytest.fixture(autouse=True)
+def _leave_no_files_or_figures(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plt, "show", lambda: plt.close("all"))
+    yield
+    plt.close("all")
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
-def test_examples_print_their_results(path, capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", [path.name])
-    runpy.run_path(str(path), run_name="__main__")
-    assert re.search(EXPECTED[path.stem], capsys.readouterr().out)
+def test_examples_print_their_results(path, capsys, monkeypatch):
+    if gallery := os.environ.get("BUILT_GALLERY"):
+        output = Path(gallery, f"{path.stem}.rst").read_text("utf-8")
+    elif can_run(path.read_text("utf-8")):
+        monkeypatch.setattr(sys, "argv", [path.name])
+        runpy.run_path(str(path), run_name="__main__")
+        output = capsys.readouterr().out
+    else:
+        pytest.skip("needs the docs extra")
+    assert re.search(EXPECTED[path.stem], output)
 
 
 PAGES = [
@@ -31,9 +58,14 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.stem)
-def test_the_code_in_the_manual_runs(page, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
+def test_the_code_in_the_manual_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     names = {"__name__": __name__}
-    exec(compile("\n".join(blocks), str(page), "exec"), names)
+    exec(compile("\n".join(filter(can_run, blocks)), str(page), "exec"), names)
     assert names["model"].n_features_in_ >= 1
+
+
+@pytest.mark.parametrize("module", ["", ".kernels", ".inspection", ".tuning", ".datasets"])
+def test_the_api_reference_lists_every_public_name(module):
+    listed = re.findall(r"^   (\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
+    assert set(import_module(f"sklearn_hdmr{module}").__all__) <= set(listed)
