@@ -1,0 +1,65 @@
+"""Sphinx settings. The build needs no network, and writes only to docs/generated and build."""
+
+import re
+
+from sphinx_gallery.sorting import ExplicitOrder
+
+import sklearn_hdmr
+
+project = "sklearn-hdmr"
+release = sklearn_hdmr.__version__
+extensions = [
+    "myst_parser",
+    "numpydoc",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx_gallery.gen_gallery",
+]
+templates_path = ["templates"]
+exclude_patterns = ["templates"]
+
+html_theme = "furo"
+html_title = f"{project} {release}"
+html_show_copyright = False
+myst_heading_anchors = 3
+
+default_role = "literal"
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+# Methods to leave out. Some of scikit-learn's docstrings link into its own manual.
+from_python = ["__init__", "count", "index"]
+from_sklearn = ["get_metadata_routing", "get_params", "score", "set_output", "set_params"]
+autosummary_context = {"hidden": from_python + from_sklearn}
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "generated/gallery",
+    "filename_pattern": r"\.py$",
+    "within_subsection_order": ExplicitOrder(
+        ["overview.py", "quickstart.py", "diabetes.py", "shap_plots.py", "co2.py", "*"]
+    ),
+    # Show what a script prints and draws, and not the value of a cell's last line.
+    "capture_repr": (),
+    "abort_on_example_error": True,
+    "download_all_examples": False,
+    "write_computation_times": False,
+}
+
+
+def link_to_gallery(app, page, source):
+    """Send links to example scripts, which a git host follows as they are, to their pages."""
+    source[0] = re.sub(r"\]\(\.\./examples/(\w+)\.py\)", r"](generated/gallery/\1.rst)", source[0])
+
+
+def escape_formulas(app, kind, name, member, options, lines):
+    """Keep reST from taking a modulus for a substitution, or `n_layers_` in a shape for a link."""
+    for i, line in enumerate(lines):
+        start, marker, shape = line.partition(" of shape ")
+        line = start + marker + re.sub(r"_\b", r"\\_", shape)
+        lines[i] = line if "``" in line or ">>>" in line else line.replace("|", r"\|")
+
+
+def setup(app):
+    """Register the hooks above."""
+    app.connect("source-read", link_to_gallery)
+    app.connect("autodoc-process-docstring", escape_formulas, priority=0)
