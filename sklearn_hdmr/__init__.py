@@ -1,12 +1,14 @@
 """Support vector regression for sensitivity analysis and for multiscale signals."""
 
-from ._hdmr import HDMRKernelSVR, SobolIndices
+from ._hdmr import CovarianceShare, GroupIndex, HDMRKernelSVR, SobolIndices
 from ._multiscale import DMDScaleSelector, FFTScaleSelector, HierarchicalSVR
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
+    "CovarianceShare",
     "DMDScaleSelector",
     "FFTScaleSelector",
+    "GroupIndex",
     "HDMRKernelSVR",
     "HierarchicalSVR",
     "SobolIndices",

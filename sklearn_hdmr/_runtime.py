@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Progress(tqdm):

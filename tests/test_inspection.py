@@ -37,6 +37,8 @@ def test_bars_and_map_show_the_indices(fitted):
     ax = plots.SobolIndicesDisplay.from_estimator(fitted[0], max_features=2).ax_
     assert [bar.get_width() for bar in ax.patches[:2]] == sorted(indices.total_order)[:0:-1]
     assert ax.get_title() == "The top 2 of 3 inputs"
+    widest = fitted[0].sobol_indices(0.95).total_order_interval[indices.total_order.argmax()]
+    assert_allclose(ax.collections[0].get_segments()[0][:, 0], widest)
     given = plt.subplots()[1]
     assert plots.InteractionDisplay(indices).plot(given).ax_ is given
     assert given.images[0].get_array().max() == indices.second_order.max()
@@ -44,9 +46,13 @@ def test_bars_and_map_show_the_indices(fitted):
 
 def test_curves_and_bars_are_the_components(fitted):
     model, X = fitted
-    x, drawn = plots.ComponentDisplay.from_estimator(model, X, PRICE).ax_.lines[0].get_data()
+    ax = plots.ComponentDisplay.from_estimator(model, X, PRICE).ax_
+    x, drawn = ax.lines[0].get_data()
     rows = X.loc[[0] * len(x)].assign(**{PRICE: x})
-    assert_allclose(drawn, model.predict_component(rows, PRICE))
+    effect, std = model.predict_component(rows, PRICE, return_std=True)
+    assert_allclose(drawn, effect)
+    top = ax.collections[0].get_paths()[0].vertices[:, 1].max()
+    assert top == pytest.approx(np.max(effect + 1.959964 * std))
 
     days, drawn = plots.ComponentDisplay.from_estimator(model, X, "day").ax_.lines[0].get_data()
     assert_allclose(drawn, model.predict_component(rows.assign(day=days), "day"), atol=1e-7)

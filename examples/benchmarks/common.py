@@ -18,7 +18,7 @@ def start(description, names=None):
     parser.add_argument("data", type=Path, nargs="?", help="the data folder")
     parser.add_argument("--only", nargs="+", choices=names, help="run only these cases")
     parser.add_argument(
-        "--slow-peer-rows", type=int, default=2300, help="skip the GP and SVR beyond this many rows"
+        "--slow-peer-rows", type=int, default=2300, help="skip kernel peers beyond this many rows"
     )
     threadpool_limits(1)
     # The peers warn whenever a length scale reaches its bound.

@@ -1,4 +1,4 @@
-"""Time and peak memory as the rows grow. Each fit runs in a fresh process. Linux only."""
+"""HierarchicalSVR's time and peak memory against rows, each fit in a fresh process. Linux only."""
 
 import resource
 from concurrent.futures import ProcessPoolExecutor
@@ -9,7 +9,7 @@ import peers
 from common import header, row, start, timed
 from threadpoolctl import threadpool_limits
 
-from sklearn_hdmr import FFTScaleSelector, HDMRKernelSVR, HierarchicalSVR, datasets
+from sklearn_hdmr import FFTScaleSelector, HierarchicalSVR
 
 SIZES = 10**4, 10**5, 10**6
 # The rule, the selector and the noise
@@ -35,12 +35,6 @@ def fit_libsvm(n):
     peers.libsvm_layers(X, y, FFTScaleSelector(rule="published").fit(X, y).scales_)
 
 
-def fit_table(n):
-    problem = datasets.friedman()
-    model = HDMRKernelSVR(distributions=problem.distributions)
-    model.fit(*problem.sample(n, noise=1, random_state=0)).sobol_indices()
-
-
 def cost(job):
     threadpool_limits(1)
     seconds = timed(job)[1]
@@ -48,7 +42,7 @@ def cost(job):
 
 
 def main():
-    cases = [*SIGNAL_CASES, "libsvm", "hdmr"]
+    cases = [*SIGNAL_CASES, "libsvm"]
     chosen = start(__doc__, cases).only or cases
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         header("chirp", *(f"{n:,} rows" for n in SIZES))
@@ -57,10 +51,6 @@ def main():
             row(name, *pool.map(cost, jobs))
         if "libsvm" in chosen:
             row("libsvm layers", *pool.map(cost, [partial(fit_libsvm, SIZES[0])]), "", "")
-        if "hdmr" in chosen:
-            sizes = 500, 1500, 20_000
-            header("noisy Friedman", *(f"{n:,} rows" for n in sizes))
-            row("fit and indices", *pool.map(cost, [partial(fit_table, n) for n in sizes]))
 
 
 if __name__ == "__main__":

@@ -43,6 +43,12 @@ def sampled_indices(function, distributions, n):
     return result.first_order, result.total_order
 
 
+def true_indices(problem):
+    if problem.first_order is None:
+        return sampled_indices(problem.function, problem.distributions, 2**20)
+    return problem.first_order, problem.total_order
+
+
 def ours(X, y, distributions):
     model = HDMRKernelSVR(distributions=distributions).fit(X, y)
     indices = model.sobol_indices()
@@ -69,9 +75,7 @@ METHODS = {
 def measure(problem, n_samples, noise):
     """Return 1 − R², the largest index error and the CPU seconds, for each method."""
     X_test, y_test = problem.sample(5000, random_state=12345)
-    truth = problem.first_order, problem.total_order
-    if problem.first_order is None:
-        truth = sampled_indices(problem.function, problem.distributions, 2**17)
+    truth = true_indices(problem)
     results = np.empty((3, len(METHODS), 3))
     for seed, own in enumerate(results):
         X, y = problem.sample(n_samples, noise=noise, random_state=seed)

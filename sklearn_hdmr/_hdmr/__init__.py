@@ -1,6 +1,7 @@
-"""Support vector regression with the HDMR kernel."""
+"""HDMRKernelSVR: likelihood tuning, components, sensitivity and uncertainty."""
 
+from ._dependence import CovarianceShare
 from ._estimator import HDMRKernelSVR, unlearned_kernel
-from ._indices import SobolIndices
+from ._indices import GroupIndex, SobolIndices
 
-__all__ = ["HDMRKernelSVR", "SobolIndices", "unlearned_kernel"]
+__all__ = ["CovarianceShare", "GroupIndex", "HDMRKernelSVR", "SobolIndices", "unlearned_kernel"]

@@ -1,19 +1,22 @@
-"""The rows that a model keeps for its uncertainty, and its errors on rows it has not seen."""
+"""The rows that a model keeps for its uncertainty, and what its errors on unseen rows say."""
 
 from typing import TypedDict
 
 import numpy as np
+from scipy import special
 
-from .._runtime import Progress
-from .._solver import MAX_DENSE_ROWS
+from .._runtime import Progress, blas_threads
+from .._solver import MAX_DENSE_ROWS, equivalent_ridge
 from .._typing import Floats
 from .._validation import Rows, training_rows
 from ._distributions import Input
 from ._fitting import Fit, Settings, fit_rows
+from ._posterior import Posterior
 
-N_FOLDS = 5
+_N_FOLDS = 5
 # Folds stop once they have held out this many rows.
 _ENOUGH = 1000
+_COVERAGE = 0.95
 
 
 class Sample(TypedDict):
@@ -24,31 +27,69 @@ class Sample(TypedDict):
     weights: Floats
     share: float
     """The part of the total weight that these rows hold."""
-    errors: Floats | None
-    """The error at each row of a model without it, NaN if not tried, or None until needed."""
+    errors: Floats
+    """Each row's leave-one-out error, if the fit was on landmarks. Otherwise empty."""
+
+
+class Calibration(TypedDict):
+    """The factor from the posterior's standard deviations to the units of y, and the Q²."""
+
+    scale: float
+    q2: float
 
 
 def kept_sample(rows: Rows, fit: Fit) -> Sample:
-    """Return the rows to keep. A fit on landmarks knows their errors already."""
-    chosen, errors = fit.svr.probes, fit.svr.errors
+    """Return the rows to keep."""
+    chosen = fit.svr.probes
     if not len(chosen):
         rows = rows.with_ties_restored()
         chosen = np.random.default_rng(0).permutation(len(rows.y))[:MAX_DENSE_ROWS]
+    weights = rows.weights[chosen]
+    share = float(weights.sum() / rows.weights.sum())
     return Sample(
-        X=rows.X[chosen],
-        y=rows.y[chosen],
-        weights=rows.weights[chosen],
-        share=float(rows.weights[chosen].sum() / rows.weights.sum()),
-        errors=errors if len(errors) else None,
+        X=rows.X[chosen], y=rows.y[chosen], weights=weights, share=share, errors=fit.svr.errors
     )
 
 
-def held_out_errors(settings: Settings, inputs: list[Input], sample: Sample) -> Floats:
-    """Cross-validate the whole fit, since errors with the kernel held fixed flatter tenfold."""
+def calibrate(
+    sample: Sample, posterior: Posterior, settings: Settings, inputs: list[Input]
+) -> Calibration:
+    """Compare the errors on unseen rows with those that the posterior expects."""
+    if len(errors := sample["errors"]):
+        # With this many rows, tuning has seen too few of them to flatter.
+        variances = posterior.leave_one_out_variance() + posterior.noise
+    else:
+        errors, variances = _cross_validate(sample, settings, inputs)
+    tried = ~np.isnan(errors)
+    y, weights, unit = sample["y"], sample["weights"], np.ptp(sample["y"]) or 1.0
+    spread = np.average(((y - np.average(y, weights=weights)) / unit) ** 2, weights=weights)
+    missed = np.average((errors[tried] / unit) ** 2, weights=weights[tried])
+    bound = _conformal_bound(np.abs(errors / np.sqrt(variances))[tried], weights[tried])
+    scale = bound / special.ndtri((1 + _COVERAGE) / 2)
+    return Calibration(scale=float(scale), q2=float(1 - missed / spread) if spread else 0.0)
+
+
+def _cross_validate(sample: Sample, settings: Settings, inputs: list[Input]) -> Floats:
+    """Return each row's error and its expected variance, or NaN, under a model fitted without it.
+
+    The tuning is repeated too, since errors with the kernel held fixed can flatter tenfold.
+    """
     X, y, weights = sample["X"], sample["y"], sample["weights"]
-    errors, folds = np.full(len(y), np.nan), np.arange(len(y)) % N_FOLDS
-    for fold in range(min(N_FOLDS, len(y), -(-N_FOLDS * _ENOUGH // len(y)))):
-        rows = training_rows(X[folds != fold], y[folds != fold], weights[folds != fold])
+    results, folds = np.full((2, len(y)), np.nan), np.arange(len(y)) % _N_FOLDS
+    for fold in range(min(_N_FOLDS, len(y), -(-_N_FOLDS * _ENOUGH // len(y)))):
+        held = folds == fold
+        rows = training_rows(X[~held], y[~held], weights[~held])
         fit = fit_rows(settings, inputs, rows, Progress(0, verbose=False))
-        errors[folds == fold] = y[folds == fold] - fit.predict(X[folds == fold])
-    return errors
+        errors = y - fit.predict(X)
+        ridge = equivalent_ridge(errors[~held], fit.epsilon) / fit.C
+        with blas_threads(len(rows.y)):
+            posterior = Posterior(fit.basis, X[~held], weights[~held], ridge)
+            results[:, held] = errors[held], posterior.variance(X[held]) + posterior.noise
+    return results
+
+
+def _conformal_bound(scores: Floats, weights: Floats) -> float:
+    """Return the score below which one more like these falls, with the chance of coverage."""
+    order = np.argsort(scores)
+    rank = np.searchsorted(np.cumsum(weights[order]), _COVERAGE * (weights.sum() + weights.mean()))
+    return float(scores[order[min(int(rank), len(scores) - 1)]])

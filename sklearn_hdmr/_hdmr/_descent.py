@@ -8,7 +8,11 @@ from scipy import linalg
 from .._typing import Floats
 from ._objective import Objective
 
-G = dict(mem=3, pow=0.2, big=0.1)
+_MEMORY = 3
+# A step that gains more than this for each row has left the region that it could describe.
+_LARGE_GAIN = 0.1
+# One update lowers the curvature along its step to this share at most.
+_LEAST_CURVATURE = 0.2
 
 
 class Descent:
@@ -19,16 +23,16 @@ class Descent:
         self.values = objective.start(noise)
         self.likelihood = objective.likelihood(self.values)
         self.loss = self.likelihood.loss + self.prior.loss(self.values)
-        self.secants: deque[tuple[Floats, Floats]] = deque(maxlen=G["mem"])
+        self.secants: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
         self._differentiate()
 
-    def step(self) -> bool:
-        """Take a Levenberg–Marquardt step, and tell whether there was one that gained."""
+    def step(self) -> float:
+        """Take a Levenberg–Marquardt step, and return its gain: zero if none was found."""
         prior, values, gradient = self.prior, self.values, self.gradient
         blocked = np.where(gradient > 0, values <= prior.low, values >= prior.high)
         free = ~(blocked | prior.fixed)
         hessian = self._corrected_hessian()
-        for _ in range(8):
+        for attempt in range(8):
             damped = hessian[np.ix_(free, free)] + self.damping * np.eye(free.sum())
             step = np.zeros_like(values)
             try:
@@ -45,12 +49,12 @@ class Descent:
                 self.damping *= 0.3 if gain > 0.6 * expected else 1 if gain > 0.25 * expected else 2
                 self.values, self.likelihood, self.loss = trial, likelihood, self.loss - gain
                 self._differentiate()
-                if gain < G["big"] * len(likelihood.coef):
+                if gain < _LARGE_GAIN * len(likelihood.coef):
                     self.secants.append((step, self.gradient - gradient))
-                return True
-            self.damping = 4 * self.damping + (0.1 if _ == 0 else G.get("jump", 0.1))
+                return gain
+            self.damping = 4 * self.damping + (0.5 if attempt else 0.1)
         self.objective.write(values)
-        return False
+        return 0.0
 
     def occam(self) -> float:
         """Return what the freedom of the parameters costs, by Laplace's approximation."""
@@ -73,8 +77,8 @@ class Descent:
         for step, change in self.secants:
             predicted = hessian @ step
             assumed, found = step @ predicted, step @ change
-            if found < G["pow"] * assumed:
-                share = (1 - G["pow"]) * assumed / (assumed - found)
+            if found < _LEAST_CURVATURE * assumed:
+                share = (1 - _LEAST_CURVATURE) * assumed / (assumed - found)
                 change = share * change + (1 - share) * predicted
             gained = np.outer(change, change) / (step @ change)
             hessian = hessian + gained - np.outer(predicted, predicted) / assumed

@@ -12,7 +12,6 @@ from .._typing import Floats
 from .._validation import column_position
 from ..kernels import InputKernel
 from ..kernels._measure import (
-    MAX_ATOMS,
     Measure,
     as_distribution,
     declared_measure,
@@ -80,11 +79,6 @@ def describe_input(name: str, column: Column, declared: Any, x: Floats, weights:
     Declared levels that the data lacks are appended to the column's levels.
     """
     is_category, is_constant = column["kind"] == "category", len(np.unique(x)) == 1
-    if len(column["levels"]) > MAX_ATOMS:
-        raise ValueError(
-            f"Column {name!r} has {len(column['levels'])} levels, and the limit is {MAX_ATOMS}. "
-            "Group its rare levels, or encode it with sklearn.preprocessing.TargetEncoder."
-        )
     if declared is None:
         return Input(name, is_category, is_constant, empirical_measure(x, weights))
     if is_category:

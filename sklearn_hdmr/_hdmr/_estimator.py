@@ -164,7 +164,7 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
         self._measures = [vars(own.measure) for own in fit.basis.inputs]
         self._declared = [column.is_declared for column in inputs]
         self._dependent = dependent_inputs(rows.X, inputs)
-        self._sample, self._posterior = kept_sample(rows, fit), None
+        self._sample, self._posterior, self._calibration = kept_sample(rows, fit), None, None
         self._centres = rows.X[support[order]]
         self._basis = fit.basis.at(self._centres)
         return self
@@ -237,7 +237,9 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_centres" in state:
-            self._sample, self._posterior = state.get("_sample"), None  # Format 1 kept no sample.
+            # Format 1 has neither of these.
+            self._sample, self._calibration = state.get("_sample"), state.get("_calibration")
+            self._posterior = None
             measures = [Measure(**fields) for fields in self._measures]
             weights: Any = self.kernel_.order_weights
             inputs = list(map(InputTerms, self.kernel_.inputs.values(), measures))

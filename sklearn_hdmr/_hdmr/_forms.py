@@ -20,6 +20,8 @@ MAX_RICH_INPUTS = 24
 _MARGIN = 3.0
 # A term goes if it has less information than this, and a warp if it is within two standard errors.
 MIN_INFORMATION = 0.3
+# Shares of the variance left unexplained: by a fit to a smooth function, and to measured data.
+_SMOOTH, _MEASURED = 1e-4, 1e-2
 # The individuality of the pooled form
 POOLED = 0.12
 N_STAGES = 4
@@ -30,21 +32,35 @@ def choose_form(search: Search, plain: Optimum, inputs: list[Input], progress: P
     progress.stage("pooling")
     best = _pooled(search, plain)
     progress.stage("main effects")
+    rough = None
+    if search.has_many_rows and best.unexplained > _MEASURED:
+        # Runs are dear here, so the form that such data usually ends in goes first.
+        rough = _enriched(search, best, inputs, Gaussian() + Exponential())
+        if rough.unexplained > _MEASURED and _rough_share(rough) > 0.1:
+            return _pruned(search, rough)
     smooth = _enriched(search, best, inputs, Gaussian())
     progress.stage("profiles")
     pruned = _pruned(search, smooth)
     best = _with_profiles(search, pruned, inputs)
     progress.stage("rough terms")
     # Profiles take up kinks too, and only a smooth function is fitted this well without them.
-    if best is not pruned or best.likelihood.leave_one_out_variance().mean() < 1e-4:
+    if best is not pruned or best.unexplained < _SMOOTH:
         return best
-    rough = _enriched(search, smooth, inputs, Gaussian() + Exponential())
-    return best if rough is smooth else _pruned(search, rough)
+    rough = rough or _enriched(search, smooth, inputs, Gaussian() + Exponential())
+    return _pruned(search, rough) if rough.loss < smooth.loss - _MARGIN else best
+
+
+def _rough_share(optimum: Optimum) -> float:
+    """Return the part of the fit's degrees of freedom that lies in exponential terms."""
+    pairs = zip(optimum.parameters, optimum.information, strict=True)
+    rough = sum(i for p, i in pairs if p.name == "weight" and isinstance(p.owner, Exponential))
+    return float(rough / (optimum.information_by_input().sum() or 1.0))
 
 
 def pools(optimum: Optimum) -> bool:
     """Tell whether the rows leave the function loose enough for the pooled form to be tried."""
-    return bool(optimum.likelihood.leave_one_out_variance().mean() > 0.04)
+    n_rows = len(optimum.likelihood.coef)
+    return optimum.unexplained > max(0.04, n_rows / (n_rows + 4000))
 
 
 def _pooled(search: Search, best: Optimum) -> Optimum:
@@ -52,7 +68,8 @@ def _pooled(search: Search, best: Optimum) -> Optimum:
     if not pools(best):
         return best
     target = best.loss + _MARGIN
-    challenger = search.run(replace(best.template, individuality=POOLED), target=target)
+    template = replace(best.template, individuality=POOLED)
+    challenger = search.run(template, *search.head_start(template), target=target)
     return challenger if challenger.loss < target else best
 
 
@@ -74,7 +91,10 @@ def _enriched(search: Search, best: Optimum, inputs: list[Input], numeric: Kerne
             kernel = numeric if search.knots[position].n_distinct > 3 else Gaussian()
             template.inputs[position] = plain_kernel(column, InputKernel(kernel, kernel, None))
     target = best.loss - _MARGIN
-    challenger = search.run(template, target=target)
+    if best.unexplained > _MEASURED:
+        challenger = search.run(template, *search.head_start(template), target=target)
+    else:
+        challenger = search.run(template, target=target)
     return challenger if challenger.loss < target else best
 
 

@@ -7,7 +7,7 @@ single precision will do.
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, hankel, lapack
@@ -46,8 +46,9 @@ class Gram:
         roots = [part.interpolation @ _root(part.table, self.tolerance) for part in parts]
         diagonals = [np.einsum("ij,ij->i", root, root) for root in roots]
         sums = symmetric_sums([diagonals[i] for i in self.shared], len(order_weights), (n_rows,))
-        size = np.mean(1 + sum(diagonals) + order_weights @ sums)
-        self.dtype = np.float32 if 1e-6 * size * np.sqrt(n_rows) < noise else np.float64
+        mains = sum(own for own, part in zip(diagonals, parts, strict=True) if not part.is_shared)
+        round_off = 3e-6 * np.mean(1 + mains + order_weights @ sums) * np.sqrt(n_rows)
+        self.dtype: Any = np.float32 if round_off < noise else np.float64
         self.roots = [root.astype(self.dtype, copy=False) for root in roots]
         size = -(-n_rows // -(-n_rows // _TILES[self.dtype]))
         blocks = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
@@ -57,8 +58,8 @@ class Gram:
     def upper(self) -> Floats:
         """Return a matrix whose upper triangle is that of K."""
         mains = [r for r, part in zip(self.roots, self.parts, strict=True) if not part.is_shared]
-        main = np.hstack([np.zeros((self.n_rows, 1)), *mains])
-        matrix = blas.dsyrk(1.0, main.T, trans=True, lower=True).T
+        main = np.hstack([np.zeros((self.n_rows, 1), self.dtype), *mains])
+        matrix = blas.get_blas_funcs("syrk", [main])(1.0, main.T, trans=True, lower=True).T
         for tile, sums in zip(self.tiles, self.sums, strict=True):
             matrix[tile] += (self.order_weights.astype(self.dtype) @ sums).reshape(
                 matrix[tile].shape
@@ -67,7 +68,7 @@ class Gram:
 
     def full(self) -> Floats:
         """Return K."""
-        upper = np.triu(self.upper())
+        upper = np.triu(self.upper()).astype(float)
         return upper + np.triu(upper, 1).T
 
     def slopes(
@@ -87,7 +88,6 @@ class Gram:
         precision[np.diag_indices_from(precision)] /= 2
         reduced = {i: self._reduced(i, own) for i, own in enumerate(changes) if own}
         bases = {i: reduced[i].basis.astype(self.dtype) for i in self.shared if i in reduced}
-        coef = coef.astype(self.dtype)
         responses = self._responses(precision, coef, bases)
         triangular_product = blas.get_blas_funcs("trmm", dtype=self.dtype)
         for i, (numbers, basis, cores) in reduced.items():

@@ -1,8 +1,8 @@
 """Confidence intervals for Sobol indices.
 
 An error e in the model moves an index S by ⟨g, e⟩, where g = 2 (part − S f) / V and `part` sums
-the components that S counts. That term is normal under the posterior. The variance of e itself is
-missing from V, and widens the interval by as much as it could move the index.
+the components that S counts. The posterior gives the spread of that term. The variance of e
+itself is missing from V, and widens the interval by as much as it could move the index.
 """
 
 import numpy as np
@@ -12,6 +12,9 @@ from .._typing import Floats
 from ..kernels._basis import Basis
 from ._indices import SobolIndices
 from ._posterior import Posterior
+
+# Of Student's t. The posterior takes the kernel as known, and normal tails cover only 90% for 95%.
+_FREEDOM = 5
 
 
 def index_intervals(
@@ -25,7 +28,7 @@ def index_intervals(
 ) -> Floats:
     """Return the first-order and total intervals, of shape (2, n_features, 2).
 
-    `coef` and the posterior's `scale` are in standard deviations of the model.
+    `coef` and the posterior's calibrated `scale` are in standard deviations of the model.
     """
     points = _draw(basis, int(np.clip(2 * len(posterior.root), 512, 2048)))
     working, n_orders = basis.working, len(basis.order_weights)
@@ -40,7 +43,7 @@ def index_intervals(
     # A total index could gain all that is missed, and a first-order one its own main effect's part.
     gains = np.outer([0, missed], np.ones(shares.shape[1]))
     gains[0, working] = [scale**2 * posterior.variance(points[:128], [i]).mean() for i in working]
-    score = special.ndtri((1 + level) / 2)
+    score = special.stdtrit(_FREEDOM, (1 + level) / 2)
     # An effect that was dropped for lack of evidence can be as large as chance would make one.
     gains += score**2 * (missed + scale**2 * posterior.noise) / n_rows
     low = shares / (1 + missed) - score * errors

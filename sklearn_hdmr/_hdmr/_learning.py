@@ -56,7 +56,7 @@ def learn(
     model = best.model
     if auto:
         best = choose_form(search, best, [inputs[i] for i in kept], progress)
-        tuned = dict(zip(kept, best.model.inputs, strict=True))
+        tuned = dict(zip(kept.tolist(), best.model.inputs, strict=True))
         kernels = [without_idle_terms(tuned.get(i, own)) for i, own in enumerate(template.inputs)]
         model = replace(best.model, inputs=kernels)
 

@@ -31,18 +31,20 @@ class Likelihood:
         self, parts: Sequence[Part], order_weights: Floats, noise: float, y: Floats, weights: Floats
     ) -> None:
         self.noise, self.weights = noise, weights
-        self.gram = Gram(parts, order_weights, len(y), noise / weights.max())
+        self.gram = Gram(parts, order_weights, len(y), noise / float(weights.max()))
         covariance = self.gram.upper()
         covariance += 1
         self.jitter = JITTER * float(np.trace(covariance))
         covariance[np.diag_indices_from(covariance)] += noise / weights + self.jitter
         self.root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        self.coef = linalg.cho_solve((self.root, True), y, check_finite=False)
-        self.loss = float(y @ self.coef / 2 + np.log(np.diag(self.root)).sum())
+        self.coef = linalg.cho_solve(
+            (self.root, True), y.astype(self.root.dtype), check_finite=False
+        )
+        self.loss = float(y @ self.coef / 2 + np.log(np.diag(self.root), dtype=float).sum())
 
     def leave_one_out_variance(self) -> Floats:
         """Return the variance of each row given the others."""
-        inverse = linalg.lapack.dtrtri(self.root, lower=True)[0]
+        inverse = linalg.get_lapack_funcs("trtri", [self.root])(self.root, lower=True)[0]
         return 1 / np.einsum("ij,ij->j", inverse, inverse)
 
     def slopes(self, changes: Sequence[Mapping[int, Floats]], n_parameters: int) -> Slopes:
@@ -53,14 +55,13 @@ class Likelihood:
         coefficients. The information needs only the vectors dK α.
         """
         coef, noise = self.coef, self.noise / self.weights
-        root = self.root.astype(self.gram.dtype)
-        precision = linalg.get_lapack_funcs("potri", [root])(root, lower=True, overwrite_c=True)[
-            0
-        ].T
+        precision = linalg.get_lapack_funcs("potri", [self.root])(self.root, lower=True)[0].T
         diagonal = precision.diagonal().copy()
         # The jitter is a multiple of the trace, so it follows every change.
         np.fill_diagonal(precision, diagonal + JITTER * (diagonal.sum() - coef @ coef))
         traces, pushes = self.gram.slopes(precision, coef, changes, n_parameters)
         traces, pushes = np.append(traces, diagonal @ noise), np.vstack([pushes, noise * coef])
-        whitened = linalg.solve_triangular(self.root, pushes.T, lower=True, check_finite=False)
+        moved = pushes.T.astype(self.root.dtype)
+        whitened = linalg.solve_triangular(self.root, moved, lower=True, check_finite=False)
+        whitened = whitened.astype(float)
         return Slopes((traces - pushes @ coef) / 2, whitened.T @ whitened / 2)

@@ -131,7 +131,7 @@ def _check_input_kernel(column: Input, kernel: InputKernel) -> None:
 
 
 def without_idle_terms(kernel: InputKernel) -> InputKernel:
-    """Return the kernel without its terms that have no weight, save one if it needs a shared term."""
+    """Return the kernel without its weightless terms, save one if it needs a shared term."""
 
     def working(part: Kernel | None) -> Kernel | None:
         terms = [family for family in part.families() if family.weight] if part else []

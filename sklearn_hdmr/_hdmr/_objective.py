@@ -1,6 +1,7 @@
 """The likelihood of one form of kernel, as a function of the vector of its free parameters."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Objective:
         self.model, self.knots, self.y, self.weights = model, knots, y[rows], weights[rows]
         self.prior = Prior(template, model, knots)
         # The terms in use, by their input's position and whether they are shared
-        self.parts: dict[tuple[int, bool], list[Family]] = {}
+        self.parts: dict[tuple[int, bool], list[Any]] = {}
         for position, (blank, kernel) in enumerate(zip(template.inputs, model.inputs, strict=True)):
             kernel.warp = knots[position].natural_warp if kernel.warp is None else kernel.warp
             for (given, _), (family, is_shared) in zip(blank.terms(), kernel.terms(), strict=True):
@@ -64,14 +65,14 @@ class Objective:
             for family in families:
                 if id(family) not in self._units or family.ranges or view_of(family) == STANDARD:
                     self._units[id(family)] = self._unit_table(position, family)
-            table = sum(family.weight * self._units[id(family)] for family in families)
+            table: Any = sum(family.weight * self._units[id(family)] for family in families)
             parts.append(Part(self.interpolation[position], table, is_shared))
         weights = np.array(self.model.order_weights, dtype=float)
         return Likelihood(parts, weights, float(np.exp(values[-1])), self.y, self.weights)
 
     def slopes(self, values: Floats, likelihood: Likelihood) -> Slopes:
         """Return the slopes of the likelihood, which must be the last one made."""
-        changes: dict[tuple[int, bool], dict[int, Floats]] = {part: {} for part in self.parts}
+        changes: dict[tuple[int, bool], dict[int, Any]] = {part: {} for part in self.parts}
         for number, parameter in enumerate(self.prior.parameters):
             for is_shared in (True, False):
                 part = parameter.position, is_shared
@@ -84,7 +85,7 @@ class Objective:
         return likelihood.slopes(list(changes.values()), len(self.prior.parameters))
 
     def _unit_table(self, position: int, family: Family) -> Floats:
-        return self.knots[position].unit_table(family, self.model.inputs[position].warp)
+        return self.knots[position].unit_table(family, self.model.inputs[position].warp or 0.0)
 
     def _change(self, parameter: Parameter, value: float, family: Family) -> Floats:
         """Return the derivative of a term's table in a parameter, over the term's weight."""

@@ -26,18 +26,28 @@ def tune_without_outliers(search: Search, template: KernelModel) -> tuple[Search
     if not len(suspects):
         return search, search.run(template)
     clean = replace(search, rows=np.setdiff1d(search.rows, suspects))
-    best = clean.run(template)
+    # With many rows, the optimum on half of them is good enough to judge the suspects.
+    hasty = clean.has_many_rows
+    best = (
+        clean.run(template, *clean.head_start(template), max_steps=0)
+        if hasty
+        else clean.run(template)
+    )
 
     price = np.log(np.ptp(search.y) * len(search.y) / len(suspects)) - np.log(2 * np.pi) / 2
     errors, variances = _predictive_errors(search, clean.rows, suspects, best)
     surprising = (errors**2 / variances + np.log(variances)) / 2 > price
     outliers, errors = suspects[surprising], errors[surprising]
-    if 0 < len(outliers) < len(suspects):
-        clean = replace(search, rows=np.setdiff1d(search.rows, outliers))
+    clean = replace(search, rows=np.setdiff1d(search.rows, outliers))
+    if hasty:
+        best = clean.run(template)
+    elif len(outliers) < len(suspects):
         best = clean.run(template, best.model, best.likelihood.noise)
+    if not len(outliers):
+        return search, best
 
     doubtful = best.loss + price * len(outliers)
-    hopeless = doubtful + _DECISIVE * len(outliers) if len(outliers) else np.inf
+    hopeless = doubtful + _DECISIVE * len(outliers)
     whole = search.run(template, best.model, best.likelihood.noise, target=hopeless)
     # The rows of a true peak surprise a model that has seen none of them, but predict each other.
     left_out = (whole.likelihood.coef * whole.likelihood.leave_one_out_variance())[outliers]

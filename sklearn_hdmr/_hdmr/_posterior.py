@@ -1,31 +1,29 @@
-"""How far the model may be from the truth.
+"""The Gaussian process with the kernel and stiffness of a fitted SVR.
 
-The Gaussian process with the same kernel and stiffness says where the error is large and how it
-is correlated. Its size is then set so that it covers the errors on held-out rows.
+It says where the SVR's error is large, and how it is correlated. Its variances are in the units
+of the kernel: calibration finds the factor that turns them into those of y.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from .._runtime import memory_blocks
 from .._solver import JITTER
 from .._typing import Floats
 from ..kernels._basis import Basis
-from ._calibration import N_FOLDS, Sample
-
-_LEVEL = 0.95
-H = dict(power=1.0)
 
 
 class Posterior:
-    """Variances are in units of `scale` squared."""
+    """Conditioned on the rows X, which hold the part `share` of the training weight.
 
-    def __init__(self, basis: Basis, sample: Sample, ridge: float) -> None:
-        """Condition on the sample, in which a row of unit weight has the noise `ridge`."""
-        X, weights, errors = sample["X"], sample["weights"], sample["errors"]
-        assert errors is not None
+    A row of unit weight has the noise variance `ridge`, and a typical new row has `noise`.
+    """
+
+    def __init__(
+        self, basis: Basis, X: Floats, weights: Floats, ridge: float, share: float = 1.0
+    ) -> None:
         self.basis = basis.at(X)
         covariance = self.basis(X)
         self.constant = float(covariance.diagonal().mean()) or 1.0
@@ -33,23 +31,9 @@ class Posterior:
         jitter = JITTER * float(np.trace(covariance))
         self.noise = ridge / weights.mean() + jitter
         # Each row of a subsample stands for those that were not kept.
-        own_noise = ridge * sample["share"] / weights + jitter
-        covariance[np.diag_indices_from(covariance)] += own_noise
+        self.own_noise = ridge * share / weights + jitter
+        covariance[np.diag_indices_from(covariance)] += self.own_noise
         self.root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-
-        inverse = linalg.lapack.dtrtri(self.root, lower=True)[0]
-        left_out = 1 / np.einsum("ij,ij->j", inverse, inverse)
-        if H["power"] != 1:
-            for fold in range(N_FOLDS):
-                block = inverse[:, fold::N_FOLDS]
-                folded = np.diag(np.linalg.inv(block.T @ block))
-                left_out[fold::N_FOLDS] = (
-                    folded ** (1 - H["power"]) * left_out[fold::N_FOLDS] ** H["power"]
-                )
-        tried = ~np.isnan(errors)
-        expected = np.sqrt(np.maximum(left_out - own_noise, 0) + self.noise)
-        scores = np.abs(errors / expected)[tried]
-        self.scale = _upper_quantile(scores, weights[tried]) / special.ndtri((1 + _LEVEL) / 2)
 
     def variance(self, X: Floats, subset: Sequence[int] | None = None) -> Floats:
         """Return the variance of the function at each row, or of its component on `subset`."""
@@ -59,6 +43,11 @@ class Posterior:
             variance[rows] -= self._explained(self.basis(X[rows], subset) + constant)
         return np.maximum(variance, 0)
 
+    def leave_one_out_variance(self) -> Floats:
+        """Return the variance of the function at each of its own rows, given the others."""
+        inverse = linalg.lapack.dtrtri(self.root, lower=True)[0]
+        return np.maximum(1 / np.einsum("ij,ij->j", inverse, inverse) - self.own_noise, 0)
+
     def variance_of_sums(self, X: Floats, loads: Floats) -> Floats:
         """Return the variance of Σ loads × f(X), for each row of `loads`."""
         prior = np.einsum("ij,ij->i", loads @ (self.basis.at(X)(X) + self.constant), loads)
@@ -67,10 +56,3 @@ class Posterior:
     def _explained(self, cross: Floats) -> Floats:
         whitened = linalg.solve_triangular(self.root, cross.T, lower=True, check_finite=False)
         return np.einsum("ij,ij->j", whitened, whitened)
-
-
-def _upper_quantile(scores: Floats, weights: Floats) -> float:
-    """Return the score that one more like these exceeds with a chance of at most 1 − level."""
-    order = np.argsort(scores)
-    rank = np.searchsorted(np.cumsum(weights[order]), _LEVEL * (weights.sum() + weights.mean()))
-    return float(scores[order[min(int(rank), len(scores) - 1)]])

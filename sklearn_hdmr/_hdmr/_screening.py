@@ -29,11 +29,11 @@ def relevant_inputs(template: KernelModel, search_on: Callable[[Indices], Search
         best = search.run(own, start, noise, max_steps=_STEPS)
         if start is template and pools(best):
             pooled = replace(own, individuality=POOLED)
-            if search.run(pooled, pooled, max_steps=_STEPS).loss < best.loss:
+            if search.run(pooled, max_steps=_STEPS).loss < best.loss:
                 break  # Many faint effects, which are useful together.
         used = best.information_by_input()
         used += [_is_wiggly(knots.interpolation, best.likelihood.coef) for knots in search.knots]
-        count = max(MAX_RICH_INPUTS, len(kept) // 3, np.sum(used > MIN_INFORMATION))
+        count = max(MAX_RICH_INPUTS, len(kept) // 3, int(np.sum(used > MIN_INFORMATION)))
         if count > 0.9 * len(kept):
             break
         chosen = np.sort(np.argsort(-used, kind="stable")[:count])

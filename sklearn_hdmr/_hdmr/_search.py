@@ -1,22 +1,26 @@
-"""Maximise the posterior of one form of kernel, by damped Fisher scoring."""
+"""Maximise the posterior of one form of kernel."""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from .._typing import Floats, Indices
-from ._descent import Descent, G
+from ._descent import Descent
 from ._knots import Knots
 from ._likelihood import Likelihood
 from ._model import KernelModel
 from ._objective import Objective
 from ._prior import Parameter
 
-# A challenger is dropped if this many more steps at its present pace would not reach its target.
-_PATIENCE = 8
-G.update(half=500, frac=0.5, tol=1e-3, pat=8, jump=0.5)
+# A challenger is dropped if this many more steps at its recent best would not reach its target.
+_PATIENCE = 6
+# The least gain for each row that is worth a step: about 0.04% of the error.
+_TOLERANCE = 4e-4
+_FEW_ROWS = 500
+_NOISE = 0.03
 
 
 @dataclass
@@ -33,6 +37,11 @@ class Optimum:
     """How much the rows say about each parameter. For a weight, half its degrees of freedom."""
     variance: Floats
     """The posterior variance of each parameter."""
+
+    @cached_property
+    def unexplained(self) -> float:
+        """The mean variance of a row given the others, as a share of that of y."""
+        return float(self.likelihood.leave_one_out_variance().mean())
 
     def information_by_input(self) -> Floats:
         """Return how much the fit draws on each input: the information about its weights."""
@@ -51,6 +60,12 @@ class Search:
     weights: Floats
     rows: Indices
     on_step: Callable[[], object]
+    tolerance: float = _TOLERANCE
+
+    @property
+    def has_many_rows(self) -> bool:
+        """Whether a step costs enough to plan around."""
+        return len(self.rows) > _FEW_ROWS
 
     def objective(self, template: KernelModel, start: KernelModel) -> Objective:
         """Return the posterior of what `template` leaves as None, around a copy of `start`."""
@@ -61,11 +76,23 @@ class Search:
         objective = self.objective(template, template)
         return objective.model, objective.likelihood(objective.start(1.0))
 
+    def head_start(self, template: KernelModel) -> tuple[KernelModel, float]:
+        """Return a start and a noise for `run`: with many rows, the optimum on half of them.
+
+        That saves most of the steps, but takes structure that only all the rows show for noise.
+        """
+        if not self.has_many_rows:
+            return template, _NOISE
+        half = np.sort(np.random.default_rng(0).permutation(self.rows)[: len(self.rows) // 2])
+        coarse = replace(self, rows=half, tolerance=8 * _TOLERANCE)
+        optimum = coarse.run(template, *coarse.head_start(template))
+        return optimum.model, optimum.likelihood.noise
+
     def run(
         self,
         template: KernelModel,
         start: KernelModel | None = None,
-        noise: float = 0.03,
+        noise: float = _NOISE,
         *,
         target: float = np.inf,
         max_steps: int = 60,
@@ -74,23 +101,15 @@ class Search:
 
         The search gives up when its pace shows that the loss will stay above `target`.
         """
-        if start is None and len(self.rows) > G["half"]:
-            # Most steps are spent getting near the optimum, which half the rows can do.
-            half = np.random.default_rng(0).permutation(self.rows)[
-                : int(len(self.rows) * G["frac"])
-            ]
-            rough = replace(self, rows=np.sort(half)).run(template)
-            start, noise = rough.model, rough.likelihood.noise
         descent = Descent(self.objective(template, start or template), noise)
-        losses = [descent.loss]
-        while len(losses) <= max_steps and descent.step():
+        gains: list[float] = []
+        while len(gains) < max_steps and (gain := descent.step()):
             self.on_step()
-            losses.append(descent.loss)
-            pace = -np.diff(losses[-3:]).mean()
-            # A gain of 0.0004 for each row is worth 0.04% of the error.
-            if pace < G["tol"] * len(self.rows):
+            gains.append(gain)
+            if np.mean(gains[-2:]) < self.tolerance * len(self.rows):
                 break
-            if len(losses) > 3 and descent.loss + descent.occam() - G["pat"] * pace > target:
+            hope = _PATIENCE * max(gains[-2:])
+            if len(gains) >= 3 and descent.loss + descent.occam() - hope > target:
                 break
 
         prior = descent.prior

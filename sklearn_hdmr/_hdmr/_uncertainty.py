@@ -12,7 +12,7 @@ from .._solver import equivalent_ridge
 from .._table import Column, feature_names
 from .._typing import Floats
 from ..kernels._basis import Basis
-from ._calibration import Sample, held_out_errors
+from ._calibration import Calibration, Sample, calibrate
 from ._distributions import Input
 from ._fitting import Settings
 from ._indices import SobolIndices
@@ -34,6 +34,7 @@ class UncertaintyMixin(ABC):
     _declared: list[bool]
     _sample: Sample | None
     _posterior: Posterior | None
+    _calibration: Calibration | None
 
     @abstractmethod
     def _settings(self) -> Settings:
@@ -41,22 +42,22 @@ class UncertaintyMixin(ABC):
 
     def _deviation(self, X: Floats, subset: Sequence[int] | None = None) -> Floats:
         """Return the standard deviation of a new observation, or of the component on `subset`."""
-        posterior = self._calibrated()[1]
+        _, posterior, calibration = self._calibrated()
         noise = posterior.noise if subset is None else 0
-        return posterior.scale * np.sqrt(posterior.variance(X, subset) + noise)
+        return calibration["scale"] * np.sqrt(posterior.variance(X, subset) + noise)
 
     def _with_intervals(
         self, indices: SobolIndices, deviation: float, level: float
     ) -> SobolIndices:
         """Add intervals and Q² to the indices of this model, whose standard deviation is given."""
-        sample, posterior = self._calibrated()
-        coef, scale = self.dual_coef_[0] / deviation, posterior.scale / deviation
+        sample, posterior, calibration = self._calibrated()
+        coef, scale = self.dual_coef_[0] / deviation, calibration["scale"] / deviation
         n_rows = len(sample["y"]) / sample["share"]
         with blas_threads(len(sample["y"])):
             first, total = index_intervals(
                 indices, self._basis, coef, posterior, scale, n_rows, level
             )
-        if (q2 := _q2(sample)) < _POOR_Q2:
+        if (q2 := calibration["q2"]) < _POOR_Q2:
             warnings.warn(
                 f"The model predicts little of the variance of y on held-out rows (Q² = {q2:.2f}), "
                 "and the indices describe that part alone. Unless the rest is noise, they mean "
@@ -72,7 +73,7 @@ class UncertaintyMixin(ABC):
             q2=q2,
         )
 
-    def _calibrated(self) -> tuple[Sample, Posterior]:
+    def _calibrated(self) -> tuple[Sample, Posterior, Calibration]:
         if (sample := self._sample) is None:
             raise ValueError(
                 "This model was saved by release 0.1, which did not keep the rows that "
@@ -80,14 +81,16 @@ class UncertaintyMixin(ABC):
             )
         if len(sample["y"]) < 2:
             raise ValueError("Uncertainty needs at least two different rows. Fit on more.")
-        if sample["errors"] is None:
-            sample["errors"] = held_out_errors(self._settings(), self._inputs(sample), sample)
         if self._posterior is None:
-            fitted = self.mean_ + self._basis.predict(sample["X"], self.dual_coef_[0])
+            X, weights, share = sample["X"], sample["weights"], sample["share"]
+            fitted = self.mean_ + self._basis.predict(X, self.dual_coef_[0])
             ridge = equivalent_ridge(sample["y"] - fitted, self.epsilon_) / self.C_
-            with blas_threads(len(fitted)):
-                self._posterior = Posterior(self._basis, sample, ridge)
-        return sample, self._posterior
+            with blas_threads(len(X)):
+                self._posterior = Posterior(self._basis, X, weights, ridge, share)
+        if self._calibration is None:
+            inputs = self._inputs(sample)
+            self._calibration = calibrate(sample, self._posterior, self._settings(), inputs)
+        return sample, self._posterior, self._calibration
 
     def _inputs(self, sample: Sample) -> list[Input]:
         described = self._columns, sample["X"].T, self._basis.inputs, self._declared
@@ -95,13 +98,3 @@ class UncertaintyMixin(ABC):
             Input(name, column["kind"] == "category", len(np.unique(x)) == 1, own.measure, declared)
             for name, column, x, own, declared in zip(feature_names(self), *described, strict=True)
         ]
-
-
-def _q2(sample: Sample) -> float:
-    """Return the R² of the held-out predictions."""
-    assert sample["errors"] is not None
-    tried = ~np.isnan(sample["errors"])
-    y, weights, unit = sample["y"], sample["weights"], np.ptp(sample["y"]) or 1.0
-    spread = np.average(((y - np.average(y, weights=weights)) / unit) ** 2, weights=weights)
-    missed = np.average((sample["errors"][tried] / unit) ** 2, weights=weights[tried])
-    return float(1 - missed / spread) if spread else 0.0

@@ -53,14 +53,14 @@ def solve_kernel_svr(
     shuffled = np.random.default_rng(0).permutation(len(y))
     candidates = _candidates(X, shuffled)
     # What the landmarks leave of the kernel is too faint for this many rows to show.
-    faint = 20 * epsilon / bound.sum()
+    faint = 20 * epsilon / float(bound.sum())
     landmarks = Landmarks.of(kernel_at(X[candidates])(X[candidates]), faint, _MAX_LANDMARKS)
     support = candidates[landmarks.chosen]
     kernel = kernel_at(X[support])
 
     # Past the memory limit, random shares of the rows each stand for all, and are averaged.
     shares = np.array_split(shuffled, -(-len(y) * len(support) // _MAX_ENTRIES))
-    solutions = []
+    solutions: list[Solution] = []
     for rows in shares:
         system = LowRankSystem(landmarks, kernel(X[rows]))
         scaled, tol = len(shares) * bound[rows], min(1e-4, 1 / len(rows))

@@ -38,16 +38,23 @@ def level_label(cell: Any) -> str | None:
     return str(cell).strip()
 
 
+def level_labels(cells: np.ndarray) -> list[str | None]:
+    """Return the name of each cell's level. Repeated text is named once."""
+    names = {text: level_label(text) for text in {c for c in cells if isinstance(c, str)}}
+    return [names[cell] if isinstance(cell, str) else level_label(cell) for cell in cells]
+
+
 def level_codes(cells: np.ndarray, levels: list[str | None]) -> np.ndarray:
     """Return the position of each cell among the levels, or NaN if it is not there.
 
     A reader that sees only "01" and "02" returns 1 and 2, so a level also matches by its value,
     unless another level has the same one.
     """
-    labels = [level_label(cell) for cell in cells]
+    labels = level_labels(cells)
     codes = {label: float(code) for code, label in enumerate(levels)}
-    values = np.array([_label_value(level) for level in levels])
-    for label in set(labels) - set(codes):
+    unknown = set(labels) - set(codes)
+    values = np.array([_label_value(level) for level in levels if unknown])
+    for label in unknown:
         matches = np.flatnonzero(values == _label_value(label))
         codes[label] = float(matches[0]) if len(matches) == 1 else np.nan
     return np.array([codes[label] for label in labels], dtype=float)
@@ -112,7 +119,7 @@ _PARSERS: list[tuple[Any, Any]] = [
 
 def check_levels(cells: np.ndarray, name: str) -> None:
     """Refuse a column of words that is unlikely to be meant as categorical."""
-    counts = Counter(label for label in map(level_label, cells) if label is not None)
+    counts = Counter(label for label in level_labels(cells) if label is not None)
 
     def mostly(labels: list[str]) -> bool:
         rows = sum(counts[label] for label in labels)

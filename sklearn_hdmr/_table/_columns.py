@@ -12,10 +12,13 @@ from sklearn.utils.validation import validate_data
 from .._runtime import memory_blocks
 from .._typing import Floats
 from .._validation import column_position
-from ._cells import check_levels, first_unreadable, level_codes, level_label, typed
+from ._cells import check_levels, first_unreadable, level_codes, level_labels, typed
 
 Kind = Literal["number", "datetime", "duration", "category"]
 _TIME_KINDS: dict[str, Kind] = {"M": "datetime", "m": "duration"}
+MAX_LEVELS = 2048
+# The rows that are read first, so that a long column can be refused quickly.
+_HEAD = 30_000
 _SECOND = np.timedelta64(1, "s")
 
 
@@ -45,7 +48,7 @@ def feature_names(estimator: BaseEstimator) -> list[str]:
 
 def check_size(X: Any, max_rows: int, max_columns: int, max_cells: int) -> None:
     """Refuse a table that is too large, from its shape alone."""
-    shape = getattr(X, "shape", ())
+    shape: Any = getattr(X, "shape", ())
     if isinstance(X, list | tuple) and X:
         shape = len(X), np.size(X[0])
     if len(shape) == 2 and (
@@ -60,11 +63,17 @@ def check_size(X: Any, max_rows: int, max_columns: int, max_cells: int) -> None:
 
 def read_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[RawColumn]:
     """Split X into columns, and set or check the estimator's record of their names."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    # Surrogates get called on one row at a time, where the cost is all in calls like these.
+    frame = (
+        X if isinstance(X, np.ndarray) else nw.from_native(X, eager_only=True, pass_through=True)
+    )
     if isinstance(frame, nw.DataFrame):
         if 0 in frame.shape:
             raise ValueError(f"X has the shape {frame.shape}. It needs a row and a column.")
-        columns = [_read_series(series) for series in frame.iter_columns()]
+        if len(frame) == 1 and set(frame.schema.dtypes()) == {nw.Float64()}:
+            columns = [(cells, False) for cells in frame.to_numpy().T]
+        else:
+            columns = [_read_series(series) for series in frame.iter_columns()]
     else:
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
             X = np.array(X, dtype=object)  # Otherwise numbers and NaN would turn into text.
@@ -92,10 +101,7 @@ def fit_columns(raw: list[RawColumn], categorical: Collection[int] = ()) -> list
         declared = is_category or position in categorical
         values = None if declared else _values(cells, name)
         if values is None:
-            if not declared:
-                check_levels(cells, name)
-            levels = sorted(set(map(level_label, cells)), key=lambda label: label or "")
-            columns.append(Column(kind="category", levels=levels, origin=0))
+            columns.append(Column(kind="category", levels=_levels(cells, name, declared), origin=0))
         elif kind := _TIME_KINDS.get(values.dtype.kind):
             seconds = _whole_seconds(values[~np.isnat(values)]).astype(np.int64)
             origin = int(seconds.min()) if len(seconds) and kind == "datetime" else 0
@@ -103,6 +109,21 @@ def fit_columns(raw: list[RawColumn], categorical: Collection[int] = ()) -> list
         else:
             columns.append(Column(kind="number", levels=[], origin=0))
     return columns
+
+
+def _levels(cells: np.ndarray, name: str, declared: bool) -> list[str | None]:
+    """Return the sorted levels. Too many usually show in the first rows, which is quicker."""
+    levels = set(level_labels(head := cells[:_HEAD]))
+    if len(levels) <= MAX_LEVELS < len(cells):
+        levels = set(level_labels(head := cells))
+    if not declared:
+        check_levels(head, name)
+    if len(levels) > MAX_LEVELS:
+        raise ValueError(
+            f"Column {name!r} has more than {MAX_LEVELS:,} levels, which is the limit. "
+            "Group its rare levels, or encode it with sklearn.preprocessing.TargetEncoder."
+        )
+    return sorted(levels, key=lambda label: label or "")
 
 
 def encode(raw: list[RawColumn], columns: list[Column], first: int = 0) -> Floats:
@@ -151,7 +172,11 @@ def encode_cells(cells: np.ndarray, column: Column, name: str) -> Floats:
 def _values(cells: np.ndarray, name: str) -> np.ndarray | None:
     if cells.dtype.kind in "biuf":
         return cells.astype(float)
-    return cells if cells.dtype.kind in _TIME_KINDS else typed(cells.astype(object), name)
+    if cells.dtype.kind in _TIME_KINDS:
+        return cells
+    if len(cells) > _HEAD and typed(cells[:_HEAD].astype(object), name) is None:
+        return None
+    return typed(cells.astype(object), name)
 
 
 def _whole_seconds(times: np.ndarray) -> np.ndarray:

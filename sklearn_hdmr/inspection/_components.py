@@ -5,10 +5,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from .._hdmr import HDMRKernelSVR
 from .._table import Column, feature_names
 from .._typing import Floats
+from .._validation import check_number
 from ._display import Display, decode, label, label_axis, unwrap
 
 _MAX_LEVELS = 25
@@ -24,7 +26,7 @@ class Axis(NamedTuple):
 
 
 class ComponentDisplay(Display):
-    """A main effect as a curve or bars, or a pair's interaction as a map, in physical units.
+    """A main effect as a curve or bars with a band, or a pair as a map, in physical units.
 
     Make one with :meth:`from_estimator`.
 
@@ -34,11 +36,14 @@ class ComponentDisplay(Display):
         The one or two inputs.
     values : ndarray of shape (n_grid,) or (n_grid_0, n_grid_1)
         The component on their grid, in the units of y.
+    margin : ndarray of shape (n_grid,), default=None
+        The half-width of the band around a main effect.
     """
 
-    def __init__(self, axes: list[Axis], values: Floats) -> None:
+    def __init__(self, axes: list[Axis], values: Floats, margin: Floats | None = None) -> None:
         self.axes = axes
         self.values = values
+        self.margin = margin
 
     @classmethod
     def from_estimator(
@@ -47,6 +52,7 @@ class ComponentDisplay(Display):
         X: ArrayLike,
         features: int | str | Sequence[int | str],
         *,
+        confidence_level: float | None = 0.95,
         ax: Any = None,
     ) -> Self:
         """Evaluate a component over the range of the data, and plot it.
@@ -60,6 +66,9 @@ class ComponentDisplay(Display):
             25 commonest levels are shown.
         features : int, str, or a pair of them
             The inputs of the component, by position or name.
+        confidence_level : float or None, default=0.95
+            The level of the band around a main effect, point by point. None draws none, and saves
+            its cost.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
 
@@ -78,16 +87,23 @@ class ComponentDisplay(Display):
         rows = np.zeros((mesh[0].size, len(names)))
         rows[:, subset] = np.column_stack([values.ravel() for values in mesh])
         values = model._basis.predict(rows, model.dual_coef_[0], subset)
-        return cls([axis for _, axis in parts], values.reshape(mesh[0].shape)).plot(ax)
+        margin = None
+        if confidence_level is not None and len(subset) == 1:
+            check_number("confidence_level", confidence_level, 0, 1)
+            margin = special.ndtri((1 + confidence_level) / 2) * model._deviation(rows, subset)
+        return cls([axis for _, axis in parts], values.reshape(mesh[0].shape), margin).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         first = self.axes[0]
         if len(self.axes) == 2:
             self._draw_pair(ax)
         elif first.levels:
-            ax.bar(first.grid, self.values)
+            ax.bar(first.grid, self.values, yerr=self.margin)
         else:
-            ax.plot(first.grid, self.values)
+            ax.plot(first.grid, self.values, color="C0")
+            if self.margin is not None:
+                band = self.values - self.margin, self.values + self.margin
+                ax.fill_between(first.grid, *band, color="C0", alpha=0.25, linewidth=0)
             rug = first.data[~np.isnan(first.data)]
             ax.plot(
                 rug, np.full(len(rug), 0.02), "k|", alpha=0.3, transform=ax.get_xaxis_transform()
@@ -100,6 +116,8 @@ class ComponentDisplay(Display):
                 axis.set_ticks(own.grid, [*map(label, own.levels)], rotation=90 if upright else 0)
 
     def _draw_pair(self, ax: Any) -> None:
+        from matplotlib.ticker import MaxNLocator
+
         first, second = self.axes
         limit = np.abs(self.values).max() or 1.0
         surface = first.grid, second.grid, self.values.T
@@ -108,7 +126,8 @@ class ComponentDisplay(Display):
         else:
             image = ax.contourf(*surface, levels=np.linspace(-limit, limit, 16), cmap="RdBu_r")
             ax.plot(first.data, second.data, "k.", markersize=2, alpha=0.4)
-        ax.figure.colorbar(image, ax=ax, label="Joint effect on y", format="%.3g")
+        ticks = MaxNLocator(6, symmetric=True)
+        ax.figure.colorbar(image, ax=ax, label="Joint effect on y", ticks=ticks)
 
 
 def _axis(name: str, column: Column, x: Floats, size: int) -> tuple[Floats, Axis]:

@@ -13,7 +13,9 @@ from ._display import Display, decode, label_axis, unwrap
 
 
 class LayersDisplay(Display):
-    """The layers of a model of one input, stacked from coarse to fine on a common scale.
+    """The layers of a model of one input, stacked from coarse to fine.
+
+    Each is stretched to fill its row, and labelled on the right with its true range.
 
     Parameters
     ----------
@@ -61,10 +63,12 @@ class LayersDisplay(Display):
 
     def _draw(self, ax: Any) -> None:
         heights = np.ptp(self.layers, axis=0)
-        room = np.maximum(1.15 * heights, 0.4 * heights.max() or 1.0)
-        places = room / 2 - np.cumsum(room)
-        ax.plot(self.x, self.layers - self.layers.min(axis=0) - heights / 2 + places, "C0", lw=1)
+        places = -1.2 * np.arange(len(heights))
+        centred = self.layers - self.layers.min(axis=0) - heights / 2
+        ax.plot(self.x, centred / np.where(heights, heights, 1) + places, "C0", lw=1)
         ax.set_yticks(places, [f"{scale:.3g}" for scale in self.scales])
+        right = ax.secondary_yaxis("right", ylabel="Range of the layer")
+        right.set_yticks(places, [f"{height:.3g}" for height in heights])
         ax.set_ylabel("Scale σ of the layer")
         label_axis(ax.xaxis, self.name, self.x)
 

@@ -1,8 +1,9 @@
 """The mean m(x) of a kernel under a measure, at a cost that does not grow with its nodes."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,8 @@ def prepared_mean(family: Family, measure: Measure) -> Callable[[Floats], Floats
     return partial(family.mean, measure=measure)
 
 
-class Bumps(NamedTuple):
+@dataclass
+class Bumps:
     """The function Σ heights × exp(rate (x − places)²). A leading axis holds several of them."""
 
     places: Floats
@@ -48,7 +50,8 @@ class Bumps(NamedTuple):
         return (np.exp(self.rate * (x[..., None] - self.places) ** 2) * self.heights).sum(axis=-1)
 
 
-class _Sweeps(NamedTuple):
+@dataclass
+class _Sweeps:
     """m(x) for the exponential kernel, from the mass on each side as felt at the nearest node."""
 
     nodes: Floats

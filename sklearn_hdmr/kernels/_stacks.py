@@ -52,8 +52,10 @@ class _Gaussians(_Terms):
         size = max(len(term.mean.places) for term in terms)
         padded = np.zeros((2, len(terms), 1, size))
         for i, term in enumerate(terms):
-            padded[:, i, 0, : len(term.mean.places)] = term.mean[:2]
-        self.means = Bumps(*padded, np.array([term.mean.rate for term in terms])[:, None, None])
+            padded[:, i, 0, : len(term.mean.places)] = term.mean.places, term.mean.heights
+        self.means = Bumps(
+            padded[0], padded[1], np.array([term.mean.rate for term in terms])[:, None, None]
+        )
         self.rates = self.means.rate / 2
 
     def _raw(self, x: Floats) -> tuple[Floats, Floats]:

@@ -35,6 +35,9 @@ def test_saved_models_predict_the_same(path):
         assert_allclose(
             record["model"].sobol_indices().total_order, record["total_order"], atol=1e-7
         )
+    if "std" in record:
+        std = record["model"].predict(pd.DataFrame(record["probe"]), return_std=True)[1]
+        assert_allclose(std, record["std"], rtol=1e-5)
 
 
 @each_file
@@ -47,6 +50,12 @@ def test_round_trips_through_joblib_and_skops(path, tmp_path):
     data = skops.io.dumps(record["model"])
     loaded = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
     assert_array_equal(output(loaded, record), expected)
+
+
+def test_a_format_1_model_says_why_it_has_no_uncertainty():
+    record = joblib.load(Path(__file__).parent / "format_1" / "hdmr_table.joblib")
+    with pytest.raises(ValueError, match="Fit it again"):
+        record["model"].predict(pd.DataFrame(record["probe"]), return_std=True)
 
 
 def test_a_newer_format_is_refused(monkeypatch):

@@ -65,4 +65,5 @@ if __name__ == "__main__":
         record["output"] = getattr(model, method)(pd.DataFrame(probe))
         if isinstance(model, HDMRKernelSVR):
             record["total_order"] = model.sobol_indices().total_order
+            record["std"] = model.predict(pd.DataFrame(probe), return_std=True)[1]
         joblib.dump(record, folder / f"{name}.joblib", compress=9)

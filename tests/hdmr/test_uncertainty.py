@@ -1,0 +1,137 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+
+from sklearn_hdmr import HDMRKernelSVR, datasets
+from sklearn_hdmr._hdmr._posterior import Posterior
+from sklearn_hdmr._solver import _kernel_fit
+from sklearn_hdmr.kernels import Gaussian
+
+ISHIGAMI = datasets.ishigami()
+
+
+@pytest.fixture(scope="module", params=[0.0, 0.7], ids=["exact", "noisy"])
+def case(request):
+    X, y = ISHIGAMI.sample(130, noise=request.param, random_state=0)
+    return HDMRKernelSVR(distributions=ISHIGAMI.distributions).fit(X, y), request.param
+
+
+def coverage(model, X, y):
+    mean, std = model.predict(X, return_std=True)
+    return np.mean(np.abs(y - mean) <= 1.96 * std)
+
+
+def test_the_std_covers_new_observations_and_is_not_wide(case):
+    model, noise = case
+    X, y = ISHIGAMI.sample(1000, noise=noise, random_state=1)
+    mean, std = model.predict(X, return_std=True)
+    assert_array_equal(mean, model.predict(X))
+    assert coverage(model, X, y) > 0.88
+    assert np.median(std) < 2 * np.std(y - mean)
+
+
+def test_intervals_hold_the_analytic_indices(case):
+    model, noise = case
+    found = model.sobol_indices(confidence_level=0.95)
+    narrow = model.sobol_indices(confidence_level=0.5)
+    for name in ("first_order", "total_order"):
+        low, high = getattr(found, f"{name}_interval").T
+        for shares in (getattr(ISHIGAMI, name), getattr(found, name)):
+            assert np.all((low <= shares) & (shares <= high))
+        assert np.all(high - low < (0.15 if noise else 0.003))
+        assert np.all(np.diff(getattr(narrow, f"{name}_interval"))[:, 0] < high - low)
+    assert "95% interval" in str(found)
+    assert "Q²" in str(found)
+    assert_array_equal(found.to_frame()["total_order_high"], high)
+    assert model.sobol_indices().total_order_interval is None
+
+
+def test_the_band_holds_the_analytic_main_effect(case):
+    model, noise = case
+    X = ISHIGAMI.sample(300, random_state=1)[0]
+    effect, std = model.predict_component(X, 1, return_std=True)
+    assert np.mean(np.abs(7 * np.sin(X[:, 1]) ** 2 - 3.5 - effect) <= 1.96 * std) > 0.8
+    assert std.max() < (0.6 if noise else 0.02)
+
+
+def test_the_calibration_is_saved_and_not_repeated(case, monkeypatch):
+    X = ISHIGAMI.sample(5, random_state=1)[0]
+    expected = case[0].predict(X, return_std=True)
+    monkeypatch.delattr("sklearn_hdmr._hdmr._calibration.fit_rows")
+    assert_allclose(pickle.loads(pickle.dumps(case[0])).predict(X, return_std=True), expected)
+
+
+def test_q2_counts_the_tuning():
+    problem = datasets.piston()
+    X, y = problem.sample(50, random_state=0)
+    model = HDMRKernelSVR(distributions=problem.distributions).fit(X, y)
+    fixed = clone(model).set_params(kernel=model.kernel_, C=model.C_, epsilon=model.epsilon_)
+    flattering = 1 - cross_val_score(fixed, X, y).mean()
+    true = 1 - model.score(*problem.sample(2000, random_state=1))
+    missed = 1 - model.sobol_indices(0.95).q2
+    assert missed > 1.5 * flattering
+    assert true / 2 < missed < 10 * true
+
+
+def test_a_poor_model_warns(table, rng):
+    model = HDMRKernelSVR(Gaussian()).fit(table[0], table[1] + rng.normal(0, 0.8, 60))
+    with pytest.warns(UserWarning, match="predicts little of the variance"):
+        assert model.sobol_indices(0.95).q2 < 0.7
+
+
+def test_the_std_follows_the_units_and_grows_away_from_the_data(table):
+    X, y = table
+    probes = np.array([[0.5, 0.5, 0.5], [1.5, 0.5, 0.5], [4, 0.5, 0.5]])
+    plain, moved = (
+        make_pipeline(HDMRKernelSVR(Gaussian())).fit(X, target).predict(probes, return_std=True)[1]
+        for target in (y + 0.05 * np.sin(1e4 * y), 1e150 * (y + 0.05 * np.sin(1e4 * y)))
+    )
+    assert np.all(np.diff(plain) > 0)
+    assert_allclose(moved / 1e150, plain, rtol=0.05)
+
+
+def test_the_posterior_is_the_textbook_one(table, rng):
+    X, weights = table[0], rng.uniform(0.5, 2, 60)
+    basis = HDMRKernelSVR(Gaussian()).fit(*table)._basis
+    posterior, Z = Posterior(basis, X, weights, 0.01), rng.random((30, 3))
+    joint = basis.at(np.r_[X, Z])(np.r_[X, Z]) + posterior.constant
+    inverse = np.linalg.inv(joint[:60, :60] + np.diag(0.01 / weights))
+    expected = joint[60:, 60:] - joint[60:, :60] @ inverse @ joint[:60, 60:]
+    loads = rng.normal(size=(2, 30))
+    assert_allclose(posterior.variance(Z), np.diag(expected), rtol=1e-5)
+    assert_allclose(posterior.variance_of_sums(Z, loads), np.diag(loads @ expected @ loads.T), 1e-5)
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.7])
+def test_a_fit_on_landmarks_is_calibrated_without_refitting(noise, monkeypatch):
+    monkeypatch.setattr(_kernel_fit, "MAX_DENSE_ROWS", 100)
+    monkeypatch.setattr(_kernel_fit, "_N_PROBES", 300)
+    monkeypatch.delattr("sklearn_hdmr._hdmr._calibration.fit_rows")
+    model = HDMRKernelSVR(Gaussian(), distributions=ISHIGAMI.distributions)
+    model.fit(*ISHIGAMI.sample(450, noise=noise, random_state=0))
+    test = ISHIGAMI.sample(1000, noise=noise, random_state=1)
+    assert 0.88 < coverage(model, *test) < 0.995
+    found = model.sobol_indices(0.95)
+    assert 0.1 < (1 - found.q2) / (1 - model.score(*test)) < 10
+    low, high = found.total_order_interval.T
+    assert np.all((low <= ISHIGAMI.total_order) & (high >= ISHIGAMI.total_order))
+
+
+@pytest.mark.parametrize("n_rows", [2, 3, 6])
+def test_the_first_few_runs_of_an_optimiser_get_a_std(table, n_rows):
+    X, y = table
+    std = HDMRKernelSVR().fit(X[:n_rows], y[:n_rows]).predict(X, return_std=True)[1]
+    assert np.all(np.isfinite(std) & (std > 0))
+
+
+def test_bad_requests_are_explained(table):
+    X, y = table
+    with pytest.raises(ValueError, match="at least two different rows"):
+        HDMRKernelSVR().fit(X[:1], y[:1]).predict(X, return_std=True)
+    with pytest.raises(ValueError, match=r"confidence_level must be a number in \(0, 1\)"):
+        HDMRKernelSVR(Gaussian()).fit(X, y).sobol_indices(95)
