@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ._distributions import Input
 from ._knots import spread
 from ._model import plain_kernel
 from ._search import Optimum, Search
+from ._wiggles import find_wiggles
 
 # Beyond this many inputs, only the most informative get the richer forms.
 MAX_RICH_INPUTS = 24
@@ -32,13 +34,16 @@ def choose_form(search: Search, plain: Optimum, inputs: list[Input], progress: P
     progress.stage("pooling")
     best = _pooled(search, plain)
     progress.stage("main effects")
+    enriched = partial(
+        _enriched, search, inputs=inputs, wiggles=find_wiggles(search, plain.template)
+    )
     rough = None
     if search.has_many_rows and best.unexplained > _MEASURED:
         # Runs are dear here, so the form that such data usually ends in goes first.
-        rough = _enriched(search, best, inputs, Gaussian() + Exponential())
+        rough = enriched(best, Gaussian() + Exponential())
         if rough.unexplained > _MEASURED and _rough_share(rough) > 0.1:
             return _pruned(search, rough)
-    smooth = _enriched(search, best, inputs, Gaussian())
+    smooth = enriched(best, Gaussian())
     progress.stage("profiles")
     pruned = _pruned(search, smooth)
     best = _with_profiles(search, pruned, inputs)
@@ -46,7 +51,7 @@ def choose_form(search: Search, plain: Optimum, inputs: list[Input], progress: P
     # Profiles take up kinks too, and only a smooth function is fitted this well without them.
     if best is not pruned or best.unexplained < _SMOOTH:
         return best
-    rough = rough or _enriched(search, smooth, inputs, Gaussian() + Exponential())
+    rough = rough or enriched(smooth, Gaussian() + Exponential())
     return _pruned(search, rough) if rough.loss < smooth.loss - _MARGIN else best
 
 
@@ -73,28 +78,35 @@ def _pooled(search: Search, best: Optimum) -> Optimum:
     return challenger if challenger.loss < target else best
 
 
-def _leading_inputs(optimum: Optimum, inputs: list[Input]) -> list[int]:
-    """Return the positions of the inputs that the fit draws on most."""
-    ranking = np.argsort(-optimum.information_by_input(), kind="stable")[:MAX_RICH_INPUTS]
-    return [int(position) for position in ranking if not inputs[position].is_constant]
-
-
-def _enriched(search: Search, best: Optimum, inputs: list[Input], numeric: Kernel) -> Optimum:
+def _enriched(
+    search: Search,
+    best: Optimum,
+    numeric: Kernel,
+    inputs: list[Input],
+    wiggles: dict[int, Gaussian],
+) -> Optimum:
     """Try the form in which `numeric` is both the shared and the main-effect kernel."""
-    # From a fresh start, since a poorer form has often mistaken a wiggly effect for noise.
     template = replace(deepcopy(best.template), individuality=1.0)
-    for position in _leading_inputs(best, inputs):
-        column = inputs[position]
+    importance = best.information_by_input() + np.isin(range(len(inputs)), list(wiggles)) * 1e9
+    for position in np.argsort(-importance, kind="stable")[:MAX_RICH_INPUTS]:
+        if (column := inputs[position]).is_constant:
+            continue
         if column.is_category:
             template.inputs[position].main = Categorical()
         else:
             kernel = numeric if search.knots[position].n_distinct > 3 else Gaussian()
             template.inputs[position] = plain_kernel(column, InputKernel(kernel, kernel, None))
+
+    # From a fresh start, since a poorer form has often mistaken a wiggly effect for noise.
+    start = deepcopy(template)
+    for position, wiggle in wiggles.items():
+        if main := start.inputs[position].main:
+            main.families()[0].set_params(**wiggle.get_params())
     target = best.loss - _MARGIN
     if best.unexplained > _MEASURED:
-        challenger = search.run(template, *search.head_start(template), target=target)
+        challenger = search.run(template, *search.head_start(template, start), target=target)
     else:
-        challenger = search.run(template, target=target)
+        challenger = search.run(template, start, target=target)
     return challenger if challenger.loss < target else best
 
 
@@ -116,7 +128,9 @@ def _pruned(search: Search, best: Optimum) -> Optimum:
                 kernel.warp = 0.0
             if parameter.name == "weight" and information < threshold:
                 kernel.terms()[terms.index(parameter.owner)][0].weight = 0.0
-    return search.run(template, start, best.likelihood.noise)
+    pruned = search.run(template, start, best.likelihood.noise)
+    # Information can miss a term that one row depends on. The evidence does not.
+    return pruned if pruned.loss < best.loss + 2 * _MARGIN else best
 
 
 def _with_profiles(search: Search, best: Optimum, inputs: list[Input]) -> Optimum:
@@ -138,17 +152,18 @@ def _with_profiles(search: Search, best: Optimum, inputs: list[Input]) -> Optimu
         variance = float(measure.weights @ effect[len(grid) :] ** 2)
         if variance > 1e-10 and len(grid) > 5:
             shape = effect[: len(grid)] / np.sqrt(variance)
+            # The main effect keeps its prior, since its shape is no better known for being reused.
+            prior = Hybrid([family for family, _ in kernel.terms() if family.weight])
+            template.inputs[position].main, kernel.main = deepcopy(prior), deepcopy(prior)
             for own, weight in ((template.inputs[position], None), (kernel, variance)):
                 own.shared = Hybrid([*own.shared.families(), Profile.through(grid, shape, weight)])
             n_profiles += 1
     if not n_profiles:
         return best
     # The shapes come from these same rows, which flatters their evidence. Only a gain that amounts
-    # to a third of the squared error carries over to new rows, or to half of it in a table, whose
+    # to a fifth of the squared error carries over to new rows, or to half in a table, whose
     # inputs may be correlated.
-    declared = all(
-        inputs[position].is_declared and not inputs[position].is_category for position in working
-    )
-    target = best.loss - max((0.2 if declared else 0.35) * len(search.rows), 3 * n_profiles)
+    declared = all(inputs[position].is_declared for position in working)
+    target = best.loss - max((0.12 if declared else 0.35) * len(search.rows), 3 * n_profiles)
     shaped = search.run(template, start, best.likelihood.noise, target=target)
     return shaped if shaped.loss < target else best

@@ -43,7 +43,7 @@ class Gram:
         self.parts, self.order_weights, self.n_rows = parts, order_weights, n_rows
         self.tolerance = max(1e-14, 1e-3 * noise / n_rows)
         self.shared = [i for i, part in enumerate(parts) if part.is_shared]
-        roots = [part.interpolation @ _root(part.table, self.tolerance) for part in parts]
+        roots = [part.interpolation @ thin_root(part.table, self.tolerance) for part in parts]
         diagonals = [np.einsum("ij,ij->i", root, root) for root in roots]
         sums = symmetric_sums([diagonals[i] for i in self.shared], len(order_weights), (n_rows,))
         mains = sum(own for own, part in zip(diagonals, parts, strict=True) if not part.is_shared)
@@ -155,7 +155,7 @@ class Gram:
         return responses
 
 
-def _root(table: Floats, tolerance: float) -> Floats:
+def thin_root(table: Floats, tolerance: float) -> Floats:
     """Return a thin F with F Fᵀ = table, by pivoted Cholesky factorisation."""
     root, pivots, rank, _ = lapack.dpstrf(table, tol=tolerance * table.max(), lower=True)
     thin = np.empty((len(table), rank))

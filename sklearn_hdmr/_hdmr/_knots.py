@@ -40,7 +40,7 @@ class Knots:
         absent = np.isnan(x)
         values = np.unique(x[~absent])
         self.measure = column.measure if column.is_category else column.measure.coarsened(size)
-        self.n_distinct = len(values)
+        self.is_category, self.n_distinct = column.is_category, len(values)
         self.natural_warp = 0.0 if column.is_category else _natural_warp(values, column.measure)
         # A spline of high degree breaks down on knots that are spread over orders of magnitude.
         grid = spread(values, size) if len(values) > 1 else np.arange(2.0)

@@ -71,21 +71,23 @@ class Search:
         """Return the posterior of what `template` leaves as None, around a copy of `start`."""
         return Objective(template, deepcopy(start), self.knots, self.rows, self.y, self.weights)
 
-    def untuned(self, template: KernelModel) -> tuple[KernelModel, Likelihood]:
+    def untuned(self, template: KernelModel, noise: float = 1.0) -> tuple[KernelModel, Likelihood]:
         """Return the template at the centre of the prior."""
         objective = self.objective(template, template)
-        return objective.model, objective.likelihood(objective.start(1.0))
+        return objective.model, objective.likelihood(objective.start(noise))
 
-    def head_start(self, template: KernelModel) -> tuple[KernelModel, float]:
+    def head_start(
+        self, template: KernelModel, start: KernelModel | None = None
+    ) -> tuple[KernelModel, float]:
         """Return a start and a noise for `run`: with many rows, the optimum on half of them.
 
         That saves most of the steps, but takes structure that only all the rows show for noise.
         """
         if not self.has_many_rows:
-            return template, _NOISE
+            return start or template, _NOISE
         half = np.sort(np.random.default_rng(0).permutation(self.rows)[: len(self.rows) // 2])
         coarse = replace(self, rows=half, tolerance=8 * _TOLERANCE)
-        optimum = coarse.run(template, *coarse.head_start(template))
+        optimum = coarse.run(template, *coarse.head_start(template, start))
         return optimum.model, optimum.likelihood.noise
 
     def run(

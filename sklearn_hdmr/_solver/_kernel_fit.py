@@ -1,23 +1,18 @@
 """Solve an SVR for any kernel function: exactly for few rows, on landmarks for many."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from .._typing import Floats, Indices
 from ._interior_point import Solution, solve_svr
+from ._landmarks import MAX_ENTRIES, KernelAt, choose_landmarks
 from ._systems import JITTER, DenseSystem, Landmarks, LowRankSystem
 
 MAX_DENSE_ROWS = 4000
 MAX_ROWS = 250_000
-_CANDIDATES, _MAX_LANDMARKS = 4500, 3000
 _N_PROBES = 2000
-# The size of a feature matrix: 2.4 GB.
-_MAX_ENTRIES = 300_000_000
-
-KernelAt: TypeAlias = Callable[[Floats], Callable[[Floats], Floats]]
-"""Given centres, the function from rows to their kernel matrix against those centres."""
 
 
 class KernelFit(NamedTuple):
@@ -51,15 +46,11 @@ def solve_kernel_svr(
         return KernelFit(support, solution, support[:0], y[:0])
 
     shuffled = np.random.default_rng(0).permutation(len(y))
-    candidates = _candidates(X, shuffled)
-    # What the landmarks leave of the kernel is too faint for this many rows to show.
-    faint = 20 * epsilon / float(bound.sum())
-    landmarks = Landmarks.of(kernel_at(X[candidates])(X[candidates]), faint, _MAX_LANDMARKS)
-    support = candidates[landmarks.chosen]
+    support, landmarks = choose_landmarks(kernel_at, X, y, bound, epsilon, shuffled)
     kernel = kernel_at(X[support])
 
     # Past the memory limit, random shares of the rows each stand for all, and are averaged.
-    shares = np.array_split(shuffled, -(-len(y) * len(support) // _MAX_ENTRIES))
+    shares = np.array_split(shuffled, -(-len(y) * len(support) // MAX_ENTRIES))
     solutions: list[Solution] = []
     for rows in shares:
         system = LowRankSystem(landmarks, kernel(X[rows]))
@@ -91,18 +82,6 @@ def _self_pulls(
     variance = np.einsum("ij,ji->i", probes, system.factor_features(1 / ridge)(probes.T))
     leverage = variance / ridge[:_N_PROBES]
     return solution.coef[:_N_PROBES] * variance / np.maximum(1 - leverage, 1e-6)
-
-
-def _candidates(X: Floats, shuffled: Indices) -> Indices:
-    """Return random rows, led by those with the ends of a column or a value that is rare in it."""
-    rarity = np.full(len(X), np.inf)
-    for x in X[shuffled].T:
-        values, first, counts = np.unique(x, return_index=True, return_counts=True)
-        chosen = slice(None) if len(values) <= _CANDIDATES // 2 else [0, -1]
-        rarity[first[chosen]] = np.minimum(rarity[first[chosen]], counts[chosen])
-    rare = np.flatnonzero(np.isfinite(rarity))
-    rare = rare[np.argsort(rarity[rare], kind="stable")[: _CANDIDATES // 2]]
-    return shuffled[np.r_[rare, np.setdiff1d(np.arange(len(X))[:_CANDIDATES], rare)][:_CANDIDATES]]
 
 
 def landmark_system(kernel_at: KernelAt, X: Floats) -> tuple[Indices, LowRankSystem]:

@@ -75,15 +75,19 @@ class Landmarks(NamedTuple):
     root: Floats
 
     @classmethod
-    def of(cls, gram: Floats, faint: float = 0.0, most: int | None = None) -> "Landmarks":
+    def of(cls, gram: Floats, faint: float = 0.0) -> "Landmarks":
         """Take the least explained candidate in turn, until none has more than `faint` left."""
         tolerance = max(faint, JITTER * gram.max())
         root, pivots, rank, _ = linalg.lapack.dpstrf(
             gram.T, tolerance, lower=True, overwrite_a=True
         )
-        size = min(max(rank, 1), most or len(gram))
+        size = max(rank, 1)
         root[0, 0] = root[0, 0] or 1.0  # A kernel that is zero everywhere
         return cls(pivots[:size].astype(np.intp) - 1, np.tril(root[:size, :size]))
+
+    def first(self, size: int) -> "Landmarks":
+        """Return at most this many of the leading ones."""
+        return Landmarks(self.chosen[:size], self.root[:size, :size].copy())
 
 
 class LowRankSystem(FeatureSystem):

@@ -22,7 +22,10 @@ def _tune_on_few_rows(monkeypatch):
 @pytest.mark.usefixtures("_tune_on_few_rows")
 def test_all_rows_count_in_one_solve_or_in_shares(monkeypatch):
     problem = datasets.friedman()
-    train, test = problem.sample(20_000, noise=1, random_state=0), problem.sample(2000, random_state=1)
+    train, test = (
+        problem.sample(20_000, noise=1, random_state=0),
+        problem.sample(2000, random_state=1),
+    )
     model = HDMRKernelSVR(distributions=problem.distributions).fit(*train)
     missed = 1 - model.score(*test)
     assert missed < 3e-4

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 from sklearn_hdmr.kernels import Exponential, Fourier, Gaussian, Polynomial, Profile
-from sklearn_hdmr.kernels._measure import declared_measure
+from sklearn_hdmr.kernels._means import prepared_mean
+from sklearn_hdmr.kernels._measure import declared_measure, empirical_measure
 
 GRID = np.linspace(-3, 3, 12)
 FAMILIES = [
@@ -131,3 +132,16 @@ def test_hybrids_are_weighted_sums_of_zero_mean_kernels():
 def test_bad_parameters_are_named(kernel, message):
     with pytest.raises(ValueError, match=message):
         kernel.zero_mean([0], [0], (0, 1))
+
+
+@given(st.sampled_from([Gaussian, Exponential]), st.floats(0.01, 100), st.integers(0, 3))
+def test_prepared_means_equal_the_plain_ones(make, length, kind):
+    sample = np.r_[np.random.default_rng(0).normal(size=300), 5e3]
+    measure = [
+        declared_measure(stats.uniform(-1, 2), 2048),
+        declared_measure(stats.norm(), 2048),
+        declared_measure(stats.lognorm(0.5), 128),
+        empirical_measure(sample, 1 + sample**2 % 1),
+    ][kind]
+    x, family = np.r_[np.linspace(-4, 4, 41), 5e3, -1e4], make(length)
+    assert_allclose(prepared_mean(family, measure)(x), family.mean(x, measure), 1e-9, 1e-14)

@@ -1,0 +1,44 @@
+"""Find main effects that wiggle, which a search from a smooth start would take for noise."""
+
+import numpy as np
+from scipy import linalg
+
+from .._typing import Floats
+from ..kernels import Gaussian
+from ._gram import thin_root
+from ._model import KernelModel
+from ._search import Search
+
+_LENGTHS = (0.16, 0.32, 0.64)
+_WEIGHTS = np.logspace(-3, 0, 7)
+# In log likelihood. Noise alone rarely gains this much at any length and weight.
+_CLEAR_GAIN = 7.0
+
+
+def find_wiggles(search: Search, plain: KernelModel) -> dict[int, Gaussian]:
+    """Return, for the inputs that clearly want one, the short main-effect term to start from."""
+    smooth, y = search.untuned(plain, 0.2)[1], search.y[search.rows]
+    # The smooth model is untuned, so only the shape of its covariance is trusted.
+    residual = smooth.coef / np.sqrt(y @ smooth.coef / len(y))
+    found = {}
+    for position, own in enumerate(search.knots):
+        if own.is_category or own.n_distinct < 6:
+            continue
+        spread = own.interpolation[search.rows].astype(smooth.root.dtype)
+        whitened = linalg.solve_triangular(smooth.root, spread, lower=True, check_finite=False)
+        overlap, loads = whitened.T @ whitened, residual @ spread
+        tables = [own.unit_table(Gaussian(length), own.natural_warp) for length in _LENGTHS]
+        gains = np.array([_gains(table, overlap, loads) for table in tables])
+        if gains.max() > _CLEAR_GAIN:
+            i, j = np.unravel_index(gains.argmax(), gains.shape)
+            found[position] = Gaussian(_LENGTHS[i], weight=float(_WEIGHTS[j]))
+    return found
+
+
+def _gains(table: Floats, overlap: Floats, loads: Floats) -> Floats:
+    """Return what adding the table gains in log likelihood, at each weight."""
+    root = thin_root(table, 1e-4)
+    strengths, axes = np.linalg.eigh(root.T @ overlap @ root)
+    ratios = _WEIGHTS[:, None] * strengths.clip(0)
+    explained = _WEIGHTS[:, None] * (loads @ root @ axes) ** 2 / (1 + ratios)
+    return (explained - np.log1p(ratios)).sum(axis=1) / 2
