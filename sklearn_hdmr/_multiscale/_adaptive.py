@@ -71,7 +71,7 @@ def _smooth(values: Floats, width: float = _WINDOW) -> Floats:
     return ndimage.gaussian_filter1d(values, width, mode="constant")
 
 
-def _chance_ratio(freedom: Floats, total_freedom: float, score: float) -> Floats:
+def chance_ratio(freedom: Floats, total_freedom: float, score: float) -> Floats:
     """Return the mean energy that noise rarely reaches in any window, over its usual energy.
 
     This is Wilson and Hilferty's χ² quantile, at a normal score that grows with the windows.
@@ -100,7 +100,7 @@ class _Stage:
 
         # A strong, local feature
         ratio = _smooth(energy) / nearby
-        chance = _chance_ratio(nearby * _WINDOW_CELLS, total, 3.3)
+        chance = chance_ratio(nearby * _WINDOW_CELLS, total, 3.3)
         strong = ratio > chance
         level = _smooth(self.lattice.gather(pilot**2)) / _smooth(self.count)
         power = level * (1 - chance / np.maximum(ratio, chance))
@@ -114,7 +114,7 @@ class _Stage:
                 for values in (energy, freedom)
             )
             ratio = found / np.maximum(expected, 1e-9)
-            faint = ratio > _chance_ratio(expected, total, 2.5)
+            faint = ratio > chance_ratio(expected, total, 2.5)
             power = np.maximum(power, faint * (ratio - 1) * noise_level)
         return power
 

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin, clone
 
 from .._runtime import Progress, Versioned, blas_threads
-from .._solver import MAX_ROWS, warn_if_unconverged
+from .._solver import warn_if_unconverged
 from .._typing import Floats
 from .._validation import Rows, number_or_auto, training_rows
 from ._adaptive import adaptive_layers
 from ._dmd_selector import DMDScaleSelector
 from ._fft_selector import FFTScaleSelector
-from ._inputs import check_scales, is_published, read_points, split_blocks
+from ._inputs import check_rows, check_scales, is_published, read_points, split_blocks
 from ._layers import Layer, evaluate
 from ._published import published_layers
 from ._scattered import scattered_layers
@@ -35,8 +35,8 @@ class HierarchicalSVR(RegressorMixin, Versioned):
     """A sum of Gaussian SVR layers from coarse to fine, for signals with many scales.
 
     Each layer has the kernel ``exp(-‖x - z‖² / σ²)`` and is fitted to what the coarser layers
-    leave. With one input, time and memory are linear in the rows. The model interpolates: it does
-    not forecast.
+    leave. Time and memory are linear in the rows, and with up to three inputs the detail grows
+    with them. The model interpolates: it does not forecast.
 
     Parameters
     ----------
@@ -124,11 +124,7 @@ class HierarchicalSVR(RegressorMixin, Versioned):
 
         points = self._in_coarsest_scale(rows.X)
         one_input = points.shape[1] == 1
-        if not one_input and len(points) > MAX_ROWS:
-            raise ValueError(
-                f"X has {len(points):,} rows, and the limit for several inputs is {MAX_ROWS:,}. "
-                "Subsample the rows, or fit one model of time for each point of a field."
-            )
+        check_rows(*points.shape)
         order = np.argsort(points[:, 0], kind="stable")
         # The layers see y in [0, 1], whatever its units.
         offset, self._unit = float(rows.y.min()), float(np.ptp(rows.y)) or 1.0

@@ -10,7 +10,10 @@ from .._table import encode, feature_names, fit_columns, read_columns
 from .._typing import Floats
 from .._validation import flatten_round_off
 
-MAX_SIGNAL_ROWS = 5_000_000
+# For one input, for two, and for more.
+MAX_ROWS = 5_000_000, 1_000_000, 250_000
+MAX_COLUMNS = 2000
+MAX_VALUES = 200_000_000
 MAX_LAYERS = 200
 
 
@@ -20,11 +23,7 @@ def read_points(estimator: Any, X: ArrayLike, *, reset: bool) -> Floats:
         check_is_fitted(estimator)
     raw, names = read_columns(estimator, X, reset=reset), feature_names(estimator)
     if reset:
-        if len(raw[0].cells) > MAX_SIGNAL_ROWS:
-            raise ValueError(
-                f"X has {len(raw[0].cells):,} rows, and the limit is {MAX_SIGNAL_ROWS:,}. "
-                "Average neighbouring samples, or fit stretches of the signal separately."
-            )
+        _check_size(raw)
         estimator._columns = fit_columns(raw)
     points = encode(raw, estimator._columns)
     for name, column, x in zip(names, estimator._columns, points.T, strict=True):
@@ -39,6 +38,51 @@ def read_points(estimator: Any, X: ArrayLike, *, reset: bool) -> Floats:
                 "Drop those rows, or fill them in."
             )
     return np.column_stack([flatten_round_off(x) for x in points.T]) if reset else points
+
+
+def _check_size(raw: list[Any]) -> None:
+    """Refuse a table that is too large, without copying it."""
+    n_rows = len(raw[0].cells)
+    if len(raw) > MAX_COLUMNS or n_rows * len(raw) > MAX_VALUES:
+        raise ValueError(
+            f"X has {n_rows:,} rows of {len(raw):,} columns, and the limits are {MAX_COLUMNS:,} "
+            f"columns and {MAX_VALUES:,} values. Select columns first, or subsample the rows."
+        )
+    if n_rows > min(MAX_ROWS):
+        # A selector's blocks repeat each other, so there can be fewer inputs than columns.
+        rows = np.random.default_rng(0).integers(n_rows, size=200)
+        sample = [column._replace(cells=column.cells[rows]) for column in raw]
+        points = np.nan_to_num(encode(sample, fit_columns(sample)))
+        points = np.column_stack([flatten_round_off(x) for x in points.T])
+        check_rows(n_rows, int(np.count_nonzero(equal_spread(points - points.min(axis=0)))))
+
+
+def check_rows(n_rows: int, n_inputs: int) -> None:
+    """Refuse more rows than the layers can take for this many inputs."""
+    kind = min(max(n_inputs, 1), len(MAX_ROWS)) - 1
+    if n_rows > MAX_ROWS[kind]:
+        inputs = ("one input", "two inputs", "three or more inputs")[kind]
+        raise ValueError(
+            f"X has {n_rows:,} rows, and the limit for {inputs} is {MAX_ROWS[kind]:,}. Average "
+            "neighbouring rows, subsample them, or fit parts of the range separately."
+        )
+
+
+def equal_spread(points: Floats) -> Floats:
+    """Return the factors that give all columns the spread of the widest.
+
+    A column that is constant, or repeats an earlier one in other units, gets zero.
+    """
+    spans = np.ptp(points, axis=0)
+    varying = np.flatnonzero(spans)
+    stretch = np.zeros(len(spans))
+    if len(varying):
+        unit = points[:, varying] / spans[varying]
+        alike = np.abs(np.atleast_2d(np.corrcoef(unit.T))) > 1 - 1e-12
+        new = ~np.tril(alike, -1).any(axis=1)
+        spreads = (unit.std(axis=0) * spans[varying])[new]
+        stretch[varying[new]] = spreads.max() / spreads
+    return stretch
 
 
 def is_published(rule: Any) -> bool:

@@ -6,16 +6,20 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn import get_config
 
-from .._solver import BandedSystem, Lattice, Solution
+from .._solver import SPLINE_PITCH, BandedSystem, Solution, sum_bumps, sum_splines
 from .._typing import Floats
+
+# Larger blocks fall out of the processor's cache.
+_FASTEST_BLOCK_MIB = 2
 
 
 class Layer(TypedDict):
-    """A sum of Gaussian bumps plus a constant, on inputs measured in the layer's own scale."""
+    """A sum of bumps plus a constant, on inputs measured in the layer's own scale."""
 
     centres: np.ndarray
-    """Lattice cells of shape (n,) for one input, or points of shape (n, n_inputs) for several."""
+    """Points of shape (n, n_inputs), or lattice cells of shape (n,): splines, for several inputs."""
     weights: Floats
     intercept: float
 
@@ -53,16 +57,31 @@ def _gaussian_kernel(points: Floats, centres: Floats) -> Floats:
 
 
 def evaluate(layer: Layer, points: Floats) -> Floats:
-    """Return the layer at points of shape (n, n_inputs), in bounded memory."""
+    """Return the layer at points of shape (n, n_inputs), in blocks that fit `working_memory`."""
     centres, weights = layer["centres"], layer["weights"]
     values = np.full(len(points), layer["intercept"])
-    height = 2**14 if centres.ndim == 1 else 2**8
-    for start in range(0, len(points) if len(weights) else 0, height):
-        rows = slice(start, start + height)
-        if centres.ndim == 1:
-            lattice = Lattice(points[rows, 0])
-            place = np.searchsorted(centres, lattice.cells).clip(max=len(centres) - 1)
-            values[rows] += lattice.features @ (weights[place] * (centres[place] == lattice.cells))
-        else:
-            values[rows] += (_gaussian_kernel(points[rows], centres) * weights).sum(axis=1)
+    if not len(weights):
+        return values
+    if centres.ndim == 2:
+        add_up, floats_a_row = _sum_kernels, 2 * len(weights)
+    elif points.shape[1] == 1:
+        add_up, floats_a_row = _sum_bumps, 80
+    else:
+        add_up, floats_a_row = _sum_splines, 4 * 4 ** points.shape[1]
+    budget = min(get_config()["working_memory"], _FASTEST_BLOCK_MIB) * 2**20
+    height = max(1, int(budget // (8 * floats_a_row)))
+    for start in range(0, len(points), height):
+        values[start : start + height] += add_up(centres, weights, points[start : start + height])
     return values
+
+
+def _sum_kernels(centres: np.ndarray, weights: Floats, points: Floats) -> Floats:
+    return (_gaussian_kernel(points, centres) * weights).sum(axis=1)
+
+
+def _sum_bumps(centres: np.ndarray, weights: Floats, points: Floats) -> Floats:
+    return sum_bumps(centres, weights, points[:, 0])
+
+
+def _sum_splines(centres: np.ndarray, weights: Floats, points: Floats) -> Floats:
+    return sum_splines(centres, weights, points / SPLINE_PITCH)

@@ -1,37 +1,49 @@
 """The adaptive rule for several inputs: keep a layer only if held-out error falls.
 
 Least-squares counterparts of the layers run on held-out folds and choose each layer's ridge.
-The SVR is then solved once, on all rows.
+The SVR is then solved once, on all rows. In a large field, the layers that would need many
+landmarks go to a lattice instead.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg
-from sklearn.neighbors import NearestNeighbors
 
-from .._solver import LowRankSystem, landmark_system
-from .._typing import Floats, Mask
+from .._solver import JITTER, LowRankSystem, landmark_system
+from .._typing import Floats
 from .._validation import Rows
-from ._layers import Fitted, Layer, constant_layer, gaussian_at
-from ._signal import RESOLUTION, robust_scale
+from ._field import MAX_FIELD_INPUTS, Field
+from ._layers import Fitted, Layer, constant_layer, evaluate, gaussian_at
+from ._neighbours import spikes
+from ._signal import RESOLUTION
 from ._soft_svr import TUBE, solve_soft_svr
 
 _RIDGES = np.logspace(2, -8, 21)
 _N_FOLDS = 5
+# Up to this many rows, every one can be a landmark, and so every layer is exact.
+_FEW_ROWS = 2000
+# What a layer of a larger field may take before a lattice serves it better: landmarks, and
+# entries in their feature matrix.
+_FIELD_LANDMARKS, _FIELD_ENTRIES = 640, 25_000_000
 
 
 def scattered_layers(rows: Rows, scales: Floats, epsilon: float | None) -> Iterator[Fitted]:
     """Fit a layer at each scale to what the coarser ones leave."""
-    kept = ~_spikes(rows.X, rows.y)
+    kept = ~spikes(rows.X, rows.y)
     X, y, weights = rows.X[kept], rows.y[kept], rows.weights[kept] / rows.weights[kept].mean()
     offset = float(np.average(y, weights=weights))
     residual, folds = y - offset, _Folds(y, weights)
     tube = TUBE * float(np.std(y)) if epsilon is None else epsilon
+    field = None
     for scale in scales:
-        layer, solution = constant_layer(), None
-        if len(y) >= _N_FOLDS and np.ptp(y):
-            points = X / scale
+        layer, solution, points = constant_layer(), None, X / scale
+        if field is None and np.ptp(y) and _needs_lattice(points):
+            field = Field(X, weights, float(np.ptp(y)), epsilon)
+        if field is not None:
+            layer, tube = field.fit_layer(scale, residual)
+            residual = residual - evaluate(layer, points)
+        elif len(y) >= _N_FOLDS and np.ptp(y):
             candidates, system = landmark_system(gaussian_at, points)
             if choice := folds.offer(system):
                 ridge, spread = choice[0], max(choice[1], RESOLUTION * float(np.ptp(y)))
@@ -49,14 +61,13 @@ def scattered_layers(rows: Rows, scales: Floats, epsilon: float | None) -> Itera
         yield Fitted(layer, tube, solution)
 
 
-def _spikes(X: Floats, y: Floats) -> Mask:
-    """Find the rows that stand far outside the spread of their neighbours."""
-    if len(y) < 50:
-        return np.zeros(len(y), dtype=bool)
-    neighbours = y[NearestNeighbors(n_neighbors=10).fit(X).kneighbors(return_distance=False)]
-    low, level, high = np.quantile(neighbours, [0.2, 0.5, 0.8], axis=1)
-    typical = max(robust_scale(y - level), 0.01 * float(np.ptp(level)))
-    return np.abs(y - level) > 6 * np.maximum(high - low, typical)
+def _needs_lattice(points: Floats) -> bool:
+    """Tell whether this is a large field, at a scale that a few landmarks cannot carry."""
+    if len(points) <= _FEW_ROWS or points.shape[1] > MAX_FIELD_INPUTS:
+        return False
+    sample = points[np.random.default_rng(0).permutation(len(points))[:_FEW_ROWS]]
+    rank = linalg.lapack.dpstrf(gaussian_at(sample)(sample), tol=JITTER, lower=True)[2]
+    return bool(rank > min(_FIELD_LANDMARKS, _FIELD_ENTRIES / len(points)))
 
 
 class _Folds:

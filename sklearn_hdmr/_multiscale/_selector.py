@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._runtime import Versioned, blas_threads
 from .._typing import Floats
 from .._validation import check_number, number_or_auto, training_rows
-from ._inputs import check_scales, is_published, read_points
+from ._inputs import check_scales, equal_spread, is_published, read_points
 from ._signal import Signal, average_repeats, denoised_view
 from ._spectrum import ladder
 
@@ -46,21 +46,20 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         threshold = self._threshold()
         self._reset()
         rows = training_rows(read_points(self, X, reset=True), y, None)
-        points, target, weights, _ = rows.with_ties_restored()
+        points, target, *_ = rows.with_ties_restored()
 
         self.origin_ = points.min(axis=0)
-        self.stretch_ = _stretch(points - self.origin_)
+        self.stretch_ = equal_spread(points - self.origin_)
         points = ((points - self.origin_) * self.stretch_)[:, self.stretch_ > 0]
         if points.shape[1] > 1:
             scales = _spatial_ladder(points, self.decay)
         elif not (points.size and np.ptp(target)):
             scales = np.array([points.max(initial=0) / 2 or 1.0])
         else:
-            # Copies count once, so that a weight in the model still equals repetition.
             order = np.argsort(points[:, 0], kind="stable")
             x, values = points[order, 0], (target[order] - target.min()) / np.ptp(target)
             with blas_threads():
-                scales = self._choose(x, values, np.ones_like(weights), published, threshold)
+                scales = self._choose(x, values, published, threshold)
         self.scales_ = check_scales(scales)
         self.n_layers_ = len(scales)
         return self
@@ -69,10 +68,9 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         given = number_or_auto("threshold", self.threshold, 0, 1, closed=True)
         return (0.01 if is_published(self.rule) else 1e-5) if given is None else given
 
-    def _choose(
-        self, x: Floats, y: Floats, weights: Floats, published: bool, threshold: float
-    ) -> Floats:
-        span = float(x[-1] - x[0])
+    def _choose(self, x: Floats, y: Floats, published: bool, threshold: float) -> Floats:
+        # Copies count once, so that a weight in the model still equals repetition.
+        span, weights = float(x[-1] - x[0]), np.ones(len(x))
         if published:
             scales = self._published_scales(average_repeats(x, y, weights), threshold)
             if len(scales):
@@ -139,23 +137,6 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
-
-
-def _stretch(points: Floats) -> Floats:
-    """Return the factors that give all columns the spread of the widest.
-
-    A column that is constant, or repeats an earlier one in other units, gets zero.
-    """
-    spans = np.ptp(points, axis=0)
-    varying = np.flatnonzero(spans)
-    stretch = np.zeros(len(spans))
-    if len(varying):
-        unit = points[:, varying] / spans[varying]
-        alike = np.abs(np.atleast_2d(np.corrcoef(unit.T))) > 1 - 1e-12
-        new = ~np.tril(alike, -1).any(axis=1)
-        spreads = (unit.std(axis=0) * spans[varying])[new]
-        stretch[varying[new]] = spreads.max() / spreads
-    return stretch
 
 
 def _spatial_ladder(points: Floats, decay: float) -> Floats:

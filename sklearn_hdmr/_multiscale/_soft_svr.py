@@ -1,12 +1,17 @@
 """The SVR that the adaptive rule solves for each layer."""
 
-from .._solver import FeatureSystem, Solution, solve_svr
+import numpy as np
+from scipy import sparse
+
+from .._solver import FeatureSystem, Solution, solve_primal, solve_svr
 from .._typing import Floats
 
 # Epsilon, as a share of the noise's standard deviation.
 TUBE = 1 / 3
 # The share of Gaussian errors that fall on the quadratic part of the loss.
 _QUADRATIC = 0.7
+# The width of that part, in standard deviations.
+_CORNER = 1.5
 
 
 def solve_soft_svr(
@@ -22,4 +27,13 @@ def solve_soft_svr(
     corner instead, the error under Gaussian noise is about a tenth higher.
     """
     softness = _QUADRATIC * ridge
-    return solve_svr(system, y, 1.5 * spread / softness, epsilon, softness=softness, tol=1e-4)
+    return solve_svr(system, y, _CORNER * spread / softness, epsilon, softness=softness, tol=1e-4)
+
+
+def solve_soft_primal(
+    features: sparse.csr_array, prior: Floats, y: Floats, variance: Floats, epsilon: Floats
+) -> Floats:
+    """Return the weights of sparse features under the same loss, for errors of this variance."""
+    softness = _QUADRATIC * variance
+    bound = _CORNER * np.sqrt(variance) / softness
+    return solve_primal(features, prior, y, softness, bound, epsilon, tol=1e-3)

@@ -2,13 +2,17 @@
 
 from ._interior_point import Solution, solve_svr, warn_if_unconverged
 from ._kernel_fit import MAX_ROWS, landmark_system, solve_kernel_svr
-from ._lattice import PITCH, BandedSystem, Lattice
+from ._lattice import PITCH, BandedSystem, Lattice, sum_bumps
+from ._primal import solve_primal
+from ._splines import EXTENT, SPLINE_PITCH, SplineLattice, padded, sum_splines
 from ._systems import JITTER, DenseSystem, FeatureSystem, LowRankSystem, Solve
 
 __all__ = [
+    "EXTENT",
     "JITTER",
     "MAX_ROWS",
     "PITCH",
+    "SPLINE_PITCH",
     "BandedSystem",
     "DenseSystem",
     "FeatureSystem",
@@ -16,8 +20,13 @@ __all__ = [
     "LowRankSystem",
     "Solution",
     "Solve",
+    "SplineLattice",
     "landmark_system",
+    "padded",
     "solve_kernel_svr",
+    "solve_primal",
     "solve_svr",
+    "sum_bumps",
+    "sum_splines",
     "warn_if_unconverged",
 ]

@@ -62,6 +62,22 @@ class Lattice:
         return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
 
 
+def sum_bumps(cells: np.ndarray, weights: Floats, x: Floats) -> Floats:
+    """Return Σ weight_c φ_c(x) over some ascending cells, at any x."""
+    position = np.minimum(np.maximum(x / PITCH, -1e18), 1e18)
+    first = np.searchsorted(cells, (position - _REACH).astype(np.int64))
+    count = min(2 * _REACH + 1, len(cells))
+    near = np.minimum(first, len(cells) - count)[:, None] + np.arange(count)
+    values = position[:, None] - cells[near]
+    np.square(values, out=values)
+    # Beyond this, the values would be subnormal, and arithmetic on those is very slow.
+    np.minimum(values, 600, out=values)
+    values *= -2 * PITCH**2
+    np.exp(values, out=values)
+    values *= weights[near]
+    return np.sqrt(_HEIGHT) * values.sum(axis=1)
+
+
 class BandedSystem(FeatureSystem):
     """The kernel Σ gain_c² φ_c(x) φ_c(z). With gains of 1, it is the Gaussian kernel."""
 
