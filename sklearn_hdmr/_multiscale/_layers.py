@@ -19,7 +19,7 @@ class Layer(TypedDict):
     """A sum of bumps plus a constant, on inputs measured in the layer's own scale."""
 
     centres: np.ndarray
-    """Points of shape (n, n_inputs), or lattice cells of shape (n,): splines, for several inputs."""
+    """Points of shape (n, n_inputs), or cells of shape (n,): of splines, for several inputs."""
     weights: Floats
     intercept: float
 

@@ -25,7 +25,7 @@ _N_FOLDS = 5
 _FEW_ROWS = 2000
 # What a layer of a larger field may take before a lattice serves it better: landmarks, and
 # entries in their feature matrix.
-_FIELD_LANDMARKS, _FIELD_ENTRIES = 640, 25_000_000
+_FIELD_LANDMARKS, _FIELD_ENTRIES = 900, 25_000_000
 
 
 def scattered_layers(rows: Rows, scales: Floats, epsilon: float | None) -> Iterator[Fitted]:
