@@ -22,6 +22,9 @@ _PILOT_STRENGTH = 100.0
 _PILOT_FREEDOM = 0.9
 # The widths, in cells, of the windows that find strong features, faint ones, and local levels.
 _NARROW, _WIDE, _LOCAL = 3.0, (12.0, 48.0, np.inf), 1.5
+# The share of the residual's power that a layer always treats as error. Without it, a layer that
+# can pass through every row swings widely between them.
+_DOUBT = 0.1
 
 
 class Field:
@@ -116,7 +119,8 @@ class _Stage:
         count = window(self.ones)
         misfit = window((self.residual - self.lattice.scatter(weights)) ** 2 / self.variance)
         allowed = count * (1 + 3 / np.sqrt(1 + count / window.share / 2))
-        return self.variance + np.maximum(misfit - allowed, 0) / window(1 / self.variance)
+        excess = np.maximum(misfit - allowed, 0) / window(1 / self.variance)
+        return self.variance + excess + _DOUBT * window(self.residual**2) / count
 
     def _in_cells(self, values: Floats, default: float = 0.0) -> Floats:
         """Average values of the rows in each cell. A cell that they barely touch gets `default`."""

@@ -49,8 +49,12 @@ class Neighbours:
 
     def tame(self, y: Floats, noise: Floats) -> Floats:
         """Clip the values that stand alone, so that heavy-tailed noise does not pass for detail."""
-        third_largest = np.partition(np.abs(y)[self.near], -3, axis=1)[:, -3]
-        limit = np.maximum(2.5 * noise, 1.5 * third_largest)
+        sizes = np.sort(np.abs(y)[self.near], axis=1)
+        half = sizes.shape[1] // 2
+        lone = np.mean(np.abs(y) > 4 * np.maximum(noise, sizes[:, half]))
+        # The more of them there are, the more must stand together to rule out chance.
+        together = min(3 + int(12 * half * lone), half + 1)
+        limit = np.maximum(2.5 * noise, 1.5 * sizes[:, -together])
         return np.clip(y, -limit, limit)
 
 

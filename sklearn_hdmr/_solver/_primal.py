@@ -5,7 +5,7 @@ rows. The rounded loss has a gradient, so products with the features are enough.
 """
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse
 
 from .._typing import Floats
 
@@ -40,6 +40,17 @@ def solve_primal(
         outside = residual - np.minimum(np.maximum(residual, -epsilon), epsilon)
         return np.minimum(np.maximum(precision * outside, -bound), bound)
 
+    def line_search(residual: Floats, change: Floats, pull: float, stiffness: float) -> float:
+        def descent(step: float) -> float:
+            return float(change @ dual(residual - step * change) - pull - step * stiffness)
+
+        # The step for the largest possible curvature never overshoots.
+        first = descent(0)
+        short = long = first / float(stiffness + change @ (precision * change))
+        while (left := descent(long) / first) > 0.01:
+            short, long = long, 3 * long
+        return long if left > -0.01 else optimize.brentq(descent, short, long, rtol=0.01)
+
     found, residual = np.zeros(len(prior)), y
     downhill = transposed @ dual(residual)
     direction = downhill / diagonal
@@ -47,12 +58,10 @@ def solve_primal(
     for _ in range(_MAX_STEPS):
         if size <= tol**2 * first_size:
             break
-        change, slope = features @ direction, downhill @ direction
-        stiffness = direction @ (direction / prior)
-        # The step for the largest possible curvature is safe. A secant then lengthens it.
-        safe = slope / (stiffness + change @ (precision * change))
-        left = change @ dual(residual - safe * change) - direction @ (found / prior)
-        step = safe / max(1 - (left - safe * stiffness) / slope, 0.1)
+        change = features @ direction
+        step = line_search(
+            residual, change, direction @ (found / prior), direction**2 @ (1 / prior)
+        )
         found, residual = found + step * direction, residual - step * change
 
         previous, downhill = downhill, transposed @ dual(residual) - found / prior
