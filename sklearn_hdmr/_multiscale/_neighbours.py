@@ -15,12 +15,17 @@ _PATCH = 128
 
 def spikes(X: Floats, y: Floats) -> Mask:
     """Find the rows that stand far outside the spread of their neighbours."""
+    found = np.zeros(len(y), dtype=bool)
     if len(y) < 50:
-        return np.zeros(len(y), dtype=bool)
-    neighbours = y[NearestNeighbors(n_neighbors=10).fit(X).kneighbors(return_distance=False)]
-    low, level, high = np.quantile(neighbours, [0.2, 0.5, 0.8], axis=1)
-    typical = max(robust_scale(y - level), 0.01 * float(np.ptp(level)))
-    return np.abs(y - level) > 6 * np.maximum(high - low, typical)
+        return found
+    near = NearestNeighbors(n_neighbors=10).fit(X).kneighbors(return_distance=False)
+    # Twice, because a spike can hide among others.
+    for _ in range(2):
+        low, level, high = np.quantile(y[near], [0.2, 0.5, 0.8], axis=1)
+        typical = max(robust_scale(y - level), 0.01 * float(np.ptp(level)))
+        found |= np.abs(y - level) > 6 * np.maximum(high - low, typical)
+        y = np.where(found, level, y)
+    return found
 
 
 class Neighbours:
