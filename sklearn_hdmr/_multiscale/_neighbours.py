@@ -21,7 +21,8 @@ def spikes(X: Floats, y: Floats) -> Mask:
     near = NearestNeighbors(n_neighbors=10).fit(X).kneighbors(return_distance=False)
     # Twice, because a spike can hide among others.
     for _ in range(2):
-        low, level, high = np.quantile(y[near], [0.2, 0.5, 0.8], axis=1)
+        ranked = np.sort(y[near], axis=1)
+        low, level, high = ranked[:, 2], ranked[:, 4:6].mean(axis=1), ranked[:, -3]
         typical = max(robust_scale(y - level), 0.01 * float(np.ptp(level)))
         found |= np.abs(y - level) > 6 * np.maximum(high - low, typical)
         y = np.where(found, level, y)
