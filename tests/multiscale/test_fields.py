@@ -77,7 +77,7 @@ def test_awkward_noise_is_not_fitted(rng):
         rng.normal(0, 0.1, n) + 50 * (rng.random(n) < 0.02),
     ):
         assert error(HierarchicalSVR().fit(GRID, truth + noise), "smooth") < 0.025
-    assert np.ptp(HierarchicalSVR().fit(GRID, rng.normal(size=n)).predict(GRID)) < 0.3
+    assert rms(HierarchicalSVR().fit(GRID, rng.normal(size=n)).predict(GRID)) < 0.1
 
 
 def test_order_units_weights_and_pipelines_change_nothing(rng):
