@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 from .._runtime import Progress, Versioned
 from .._solver import warn_if_unconverged
 from .._table import (
-    check_size,
     encode,
     encode_in_blocks,
     feature_names,
@@ -33,10 +32,6 @@ from ._explanations import ExplanationsMixin
 from ._fitting import Settings, fit_rows
 from ._forms import N_STAGES
 from ._model import resolve_kernel
-
-MAX_ROWS = 5_000_000
-MAX_COLUMNS = 2000
-MAX_CELLS = 200_000_000
 
 
 class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
@@ -202,7 +197,6 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
     def _read_training_data(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[Rows, list[Input]]:
-        check_size(X, MAX_ROWS, MAX_COLUMNS, MAX_CELLS)
         raw, names = read_columns(self, X, reset=True), feature_names(self)
         declared = declared_by_position(self.distributions, names)
         with_levels = {i for i, entry in enumerate(declared) if isinstance(entry, Mapping)}

@@ -41,7 +41,7 @@ def choose_form(search: Search, plain: Optimum, inputs: list[Input], progress: P
     if search.has_many_rows and best.unexplained > _MEASURED:
         # Runs are dear here, so the form that such data usually ends in goes first.
         rough = enriched(best, Gaussian() + Exponential())
-        if rough.unexplained > _MEASURED and _rough_share(rough) > 0.1:
+        if rough.unexplained > _MEASURED and _rough_share(rough) > 1 / 3:
             return _pruned(search, rough)
     smooth = enriched(best, Gaussian())
     progress.stage("profiles")

@@ -11,8 +11,8 @@ from ._search import Search
 
 _LENGTHS = (0.16, 0.32, 0.64)
 _WEIGHTS = np.logspace(-3, 0, 7)
-# In log likelihood. Noise alone rarely gains this much at any length and weight.
-_CLEAR_GAIN = 7.0
+# In log likelihood: more than noise gains at any length and weight, and enough to mislead a search.
+_CLEAR_GAIN, _CLEAR_GAIN_A_ROW = 7.0, 0.03
 
 
 def find_wiggles(search: Search, plain: KernelModel) -> dict[int, Gaussian]:
@@ -29,7 +29,7 @@ def find_wiggles(search: Search, plain: KernelModel) -> dict[int, Gaussian]:
         overlap, loads = whitened.T @ whitened, residual @ spread
         tables = [own.unit_table(Gaussian(length), own.natural_warp) for length in _LENGTHS]
         gains = np.array([_gains(table, overlap, loads) for table in tables])
-        if gains.max() > _CLEAR_GAIN:
+        if gains.max() > max(_CLEAR_GAIN, _CLEAR_GAIN_A_ROW * len(y)):
             i, j = np.unravel_index(gains.argmax(), gains.shape)
             found[position] = Gaussian(_LENGTHS[i], weight=float(_WEIGHTS[j]))
     return found

@@ -1,22 +1,18 @@
 """One interior-point loop for the SVR dual, and the linear systems that it runs on."""
 
 from ._interior_point import Solution, solve_svr, warn_if_unconverged
-from ._kernel_fit import (
-    MAX_DENSE_ROWS,
-    MAX_ROWS,
-    KernelFit,
-    equivalent_ridge,
-    landmark_system,
-    solve_kernel_svr,
-)
-from ._lattice import PITCH, BandedSystem, Lattice
+from ._kernel_fit import MAX_DENSE_ROWS, KernelFit, equivalent_ridge, solve_kernel_svr
+from ._lattice import PITCH, BandedSystem, Lattice, sum_bumps
+from ._primal import solve_primal
+from ._splines import EXTENT, SPLINE_PITCH, SplineLattice, padded, sum_splines
 from ._systems import JITTER, DenseSystem, FeatureSystem, Landmarks, LowRankSystem, Solve
 
 __all__ = [
+    "EXTENT",
     "JITTER",
     "MAX_DENSE_ROWS",
-    "MAX_ROWS",
     "PITCH",
+    "SPLINE_PITCH",
     "BandedSystem",
     "DenseSystem",
     "FeatureSystem",
@@ -26,9 +22,13 @@ __all__ = [
     "LowRankSystem",
     "Solution",
     "Solve",
+    "SplineLattice",
     "equivalent_ridge",
-    "landmark_system",
+    "padded",
     "solve_kernel_svr",
+    "solve_primal",
     "solve_svr",
+    "sum_bumps",
+    "sum_splines",
     "warn_if_unconverged",
 ]

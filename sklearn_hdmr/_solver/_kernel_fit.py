@@ -8,10 +8,9 @@ import numpy as np
 from .._typing import Floats, Indices
 from ._interior_point import Solution, solve_svr
 from ._landmarks import MAX_ENTRIES, KernelAt, choose_landmarks
-from ._systems import JITTER, DenseSystem, Landmarks, LowRankSystem
+from ._systems import JITTER, DenseSystem, LowRankSystem
 
 MAX_DENSE_ROWS = 4000
-MAX_ROWS = 250_000
 _N_PROBES = 2000
 
 
@@ -82,12 +81,3 @@ def _self_pulls(
     variance = np.einsum("ij,ji->i", probes, system.factor_features(1 / ridge)(probes.T))
     leverage = variance / ridge[:_N_PROBES]
     return solution.coef[:_N_PROBES] * variance / np.maximum(1 - leverage, 1e-6)
-
-
-def landmark_system(kernel_at: KernelAt, X: Floats) -> tuple[Indices, LowRankSystem]:
-    """Return the rows that serve as landmarks, and the system on them. Few rows all serve."""
-    n_landmarks = min(2000, 125_000_000 // len(X))
-    candidates = np.random.default_rng(0).permutation(len(X))[:n_landmarks]
-    landmarks = Landmarks.of(kernel_at(X[candidates])(X[candidates]))
-    support = candidates[landmarks.chosen]
-    return support, LowRankSystem(landmarks, kernel_at(X[support])(X))

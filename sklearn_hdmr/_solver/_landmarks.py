@@ -46,7 +46,9 @@ def _has_run_dry(system: LowRankSystem, y: Floats, bound: Floats, epsilon: float
     noise = (precision @ y**2 - explained.sum()) / len(y)
     later = slice(len(root) // 2, None)
     by_chance = 1 - root.diagonal()[later] ** -2.0
-    return bool(explained[later].sum() < noise * (by_chance.sum() + 3 * np.sqrt(2 * by_chance @ by_chance)))
+    return bool(
+        explained[later].sum() < noise * (by_chance.sum() + 3 * np.sqrt(2 * by_chance @ by_chance))
+    )
 
 
 def _candidates(X: Floats, shuffled: Indices) -> Indices:

@@ -2,8 +2,8 @@
 
 from ._cells import level_label
 from ._columns import (
+    MAX_TABLE_ROWS,
     Column,
-    check_size,
     encode,
     encode_cells,
     encode_in_blocks,
@@ -14,8 +14,8 @@ from ._columns import (
 )
 
 __all__ = [
+    "MAX_TABLE_ROWS",
     "Column",
-    "check_size",
     "encode",
     "encode_cells",
     "encode_in_blocks",

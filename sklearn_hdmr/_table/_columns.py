@@ -16,7 +16,8 @@ from ._cells import check_levels, first_unreadable, level_codes, level_labels, t
 
 Kind = Literal["number", "datetime", "duration", "category"]
 _TIME_KINDS: dict[str, Kind] = {"M": "datetime", "m": "duration"}
-MAX_LEVELS = 2048
+MAX_TABLE_ROWS, _MAX_COLUMNS, _MAX_CELLS = 5_000_000, 2000, 200_000_000
+_MAX_LEVELS = 2048
 # The rows that are read first, so that a long column can be refused quickly.
 _HEAD = 30_000
 _SECOND = np.timedelta64(1, "s")
@@ -46,23 +47,25 @@ def feature_names(estimator: BaseEstimator) -> list[str]:
     return list(getattr(estimator, "feature_names_in_", generic))
 
 
-def check_size(X: Any, max_rows: int, max_columns: int, max_cells: int) -> None:
+def _check_size(X: Any) -> None:
     """Refuse a table that is too large, from its shape alone."""
     shape: Any = getattr(X, "shape", ())
     if isinstance(X, list | tuple) and X:
         shape = len(X), np.size(X[0])
     if len(shape) == 2 and (
-        shape[0] > max_rows or shape[1] > max_columns or shape[0] * shape[1] > max_cells
+        shape[0] > MAX_TABLE_ROWS or shape[1] > _MAX_COLUMNS or shape[0] * shape[1] > _MAX_CELLS
     ):
         raise ValueError(
-            f"X has {shape[0]:,} rows and {shape[1]:,} columns; the limits are {max_rows:,} rows, "
-            f"{max_columns:,} columns and {max_cells:,} cells. Subsample the rows, or select "
-            "columns first."
+            f"X has {shape[0]:,} rows and {shape[1]:,} columns; the limits are "
+            f"{MAX_TABLE_ROWS:,} rows, {_MAX_COLUMNS:,} columns and {_MAX_CELLS:,} cells. "
+            "Subsample the rows, or select columns first."
         )
 
 
 def read_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[RawColumn]:
     """Split X into columns, and set or check the estimator's record of their names."""
+    if reset:
+        _check_size(X)
     # Surrogates get called on one row at a time, where the cost is all in calls like these.
     frame = (
         X if isinstance(X, np.ndarray) else nw.from_native(X, eager_only=True, pass_through=True)
@@ -114,13 +117,13 @@ def fit_columns(raw: list[RawColumn], categorical: Collection[int] = ()) -> list
 def _levels(cells: np.ndarray, name: str, declared: bool) -> list[str | None]:
     """Return the sorted levels. Too many usually show in the first rows, which is quicker."""
     levels = set(level_labels(head := cells[:_HEAD]))
-    if len(levels) <= MAX_LEVELS < len(cells):
+    if len(levels) <= _MAX_LEVELS < len(cells):
         levels = set(level_labels(head := cells))
     if not declared:
         check_levels(head, name)
-    if len(levels) > MAX_LEVELS:
+    if len(levels) > _MAX_LEVELS:
         raise ValueError(
-            f"Column {name!r} has more than {MAX_LEVELS:,} levels, which is the limit. "
+            f"Column {name!r} has more than {_MAX_LEVELS:,} levels, which is the limit. "
             "Group its rare levels, or encode it with sklearn.preprocessing.TargetEncoder."
         )
     return sorted(levels, key=lambda label: label or "")

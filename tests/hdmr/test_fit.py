@@ -16,7 +16,7 @@ from sklearn.svm import SVR
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
 from sklearn_hdmr._runtime import Progress
-from sklearn_hdmr._solver import _kernel_fit
+from sklearn_hdmr._solver import _kernel_fit, _landmarks
 from sklearn_hdmr.kernels import Gaussian, Polynomial
 
 
@@ -156,7 +156,7 @@ def test_landmarks_give_the_same_model(table, monkeypatch):
     X, y = table
     dense = HDMRKernelSVR(Gaussian(), epsilon=0.01).fit(X, y)
     monkeypatch.setattr(_kernel_fit, "MAX_DENSE_ROWS", 10)
-    monkeypatch.setattr(_kernel_fit, "_MAX_LANDMARKS", 55)
+    monkeypatch.setattr(_landmarks, "_MAX_LANDMARKS", 55)
     model = passed_back(dense).fit(X, y)
     assert len(model.support_) <= 55
     assert_allclose(model.predict(X), dense.predict(X), atol=5e-3)

@@ -10,8 +10,8 @@ from sklearn import config_context
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
 from sklearn_hdmr._hdmr import _learning
-from sklearn_hdmr._solver import _kernel_fit
-from sklearn_hdmr.kernels import Gaussian
+from sklearn_hdmr._solver import _kernel_fit, _landmarks
+from sklearn_hdmr.kernels import Exponential, Gaussian
 
 
 @pytest.fixture
@@ -28,23 +28,33 @@ def test_all_rows_count_in_one_solve_or_in_shares(monkeypatch):
     )
     model = HDMRKernelSVR(distributions=problem.distributions).fit(*train)
     missed = 1 - model.score(*test)
-    assert missed < 3e-4
+    assert missed < 1e-3  # The 300 rows of the tuning alone leave five times as much.
     assert_allclose(model.sobol_indices().total_order, problem.total_order, atol=5e-3)
     assert_allclose(model.shap_values(test[0]).sum(axis=1), model.predict(test[0]) - model.mean_)
 
-    monkeypatch.setattr(_kernel_fit, "_MAX_ENTRIES", 5000 * len(model.support_))
+    monkeypatch.setattr(_kernel_fit, "MAX_ENTRIES", 5000 * len(model.support_))
     model.set_params(kernel=model.kernel_, C=model.C_, epsilon=model.epsilon_).fit(*train)
     assert 1 - model.score(*test) < 1.3 * missed
 
 
 @pytest.mark.usefixtures("_tune_on_few_rows")
 def test_a_rare_level_gets_a_landmark(monkeypatch, rng):
-    monkeypatch.setattr(_kernel_fit, "_CANDIDATES", 100)
+    monkeypatch.setattr(_landmarks, "_CANDIDATES", 100)
     X = pd.DataFrame({"x": rng.random(6000), "kind": rng.choice(list("abc"), 6000)})
     X.loc[:11, "kind"] = "rare"
     truth = X["x"] + X["kind"].map({"a": 0, "b": 1, "c": -1, "rare": 1.5})
     model = HDMRKernelSVR().fit(X, truth + rng.normal(0, 0.05, 6000))
     assert_allclose(model.predict(X), truth, atol=0.1)
+
+
+@pytest.mark.parametrize(("frequency", "n_landmarks"), [(1, 30), (60, 240)])
+def test_only_the_landmarks_that_the_rows_need_are_used(frequency, n_landmarks, monkeypatch, rng):
+    monkeypatch.setattr(_landmarks, "_CANDIDATES", 400)
+    monkeypatch.setattr(_landmarks, "_MAX_LANDMARKS", 240)
+    X = rng.random((5000, 1))
+    y = np.sin(2 * np.pi * frequency * X[:, 0]) + rng.normal(0, 0.3, 5000)
+    model = HDMRKernelSVR(Exponential(1.0, weight=1.0), C=5, epsilon=0.2).fit(X, y)
+    assert len(model.support_) == n_landmarks
 
 
 def test_a_few_inputs_are_found_among_many(rng):

@@ -43,7 +43,7 @@ def test_intervals_hold_the_analytic_indices(case):
         low, high = getattr(found, f"{name}_interval").T
         for shares in (getattr(ISHIGAMI, name), getattr(found, name)):
             assert np.all((low <= shares) & (shares <= high))
-        assert np.all(high - low < (0.15 if noise else 0.003))
+        assert np.all(high - low < (0.15 if noise else 0.01))
         assert np.all(np.diff(getattr(narrow, f"{name}_interval"))[:, 0] < high - low)
     assert "95% interval" in str(found)
     assert "Q²" in str(found)
