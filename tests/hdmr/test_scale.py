@@ -21,6 +21,7 @@ def _tune_on_few_rows(monkeypatch):
 
 @pytest.mark.usefixtures("_tune_on_few_rows")
 def test_all_rows_count_in_one_solve_or_in_shares(monkeypatch):
+    monkeypatch.setattr(_landmarks, "_CANDIDATES", 1000)
     problem = datasets.friedman()
     train, test = (
         problem.sample(20_000, noise=1, random_state=0),

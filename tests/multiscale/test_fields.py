@@ -124,15 +124,16 @@ def test_prediction_honours_working_memory(rng, n_inputs):
 @pytest.mark.parametrize(
     ("shape", "message"),
     [
-        ((5_000_001, 1), "one input is 5,000,000. Average"),
+        ((5_000_001, 1), "limits are 5,000,000 rows"),
         ((1_000_001, 2), "two inputs is 1,000,000. Average"),
         ((250_001, 8), "more inputs is 250,000. Average"),
-        ((10, 2001), "2,000 columns .* Select columns"),
-        ((200_000, 1500), "200,000,000 values"),
+        ((10, 2001), "2,000 columns .* select columns"),
+        ((200_000, 1500), "200,000,000 cells"),
     ],
 )
 def test_a_table_past_the_limits_is_refused_before_it_is_copied(rng, make, shape, message):
     X = np.lib.stride_tricks.sliding_window_view(rng.random(sum(shape) - 1), shape[1])
+    make().fit(X[:5, :1], X[:5, 0])  # So that imports on first use are not counted
     tracemalloc.start()
     with pytest.raises(ValueError, match=message):
         make().fit(X, X[:, 0])
