@@ -34,9 +34,7 @@ def choose_form(search: Search, plain: Optimum, inputs: list[Input], progress: P
     progress.stage("pooling")
     best = _pooled(search, plain)
     progress.stage("main effects")
-    enriched = partial(
-        _enriched, search, inputs=inputs, wiggles=find_wiggles(search, plain.template)
-    )
+    enriched = partial(_enriched, search, inputs=inputs, wiggles=_wiggles(search, plain))
     rough = None
     if search.has_many_rows and best.unexplained > _MEASURED:
         # Runs are dear here, so the form that such data usually ends in goes first.
@@ -53,6 +51,14 @@ def choose_form(search: Search, plain: Optimum, inputs: list[Input], progress: P
         return best
     rough = rough or enriched(smooth, Gaussian() + Exponential())
     return _pruned(search, rough) if rough.loss < smooth.loss - _MARGIN else best
+
+
+def _wiggles(search: Search, plain: Optimum) -> dict[int, Gaussian]:
+    """Look for wiggles under the tuned warps, or a steep end would pass for one."""
+    warped = deepcopy(plain.template)
+    for kernel, tuned in zip(warped.inputs, plain.model.inputs, strict=True):
+        kernel.warp = tuned.warp
+    return find_wiggles(search, warped)
 
 
 def _rough_share(optimum: Optimum) -> float:

@@ -17,7 +17,7 @@ _CLEAR_GAIN, _CLEAR_GAIN_A_ROW = 7.0, 0.03
 
 def find_wiggles(search: Search, plain: KernelModel) -> dict[int, Gaussian]:
     """Return, for the inputs that clearly want one, the short main-effect term to start from."""
-    smooth, y = search.untuned(plain, 0.2)[1], search.y[search.rows]
+    (model, smooth), y = search.untuned(plain, 0.2), search.y[search.rows]
     # The smooth model is untuned, so only the shape of its covariance is trusted.
     residual = smooth.coef / np.sqrt(y @ smooth.coef / len(y))
     found = {}
@@ -27,7 +27,8 @@ def find_wiggles(search: Search, plain: KernelModel) -> dict[int, Gaussian]:
         spread = own.interpolation[search.rows].astype(smooth.root.dtype)
         whitened = linalg.solve_triangular(smooth.root, spread, lower=True, check_finite=False)
         overlap, loads = whitened.T @ whitened, residual @ spread
-        tables = [own.unit_table(Gaussian(length), own.natural_warp) for length in _LENGTHS]
+        warp = model.inputs[position].warp or 0.0
+        tables = [own.unit_table(Gaussian(length), warp) for length in _LENGTHS]
         gains = np.array([_gains(table, overlap, loads) for table in tables])
         if gains.max() > max(_CLEAR_GAIN, _CLEAR_GAIN_A_ROW * len(y)):
             i, j = np.unravel_index(gains.argmax(), gains.shape)
