@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn_genetic import GASearchCV
 
 from sklearn_hdmr import FFTScaleSelector, HDMRKernelSVR, HierarchicalSVR
-from sklearn_hdmr._hdmr import _estimator
+from sklearn_hdmr._hdmr import _fitting
 from sklearn_hdmr.tuning import genetic_search, search_space
 
 FOLDS = KFold(2, shuffle=True, random_state=0)
@@ -60,8 +60,8 @@ def test_the_space_covers_every_input_whatever_its_name(table, rng, warm_start):
 
 @pytest.mark.parametrize(("warm_start", "n_tunings"), [(True, 1), (False, 0)])
 def test_candidates_do_not_tune_themselves(table, monkeypatch, warm_start, n_tunings):
-    calls, learn = [], _estimator.learn
-    monkeypatch.setattr(_estimator, "learn", lambda *a, **k: calls.append(1) or learn(*a, **k))
+    calls, learn = [], _fitting.learn
+    monkeypatch.setattr(_fitting, "learn", lambda *a, **k: calls.append(1) or learn(*a, **k))
     genetic_search(HDMRKernelSVR(), *table, random_state=0, warm_start=warm_start, **SMALL)
     assert len(calls) == n_tunings
 

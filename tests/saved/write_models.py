@@ -43,12 +43,15 @@ def cases():
     t = np.linspace(0, 2, 150)
     signal, wave = {"t": t}, np.sin(9 * t**2) + rng.normal(0, 0.05, 150)
     points = dict(zip("abc", X.T, strict=True))
+    u, v = rng.random((2, 2100))
+    field = np.sin(30 * u * v) * (u > 0.8) * (v > 0.8) + rng.normal(0, 0.02, 2100)
     return {
         "hdmr_kernels": (HDMRKernelSVR(kernel, distributions=declared), points, y),
         "hdmr_table": (HDMRKernelSVR(), table, y),
         "hierarchical_signal": (HierarchicalSVR(), signal, wave),
         "hierarchical_published": (HierarchicalSVR([0.5, 0.1], rule="published"), signal, wave),
         "hierarchical_points": (HierarchicalSVR(), points, y),
+        "hierarchical_field": (HierarchicalSVR([0.04]), {"u": u, "v": v}, field),
         "fft_selector": (FFTScaleSelector(), signal, wave),
         "dmd_selector": (DMDScaleSelector(), signal, wave),
     }
@@ -59,7 +62,7 @@ if __name__ == "__main__":
     folder.mkdir()
     for name, (model, columns, target) in cases().items():
         model.fit(pd.DataFrame(columns), target)
-        probe = {key: values[::5] for key, values in columns.items()}
+        probe = {key: values[::5][:100] for key, values in columns.items()}
         method = "predict" if hasattr(model, "predict") else "transform"
         record = {"model": model, "probe": probe, "method": method}
         record["output"] = getattr(model, method)(pd.DataFrame(probe))
