@@ -22,15 +22,18 @@ model = HDMRKernelSVR(categorical_features=["sex"]).fit(X_train, y_train)
 linear = LinearRegression().fit(X_train, y_train)
 print(f"R² on new patients: {model.score(X_test, y_test):.2f}")
 print(f"A linear model's:   {linear.score(X_test, y_test):.2f}")
+mean, std = model.predict(X_test, return_std=True)
+print(f"Within ±1.96 std:   {(abs(y_test - mean) < 1.96 * std).mean():.0%}")
 
 # %%
 # This table is noisy and nearly linear, so there is no accuracy to gain over a linear model. The
-# indices share out only the part of y that is explained.
+# indices share out only the part of y that is explained, as the warning says, and their intervals
+# are wide.
 
 SobolIndicesDisplay.from_estimator(model)
 
 # %%
-# Main effects are drawn in the units of the data, with a tick for each patient.
+# Main effects are drawn in the units of the data, with a 95% band and a tick for each patient.
 
 figure, panels = plt.subplots(1, 4, figsize=(10, 3), sharey=True, layout="constrained")
 for panel, name in zip(panels, ["bmi", "s5", "bp", "sex"], strict=True):

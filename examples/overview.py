@@ -37,9 +37,11 @@ panel.plot(x1, 7 * np.sin(x1) ** 2 - 3.5, "k--", linewidth=1, label="exact")
 panel.set(title="HDMRKernelSVR: a main effect from 100 runs", xlabel="x1", ylim=(-13, 15))
 panel.legend(loc="upper center", ncols=3, frameon=False)
 
-panel = SobolIndicesDisplay.from_estimator(surrogate, ax=panels["indices"]).ax_
-for exact, label in [(problem.first_order, "exact"), (problem.total_order, None)]:
-    panel.plot(exact, panel.get_yticks(), "kd", markersize=5, clip_on=False, label=label)
+panel = SobolIndicesDisplay.from_estimator(
+    surrogate, confidence_level=None, ax=panels["indices"]
+).ax_
+for exact, shift, label in [(problem.first_order, 0.2, "exact"), (problem.total_order, -0.2, None)]:
+    panel.plot(exact, panel.get_yticks() + shift, "kd", markersize=5, clip_on=False, label=label)
 panel.set(title="Its Sobol indices", xlim=(0, 0.72))
 panel.legend(loc="lower right", frameon=False)
 

@@ -175,7 +175,7 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
             The inputs.
         return_std : bool, default=False
             Also return the uncertainty. The first such call cross-validates the whole fit, which
-            takes about four times as long as `fit`; the model remembers the result.
+            takes about five times as long as `fit`; the model remembers the result.
 
         Returns
         -------

@@ -89,7 +89,7 @@ class ExplanationsMixin(UncertaintyMixin):
         ----------
         confidence_level : float, default=None
             Add intervals at this level, such as 0.95, and the out-of-sample Q². The first such
-            call cross-validates the whole fit, which takes about four times as long as `fit`.
+            call cross-validates the whole fit, which takes about five times as long as `fit`.
 
         Returns
         -------
