@@ -7,12 +7,10 @@ from functools import partial
 import numpy as np
 
 from .._runtime import Progress
-from ..kernels import Categorical, Exponential, Gaussian, Hybrid, InputKernel, Kernel, Profile
-from ..kernels._input_basis import InputBasis
-from ..kernels._terms import InputTerms
+from ..kernels import Categorical, Exponential, Gaussian, InputKernel, Kernel
 from ._distributions import Input
-from ._knots import spread
 from ._model import plain_kernel
+from ._profiles import with_profiles
 from ._search import Optimum, Search
 from ._wiggles import find_wiggles
 
@@ -44,7 +42,7 @@ def choose_form(search: Search, plain: Optimum, inputs: list[Input], progress: P
     smooth = enriched(best, Gaussian())
     progress.stage("profiles")
     pruned = _pruned(search, smooth)
-    best = _with_profiles(search, pruned, inputs)
+    best = with_profiles(search, pruned, inputs)
     progress.stage("rough terms")
     # Profiles take up kinks too, and only a smooth function is fitted this well without them.
     if best is not pruned or best.unexplained < _SMOOTH:
@@ -137,39 +135,3 @@ def _pruned(search: Search, best: Optimum) -> Optimum:
     pruned = search.run(template, start, best.likelihood.noise)
     # Information can miss a term that one row depends on. The evidence does not.
     return pruned if pruned.loss < best.loss + 2 * _MARGIN else best
-
-
-def _with_profiles(search: Search, best: Optimum, inputs: list[Input]) -> Optimum:
-    """Offer each input's main effect as a shape for its interactions."""
-    template, start = deepcopy(best.template), deepcopy(best.model)
-    working, n_profiles = best.model.working_inputs(), 0
-    if min(len(working), len(start.order_weights)) < 2:
-        return best
-    for position in working:
-        knots, kernel = search.knots[position], start.inputs[position]
-        template.inputs[position].warp = kernel.warp
-        if inputs[position].is_category or knots.n_distinct < 3 or not knots.is_even:
-            continue
-        measure = knots.measure
-        grid = np.unique(spread(np.unique(np.r_[measure.low, measure.nodes, measure.high]), 96))
-        basis = InputBasis([InputTerms(kernel, measure)], knots.values[:, None])
-        shared, main = basis(np.r_[grid, measure.nodes][:, None])[:, 0]
-        effect = (shared + main) @ (best.likelihood.coef @ knots.interpolation[search.rows])
-        variance = float(measure.weights @ effect[len(grid) :] ** 2)
-        if variance > 1e-10 and len(grid) > 5:
-            shape = effect[: len(grid)] / np.sqrt(variance)
-            # The main effect keeps its prior, since its shape is no better known for being reused.
-            prior = Hybrid([family for family, _ in kernel.terms() if family.weight])
-            template.inputs[position].main, kernel.main = deepcopy(prior), deepcopy(prior)
-            for own, weight in ((template.inputs[position], None), (kernel, variance)):
-                own.shared = Hybrid([*own.shared.families(), Profile.through(grid, shape, weight)])
-            n_profiles += 1
-    if not n_profiles:
-        return best
-    # The shapes come from these same rows, which flatters their evidence. Only a gain that amounts
-    # to a fifth of the squared error carries over to new rows, or to half in a table, whose
-    # inputs may be correlated.
-    declared = all(inputs[position].is_declared for position in working)
-    target = best.loss - max((0.12 if declared else 0.35) * len(search.rows), 3 * n_profiles)
-    shaped = search.run(template, start, best.likelihood.noise, target=target)
-    return shaped if shaped.loss < target else best

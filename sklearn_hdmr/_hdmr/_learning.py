@@ -8,6 +8,7 @@ import numpy as np
 from .._runtime import Progress
 from .._typing import Floats, Indices
 from .._validation import Rows
+from ..kernels import Categorical, Gaussian, InputKernel
 from ._distributions import Input
 from ._forms import MAX_RICH_INPUTS, choose_form
 from ._knots import Knots
@@ -59,6 +60,11 @@ def learn(
         tuned = dict(zip(kept.tolist(), best.model.inputs, strict=True))
         kernels = [without_idle_terms(tuned.get(i, own)) for i, own in enumerate(template.inputs)]
         model = replace(best.model, inputs=kernels)
+        if len(rows.y) > 3 * len(everything.rows):
+            # All the rows can show an effect that was too faint for those of the tuning.
+            faint = 3 * best.likelihood.noise / len(everything.rows)
+            for i in kept:
+                _keep_a_main_effect(kernels[i], inputs[i], faint)
 
     # Under Gaussian noise the ε-insensitive loss is most efficient at ε = 0.612σ, and C = 1.5/σ
     # then gives it the mean curvature of the squared loss.
@@ -73,6 +79,11 @@ def learn(
         # A fit to ratings or counts sticks at the edges of their tubes, so space those evenly.
         epsilon = step / 4 if epsilon < step / 2 else 3 * step / 4
     return Learned(model, float(C), float(epsilon))
+
+
+def _keep_a_main_effect(kernel: InputKernel, column: Input, weight: float) -> None:
+    if not (column.is_constant or any(family.weight for family, _ in kernel.terms())):
+        kernel.main = (Categorical() if column.is_category else Gaussian(1.0)) * weight
 
 
 def _centre_and_scale(y: Floats, whole_range: float) -> tuple[float, float]:

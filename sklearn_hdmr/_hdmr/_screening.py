@@ -10,7 +10,7 @@ from .._typing import Indices
 from ..kernels import Gaussian
 from ._forms import MAX_RICH_INPUTS, MIN_INFORMATION, POOLED, pools
 from ._model import KernelModel
-from ._search import Search
+from ._search import START_NOISE, Search
 from ._wiggles import find_wiggles
 
 _STEPS = 5
@@ -21,7 +21,7 @@ def relevant_inputs(template: KernelModel, search_on: Callable[[Indices], Search
 
     Each round takes a few steps, and drops up to two thirds of the inputs if they show no effect.
     """
-    kept, noise = np.arange(len(template.inputs)), 0.03
+    kept, noise = np.arange(len(template.inputs)), START_NOISE
     template, start = deepcopy(template), deepcopy(template)
     while len(kept) > MAX_RICH_INPUTS:
         search, is_first = _held_back(search_on(kept)), len(kept) == len(template.inputs)

@@ -39,6 +39,14 @@ def test_all_rows_count_in_one_solve_or_in_shares(monkeypatch):
 
 
 @pytest.mark.usefixtures("_tune_on_few_rows")
+def test_an_effect_too_faint_for_the_tuning_is_still_fitted(rng):
+    X = rng.uniform(-1, 1, (30_000, 4))
+    model = HDMRKernelSVR().fit(X, 3 * X[:, 0] + 0.06 * X[:, 1:].sum(1) + rng.normal(size=30_000))
+    slopes = model.predict(np.eye(4) / 2) - model.predict(-np.eye(4) / 2)
+    assert_allclose(slopes[1:], 0.06, atol=0.04)
+
+
+@pytest.mark.usefixtures("_tune_on_few_rows")
 def test_a_rare_level_gets_a_landmark(monkeypatch, rng):
     monkeypatch.setattr(_landmarks, "_CANDIDATES", 100)
     X = pd.DataFrame({"x": rng.random(6000), "kind": rng.choice(list("abc"), 6000)})
