@@ -7,7 +7,7 @@ from scipy import special
 
 from .._runtime import Progress, blas_threads
 from .._solver import MAX_DENSE_ROWS, equivalent_ridge
-from .._typing import Floats
+from .._typing import Floats, Indices
 from .._validation import Rows, training_rows
 from ._distributions import Input
 from ._fitting import Fit, Settings, fit_rows
@@ -56,7 +56,7 @@ def calibrate(
 ) -> Calibration:
     """Compare the errors on unseen rows with those that the posterior expects."""
     if len(errors := sample["errors"]):
-        # With this many rows, tuning has seen too few of them to flatter.
+        # This many rows far outnumber the kernel's parameters, so tuning hardly flatters them.
         variances = posterior.leave_one_out_variance() + posterior.noise
     else:
         errors, variances = _cross_validate(sample, settings, inputs)
@@ -64,7 +64,7 @@ def calibrate(
     y, weights, unit = sample["y"], sample["weights"], np.ptp(sample["y"]) or 1.0
     spread = np.average(((y - np.average(y, weights=weights)) / unit) ** 2, weights=weights)
     missed = np.average((errors[tried] / unit) ** 2, weights=weights[tried])
-    bound = _conformal_bound(np.abs(errors / np.sqrt(variances))[tried], weights[tried])
+    bound = _conformal_bound(np.abs(errors / np.sqrt(variances))[tried])
     scale = bound / special.ndtri((1 + _COVERAGE) / 2)
     return Calibration(scale=float(scale), q2=float(1 - missed / spread) if spread else 0.0)
 
@@ -75,7 +75,7 @@ def _cross_validate(sample: Sample, settings: Settings, inputs: list[Input]) -> 
     The tuning is repeated too, since errors with the kernel held fixed can flatter tenfold.
     """
     X, y, weights = sample["X"], sample["y"], sample["weights"]
-    results, folds = np.full((2, len(y)), np.nan), np.arange(len(y)) % _N_FOLDS
+    results, folds = np.full((2, len(y)), np.nan), _units(X) % _N_FOLDS
     for fold in range(min(_N_FOLDS, len(y), -(-_N_FOLDS * _ENOUGH // len(y)))):
         held = folds == fold
         rows = training_rows(X[~held], y[~held], weights[~held])
@@ -88,8 +88,20 @@ def _cross_validate(sample: Sample, settings: Settings, inputs: list[Input]) -> 
     return results
 
 
-def _conformal_bound(scores: Floats, weights: Floats) -> float:
-    """Return the score below which one more like these falls, with the chance of coverage."""
-    order = np.argsort(scores)
-    rank = np.searchsorted(np.cumsum(weights[order]), _COVERAGE * (weights.sum() + weights.mean()))
-    return float(scores[order[min(int(rank), len(scores) - 1)]])
+def _units(X: Floats) -> Indices:
+    """Return a number for each row. Rows with the same number are held out together.
+
+    Replicates are, unless the points fill most of a grid, on which new rows would repeat them too.
+    """
+    X = np.where(np.isnan(X), np.inf, X)
+    _, first, point = np.unique(X, axis=0, return_index=True, return_inverse=True)
+    log_cells = sum(np.log(len(np.unique(x))) for x in X.T)
+    if len(first) < _N_FOLDS or np.log(2 * len(first)) > log_cells:
+        return np.arange(len(X))
+    return np.argsort(np.argsort(first))[point.ravel()]
+
+
+def _conformal_bound(scores: Floats) -> float:
+    """Return the score that one more exceeds with a chance of 5%, or the largest of too few."""
+    rank = int(np.ceil(_COVERAGE * (len(scores) + 1)))
+    return float(np.sort(scores)[min(rank, len(scores)) - 1])

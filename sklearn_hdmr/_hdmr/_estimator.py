@@ -66,7 +66,8 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
     ----------
     kernel_ : HDMRKernel
         The kernel with every value filled in. Passing back `kernel_`, `C_` and `epsilon_`
-        reproduces the model with no tuning.
+        reproduces the predictions with no tuning. The uncertainty then leaves the tuning out, and
+        is too small.
     C_ : float
         The penalty that was used.
     epsilon_ : float
@@ -142,7 +143,9 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
         """
         # So that a fit that fails or is interrupted leaves no mixture of two models.
         self.__dict__.pop("_basis", None)
-        settings = self._settings()
+        C = number_or_auto("C", self.C, 0)
+        epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
+        settings = Settings(clone(self.kernel, safe=False), self.max_order, C, epsilon)
         rows, inputs = self._read_training_data(X, y, sample_weight)
         with Progress(N_STAGES + 2, self.verbose) as progress:
             fit = fit_rows(settings, inputs, rows, progress)
@@ -157,6 +160,7 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
         self.dual_coef_ = solution.coef[None, order]
         self.intercept_, self.mean_ = np.array([solution.intercept]), solution.intercept
         self._measures = [vars(own.measure) for own in fit.basis.inputs]
+        self._settings = settings._asdict()
         self._declared = [column.is_declared for column in inputs]
         self._dependent = dependent_inputs(rows.X, inputs)
         self._sample, self._posterior, self._calibration = kept_sample(rows, fit), None, None
@@ -188,11 +192,6 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
         values = self._by_blocks(X, lambda rows: self._basis.predict(rows, self.dual_coef_[0]))
         values += self.mean_
         return (values, self._by_blocks(X, self._deviation)) if return_std else values
-
-    def _settings(self) -> Settings:
-        C = number_or_auto("C", self.C, 0)
-        epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
-        return Settings(self.kernel, self.max_order, C, epsilon)
 
     def _read_training_data(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None

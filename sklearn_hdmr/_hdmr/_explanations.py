@@ -1,6 +1,6 @@
 """The methods that explain a fitted HDMRKernelSVR."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from numbers import Integral
@@ -20,7 +20,7 @@ from ._uncertainty import UncertaintyMixin
 from ._variance import Variances
 
 
-class ExplanationsMixin(UncertaintyMixin):
+class ExplanationsMixin(UncertaintyMixin, ABC):
     """Components, indices and attributions, all exact for the fitted model."""
 
     _dependent: list[int]

@@ -54,7 +54,7 @@ class SobolIndices:
     total_order_interval : ndarray of shape (n_features, 2) or None
         The same for the total indices.
     q2 : float or None
-        The R² on held-out rows, with the tuning repeated. Noise in y counts against it.
+        The R² on held-out rows, with the fit's tuning repeated. Noise in y counts against it.
     """
 
     first_order: Floats

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime import Progress
+from .._solver import BEST_PENALTY, BEST_TUBE
 from .._typing import Floats, Indices
 from .._validation import Rows
 from ..kernels import Categorical, Gaussian, InputKernel
@@ -66,15 +67,13 @@ def learn(
             for i in kept:
                 _keep_a_main_effect(kernels[i], inputs[i], faint)
 
-    # Under Gaussian noise the ε-insensitive loss is most efficient at ε = 0.612σ, and C = 1.5/σ
-    # then gives it the mean curvature of the squared loss.
     likelihood = best.likelihood
     noise = stiffness = (likelihood.noise + likelihood.jitter) ** 0.5
     if len(search.rows) < len(everything.rows):
         # An outlier moves the fit by C times the leave-one-out variance, noise or no noise.
         stiffness = float(np.median(likelihood.leave_one_out_variance())) ** 0.5
-    C = 1.5 / max(noise, stiffness) * scale / rows.weights.mean()
-    epsilon, step = 0.612 * noise * scale, np.diff(np.unique(rows.y)).min()
+    C = BEST_PENALTY / max(noise, stiffness) * scale / rows.weights.mean()
+    epsilon, step = BEST_TUBE * noise * scale, np.diff(np.unique(rows.y)).min()
     if step / 4 < epsilon < step:
         # A fit to ratings or counts sticks at the edges of their tubes, so space those evenly.
         epsilon = step / 4 if epsilon < step / 2 else 3 * step / 4

@@ -1,9 +1,9 @@
 """The part of HDMRKernelSVR that says how sure it is."""
 
 import warnings
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from ._posterior import Posterior
 _POOR_Q2 = 0.7
 
 
-class UncertaintyMixin(ABC):
+class UncertaintyMixin:
     """Calibrates on first use, so that a plain fit does not pay for it."""
 
     C_: float
@@ -32,19 +32,26 @@ class UncertaintyMixin(ABC):
     _basis: Basis
     _columns: list[Column]
     _declared: list[bool]
+    _settings: dict[str, Any]
     _sample: Sample | None
     _posterior: Posterior | None
     _calibration: Calibration | None
 
-    @abstractmethod
-    def _settings(self) -> Settings:
-        """Return the checked parameters."""
-
     def _deviation(self, X: Floats, subset: Sequence[int] | None = None) -> Floats:
         """Return the standard deviation of a new observation, or of the component on `subset`."""
-        _, posterior, calibration = self._calibrated()
-        noise = posterior.noise if subset is None else 0
-        return calibration["scale"] * np.sqrt(posterior.variance(X, subset) + noise)
+        sample, posterior, calibration = self._calibrated()
+        # Even a component that the fit dropped is known no better than a mean of all the rows.
+        floor = posterior.noise * (1 if subset is None else sample["share"] / len(sample["y"]))
+        deviation = calibration["scale"] * np.sqrt(posterior.variance(X, subset) + floor)
+
+        # An input that is averaged out leaves all of its effect unknown.
+        unknown = np.isnan(X) & [not own.measure.missing for own in self._basis.inputs]
+        if subset is None and unknown.any():
+            shares = np.ones(len(self._basis.order_weights))
+            effects = self._basis.effects(sample["X"][:500], self.dual_coef_[0], shares)
+            sizes = np.hypot.reduce(effects / np.sqrt(len(effects)), axis=0, initial=0)
+            deviation = np.hypot(deviation, np.hypot.reduce(unknown * sizes, axis=1))
+        return deviation
 
     def _with_intervals(
         self, indices: SobolIndices, deviation: float, level: float
@@ -52,7 +59,9 @@ class UncertaintyMixin(ABC):
         """Add intervals and Q² to the indices of this model, whose standard deviation is given."""
         sample, posterior, calibration = self._calibrated()
         coef, scale = self.dual_coef_[0] / deviation, calibration["scale"] / deviation
-        n_rows = len(sample["y"]) / sample["share"]
+        n_rows, weights = len(sample["y"]) / sample["share"], sample["weights"]
+        # The posterior takes weights for precisions. If they are not, fewer rows count in effect.
+        scale *= float(np.sqrt(np.mean((weights / weights.mean()) ** 2)))
         with blas_threads(len(sample["y"])):
             first, total = index_intervals(
                 indices, self._basis, coef, posterior, scale, n_rows, level
@@ -61,7 +70,7 @@ class UncertaintyMixin(ABC):
             warnings.warn(
                 f"The model predicts little of the variance of y on held-out rows (Q² = {q2:.2f}), "
                 "and the indices describe that part alone. Unless the rest is noise, they mean "
-                "little: add rows, or look for a missing input.",
+                "little: add rows, or look for a missing input or gross outliers in y.",
                 UserWarning,
                 stacklevel=3,
             )
@@ -88,8 +97,8 @@ class UncertaintyMixin(ABC):
             with blas_threads(len(X)):
                 self._posterior = Posterior(self._basis, X, weights, ridge, share)
         if self._calibration is None:
-            inputs = self._inputs(sample)
-            self._calibration = calibrate(sample, self._posterior, self._settings(), inputs)
+            settings, inputs = Settings(**self._settings), self._inputs(sample)
+            self._calibration = calibrate(sample, self._posterior, settings, inputs)
         return sample, self._posterior, self._calibration
 
     def _inputs(self, sample: Sample) -> list[Input]:

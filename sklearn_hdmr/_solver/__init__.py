@@ -1,13 +1,22 @@
 """One interior-point loop for the SVR dual, and the linear systems that it runs on."""
 
 from ._interior_point import Solution, solve_svr, warn_if_unconverged
-from ._kernel_fit import MAX_DENSE_ROWS, KernelFit, equivalent_ridge, solve_kernel_svr
+from ._kernel_fit import (
+    BEST_PENALTY,
+    BEST_TUBE,
+    MAX_DENSE_ROWS,
+    KernelFit,
+    equivalent_ridge,
+    solve_kernel_svr,
+)
 from ._lattice import PITCH, BandedSystem, Lattice, sum_bumps
 from ._primal import solve_primal
 from ._splines import EXTENT, SPLINE_PITCH, SplineLattice, padded, sum_splines
 from ._systems import JITTER, DenseSystem, FeatureSystem, Landmarks, LowRankSystem, Solve
 
 __all__ = [
+    "BEST_PENALTY",
+    "BEST_TUBE",
     "EXTENT",
     "JITTER",
     "MAX_DENSE_ROWS",

@@ -12,6 +12,9 @@ from ._systems import JITTER, DenseSystem, LowRankSystem
 
 MAX_DENSE_ROWS = 4000
 _N_PROBES = 2000
+# Under Gaussian noise the ε-insensitive loss is most efficient at ε = 0.612σ, and C = 1.5/σ then
+# gives it the mean curvature of the squared loss.
+BEST_TUBE, BEST_PENALTY = 0.612, 1.5
 
 
 class KernelFit(NamedTuple):
@@ -68,7 +71,7 @@ def solve_kernel_svr(
 
 def equivalent_ridge(residuals: Floats, epsilon: float) -> float:
     """Return C times the noise variance of the least-squares fit that is as stiff as the SVR."""
-    return 1.5 * max(epsilon / 0.612, 1.48 * float(np.median(np.abs(residuals))))
+    return BEST_PENALTY * max(epsilon / BEST_TUBE, 1.48 * float(np.median(np.abs(residuals))))
 
 
 def _self_pulls(

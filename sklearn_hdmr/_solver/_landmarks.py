@@ -37,13 +37,23 @@ def choose_landmarks(
 
 
 def _has_run_dry(system: LowRankSystem, y: Floats, bound: Floats, epsilon: float) -> bool:
-    """Tell whether the later half of the landmarks explains no more of y than chance would."""
-    y = (y - y.mean()) / (np.ptp(y) or 1.0)
+    """Tell whether only noise is left, and the later half of the landmarks explains nothing."""
+    unit = np.ptp(y) or 1.0
+    y = (y - y.mean()) / unit
     precision = 1 / (epsilon / bound + JITTER * system.norm + 1e-100)
     normal = system.normal_matrix(precision) + np.eye(len(system.root))
     root = linalg.cholesky(normal, lower=True)
+    # Huber's pseudo-observations, or a few outliers would pass for strong noise.
+    observed = y
+    for _ in range(10):
+        fit = system.expand(linalg.cho_solve((root, True), system.project(precision * y)))
+        reach = 8 * np.median(np.abs(observed - fit))
+        y = observed.clip(fit - reach, fit + reach)
     explained = linalg.solve_triangular(root, system.project(precision * y), lower=True) ** 2
     noise = (precision @ y**2 - explained.sum()) / len(y)
+    # The tube is 0.6 of the noise that tuning found, so nearly two tubes means finer structure.
+    if noise / precision.mean() > (1.9 * epsilon / unit) ** 2:
+        return False
     later = slice(len(root) // 2, None)
     by_chance = 1 - root.diagonal()[later] ** -2.0
     return bool(

@@ -62,6 +62,7 @@ def test_only_the_landmarks_that_the_rows_need_are_used(frequency, n_landmarks, 
     monkeypatch.setattr(_landmarks, "_MAX_LANDMARKS", 240)
     X = rng.random((5000, 1))
     y = np.sin(2 * np.pi * frequency * X[:, 0]) + rng.normal(0, 0.3, 5000)
+    y[:20] += 1000
     model = HDMRKernelSVR(Exponential(1.0, weight=1.0), C=5, epsilon=0.2).fit(X, y)
     assert len(model.support_) == n_landmarks
 

@@ -78,6 +78,28 @@ def test_q2_counts_the_tuning():
     assert true / 2 < missed < 10 * true
 
 
+@pytest.mark.filterwarnings("ignore:The model predicts little")
+def test_replicates_do_not_vouch_for_each_other(rng):
+    X, y = (np.repeat(part, 3, axis=0) for part in ISHIGAMI.sample(30, random_state=1))
+    model = HDMRKernelSVR(Gaussian()).fit(X, y + rng.normal(0, 0.05, 90))
+    assert coverage(model, *ISHIGAMI.sample(500, noise=0.05, random_state=2)) > 0.8
+    assert model.sobol_indices(0.95).q2 < 0.9
+
+
+def test_an_input_that_is_averaged_out_adds_its_effect(table):
+    X, y = table
+    model = HDMRKernelSVR(Gaussian()).fit(X, y)
+    mean, std = model.predict(X * [1, np.nan, 1], return_std=True)
+    assert_allclose(std, np.sqrt(np.mean((y - mean) ** 2)), rtol=0.05)
+
+
+def test_heavy_rows_and_later_parameters_do_not_sway_the_std(rng):
+    X = rng.random((1100, 3))
+    y = np.sin(3 * X[:, 0]) + X[:, 0] * X[:, 1] + rng.normal(0, 0.1, 1100)
+    model = HDMRKernelSVR(Gaussian()).fit(X[:100], y[:100], np.r_[[100] * 3, np.ones(97)])
+    assert coverage(model.set_params(C=1e-3, max_order=1), X[100:], y[100:]) > 0.87
+
+
 def test_a_poor_model_warns(table, rng):
     model = HDMRKernelSVR(Gaussian()).fit(table[0], table[1] + rng.normal(0, 0.8, 60))
     with pytest.warns(UserWarning, match="predicts little of the variance"):
