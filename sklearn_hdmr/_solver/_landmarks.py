@@ -49,6 +49,8 @@ def _has_run_dry(system: LowRankSystem, y: Floats, bound: Floats, epsilon: float
         fit = system.expand(linalg.cho_solve((root, True), system.project(precision * y)))
         reach = 8 * np.median(np.abs(observed - fit))
         y = observed.clip(fit - reach, fit + reach)
+        intercept = np.average(y - fit, weights=precision)
+        observed, y = observed - intercept, y - intercept
     explained = linalg.solve_triangular(root, system.project(precision * y), lower=True) ** 2
     noise = (precision @ y**2 - explained.sum()) / len(y)
     # The tube is 0.6 of the noise that tuning found, so nearly two tubes means finer structure.
