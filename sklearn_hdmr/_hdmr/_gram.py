@@ -7,6 +7,7 @@ single precision will do.
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations_with_replacement
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.linalg import blas, hankel, lapack
 from .._typing import Floats
 from ..kernels._products import symmetric_sums
 
+# The most rows in a tile, in each precision
 _TILES = {np.float64: 112, np.float32: 160}
 
 
@@ -50,7 +52,7 @@ class Gram:
         round_off = 3e-6 * np.mean(1 + mains + order_weights @ sums) * np.sqrt(n_rows)
         self.dtype: Any = np.float32 if round_off < noise else np.float64
         self.roots = [root.astype(self.dtype, copy=False) for root in roots]
-        size = -(-n_rows // -(-n_rows // _TILES[self.dtype]))
+        size = ceil(n_rows / ceil(n_rows / _TILES[self.dtype]))
         blocks = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
         self.tiles = list(combinations_with_replacement(blocks, 2))
         self.sums = [self._sums(*tile) for tile in self.tiles]
@@ -60,10 +62,9 @@ class Gram:
         mains = [r for r, part in zip(self.roots, self.parts, strict=True) if not part.is_shared]
         main = np.hstack([np.zeros((self.n_rows, 1), self.dtype), *mains])
         matrix = blas.get_blas_funcs("syrk", [main])(1.0, main.T, trans=True, lower=True).T
+        weights = self.order_weights.astype(self.dtype)
         for tile, sums in zip(self.tiles, self.sums, strict=True):
-            matrix[tile] += (self.order_weights.astype(self.dtype) @ sums).reshape(
-                matrix[tile].shape
-            )
+            matrix[tile] += (weights @ sums).reshape(matrix[tile].shape)
         return matrix
 
     def full(self) -> Floats:
@@ -122,9 +123,8 @@ class Gram:
         # A sum of the tables spans what they all do, barring an accident.
         sizes = np.abs(tables).max(axis=(1, 2), keepdims=True)
         span = _range((tables / np.maximum(sizes, 1e-300)).sum(axis=0), self.tolerance)
-        return _Change(
-            list(changes), self.parts[index].interpolation @ span, span.T @ tables @ span
-        )
+        basis = self.parts[index].interpolation @ span
+        return _Change(list(changes), basis, span.T @ tables @ span)
 
     def _responses(
         self, precision: Floats, coef: Floats, bases: Mapping[int, Floats]

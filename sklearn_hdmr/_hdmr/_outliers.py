@@ -26,13 +26,11 @@ def tune_without_outliers(search: Search, template: KernelModel) -> tuple[Search
     if not len(suspects):
         return search, search.run(template)
     clean = replace(search, rows=np.setdiff1d(search.rows, suspects))
-    # With many rows, the optimum on half of them is good enough to judge the suspects.
-    hasty = clean.has_many_rows
-    best = (
-        clean.run(template, *clean.head_start(template), max_steps=0)
-        if hasty
-        else clean.run(template)
-    )
+    if hasty := clean.has_many_rows:
+        # The optimum on half of the rows is good enough to judge the suspects.
+        best = clean.run(template, *clean.head_start(template), max_steps=0)
+    else:
+        best = clean.run(template)
 
     price = np.log(np.ptp(search.y) * len(search.y) / len(suspects)) - np.log(2 * np.pi) / 2
     errors, variances = _predictive_errors(search, clean.rows, suspects, best)

@@ -1,4 +1,4 @@
-"""One interior-point loop for the SVR dual, and the linear systems that it runs on."""
+"""The interior-point loop for the SVR dual, its linear systems, and a primal solver for fields."""
 
 from ._interior_point import Solution, solve_svr, warn_if_unconverged
 from ._kernel_fit import (

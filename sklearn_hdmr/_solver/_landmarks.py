@@ -58,9 +58,8 @@ def _has_run_dry(system: LowRankSystem, y: Floats, bound: Floats, epsilon: float
         return False
     later = slice(len(root) // 2, None)
     by_chance = 1 - root.diagonal()[later] ** -2.0
-    return bool(
-        explained[later].sum() < noise * (by_chance.sum() + 3 * np.sqrt(2 * by_chance @ by_chance))
-    )
+    limit = by_chance.sum() + 3 * np.sqrt(2 * by_chance @ by_chance)
+    return bool(explained[later].sum() < noise * limit)
 
 
 def _candidates(X: Floats, shuffled: Indices) -> Indices:

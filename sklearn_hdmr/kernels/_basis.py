@@ -10,6 +10,9 @@ from ._input_basis import InputBasis
 from ._products import product_slopes, symmetric_sums
 from ._terms import InputTerms
 
+# The floats that a term's mean takes for each row, however few the centres.
+_LEAST_WIDTH = 64
+
 
 class Basis:
     """The full kernel as a function of its first argument, with the second at fixed centres.
@@ -51,7 +54,7 @@ class Basis:
         """Return the kernel, or its part on `subset`, between each row and itself."""
         columns = self.working if subset is None else subset
         values = np.empty(len(X))
-        for rows in cache_blocks(len(X), len(columns)):
+        for rows in cache_blocks(len(X), max(len(columns), _LEAST_WIDTH)):
             kernels = np.zeros((2, len(columns), len(values[rows])))
             for place, i in enumerate(columns):
                 kernels[:, place] = self.inputs[i].diagonal(X[rows, i])
@@ -72,7 +75,7 @@ class Basis:
         return values
 
     def _rows(self, n_rows: int, n_inputs: int) -> list[slice]:
-        return cache_blocks(n_rows, n_inputs * max(len(self.centres), 64))
+        return cache_blocks(n_rows, n_inputs * max(len(self.centres), _LEAST_WIDTH))
 
     def _blocks(self, X: Floats, subset: Sequence[int] | None) -> Iterator[tuple[slice, Floats]]:
         columns = self.working if subset is None else subset
