@@ -43,6 +43,14 @@ def rows_case(n, peer=False):
     return f"{n:,}" + ", sklearn SVR" * peer, f"{missed:.1e}", seconds, intervals, peak_gib()
 
 
+def solvers_case():
+    """Return 1 − R² on each side of the change of solver, for one kernel and one sample."""
+    X, y = FRIEDMAN.sample(4001, noise=1, random_state=0)
+    tuned = HDMRKernelSVR().fit(X, y)
+    dense = HDMRKernelSVR(tuned.kernel_, C=tuned.C_, epsilon=tuned.epsilon_).fit(X[1:], y[1:])
+    return [f"{1 - m.score(*FRIEDMAN.sample(5000, random_state=1)):.2e}" for m in (dense, tuned)]
+
+
 def columns_case(d):
     X = np.random.default_rng(0).random((2500, d))
     y = FRIEDMAN.function(X[:, :10]) + 3 * np.exp(X[:, 5]) * X[:, 6] + 2 * np.cos(3 * X[:, 7])
@@ -93,7 +101,7 @@ def hot_loops():
 
 
 def main():
-    cases = ["rows", "svr", "columns", "prediction", "loops"]
+    cases = ["rows", "svr", "solvers", "columns", "prediction", "loops"]
     chosen = start(__doc__, cases).only or cases
     with ProcessPoolExecutor(1, None, one_thread, max_tasks_per_child=1) as pool:
         if "rows" in chosen or "svr" in chosen:
@@ -102,6 +110,9 @@ def main():
             row(*pool.submit(rows_case, n).result())
         if "svr" in chosen:
             row(*pool.submit(rows_case, 10**5, peer=True).result())
+        if "solvers" in chosen:
+            header("1 − R²", "dense, 4,000 rows", "landmarks, 4,001 rows")
+            row("the same kernel", *pool.submit(solvers_case).result())
         if "columns" in chosen:
             header("columns", "1 − R²", "inert inputs' total", "fit, s", "GiB")
             for cells in pool.map(columns_case, [10, 100, 1000]):

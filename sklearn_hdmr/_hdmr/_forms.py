@@ -19,7 +19,7 @@ MAX_RICH_INPUTS = 24
 # In log evidence: what a richer form must gain, since its optimum is also easier to overfit.
 _MARGIN = 3.0
 # A term goes if it has less information than this, and a warp if it is within two standard errors.
-MIN_INFORMATION = 0.3
+_MIN_INFORMATION = 0.3
 # Shares of the variance left unexplained: by a fit to a smooth function, and to measured data.
 _SMOOTH, _MEASURED = 1e-4, 1e-2
 # The individuality of the pooled form
@@ -122,7 +122,7 @@ def _pruned(search: Search, best: Optimum) -> Optimum:
     weights = [
         i for p, i in zip(best.parameters, best.information, strict=True) if p.name == "weight"
     ]
-    threshold = min(MIN_INFORMATION, max(weights, default=0))
+    threshold = min(_MIN_INFORMATION, max(weights, default=0))
     for parameter, information, variance in zip(
         best.parameters, best.information, best.variance, strict=True
     ):

@@ -52,7 +52,8 @@ def learn(
         return Learned(search_on(kept).untuned(template)[0], 1.0, 0.0)
 
     progress.stage("tuning")
-    kept = relevant_inputs(template, search_on) if auto else kept
+    if auto and len(kept) > MAX_RICH_INPUTS:
+        kept = relevant_inputs(template, search_on(kept))
     everything = search_on(kept)
     search, best = tune_without_outliers(everything, template.of_inputs(kept))
     model = best.model

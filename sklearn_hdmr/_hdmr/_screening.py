@@ -1,45 +1,55 @@
 """Drop the inert inputs of a wide table early, since every step of tuning pays for each input."""
 
-from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from .._typing import Indices
 from ..kernels import Gaussian
-from ._forms import MAX_RICH_INPUTS, MIN_INFORMATION, POOLED, pools
+from ._forms import MAX_RICH_INPUTS, POOLED, pools
 from ._model import KernelModel
-from ._search import START_NOISE, Search
+from ._search import Search
 from ._wiggles import find_wiggles
 
 _STEPS = 5
+_SURVIVORS = 0.4
 
 
-def relevant_inputs(template: KernelModel, search_on: Callable[[Indices], Search]) -> Indices:
-    """Return the positions of the inputs to keep. `search_on` gives the search on some of them.
+def relevant_inputs(template: KernelModel, search: Search) -> Indices:
+    """Return the positions of the inputs to keep.
 
-    Each round takes a few steps, and drops up to two thirds of the inputs if they show no effect.
+    Each round takes a few steps and drops the weaker inputs. The round with most evidence wins.
     """
-    kept, noise = np.arange(len(template.inputs)), START_NOISE
-    template, start = deepcopy(template), deepcopy(template)
+    search, template, start = _held_back(search), deepcopy(template), deepcopy(template)
+    for position, wiggle in find_wiggles(search, template).items():
+        template.inputs[position].main, start.inputs[position].main = Gaussian(), wiggle
+    everything = kept = np.arange(len(template.inputs))
+    optimum = search.run(template, start, max_steps=_STEPS)
+    winner, least, is_loose = kept, optimum.loss, pools(optimum)
     while len(kept) > MAX_RICH_INPUTS:
-        search, is_first = _held_back(search_on(kept)), len(kept) == len(template.inputs)
-        if is_first:
-            for position, wiggle in find_wiggles(search, template).items():
-                template.inputs[position].main, start.inputs[position].main = Gaussian(), wiggle
-        best = search.run(template.of_inputs(kept), start, noise, max_steps=_STEPS)
-        if is_first and pools(best):
-            pooled = search.run(replace(template, individuality=POOLED), start, max_steps=_STEPS)
-            if pooled.loss < best.loss:
-                break  # Many faint effects, which are useful together.
-        used = best.information_by_input()
-        count = max(MAX_RICH_INPUTS, len(kept) // 3, int(np.sum(used > MIN_INFORMATION)))
-        if count > 0.9 * len(kept):
-            break
-        chosen = np.sort(np.argsort(-used, kind="stable")[:count])
-        kept, start, noise = kept[chosen], best.model.of_inputs(chosen), best.likelihood.noise
-    return kept
+        # With more parameters than rows, noise soon looks like signal, so size counts too.
+        sizes = [sum(family.weight or 0 for family, _ in k.terms()) for k in optimum.model.inputs]
+        ranking = np.argsort(-optimum.information_by_input() * sizes, kind="stable")
+        chosen = np.sort(ranking[: max(MAX_RICH_INPUTS, int(_SURVIVORS * len(kept)))])
+        kept, model = kept[chosen], optimum.model.of_inputs(chosen)
+        fewer = replace(search, knots=[search.knots[i] for i in kept])
+        optimum = fewer.run(template.of_inputs(kept), model, max_steps=_STEPS)
+        if (loss := optimum.loss + _freedom(len(kept), len(everything)) / 2) < least:
+            winner, least, is_loose = kept, loss, pools(optimum)
+    if not is_loose or winner is everything:
+        return winner
+
+    # Many faint effects can be useful together. Against them, a selection pays in full.
+    pooled = search.run(replace(template, individuality=POOLED), start, max_steps=_STEPS)
+    in_full = least + _freedom(len(winner), len(everything)) / 2
+    return everything if pooled.loss < in_full else winner
+
+
+def _freedom(n_kept: int, n_inputs: int) -> float:
+    """Return the log of the number of such selections. Tuning free weights has paid part of it."""
+    return float(-special.betaln(n_kept + 1, n_inputs - n_kept + 1) - np.log(n_inputs + 1))
 
 
 def _held_back(search: Search) -> Search:

@@ -20,7 +20,7 @@ _PATIENCE = 6
 # The least gain for each row that is worth a step: about 0.04% of the error.
 _TOLERANCE = 4e-4
 _FEW_ROWS = 500
-START_NOISE = 0.03
+_START_NOISE = 0.03
 
 
 @dataclass
@@ -84,7 +84,7 @@ class Search:
         That saves most of the steps, but takes structure that only all the rows show for noise.
         """
         if not self.has_many_rows:
-            return start or template, START_NOISE
+            return start or template, _START_NOISE
         half = np.sort(np.random.default_rng(0).permutation(self.rows)[: len(self.rows) // 2])
         coarse = replace(self, rows=half, tolerance=8 * _TOLERANCE)
         optimum = coarse.run(template, *coarse.head_start(template, start))
@@ -94,7 +94,7 @@ class Search:
         self,
         template: KernelModel,
         start: KernelModel | None = None,
-        noise: float = START_NOISE,
+        noise: float = _START_NOISE,
         *,
         target: float = np.inf,
         max_steps: int = 60,
