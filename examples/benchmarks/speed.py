@@ -59,20 +59,19 @@ def columns_case(d):
     return f"{d:,}", f"{missed:.1e}", inert, seconds, peak_gib()
 
 
-def prediction_case(name, n):
+def prediction_case(name, n, n_rows):
     problem = getattr(datasets, name)()
     X, y = problem.sample(n, random_state=0)
     kernel = 1.0 * RBF(X.std(axis=0)) + WhiteKernel()
     process = GaussianProcessRegressor(kernel, optimizer=None, normalize_y=True).fit(X, y)
     model = HDMRKernelSVR(distributions=problem.distributions).fit(X, y)
     ours, peer = (1e6 * best_seconds(lambda m=m: m.predict(X[:1]), 200) for m in (model, process))
-    many = problem.sample(10**6, random_state=1)[0]
+    many = problem.sample(n_rows, random_state=1)[0]
     with config_context(working_memory=64):
-        seconds = timed(model.predict, many)[1]
         tracemalloc.start()
-        model.predict(many[: 2 * 10**5])
+        seconds = timed(model.predict, many)[1]
     extra = tracemalloc.get_traced_memory()[1] / 2**20
-    return f"{name}, {n} rows", round(ours), round(peer), ours / peer, seconds, extra
+    return f"{name}, {n} runs", round(ours), round(peer), ours / peer, f"{n_rows:,}", seconds, extra
 
 
 def hot_loops():
@@ -118,8 +117,10 @@ def main():
             for cells in pool.map(columns_case, [10, 100, 1000]):
                 row(*cells)
         if "prediction" in chosen:
-            header("model", "one row, µs", "GP, µs", "ratio", "a million rows, s", "extra MiB")
-            for cells in pool.map(prediction_case, ["borehole", "morris"], [80, 400]):
+            header("model", "one row, µs", "GP, µs", "ratio", "rows", "seconds", "extra MiB")
+            for cells in pool.map(
+                prediction_case, ["borehole", "morris"], [80, 400], [10**6, 10**4]
+            ):
                 row(*cells)
         if "loops" in chosen:
             header("loop", "GFLOP/s", "share of the best")

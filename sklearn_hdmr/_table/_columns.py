@@ -66,25 +66,28 @@ def read_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[RawCo
     """Split X into columns, and set or check the estimator's record of their names."""
     if reset:
         _check_size(X)
-    # Surrogates get called on one row at a time, where the cost is all in calls like these.
-    frame = (
-        X if isinstance(X, np.ndarray) else nw.from_native(X, eager_only=True, pass_through=True)
-    )
+    columns = _split(X, estimator)
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    names = feature_names(estimator)
+    return [RawColumn(name, *column) for name, column in zip(names, columns, strict=True)]
+
+
+def _split(X: Any, estimator: BaseEstimator) -> list[tuple[np.ndarray, bool]]:
+    """Return the cells of each column, and whether its dtype is categorical."""
+    # Surrogates get called on one row of floats at a time, where checks would be most of the cost.
+    if type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size:
+        return [(cells, False) for cells in X.T]
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         if 0 in frame.shape:
             raise ValueError(f"X has the shape {frame.shape}. It needs a row and a column.")
         if len(frame) == 1 and set(frame.schema.dtypes()) == {nw.Float64()}:
-            columns = [(cells, False) for cells in frame.to_numpy().T]
-        else:
-            columns = [_read_series(series) for series in frame.iter_columns()]
-    else:
-        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
-            X = np.array(X, dtype=object)  # Otherwise numbers and NaN would turn into text.
-        X = check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator)
-        columns = [(cells, False) for cells in X.T]
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
-    names = feature_names(estimator)
-    return [RawColumn(name, *column) for name, column in zip(names, columns, strict=True)]
+            return [(cells, False) for cells in frame.to_numpy().T]
+        return [_read_series(series) for series in frame.iter_columns()]
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+        X = np.array(X, dtype=object)  # Otherwise numbers and NaN would turn into text.
+    array = check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator)
+    return [(cells, False) for cells in array.T]
 
 
 def _read_series(series: Any) -> tuple[np.ndarray, bool]:
