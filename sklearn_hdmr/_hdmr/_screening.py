@@ -34,7 +34,7 @@ def relevant_inputs(template: KernelModel, search: Search) -> Indices:
         ranking = np.argsort(-optimum.information_by_input() * sizes, kind="stable")
         chosen = np.sort(ranking[: max(MAX_RICH_INPUTS, int(_SURVIVORS * len(kept)))])
         kept, model = kept[chosen], optimum.model.of_inputs(chosen)
-        fewer = replace(search, knots=[search.knots[i] for i in kept])
+        fewer = replace(search, knots=[search.knots[i] for i in kept.tolist()])
         optimum = fewer.run(template.of_inputs(kept), model, max_steps=_STEPS)
         if (loss := optimum.loss + _freedom(len(kept), len(everything)) / 2) < least:
             winner, least, is_loose = kept, loss, pools(optimum)
