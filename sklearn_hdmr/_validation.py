@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from ._typing import Floats, Indices
 
 _MAX_TIES = 5_000_000
+# NaT is stored as the least 64-bit integer, and a cast to float keeps that number.
+_NAT_AS_FLOAT = -(2.0**63)
 
 
 class Rows(NamedTuple):
@@ -44,9 +47,8 @@ class Rows(NamedTuple):
 
 def training_rows(X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Rows:
     """Check the target and the weights, and return the canonical rows."""
-    target = _check_target(y)
+    target, weights = weighted_target(y, sample_weight)
     check_consistent_length(X, target)
-    weights = _check_weights(sample_weight, len(target))
     kept = np.flatnonzero(weights)
     # Infinity is refused in X, so it can stand for NaN, which would not equal itself.
     table = np.column_stack([np.where(np.isnan(X), np.inf, X), target])[kept]
@@ -56,6 +58,49 @@ def training_rows(X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | Non
     origin = kept[starts]
     merged = np.add.reduceat(weights[kept], starts)
     return Rows(X[origin], flatten_round_off(target[origin]), merged, origin)
+
+
+def weighted_target(y: ArrayLike | None, sample_weight: ArrayLike | None) -> tuple[Floats, Floats]:
+    """Return y and its weights. A masked row has no weight, and a row without weight needs no y."""
+    target = _check_target(y)
+    weights = _check_weights(sample_weight, len(target))
+    if isinstance(y, np.ma.MaskedArray):
+        weights = np.where(np.ma.getmaskarray(y).ravel(), 0.0, weights)
+    if not weights.any():
+        raise ValueError(
+            "Every sample weight is zero, or its row is masked. Give at least one row a positive "
+            "weight and a value of y."
+        )
+    unknown = ~np.isfinite(target) | (target == _NAT_AS_FLOAT)
+    if len(bad := np.flatnonzero(unknown & (weights > 0))):
+        raise ValueError(
+            f"y contains NaT, NaN or infinity in {len(bad)} of {len(target)} rows, first in row "
+            f"{bad[0]}. Drop those rows, give them a weight of zero, or supply their values."
+        )
+    return np.where(weights > 0, target, 0), weights
+
+
+class Regressor(RegressorMixin):
+    """A regressor whose score leaves out the same rows as its fit."""
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R², the share of the variance of y that the predictions explain.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs.
+        y : array-like of shape (n_samples,)
+            The target. Masked rows are left out.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            The coefficient of determination.
+        """
+        return super().score(X, *weighted_target(y, sample_weight))
 
 
 def flatten_round_off(values: Floats) -> Floats:
@@ -77,18 +122,14 @@ def _check_target(y: ArrayLike | None) -> Floats:
             f"y should be a 1d array, but it has {target.shape[1]} columns. "
             "For several targets, use sklearn.multioutput.MultiOutputRegressor."
         )
-    target = column_or_1d(target, warn=True)
-    if len(bad := np.flatnonzero(~np.isfinite(target))):
-        raise ValueError(
-            f"y contains NaN or infinity in {len(bad)} of {len(target)} rows, first in row "
-            f"{bad[0]}. Drop those rows, or supply their values."
-        )
-    return target
+    return column_or_1d(target, warn=True)
 
 
 def _check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
+    if isinstance(sample_weight, np.ma.MaskedArray):
+        sample_weight = sample_weight.filled(0)
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
@@ -96,8 +137,6 @@ def _check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
         raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
     if weights.min() < 0:
         raise ValueError(f"sample_weight is negative in {np.sum(weights < 0)} rows. Use 0 or more.")
-    if not weights.any():
-        raise ValueError("Every sample weight is zero. Give at least one row a positive weight.")
     return weights
 
 

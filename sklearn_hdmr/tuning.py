@@ -15,6 +15,8 @@ from sklearn_genetic.space import Categorical, Continuous
 
 from ._hdmr import HDMRKernelSVR, unlearned_kernel
 from ._multiscale import DMDScaleSelector, HierarchicalSVR, ScaleSelector, as_selector
+from ._typing import Floats
+from ._validation import weighted_target
 from .kernels import Family, HDMRKernel, InputKernel
 
 __all__ = ["genetic_search", "search_space"]
@@ -172,7 +174,7 @@ def _genes(estimator: Any, X: Any, y: Any, warm: bool) -> dict[str, _Gene]:
 
 def _hdmr_genes(model: HDMRKernelSVR, X: Any, y: Any, warm: bool) -> dict[str, _Gene]:
     kernel = clone(model.fit(X, y).kernel_) if warm else unlearned_kernel(model, X, y)
-    spread = float(np.std(np.asarray(y, dtype=float))) or 1.0
+    spread = float(np.std(_observed(y))) or 1.0
     return {
         "kernel": _Gene(Categorical([kernel]), kernel),
         **_nested("kernel", _kernel_genes(kernel, warm)),
@@ -216,7 +218,7 @@ def _family_genes(family: Family, warm: bool) -> dict[str, _Gene]:
 
 
 def _hierarchical_genes(model: HierarchicalSVR, X: Any, y: Any, warm: bool) -> dict[str, _Gene]:
-    y_range = float(np.ptp(np.asarray(y, dtype=float))) or 1.0
+    y_range = float(np.ptp(_observed(y))) or 1.0
     if warm:
         genes = {"epsilon": _around(model.fit(X, y).epsilon_ or 1e-9 * y_range, 10)}
     else:
@@ -237,6 +239,11 @@ def _selector_genes(selector: ScaleSelector) -> dict[str, _Gene]:
         genes["tol"] = _around(selector.tol, 30)
     starts = selector.get_params() | {"threshold": threshold}
     return {name: gene._replace(start=starts[name]) for name, gene in genes.items()}
+
+
+def _observed(y: Any) -> Floats:
+    target, weights = weighted_target(y, None)
+    return target[weights > 0].astype(float)
 
 
 def _between(low: float, high: float) -> _Gene:

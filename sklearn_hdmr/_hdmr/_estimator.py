@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,7 +20,7 @@ from .._table import (
     read_columns,
 )
 from .._typing import Floats
-from .._validation import Rows, flatten_round_off, number_or_auto, training_rows
+from .._validation import Regressor, Rows, flatten_round_off, number_or_auto, training_rows
 from ..kernels import HDMRKernel, InputKernel, Kernel
 from ..kernels._basis import Basis
 from ..kernels._measure import Measure, fences
@@ -34,7 +34,7 @@ from ._forms import N_STAGES
 from ._model import resolve_kernel
 
 
-class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
+class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
     """Support vector regression with a zero-mean ANOVA kernel.
 
     The fitted model is ``f₀ + Σ fᵢ(xᵢ) + Σ fᵢⱼ(xᵢ, xⱼ) + …``, where every component has zero
@@ -132,7 +132,7 @@ class HDMRKernelSVR(ExplanationsMixin, RegressorMixin, Versioned):
         X : array-like or data frame of shape (n_samples, n_features)
             The inputs: numbers, booleans, times or categories, with or without missing values.
         y : array-like of shape (n_samples,)
-            The target.
+            The target. A masked row has a weight of zero, at which y may be NaN.
         sample_weight : array-like of shape (n_samples,), default=None
             Multiplies C for each row. An integer weight equals repeating the row.
 

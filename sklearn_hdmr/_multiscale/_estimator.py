@@ -6,16 +6,23 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import clone
 
 from .._runtime import Progress, Versioned, blas_threads
 from .._solver import warn_if_unconverged
 from .._typing import Floats
-from .._validation import Rows, number_or_auto, training_rows
+from .._validation import Regressor, Rows, number_or_auto
 from ._adaptive import adaptive_layers
 from ._dmd_selector import DMDScaleSelector
 from ._fft_selector import FFTScaleSelector
-from ._inputs import check_rows, check_scales, is_published, read_points, split_blocks
+from ._inputs import (
+    check_rows,
+    check_scales,
+    is_published,
+    read_points,
+    read_training_rows,
+    split_blocks,
+)
 from ._layers import Layer, evaluate
 from ._published import published_layers
 from ._scattered import scattered_layers
@@ -31,7 +38,7 @@ def as_selector(scales: object, rule: str) -> ScaleSelector | None:
     return clone(scales) if isinstance(scales, ScaleSelector) else None
 
 
-class HierarchicalSVR(RegressorMixin, Versioned):
+class HierarchicalSVR(Regressor, Versioned):
     """A sum of Gaussian SVR layers from coarse to fine, for signals with many scales.
 
     Each layer has the kernel ``exp(-‖x - z‖² / σ²)`` and is fitted to what the coarser layers
@@ -104,7 +111,7 @@ class HierarchicalSVR(RegressorMixin, Versioned):
         X : array-like or data frame of shape (n_samples, n_features)
             Numbers or times, in any order and with any spacing.
         y : array-like of shape (n_samples,)
-            The target.
+            The target. A masked row has a weight of zero, at which y may be NaN.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts. An integer weight equals repeating the row.
 
@@ -117,7 +124,7 @@ class HierarchicalSVR(RegressorMixin, Versioned):
         self.__dict__.pop("_layers", None)
         published = is_published(self.rule)
         epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
-        rows = training_rows(read_points(self, X, reset=True), y, sample_weight)
+        rows = read_training_rows(self, X, y, sample_weight)
         observations = rows.with_ties_restored()
         self._choose_scales(observations)
         rows = rows if published else observations
@@ -218,7 +225,7 @@ class HierarchicalSVR(RegressorMixin, Versioned):
         return (X[:, used] - self._origin[used]) * self._factors[used]
 
     def _layer_values(self, X: ArrayLike) -> Iterator[Floats]:
-        points = self._in_coarsest_scale(read_points(self, X, reset=False))
+        points = self._in_coarsest_scale(read_points(self, X))
         layers = zip(self._layers, self._ratios, strict=True)
         return (self._unit * evaluate(layer, points / ratio) for layer, ratio in layers)
 

@@ -8,34 +8,48 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._table import MAX_TABLE_ROWS, encode, feature_names, fit_columns, read_columns
 from .._typing import Floats
-from .._validation import flatten_round_off
+from .._validation import Rows, flatten_round_off, training_rows
 
 # For one input, for two, and for more.
 MAX_ROWS = MAX_TABLE_ROWS, 1_000_000, 250_000
 MAX_LAYERS = 200
 
 
-def read_points(estimator: Any, X: ArrayLike, *, reset: bool) -> Floats:
-    """Return X as floats, with times in seconds. With `reset`, learn its columns first."""
-    if not reset:
-        check_is_fitted(estimator)
-    raw, names = read_columns(estimator, X, reset=reset), feature_names(estimator)
-    if reset:
-        _check_inputs(raw)
-        estimator._columns = fit_columns(raw)
-    points = encode(raw, estimator._columns)
-    for name, column, x in zip(names, estimator._columns, points.T, strict=True):
+def read_training_rows(
+    estimator: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+) -> Rows:
+    """Learn the columns of X, and return the rows that have a weight."""
+    raw = read_columns(estimator, X, reset=True)
+    _check_inputs(raw)
+    estimator._columns = fit_columns(raw)
+    for name, column in zip(feature_names(estimator), estimator._columns, strict=True):
         if column["kind"] == "category":
             raise ValueError(
                 f"Column {name!r} is categorical, and {type(estimator).__name__} needs numbers or "
                 "times. Encode the column, or use HDMRKernelSVR."
             )
+    points = np.column_stack([flatten_round_off(x) for x in encode(raw, estimator._columns).T])
+    rows = training_rows(points, y, sample_weight)
+    if np.isnan(rows.X).any():
+        _refuse_missing(estimator, points)
+    return rows
+
+
+def read_points(estimator: Any, X: ArrayLike) -> Floats:
+    """Return X as floats, with times in seconds, as the fitted estimator reads it."""
+    check_is_fitted(estimator)
+    points = encode(read_columns(estimator, X, reset=False), estimator._columns)
+    _refuse_missing(estimator, points)
+    return points
+
+
+def _refuse_missing(estimator: Any, points: Floats) -> None:
+    for name, x in zip(feature_names(estimator), points.T, strict=True):
         if n_missing := np.isnan(x).sum():
             raise ValueError(
                 f"Column {name!r} contains NaN or missing values in {n_missing} of {len(x)} rows. "
                 "Drop those rows, or fill them in."
             )
-    return np.column_stack([flatten_round_off(x) for x in points.T]) if reset else points
 
 
 def _check_inputs(raw: list[Any]) -> None:

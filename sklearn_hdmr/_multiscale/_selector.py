@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import Versioned, blas_threads
 from .._typing import Floats
-from .._validation import check_number, number_or_auto, training_rows
-from ._inputs import check_scales, equal_spread, is_published, read_points
+from .._validation import check_number, number_or_auto
+from ._inputs import check_scales, equal_spread, is_published, read_points, read_training_rows
 from ._signal import Signal, average_repeats, denoised_view
 from ._spectrum import ladder
 
@@ -33,7 +33,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         X : array-like or data frame of shape (n_samples, n_features)
             Numbers or times, in any order and with any spacing.
         y : array-like of shape (n_samples,)
-            The signal.
+            The signal. Masked rows are left out.
 
         Returns
         -------
@@ -45,7 +45,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         check_number("decay", self.decay, 1)
         threshold = self._threshold()
         self._reset()
-        rows = training_rows(read_points(self, X, reset=True), y, None)
+        rows = read_training_rows(self, X, y, None)
         points, target, *_ = rows.with_ties_restored()
 
         self.origin_ = points.min(axis=0)
@@ -110,7 +110,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         ndarray of shape (n_samples, n_layers_ * n_features)
             The blocks, from coarse to fine.
         """
-        shifted = read_points(self, X, reset=False) - self.origin_
+        shifted = read_points(self, X) - self.origin_
         return np.hstack([shifted * (self.stretch_ / scale) for scale in self.scales_])
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:

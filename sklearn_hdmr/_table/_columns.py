@@ -20,6 +20,11 @@ MAX_TABLE_ROWS, _MAX_COLUMNS, _MAX_CELLS = 5_000_000, 2000, 200_000_000
 _MAX_LEVELS = 2048
 # The rows that are read first, so that a long column can be refused quickly.
 _HEAD = 30_000
+_MISSING_BY_KIND: dict[str, Any] = {
+    **dict.fromkeys("biuf", np.nan),
+    "M": np.datetime64("NaT", "s"),
+    "m": np.timedelta64("NaT", "s"),
+}
 _SECOND = np.timedelta64(1, "s")
 
 
@@ -87,6 +92,8 @@ def _split(X: Any, estimator: BaseEstimator) -> list[tuple[np.ndarray, bool]]:
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # Otherwise numbers and NaN would turn into text.
     array = check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator)
+    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        array = np.where(X.mask, _MISSING_BY_KIND.get(array.dtype.kind, np.array(None)), array)
     return [(cells, False) for cells in array.T]
 
 

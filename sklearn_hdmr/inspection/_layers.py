@@ -56,7 +56,7 @@ class LayersDisplay(Display):
         model, X = unwrap(estimator, HierarchicalSVR, X)
         if len(used := np.flatnonzero(model._factors)) != 1:
             raise ValueError("Layers can be drawn for one input only. Use LayerErrorDisplay.")
-        x = read_points(model, X, reset=False)[:, used[0]]
+        x = read_points(model, X)[:, used[0]]
         order, name = np.argsort(x), feature_names(model)[used[0]]
         drawn = decode(x[order], model._columns[used[0]])
         return cls(drawn, model.predict_layers(X)[order], model.scales_, name).plot(ax)

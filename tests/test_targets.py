@@ -1,0 +1,82 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.metrics import r2_score
+
+from sklearn_hdmr import DMDScaleSelector, FFTScaleSelector, HDMRKernelSVR, HierarchicalSVR
+
+each_regressor = pytest.mark.parametrize("make", [HDMRKernelSVR, HierarchicalSVR])
+X = np.linspace(0, 1, 60)[:, None]
+Y = np.sin(7 * X[:, 0]) + np.random.default_rng(0).normal(0, 0.05, 60)
+GAPS = np.arange(60) % 7 == 0
+
+
+def masked(values, fill=-9999):
+    gaps = GAPS.reshape(-1, *[1] * (values.ndim - 1))
+    return np.ma.array(np.where(gaps, fill, values), mask=np.broadcast_to(gaps, values.shape))
+
+
+@each_regressor
+@pytest.mark.parametrize(
+    ("y", "weights"),
+    [
+        (masked(Y), None),
+        (masked(Y, np.nan), np.ones(60)),
+        (masked(Y).data, masked(np.ones(60))),
+        (masked(Y, np.nan).data, 1.0 * ~GAPS),
+    ],
+)
+def test_masked_and_weightless_rows_are_left_out(make, y, weights):
+    before = repr((np.asarray(y), weights))
+    expected = make().fit(X[~GAPS], Y[~GAPS]).predict(X)
+    model = make().fit(X, y, weights)
+    assert_array_equal(model.predict(X), expected)
+    assert model.score(X, y, weights) == pytest.approx(r2_score(Y[~GAPS], expected[~GAPS]))
+    assert_array_equal(make().fit(masked(X), y, weights).predict(X), expected)
+    assert repr((np.asarray(y), weights)) == before
+
+
+@pytest.mark.parametrize("make", [FFTScaleSelector, DMDScaleSelector])
+def test_selectors_leave_out_masked_rows(make):
+    expected = make().fit(X[~GAPS], Y[~GAPS]).transform(X)
+    assert_array_equal(make().fit(X, masked(Y)).transform(X), expected)
+
+
+@each_regressor
+def test_a_target_that_is_all_masked_is_refused(make):
+    with pytest.raises(ValueError, match="its row is masked"):
+        make().fit(X, np.ma.array(Y, mask=True))
+
+
+@pytest.mark.parametrize("make", [HDMRKernelSVR, HierarchicalSVR, FFTScaleSelector])
+@pytest.mark.parametrize("dtype", ["m8[ms]", "M8[ns]"])
+@pytest.mark.parametrize("container", [np.array, pd.Series, pl.Series])
+def test_nat_is_refused_like_nan(make, dtype, container):
+    times = np.arange(60).astype(dtype)
+    times[[4, 9]] = "NaT"
+    with pytest.raises(ValueError, match=r"NaT.* in 2 of 60 rows, first in row 4"):
+        make().fit(X, container(times))
+
+
+@pytest.mark.parametrize(
+    ("cells", "fill", "missing"),
+    [
+        (X, 1e20, np.nan),
+        (np.arange(60)[:, None], -1, np.nan),
+        (np.arange(60)[:, None].astype("M8[D]"), np.datetime64(0, "D"), np.datetime64("NaT", "D")),
+        (np.where(Y > 0, "up", "down")[:, None], "N/A", ""),
+    ],
+)
+def test_masked_cells_are_missing_values(cells, fill, missing):
+    plain = np.where(GAPS[:, None], missing, cells)
+    model = HDMRKernelSVR().fit(plain, Y)
+    assert_array_equal(model.predict(masked(cells, fill)), model.predict(plain))
+    refitted = HDMRKernelSVR().fit(masked(cells, fill), Y)
+    assert_array_equal(refitted.predict(plain), model.predict(plain))
+
+
+def test_a_signal_refuses_masked_cells_in_rows_that_count():
+    with pytest.raises(ValueError, match="'x0' contains NaN or missing values in 9 of 60 rows"):
+        HierarchicalSVR().fit(masked(X), Y)
