@@ -153,7 +153,9 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         support, solution = fit.svr[:2]
         warn_if_unconverged(solution)
 
-        self.kernel_ = fit.model.to_kernel(feature_names(self))
+        # The caller may edit kernel_, so the model is rebuilt from a kernel of its own.
+        self._kernel = fit.model.to_kernel(feature_names(self))
+        self.kernel_ = clone(self._kernel)
         self.C_, self.epsilon_, self.n_iter_ = fit.C, fit.epsilon, solution.n_iter
         order = np.argsort(rows.origin[support])
         self.support_ = rows.origin[support[order]]
@@ -192,6 +194,23 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         values = self._by_blocks(X, lambda rows: self._basis.predict(rows, self.dual_coef_[0]))
         values += self.mean_
         return (values, self._by_blocks(X, self._deviation)) if return_std else values
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Nested ones go to a copy of the kernel, which may be another model's.
+
+        Parameters
+        ----------
+        **params : dict
+            The values by name, such as ``C`` or ``kernel__x0__length_scale``.
+
+        Returns
+        -------
+        self : HDMRKernelSVR
+            The estimator.
+        """
+        if any(name.startswith("kernel__") for name in params):
+            params["kernel"] = clone(params.get("kernel", self.kernel), safe=False)
+        return super().set_params(**params)
 
     def _read_training_data(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
@@ -234,8 +253,9 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
             self._sample, self._calibration = state.get("_sample"), state.get("_calibration")
             self._posterior = None
             measures = [Measure(**fields) for fields in self._measures]
-            weights: Any = self.kernel_.order_weights
-            inputs = list(map(InputTerms, self.kernel_.inputs.values(), measures))
+            kernel = state.get("_kernel") or clone(self.kernel_)
+            self._kernel, weights = kernel, kernel.order_weights
+            inputs = list(map(InputTerms, kernel.inputs.values(), measures))
             self._basis = Basis(inputs, list(weights.values()), self._centres)
 
     def __sklearn_tags__(self) -> Tags:

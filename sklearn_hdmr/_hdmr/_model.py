@@ -71,7 +71,7 @@ def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> K
             'kernel must be "auto" or a kernel from sklearn_hdmr.kernels, such as Gaussian(); '
             f"got {kernel!r}."
         )
-    given = _by_position(kernel.given_inputs(), [column.name for column in inputs])
+    given = _by_position(kernel, [column.name for column in inputs])
     kernels = [
         _own_copy(given[i]) if i in given else plain_kernel(column, kernel.default_input())
         for i, column in enumerate(inputs)
@@ -102,18 +102,25 @@ def _own_copy(kernel: Any) -> InputKernel:
     return clone(kernel)
 
 
-def _by_position(given: dict[str | int, Any], names: list[str]) -> dict[int, Any]:
+def _by_position(kernel: HDMRKernel, names: list[str]) -> dict[int, Any]:
     def position(key: str | int) -> int:
         if isinstance(key, str) and key not in names and re.fullmatch(r"x\d+", key):
             key = int(key[1:])
         return column_position(key, names, "kernel")
 
-    # A kernel learned on a frame also serves the same columns as an array.
+    # A kernel learned on a frame also serves the same columns as an array. Only the layout that
+    # `to_kernel` writes is known to be in the order of the columns.
+    given = kernel.given_inputs()
+    learned = list(kernel.order_weights or {})[:1] == [1] and all(
+        isinstance(key, str) and isinstance(own, InputKernel) for key, own in given.items()
+    )
     unnamed = names == [f"x{i}" for i in range(len(names))]
-    foreign = any(isinstance(key, str) and key not in names for key in given)
-    if unnamed and foreign and len(given) == len(names):
+    if learned and unnamed and len(given) == len(names) and set(given) != set(names):
         return dict(enumerate(given.values()))
-    return {position(key): kernel for key, kernel in given.items()}
+    kernels = {position(key): own for key, own in given.items()}
+    if len(kernels) < len(given):
+        raise ValueError("kernel gives a column twice, by name and by position. Keep one of them.")
+    return kernels
 
 
 def _check_input_kernel(column: Input, kernel: InputKernel) -> None:

@@ -48,6 +48,7 @@ class Kernel(BaseEstimator, ABC):
 
         Each term K becomes ``weight * (K(x, z) - m(x) m(z) / M)``, where m(x) is the mean of
         K(x, ·) and M the mean of m. Inputs are taken as they are, without standardising.
+        NaN is a missing value, at which every term but :class:`Missing` is zero.
 
         Parameters
         ----------
@@ -76,9 +77,9 @@ class Kernel(BaseEstimator, ABC):
             family.check()
             if unset := [name for name in family.ranges if getattr(family, name) is None]:
                 raise ValueError(f"Give {family!r} a value for {unset[0]} to evaluate it.")
-            means = np.outer(family.mean(x, measure), family.mean(z, measure))
-            centred = family.evaluate(x[:, None], z) - means / family.grand_mean(measure)
-            matrix += (1 if family.weight is None else family.weight) * centred
+            matrix += (1 if family.weight is None else family.weight) * family._centred(
+                x, z, measure
+            )
         return matrix
 
     def __add__(self, other: "Kernel") -> "Hybrid":
@@ -145,6 +146,12 @@ class Family(Kernel):
     def grand_mean(self, measure: Measure) -> float:
         """Return M, the mean of m. Override it to use a closed form."""
         return float(self.mean(measure.nodes, measure) @ measure.weights)
+
+    def _centred(self, x: Floats, z: Floats, measure: Measure) -> Floats:
+        present = np.outer(~np.isnan(x), ~np.isnan(z))
+        x, z = np.where(np.isnan(x), measure.low, x), np.where(np.isnan(z), measure.low, z)
+        means = np.outer(self.mean(x, measure), self.mean(z, measure))
+        return present * (self.evaluate(x[:, None], z) - means / self.grand_mean(measure))
 
     def check(self) -> None:
         """Raise ValueError if a parameter is out of its domain."""

@@ -278,3 +278,8 @@ class Missing(Categorical):
     weight : float, default=None
         The multiplier of this term. None learns it.
     """
+
+    def _centred(self, x: Floats, z: Floats, measure: Measure) -> Floats:
+        # A declared distribution has all its mass on present values, so centring removes their
+        # block of the kernel and leaves that of the missing ones.
+        return np.outer(np.isnan(x), np.isnan(z)).astype(float)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator, clone
 
@@ -99,6 +99,14 @@ class HDMRKernel(NamedParts):
         if isinstance(self.inputs, Mapping):
             return dict(self.inputs)
         return dict(enumerate(self.inputs or []))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, those of the inputs and the default included, and return the kernel."""
+        if any(name.startswith("default__") for name in params):
+            # A copy, since the same object may serve a listed input or another kernel.
+            default = params.get("default", self.default)
+            params["default"] = Gaussian() if default is None else clone(default)
+        return super().set_params(**params)
 
     def _label(self, key: str | int) -> str:
         if not isinstance(key, str):

@@ -1,10 +1,11 @@
+import pickle
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import clone
 from sklearn.svm import SVR
@@ -17,6 +18,7 @@ from sklearn_hdmr.kernels import (
     Gaussian,
     HDMRKernel,
     InputKernel,
+    Missing,
     Polynomial,
     Range,
 )
@@ -107,7 +109,11 @@ def test_any_family_can_be_tuned(table, family):
     X, y = table
     model = HDMRKernelSVR(family, distributions=[(0, 1)] * 3).fit(X[:50], y[:50])
     assert model.score(X[50:], y[50:]) > 0.97
-    assert model.sobol_indices().shapley.sum() == pytest.approx(1)
+    # y is (sin 3x₀ + x₀) + x₁ + 0.3 x₂ + 2 (x₀ − ½)(x₁ − ½), up to a constant.
+    x = (np.arange(1000) + 0.5) / 1000
+    main, pair = np.array([np.var(np.sin(3 * x) + x), 1 / 12, 0.09 / 12]), 4 / 144
+    expected = (main + pair * np.array([0.5, 0.5, 0])) / (main.sum() + pair)
+    assert_allclose(model.sobol_indices().shapley, expected, atol=0.02)
 
 
 @pytest.mark.parametrize(
@@ -115,8 +121,43 @@ def test_any_family_can_be_tuned(table, family):
     [
         ("rbf", 'must be "auto" or a kernel'),
         (HDMRKernel(inputs={"x7": Gaussian()}), "not a column"),
+        (HDMRKernel(inputs={2: Gaussian(), "x0": Fourier(), "typo": Gaussian()}), "'typo'"),
+        (HDMRKernel(inputs=dict.fromkeys(["x1", "x0", "typo"], InputKernel(Gaussian()))), "'typo'"),
+        (HDMRKernel(inputs={0: Gaussian(), "x0": Fourier()}), "a column twice"),
     ],
 )
 def test_bad_kernels_are_refused(table, kernel, message):
     with pytest.raises(ValueError, match=message):
         HDMRKernelSVR(kernel).fit(*table)
+
+
+@pytest.mark.parametrize("default", [None, Gaussian()])
+def test_the_default_kernel_has_nested_parameters(table, default):
+    model = HDMRKernelSVR(HDMRKernel(default))
+    model.set_params(kernel__default__length_scale=1.5, kernel__x1__length_scale=3.0)
+    used = model.fit(*table).kernel_.inputs.values()
+    assert [own.shared.length_scale for own in used] == [1.5, 3.0, 1.5]
+    HDMRKernel(default).set_params(default__length_scale=2.0)
+    assert default is None or default.length_scale is None
+
+
+def test_editing_a_learned_kernel_leaves_its_model_untouched(table):
+    model = HDMRKernelSVR(Gaussian()).fit(*table)
+    expected, length = model.predict(table[0]), model.kernel_.inputs["x0"].shared.length_scale
+    other = HDMRKernelSVR(model.kernel_).set_params(kernel__x0__shared__length_scale=0.1)
+    assert other.kernel.inputs["x0"].shared.length_scale == 0.1
+    assert model.kernel_.inputs["x0"].shared.length_scale == length
+
+    for fitted in (model, pickle.loads(pickle.dumps(model))):
+        fitted.kernel_.set_params(order_weight_2=9.0).inputs["x1"].shared.length_scale = 0.1
+        assert_array_equal(fitted.predict(table[0]), expected)
+        assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(table[0]), expected)
+
+
+def test_missing_compares_missingness_and_the_other_terms_ignore_missing_values():
+    x = [0.25, 0.25, 1.0, np.nan, np.nan]
+    expected = np.zeros((5, 5))
+    expected[3:, 3:] = 1
+    assert_array_equal(Missing().zero_mean(x, x, (-1, 1)), expected)
+    expected[:3, :3] = np.outer(x[:3], x[:3])
+    assert_allclose((Polynomial(1) + Missing()).zero_mean(x, x, (-1, 1)), expected)
