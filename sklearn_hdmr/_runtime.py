@@ -1,5 +1,9 @@
 """What surrounds a fit: the progress bar, BLAS threads, and the format of saved models."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -9,6 +13,8 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 FORMAT_VERSION = 2
+# By process, since a forked child would inherit a lock that none of its threads can release.
+_BLAS_LOCKS: dict[int, Any] = {}
 
 
 class Progress(tqdm):
@@ -49,13 +55,26 @@ def cache_blocks(n_rows: int, width: int) -> list[slice]:
     return memory_blocks(n_rows, width, 2**16)
 
 
-def blas_threads(size: int = 0) -> threadpool_limits:
+@contextmanager
+def blas_threads(size: int = 0, *, wait: bool = False) -> Iterator[None]:
     """Use one BLAS thread unless the matrices are large.
 
     NumPy and SciPy each bring a thread pool. On small matrices the two wait on each other, and
     one thread is several times faster.
+
+    The limit belongs to the process, so one Python thread at a time sets and restores it. A second
+    would take the first's limit for the caller's setting, and restore that. It therefore leaves the
+    limit alone, or with `wait` takes its turn, as it must around code that sets limits of its own.
     """
-    return threadpool_limits(1 if size <= 2000 else None, user_api="blas")
+    lock = _BLAS_LOCKS.setdefault(os.getpid(), RLock())
+    if size > 2000 or not lock.acquire(blocking=wait):
+        yield
+        return
+    try:
+        with threadpool_limits(1, user_api="blas"):
+            yield
+    finally:
+        lock.release()
 
 
 class Versioned(BaseEstimator):

@@ -6,11 +6,23 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
+from .._runtime import blas_threads
 from .._typing import Floats, Indices, Mask
 from ._signal import robust_scale
 
 # The rows from which one local noise level is taken.
 _PATCH = 128
+# Beyond this, a tree visits most rows anyway. scikit-learn's default switches here too.
+_MAX_TREE_INPUTS = 15
+
+
+def nearest_rows(X: Floats, count: int, probes: Floats | None = None) -> tuple[Floats, Indices]:
+    """Return the distances and positions of the rows nearest to each probe, or to each row."""
+    if X.shape[1] <= _MAX_TREE_INPUTS:
+        return NearestNeighbors(n_neighbors=count, algorithm="kd_tree").fit(X).kneighbors(probes)
+    # scikit-learn's exhaustive search sets and restores the BLAS limit itself.
+    with blas_threads(wait=True):
+        return NearestNeighbors(n_neighbors=count, algorithm="brute").fit(X).kneighbors(probes)
 
 
 def spikes(X: Floats, y: Floats) -> Mask:
@@ -18,7 +30,7 @@ def spikes(X: Floats, y: Floats) -> Mask:
     found = np.zeros(len(y), dtype=bool)
     if len(y) < 50:
         return found
-    near = NearestNeighbors(n_neighbors=10).fit(X).kneighbors(return_distance=False)
+    near = nearest_rows(X, 10)[1]
     # Twice, because a spike can hide among others.
     for _ in range(2):
         ranked = np.sort(y[near], axis=1)

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,6 +13,7 @@ from .._runtime import Versioned, blas_threads
 from .._typing import Floats
 from .._validation import check_number, number_or_auto
 from ._inputs import check_scales, equal_spread, is_published, read_points, read_training_rows
+from ._neighbours import nearest_rows
 from ._signal import Signal, average_repeats, denoised_view
 from ._spectrum import ladder
 
@@ -143,7 +143,7 @@ def _spatial_ladder(points: Floats, decay: float) -> Floats:
     """Return scales from twice the usual distance between points down to the nearest ones."""
     distinct = np.unique(points, axis=0) / points.max()
     probes = distinct[np.random.default_rng(0).permutation(len(distinct))[:1000]]
-    nearest = NearestNeighbors(n_neighbors=2).fit(distinct).kneighbors(probes)[0][:, 1]
+    nearest = nearest_rows(distinct, 2, probes)[0][:, 1]
     usual = float(np.sqrt(2 * distinct.var(axis=0).sum()))
     return points.max() * ladder(
         2 * usual, max(0.7 * float(np.median(nearest)), 1e-4 * usual), decay

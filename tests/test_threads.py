@@ -1,0 +1,57 @@
+import subprocess
+import sys
+
+import pytest
+
+# The second fit starts while the first holds BLAS at one thread, and ends after it.
+OVERLAP = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event, Thread, current_thread
+
+import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import sklearn_hdmr
+from sklearn_hdmr._runtime import Progress
+
+first_inside, second_inside, first_done = Event(), Event(), Event()
+
+
+def step(self, name):
+    if current_thread().name.startswith("first"):
+        first_inside.set()
+        second_inside.wait(1)
+    else:
+        second_inside.set()
+        first_done.wait(60)
+
+
+def fit():
+    X = np.random.default_rng(0).random((60, int(sys.argv[2])))
+    getattr(sklearn_hdmr, sys.argv[1])().fit(X, np.sin(5 * X[:, 0]))
+
+
+# From a thread that ends, since threadpoolctl 3.8 obeys no other while the one that set it lives.
+setter = Thread(target=threadpool_limits, args=(3, "blas"))
+setter.start()
+setter.join()
+Progress.stage = step
+with ThreadPoolExecutor(1, "first") as one, ThreadPoolExecutor(1, "second") as other:
+    first = one.submit(fit)
+    assert first_inside.wait(60)
+    second = other.submit(fit)
+    first.result()
+    first_done.set()
+    second.result()
+print({pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} - {3})
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "n_inputs"), [("HDMRKernelSVR", 2), ("HierarchicalSVR", 1), ("HierarchicalSVR", 16)]
+)
+def test_the_blas_setting_survives_overlapping_fits(name, n_inputs):
+    # In a new process, because this one holds a limit of its own for the whole session.
+    command = [sys.executable, "-c", OVERLAP, name, str(n_inputs)]
+    assert subprocess.check_output(command, text=True, timeout=120).strip() == "set()"
