@@ -176,3 +176,61 @@ def test_durations_are_read_as_seconds(wave):
     assert_array_equal(
         timed.predict(steps * np.timedelta64(10**9 // 4, "ns")), plain.predict(steps / 4)
     )
+
+
+@pytest.mark.parametrize("n_days", [4, 40])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "%d %b %Y",
+        "%b %d, %Y",
+        "%d-%b-%y",
+        "%d%b%Y:%H:%M:%S",
+        "%Y-%b-%d",
+        "%B %Y",
+        "%b-%y",
+        "%A, %dth of %B %Y at %I:%M %p",
+        "%a, %d %b %Y %H:%M:%S GMT",
+        "%a %b %d %H:%M:%S %Y",
+        "%d. %m. %Y",
+        "%m/%Y",
+    ],
+)
+def test_dates_in_other_forms_are_refused(layout, n_days):
+    days = pd.date_range("2024-12-15 09:30", periods=n_days, freq="17D").strftime(layout)
+    with pytest.raises(ValueError, match="'when' holds dates as text"):
+        HDMRKernelSVR().fit(pd.DataFrame({"when": np.resize(days, 40)}), np.arange(40))
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["Jan", "May", "December"],
+        ["Mon", "Tuesday", "Sat"],
+        ["01-Jan", "02-Feb", "12-Dec"],
+        ["Mark 1", "Mark 2", "Decoy 3"],
+        ["May wheat 1", "May wheat 2", "July corn 1"],
+    ],
+)
+def test_names_of_months_and_weekdays_are_levels(levels):
+    X, y = pd.DataFrame({"name": levels * 5}), [1, 7, 2] * 5
+    assert_allclose(HDMRKernelSVR(C=1e6, epsilon=0).fit(X, y).predict(X), y, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [np.float32([0.1, 0.7, 1e-5]), np.array(["2024-01-01", "2024-02-01", "2025-01-01"], "M8[ns]")],
+)
+@pytest.mark.parametrize("declared", [False, True])
+def test_levels_match_between_a_plain_and_a_category_dtype(levels, declared):
+    plain, y = pd.DataFrame({"dose": np.tile(levels, 5)}), [1, 7, 2] * 5
+    odds = {"dose": dict.fromkeys(levels, 1 / 3)} if declared else None
+    frames = plain, plain.astype("category")
+    for fitted, given in (frames, frames[::-1]):
+        model = HDMRKernelSVR(C=1e6, epsilon=0, categorical_features=["dose"], distributions=odds)
+        assert_allclose(model.fit(fitted, y).predict(given), y, atol=0.01)
+
+
+def test_a_number_that_is_only_near_a_level_is_unseen():
+    model = HDMRKernelSVR(categorical_features=[0]).fit([[0.1], [0.7]] * 5, [1, 7] * 5)
+    assert model.predict_component([[0.1 + 1e-10]], 0) == 0

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._table import Column, encode_cells, level_label
+from .._table import Column, encode_cells, level_codes, level_label
 from .._typing import Floats
 from .._validation import column_position
 from ..kernels import InputKernel
@@ -99,8 +99,12 @@ def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measu
     if not isinstance(declared, Mapping):
         atoms = declared_measure(as_distribution(declared, name), _STEPS[0])
         declared = dict(zip(atoms.nodes, atoms.weights, strict=True))
-    odds = {level_label(level): probability for level, probability in declared.items()}
-    levels = column["levels"]
+    levels, labels = column["levels"], [level_label(level) for level in declared]
+    # The declared levels take the column's spelling, as the levels of new rows do.
+    for level, code in zip(levels, level_codes(np.array(levels, object), labels), strict=True):
+        if not np.isnan(code) and labels[int(code)] not in levels:
+            labels[int(code)] = level
+    odds = dict(zip(labels, declared.values(), strict=True))
     # A missing value needs no probability: without one it is averaged out.
     seen = [levels[int(code)] for code in np.unique(x)]
     if unlisted := [level for level in seen if level is not None and level not in odds]:

@@ -1,6 +1,6 @@
 """Turn arrays and data frames, as users have them, into matrices of floats."""
 
-from ._cells import level_label
+from ._cells import level_codes, level_label
 from ._columns import (
     MAX_TABLE_ROWS,
     Column,
@@ -21,6 +21,7 @@ __all__ = [
     "encode_in_blocks",
     "feature_names",
     "fit_columns",
+    "level_codes",
     "level_label",
     "marked_columns",
     "read_columns",

@@ -1,7 +1,7 @@
 """What the cells of a column of text or Python objects hold."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -14,7 +14,18 @@ _NUMBER_TYPES = (Real, Decimal, np.bool_)
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]? ?[-+−]?\d[\d.,'\s]*([eE][-+]?\d+)?[%$€£)]?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_MONTH = re.compile(r"\d{4}-\d\d")
-_OTHER_DATE = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{2,4}\b.*")
+_NUMERIC_DATE = re.compile(
+    r"\d{1,4}([/.-]) ?\d\d?\1 ?\d{2,4}(?!\d).*|(0?[1-9]|1[0-2])/\d{4}|\d{4}/(0?[1-9]|1[0-2])"
+)
+# Written out, since the names in the calendar module follow the locale.
+_MONTH = re.compile(
+    "(jan|january)|(feb|february)|(mar|march)|(apr|april)|(may)|(june?)|(july?)|(aug|august)"
+    "|(sept?|september)|(oct|october)|(nov|november)|(dec|december)"
+)
+_DATE_FILLER = re.compile(
+    r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|st|nd|rd|th|of|the"
+)
+_CLOCK = re.compile(r"(at )?(\d\d?:\d\d|\d\d? ?[ap]m\b).*")
 _IF_LEVELS = "If its values are levels, list it in categorical_features."
 
 
@@ -52,18 +63,27 @@ def level_codes(cells: np.ndarray, levels: list[str | None]) -> np.ndarray:
     """
     labels = level_labels(cells)
     codes = {label: float(code) for code, label in enumerate(levels)}
-    unknown = set(labels) - set(codes)
-    values = np.array([_label_value(level) for level in levels if unknown])
-    for label in unknown:
-        matches = np.flatnonzero(values == _label_value(label))
-        codes[label] = float(matches[0]) if len(matches) == 1 else np.nan
+    if unknown := set(labels) - set(codes):
+        by_value = defaultdict(list)
+        for code, level in enumerate(levels):
+            by_value[_label_value(level)].append(float(code))
+        by_value.pop(None, None)
+        for label in unknown:
+            matches = by_value[_label_value(label)]
+            codes[label] = matches[0] if len(matches) == 1 else np.nan
     return np.array([codes[label] for label in labels], dtype=float)
 
 
-def _label_value(label: str | None) -> float:
+def _label_value(label: str | None) -> Any:
+    """Return the number or the time that a label stands for, or None."""
     if label and label.lower() in ("true", "false"):
         return float(label.lower() == "true")
-    return _number(label) if _reads(label, _number) else np.nan
+    if not _reads(label, _number):
+        return _moment(label).astype("M8[us]").item() if _reads(label, _moment) else None
+    number = _number(label)
+    # Some containers widen the float32 0.1 to 0.10000000149011612, and others print it as 0.1.
+    widened = abs(number) < 2**23 and float(np.float32(number)) == number
+    return float(str(np.float32(number))) if widened else number
 
 
 def typed(cells: np.ndarray, name: str) -> np.ndarray | None:
@@ -125,9 +145,7 @@ def check_levels(cells: np.ndarray, name: str) -> None:
         rows = sum(counts[label] for label in labels)
         return len(labels) > 0.8 * len(counts) or rows > 0.9 * counts.total()
 
-    if mostly(
-        [label for label in counts if _OTHER_DATE.fullmatch(label) or _ISO_DATE.match(label)]
-    ):
+    if mostly([label for label in counts if _is_date(label)]):
         raise ValueError(
             f"Column {name!r} holds dates as text, and {first_unreadable(counts, _moment)!r} is "
             "not in ISO form (2024-01-31). Parse the column first, for example with "
@@ -150,6 +168,19 @@ def check_levels(cells: np.ndarray, name: str) -> None:
             f"Column {name!r} has {len(counts)} different texts in {counts.total()} rows, so it "
             f"looks like an identifier, which cannot predict new rows. Drop it. {_IF_LEVELS}"
         )
+
+
+def _is_date(label: str) -> bool:
+    """Tell whether text is a date in digits, or a month's name with a day or a year."""
+    if _NUMERIC_DATE.fullmatch(label) or _ISO_DATE.match(label):
+        return True
+    # One number stands for the clock and what follows it, since a time zone can be any word.
+    day = _CLOCK.sub(" 0", label.lower())
+    words = [word for word in re.findall(r"[^\W\d_]+", day) if not _DATE_FILLER.fullmatch(word)]
+    if len(words) != 1 or not (month := _MONTH.fullmatch(words[0])):
+        return False
+    # In "03-Mar" the number only makes the names of the months sort.
+    return [int(number) for number in re.findall(r"\d+", day)] not in ([], [month.lastindex])
 
 
 def first_unreadable(cells: Any, parse: Any = _number) -> Any:
