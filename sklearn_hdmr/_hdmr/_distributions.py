@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from ..kernels._measure import (
 from ..kernels._terms import InputTerms
 
 _STEPS = (128, 256, 512, 1024, 2048, 4096)
+_MAX_DESIGN_ROWS = 2000
+# A numeric input with no more values than this is taken to be set to chosen levels, and not drawn.
+MAX_DESIGN_LEVELS = 20
 
 
 @dataclass
@@ -73,7 +76,31 @@ def declared_by_position(distributions: Any, names: list[str]) -> list[Any]:
     return list(distributions)
 
 
-def describe_input(name: str, column: Column, declared: Any, x: Floats, weights: Floats) -> Input:
+class Design(NamedTuple):
+    """Some or all of the training rows of X, with their replicates counted."""
+
+    rows: Floats
+    points: Floats
+    """The distinct rows."""
+    n_draws: float
+    """The number of independent draws that the rows are worth."""
+
+    @classmethod
+    def of(cls, X: Floats) -> "Design":
+        rows = X[np.random.default_rng(0).permutation(len(X))[:_MAX_DESIGN_ROWS]]
+        keys = np.where(np.isnan(rows), np.inf, rows)
+        _, first, counts = np.unique(keys, axis=0, return_index=True, return_counts=True)
+        # Where the points fill most of a grid, independent draws repeat each other too. Elsewhere
+        # a repeat is a replicate, and Kish's effective sample size allows for it.
+        fills_grid = np.log(2 * len(first)) > sum(np.log(len(np.unique(x))) for x in keys.T)
+        return cls(
+            rows, rows[first], len(rows) if fills_grid else len(rows) ** 2 / float(counts @ counts)
+        )
+
+
+def describe_input(
+    name: str, column: Column, declared: Any, x: Floats, weights: Floats, design: Design
+) -> Input:
     """Return an input, and warn if its declared distribution does not match its data.
 
     Declared levels that the data lacks are appended to the column's levels.
@@ -83,7 +110,9 @@ def describe_input(name: str, column: Column, declared: Any, x: Floats, weights:
         return Input(name, is_category, is_constant, empirical_measure(x, weights))
     if is_category:
         measure = _level_measure(name, column, declared, x)
-        _warn_if_empty(name, float(measure.weights[~np.isin(measure.nodes, x)].sum()), len(x))
+        _warn_if_empty(
+            name, float(measure.weights[~np.isin(measure.nodes, x)].sum()), design.n_draws
+        )
         return Input(name, True, is_constant, measure, True)
     if column["kind"] != "number":
         if np.shape(declared) != (2,):
@@ -91,7 +120,7 @@ def describe_input(name: str, column: Column, declared: Any, x: Floats, weights:
         declared = encode_cells(np.fromiter(declared, dtype=object), column, name)
     distribution = as_distribution(declared, name)
     measure = declared_measure(distribution, _STEPS[2])
-    _check_coverage(name, measure, x[~np.isnan(x)])
+    _check_coverage(name, measure, x[~np.isnan(x)], len(design.points))
     return Input(name, False, is_constant, measure, True, distribution)
 
 
@@ -125,7 +154,7 @@ def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measu
     return empirical_measure(np.array([levels.index(level) for level in odds], float), values)
 
 
-def _check_coverage(name: str, measure: Measure, x: Floats) -> None:
+def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> None:
     values = np.unique(x)
     slack = 1e-6 * (measure.high - measure.low)
     first = np.searchsorted(values, measure.nodes - slack)
@@ -133,8 +162,10 @@ def _check_coverage(name: str, measure: Measure, x: Floats) -> None:
     empty = first == last
     gaps = np.bincount(first[empty], measure.weights[empty], minlength=len(values) + 1)
     # A design on a few levels leaves gaps on purpose.
-    inner = gaps[1:-1].max() if len(values) > 20 else 0
-    if _warn_if_empty(name, min(1, max(gaps[0] + gaps[-1], inner)), len(x)):
+    drawn = len(values) > MAX_DESIGN_LEVELS
+    mass = max(gaps[0] + gaps[-1], gaps[1:-1].max() if drawn else 0)
+    # A replicate is no further chance to land in a gap.
+    if _warn_if_empty(name, min(1, mass), len(values) if drawn else min(n_points, len(x))):
         return
     inside = (x >= measure.low - slack) & (x <= measure.high + slack)
     if np.sum(~inside) > max(3, 0.3 * len(x)):
@@ -144,9 +175,9 @@ def _check_coverage(name: str, measure: Measure, x: Floats) -> None:
         )
 
 
-def _warn_if_empty(name: str, mass: float, n_rows: int) -> bool:
+def _warn_if_empty(name: str, mass: float, n_draws: float) -> bool:
     """Warn if more mass lies away from the data than a sample of this size can explain."""
-    suspicious = mass > 0.1 and (1 - mass) ** max(n_rows, 1) < 1e-6
+    suspicious = mass > 0.1 and (1 - mass) ** max(n_draws, 1) < 1e-6
     if suspicious:
         _warn(
             f"The declared distribution of column {name!r} has {mass:.0%} of its mass where there "

@@ -27,7 +27,7 @@ from ..kernels._measure import Measure, fences
 from ..kernels._terms import InputTerms
 from ._calibration import kept_sample
 from ._dependence import dependent_inputs
-from ._distributions import Input, declared_by_position, describe_input
+from ._distributions import Design, Input, declared_by_position, describe_input
 from ._explanations import ExplanationsMixin
 from ._fitting import Settings, fit_rows
 from ._forms import N_STAGES
@@ -228,7 +228,8 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         # all the solver's digits.
         rows = rows._replace(y=rows.y.clip(*fences(np.unique(rows.y), 1e5)))
         parts = zip(names, self._columns, declared, rows.X.T, strict=True)
-        return rows, [describe_input(*part, rows.weights) for part in parts]
+        design = Design.of(rows.X)
+        return rows, [describe_input(*part, rows.weights, design) for part in parts]
 
     def _by_blocks(self, X: ArrayLike, function: Callable[[Floats], Floats]) -> Floats:
         check_is_fitted(self)

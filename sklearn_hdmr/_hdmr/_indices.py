@@ -46,7 +46,7 @@ class SobolIndices:
     feature_names : list of str
         The names of the inputs.
     dependent_features : list of str
-        The inputs that were clearly not independent in training, and had no declared distribution.
+        The inputs that were clearly not independent in training.
     confidence_level : float or None
         The level that was asked for. Without one, the next three are None.
     first_order_interval : ndarray of shape (n_features, 2) or None

@@ -75,10 +75,26 @@ def test_covariance_decomposition_of_correlated_normals(rng):
         structural, total = slopes[i] ** 2, slopes[i] * (covariance @ slopes)[i]
         expected = np.array([structural, total - structural, total]) / variance
         assert_allclose(shares[(f"x{i}",)], expected, atol=0.04)
-    assert sum(share.total for share in shares.values()) == pytest.approx(1)
+    # The function is linear, so the pairs and the higher orders have no share.
+    rest = [share for names, share in shares.items() if names not in [("x0",), ("x1",), ("x2",)]]
+    assert_allclose(rest, 0, atol=1e-3)
 
 
-def test_dependent_columns_are_named_unless_declared(rng):
+def test_covariance_decomposition_on_a_grid_is_the_analysis_of_variance(model):
+    def closed(subset):
+        return conditional_mean(model, subset).var() / model.predict(GRID).var()
+
+    expected = {(f"x{i}",): closed([i]) for i in range(5)}
+    for i, j in combinations(range(5), 2):
+        expected[f"x{i}", f"x{j}"] = closed([i, j]) - closed([i]) - closed([j])
+    expected["higher orders",] = 1 - sum(expected.values())
+    shares = model.covariance_decomposition(GRID)
+    assert shares.keys() == expected.keys()
+    for names, share in expected.items():
+        assert_allclose(shares[names], [share, 0, share], atol=1e-7)
+
+
+def test_dependent_columns_are_named(rng):
     X = pd.DataFrame(rng.random((80, 3)), columns=["size", "free", "mass"])
     X["mass"] = X["size"] ** 3 + 0.1 * X["mass"]
     X["class"] = np.where(X["size"] > 0.5, "big", "small")
@@ -87,4 +103,4 @@ def test_dependent_columns_are_named_unless_declared(rng):
     assert indices.dependent_features == ["size", "mass", "class"]
     assert "size, mass, class.\nFor shares that allow for this, use covariance_dec" in str(indices)
     declared = HDMRKernelSVR(distributions=[(0, 1), (0, 1), (0, 1.1)]).fit(X.iloc[:, :3], y)
-    assert "Not independent" not in str(declared.sobol_indices())
+    assert declared.sobol_indices().dependent_features == ["size", "mass"]
