@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 from .._typing import Floats
 
@@ -15,6 +15,10 @@ MAX_ATOMS = 2048
 _LAST_SCORE = 6.5
 # The mass left outside the range of a distribution, on each side.
 _TAIL = 1e-4
+# A tabulated density reaches sinh(20) = 2e8 interquartile ranges from its median.
+_TABLE_REACH, _TABLE_SIZE = 20.0, 4097
+# A tabulated discrete distribution has this many atoms on each side of its median.
+_ATOM_REACH = 2**16
 
 
 @dataclass(frozen=True)
@@ -97,22 +101,61 @@ def declared_measure(distribution: Any, n_steps: int) -> Measure:
     low, high = distribution.support() if is_uniform else distribution.ppf([_TAIL, 1 - _TAIL])
     if isinstance(family, stats.rv_discrete):
         scores = np.linspace(-_LAST_SCORE, _LAST_SCORE, 4 * MAX_ATOMS)
-        nodes = np.unique(distribution.ppf(special.ndtr(scores))).astype(float)
+        nodes = np.unique(_quantiles(distribution, scores)).astype(float)
         # Between the atoms, where round-off in a shifted atom cannot move the cdf.
-        below = distribution.cdf((nodes[:-1] + nodes[1:]) / 2)
+        cuts = (nodes[:-1] + nodes[1:]) / 2
+        # Some families, such as hypergeom and yulesimon, have the right cdf only at whole numbers.
+        below = distribution.cdf(cuts if (nodes % 1).any() else np.floor(cuts))
         weights = np.diff(np.r_[0, below, 1])
         measure = Measure(nodes[weights > 0], weights[weights > 0], float(low), float(high))
         return measure.coarsened(MAX_ATOMS)
 
     scores = np.linspace(-_LAST_SCORE, _LAST_SCORE, n_steps + 1)
     weights = np.exp(-(scores**2) / 2)
-    nodes = distribution.ppf(special.ndtr(scores))
+    nodes = _quantiles(distribution, scores)
     measure = Measure(nodes, weights / weights.sum(), float(low), float(high))
     if is_uniform:
         return replace(measure, uniform=(measure.low, measure.high))
     if isinstance(family, type(stats.norm)):
         return replace(measure, normal=(float(distribution.mean()), float(distribution.std())))
     return measure
+
+
+def _quantiles(distribution: Any, scores: Floats) -> Floats:
+    """Return the quantiles at these normal scores.
+
+    Where a family defines no `_ppf`, SciPy searches its cdf for each quantile, which is slow and
+    fails far in the tails. One table of the density serves instead, if it holds all the mass.
+    """
+    family = getattr(distribution, "dist", distribution)
+    quantiles = None
+    with np.errstate(all="ignore"):
+        if type(family)._ppf in (stats.rv_continuous._ppf, stats.rv_discrete._ppf):
+            tabulate = _from_atoms if isinstance(family, stats.rv_discrete) else _from_density
+            quantiles = tabulate(distribution, scores)
+    return np.sort(distribution.ppf(special.ndtr(scores))) if quantiles is None else quantiles
+
+
+def _from_density(distribution: Any, scores: Floats) -> Floats | None:
+    lower, median, upper = distribution.ppf([0.25, 0.5, 0.75])
+    width = upper - lower
+    ends = np.arcsinh((np.array(distribution.support()) - median) / width)
+    steps = np.linspace(max(ends[0], -_TABLE_REACH), min(ends[1], _TABLE_REACH), _TABLE_SIZE)
+    x = np.clip(median + width * np.sinh(steps), *distribution.support())
+    density = np.nan_to_num(distribution.pdf(x), posinf=0) * width * np.cosh(steps)
+    cdf = np.maximum.accumulate(integrate.cumulative_simpson(density, x=steps, initial=0))
+    if not abs(cdf[-1] - 1) < 1e-6:
+        return None
+    inside = (cdf > 0) & (cdf < cdf[-1])
+    return np.interp(scores, special.ndtri(cdf[inside] / cdf[-1]), x[inside])
+
+
+def _from_atoms(distribution: Any, scores: Floats) -> Floats | None:
+    atoms = distribution.median() + np.arange(-_ATOM_REACH, _ATOM_REACH + 1)
+    cdf = np.cumsum(distribution.pmf(atoms))
+    if not abs(cdf[-1] - 1) < _TAIL:
+        return None
+    return atoms[np.searchsorted(cdf / cdf[-1], special.ndtr(scores))]
 
 
 def is_bounds(value: Any) -> bool:

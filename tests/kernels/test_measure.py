@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from sklearn_hdmr import HDMRKernelSVR
+from sklearn_hdmr.kernels._measure import declared_measure
+
+
+@pytest.mark.parametrize(
+    "distribution",
+    [
+        stats.norminvgauss(1.5, 0.4),
+        stats.norminvgauss(1.5, 0.4, loc=1e6, scale=1e-3),
+        stats.genhyperbolic(0.5, 1.5, -0.5),
+        stats.geninvgauss(2.3, 1.5),
+        stats.exponnorm(1.5),
+        stats.foldnorm(2),
+        stats.betanbinom(5, 9.3, 1),
+        stats.nchypergeom_fisher(140, 80, 60, 0.5),
+        stats.hypergeom(30, 12, 6),
+        stats.yulesimon(11),
+        stats.betabinom(5, 2.3, 0.63, loc=0.5),
+    ],
+    ids=lambda distribution: distribution.dist.name,
+)
+def test_families_without_a_formula_for_quantiles_have_the_right_moments(distribution):
+    measure = declared_measure(distribution, 512)
+    scores = (measure.nodes - distribution.mean()) / distribution.std()
+    assert_allclose([measure.weights @ scores, measure.weights @ scores**2], [0, 1], atol=1e-4)
+
+
+def test_a_density_that_no_table_can_hold_is_left_to_scipy():
+    # The density of vonmises repeats along the whole line.
+    measure = declared_measure(stats.vonmises(4), 128)
+    mean_cosine = stats.vonmises(4).expect(np.cos).real
+    assert measure.weights @ np.cos(measure.nodes) == pytest.approx(mean_cosine, abs=1e-6)
+
+
+def test_a_normal_inverse_gaussian_input_gives_the_analytic_indices(rng):
+    skewed = stats.norminvgauss(1.5, 0.4)
+    X = np.c_[skewed.rvs(100, random_state=rng), rng.normal(size=100)]
+    model = HDMRKernelSVR(distributions=[skewed, stats.norm()]).fit(X, X.sum(axis=1))
+    assert model.mean_ == pytest.approx(skewed.mean(), abs=2e-3)
+    expected = np.array([skewed.var(), 1]) / (skewed.var() + 1)
+    assert_allclose(model.sobol_indices().first_order, expected, atol=2e-3)
