@@ -36,13 +36,13 @@ class CovarianceShare(NamedTuple):
 
 
 def covariance_shares(
-    components: Iterable[tuple[tuple[str, ...], Floats]], prediction: Floats
+    components: Iterable[tuple[tuple[str, ...], Floats]], prediction: Floats, resolution: float
 ) -> dict[tuple[str, ...], CovarianceShare]:
     """Return the share of each component, and of what they leave of the prediction."""
-    if not (unit := np.ptp(prediction)):
+    if (unit := np.ptp(prediction)) <= resolution:
         raise ValueError(
-            "The predictions for X are all equal, so there is no variance to share out. "
-            "Give several different rows."
+            "The model is constant over the rows of X, so there is no variance to share out. "
+            "Give several different rows, and check that the model predicts y."
         )
     centred = (prediction - prediction.mean()) / unit
 

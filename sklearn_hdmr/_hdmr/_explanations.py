@@ -19,6 +19,9 @@ from ._indices import GroupIndex, SobolIndices
 from ._uncertainty import UncertaintyMixin
 from ._variance import Variances
 
+# Where the optimum is a constant, the solver's answer varies by less than this share of y.
+_SOLVER_ERROR = 1e-6
+
 
 class ExplanationsMixin(UncertaintyMixin, ABC):
     """Components, indices and attributions, all exact for the fitted model."""
@@ -99,7 +102,7 @@ class ExplanationsMixin(UncertaintyMixin, ABC):
         Raises
         ------
         ValueError
-            If the model is constant.
+            If the model is constant, up to round-off.
 
         Warns
         -----
@@ -190,14 +193,22 @@ class ExplanationsMixin(UncertaintyMixin, ABC):
         components = (
             (tuple(names[i] for i in s), basis.predict(encoded, coef, s)) for s in subsets
         )
-        return covariance_shares(components, basis.predict(encoded, coef))
+        return covariance_shares(components, basis.predict(encoded, coef), self._resolution())
 
     def _encode(self, X: ArrayLike) -> Floats:
         return self._by_blocks(X, lambda rows: rows)
 
     def _variances(self) -> Variances:
         check_is_fitted(self)
-        return Variances(self._basis, self.dual_coef_[0])
+        return Variances(self._basis, self.dual_coef_[0], self._resolution())
+
+    def _resolution(self) -> float:
+        """Return the variation in the model that round-off alone can cause, in the units of y."""
+        # The median of the distinct values, so that neither ties nor a gross error set the scale.
+        values = np.unique(self._sample["y"]) if self._sample else np.array([self.mean_])
+        return _SOLVER_ERROR * float(np.median(np.abs(values - self.mean_))) + 1e-14 * abs(
+            self.mean_
+        )
 
     def _positions(self, features: int | str | Sequence[int | str]) -> list[int]:
         keys = [features] if isinstance(features, str | int | np.integer) else list(features)

@@ -28,10 +28,11 @@ _ROUND_OFF, _TOLERANCE = 1e-14, 1e-7
 class Variances:
     """The variances of the components of Σ coef × kernel, in units of `unit` squared.
 
-    Entry (r, i) of `by_order` sums the components of order r + 1 that contain input i.
+    Entry (r, i) of `by_order` sums the components of order r + 1 that contain input i. A model
+    whose standard deviation is no more than `resolution` is refused as constant.
     """
 
-    def __init__(self, basis: Basis, coef: Floats) -> None:
+    def __init__(self, basis: Basis, coef: Floats, resolution: float = 0.0) -> None:
         # In units of the largest coefficient, since the square of an extreme y would overflow.
         self.unit = float(np.abs(coef).max(initial=0)) or 1.0
         self.coef, self.weights = coef / self.unit, np.array(basis.order_weights)
@@ -55,10 +56,11 @@ class Variances:
 
         self.by_order = self._by_order(list(range(n_inputs)))
         self.total = float(_split_evenly(self.by_order).sum())
-        if not self.total:
+        if not self.total**0.5 * self.unit > resolution:
             raise ValueError(
                 "The model is constant, so there is no variance to share out. "
-                "Check that X varies, and that y varies by more than epsilon."
+                "Check that X varies, that y varies by more than epsilon, and that max_order is "
+                "high enough for y."
             )
 
     def shapley(self) -> Floats:

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
+from sklearn_hdmr.kernels import Gaussian, HDMRKernel
 
 GRID = np.array(list(product([0.0, 1.0, 3.0], repeat=5)))
 SUBSETS = [subset for order in range(1, 6) for subset in combinations(range(5), order)]
@@ -104,3 +105,41 @@ def test_dependent_columns_are_named(rng):
     assert "size, mass, class.\nFor shares that allow for this, use covariance_dec" in str(indices)
     declared = HDMRKernelSVR(distributions=[(0, 1), (0, 1), (0, 1.1)]).fit(X.iloc[:, :3], y)
     assert declared.sobol_indices().dependent_features == ["size", "mass"]
+
+
+CUBE = np.array(list(product([0.0, 1.0], repeat=3)))
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1, 1e20])
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        (CUBE, CUBE.sum(axis=1) % 2 - 0.5),
+        (np.r_[CUBE, CUBE], np.r_[1 + CUBE @ [1, 2, 4], -1 - CUBE @ [1, 2, 4]]),
+    ],
+    ids=["parity", "opposite_replicates"],
+)
+def test_a_model_that_varies_by_round_off_is_constant(X, y, unit):
+    model = HDMRKernelSVR(max_order=2).fit(X, unit * y)
+    for explain in (
+        model.sobol_indices,
+        model.largest_components,
+        lambda: model.group_indices({"first": [0]}),
+        lambda: model.covariance_decomposition(X),
+    ):
+        with pytest.raises(ValueError, match="The model is constant"):
+            explain()
+
+
+def test_the_error_of_the_solver_is_not_shared_out(rng):
+    # Nine rows in ten are zero, so the exact ε-insensitive optimum is a constant.
+    X, y = rng.integers(0, 3, (300, 2)), (rng.random(300) < 0.1) * rng.exponential(size=300)
+    kernel = HDMRKernel(Gaussian(1.0, weight=1.0), order_weights={2: 1.0})
+    with pytest.raises(ValueError, match="The model is constant"):
+        HDMRKernelSVR(kernel, C=100, epsilon=0.01).fit(X, y).sobol_indices()
+
+
+def test_a_faint_effect_on_a_large_offset_is_not_round_off(table):
+    X = table[0]
+    model = HDMRKernelSVR(distributions=[(0, 1)] * 3).fit(X, 1e9 + X[:, 0] + 2 * X[:, 1])
+    assert_allclose(model.sobol_indices().first_order, [0.2, 0.8, 0], atol=1e-4)
