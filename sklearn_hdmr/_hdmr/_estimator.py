@@ -32,6 +32,7 @@ from ._explanations import ExplanationsMixin
 from ._fitting import Settings, fit_rows
 from ._forms import N_STAGES
 from ._model import resolve_kernel
+from ._portable import from_portable, to_portable
 
 
 class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
@@ -242,6 +243,7 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
     def __getstate__(self) -> dict[str, Any]:
         # These are derived, so a saved model holds only plain data and public kernels.
         state = super().__getstate__()
+        state["distributions"] = to_portable(self.distributions)
         state.pop("_posterior", None)
         if state.pop("_basis", None) is None:
             state.pop("_centres", None)
@@ -249,6 +251,7 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        self.distributions = from_portable(self.distributions)
         if "_centres" in state:
             # Format 1 has neither of these.
             self._sample, self._calibration = state.get("_sample"), state.get("_calibration")

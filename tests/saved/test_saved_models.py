@@ -2,12 +2,15 @@ import pickle
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pandas as pd
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.base import clone
 
-from sklearn_hdmr import HierarchicalSVR, _runtime
+from sklearn_hdmr import HDMRKernelSVR, HierarchicalSVR, _runtime
 
 FILES = sorted(Path(__file__).parent.glob("format_*/*.joblib"))
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}-{p.stem}")
@@ -64,3 +67,40 @@ def test_a_newer_format_is_refused(monkeypatch):
         data = pickle.dumps(HierarchicalSVR())
     with pytest.raises(ValueError, match=r"format 999.*Upgrade"):
         pickle.loads(data)
+
+
+DAYS = pd.date_range("2024-01-01", periods=30)
+ZONED = DAYS.tz_localize("Europe/Berlin")
+
+
+@pytest.mark.parametrize(
+    ("cells", "entry"),
+    [
+        (["p", "q", None] * 10, {"p": 0.5, "q": 0.3, None: 0.2}),
+        (["p", "q", None] * 10, {"p": 0.5, "q": 0.3, pd.NA: 0.2}),
+        ([True, False] * 15, {True: 0.7, False: 0.3}),
+        (list(DAYS[:2]) * 15, {DAYS[0]: 0.7, DAYS[1]: 0.3}),
+        (DAYS, (DAYS[0], DAYS[-1])),
+        (DAYS, DAYS[[0, -1]]),
+        (ZONED, [ZONED[0], ZONED[-1]]),
+        (DAYS - DAYS[0], (pd.Timedelta(0), pd.Timedelta(days=29))),
+        (np.linspace(-2, 2, 30), stats.norm(0.1, 1)),
+    ],
+)
+@pytest.mark.parametrize("by_name", [True, False])
+def test_declared_distributions_survive_skops(cells, entry, by_name):
+    X, y = pd.DataFrame({"own": cells, "x": np.arange(30)}), np.arange(30) % 6 + np.arange(30)
+    declared = {"own": entry} if by_name else [entry, None]
+    model = HDMRKernelSVR(distributions=declared).fit(X, y)
+    data = skops.io.dumps(model)
+    assert model.distributions is declared
+    loaded = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+    assert_array_equal(loaded.predict(X), model.predict(X))
+    assert clone(loaded).fit(X, y).mean_ == pytest.approx(model.mean_, abs=1e-9)
+
+
+def test_level_probabilities_load_as_they_were_given():
+    declared = {"a": {None: 0.5, "p": 0.5}, 1: {True: 0.7, False: 0.3}, 2: (0, 1)}
+    assert (
+        pickle.loads(pickle.dumps(HDMRKernelSVR(distributions=declared))).distributions == declared
+    )
