@@ -5,6 +5,8 @@ A learner for FLAML
 ``HDMRKernelSVR`` tunes itself, so the search only picks its order. This needs the ``automl`` extra.
 """
 
+import numpy as np
+import pandas as pd
 from flaml import AutoML, tune
 from flaml.automl.model import SKLearnEstimator
 
@@ -21,12 +23,24 @@ class HDMRLearner(SKLearnEstimator):
     def search_space(cls, data_size, task):
         return {"max_order": {"domain": tune.randint(1, 5), "init_value": 3}}
 
+    def _preprocess(self, X):
+        # FLAML would replace the levels of a text column by codes, which read as numbers.
+        return X
 
-problem = piston()
+
+def runs(n_runs, seed):
+    """Return runs of a piston whose cycle time also depends on its seal, a column of text."""
+    problem, factors = piston(), {"graphite": 1.0, "leather": 1.3, "rubber": 0.8, "steel": 1.1}
+    X, y = problem.sample(n_runs, random_state=seed)
+    X = pd.DataFrame(X, columns=problem.feature_names)
+    X["seal"] = np.random.default_rng(seed).permutation(np.resize(list(factors), n_runs))
+    return X, y * X["seal"].map(factors)
+
+
 automl = AutoML()
 automl.add_learner("hdmr", HDMRLearner)
 automl.fit(
-    *problem.sample(120, random_state=0),
+    *runs(160, seed=0),
     task="regression",
     estimator_list=["hdmr", "rf"],
     learner_selector="roundrobin",
@@ -34,5 +48,5 @@ automl.fit(
     max_iter=4,
     verbose=0,
 )
-score = automl.score(*problem.sample(500, random_state=1))
+score = automl.score(*runs(500, seed=1))
 print(f"Best learner: {automl.best_estimator} {automl.best_config}; R² on new runs: {score:.4f}")

@@ -22,7 +22,7 @@ X, _ = problem.sample(400, random_state=1)
 explanation = shap.Explanation(
     model.shap_values(X),
     base_values=np.full(len(X), model.mean_),
-    data=X,
+    data=np.asarray(X),  # shap's plots cannot index a frame.
     feature_names=problem.feature_names,
 )
 gap = explanation.base_values + explanation.values.sum(axis=1) - model.predict(X)

@@ -7,7 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 import pytest
+
+from sklearn_hdmr import HDMRKernelSVR
+from sklearn_hdmr.kernels import Categorical
 
 ROOT = Path(__file__).parents[1]
 EXPECTED = {
@@ -69,3 +74,22 @@ def test_the_code_in_the_manual_runs(page):
 def test_the_api_reference_lists_every_public_name(module):
     listed = re.findall(r"^   (\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
     assert set(import_module(f"sklearn_hdmr{module}").__all__) <= set(listed)
+
+
+@pytest.mark.parametrize("text", [False, True])
+def test_the_shap_recipe_takes_a_frame(table, text):
+    shap = pytest.importorskip("shap", reason="needs the docs extra")
+    X, y = pd.DataFrame(table[0], columns=["a", "b", "c"]), table[1]
+    if text:
+        X["c"] = np.where(X["c"] > 0.5, "high", "low")
+    model = HDMRKernelSVR().fit(X, y)
+    page = (ROOT / "docs/explanations.md").read_text("utf-8")
+    names = {"model": model, "X": X, "values": model.shap_values(X)}
+    exec(re.search(r"```python\n([^`]*import shap[^`]*)```", page)[1], names)
+    shap.plots.scatter(names["explanation"][:, "c"], color=names["explanation"][:, "a"])
+    assert list(names["explanation"][:, "c"].data) == list(X["c"])
+
+
+def test_the_flaml_learner_keeps_levels_as_categories():
+    automl = runpy.run_path(str(ROOT / "examples/automl_flaml.py"))["automl"]
+    assert type(automl.model.estimator.kernel_.inputs["seal"].shared) is Categorical
