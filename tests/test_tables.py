@@ -157,8 +157,13 @@ def test_levels_match_when_a_batch_is_parsed_as_another_dtype(levels):
 def test_tied_rows_count_as_observations(rng, make):
     X = np.repeat(np.arange(4.0), 40)[:, None]
     y = np.round(0.4 * X[:, 0] + rng.normal(0, 0.7, 160))
-    # To half a step, which is what an ε-insensitive loss resolves on whole numbers.
-    assert_allclose(make().fit(X, y).predict(X), 0.4 * X[:, 0], atol=0.5)
+    predictions = make().fit(X, y).predict(X)
+    # Within 2.5 standard errors, of the mean of 40 rows and of a slope. Rounding adds 1/12 to the
+    # variance of the noise.
+    noise = np.sqrt(0.7**2 + 1 / 12)
+    assert_allclose(predictions, 0.4 * X[:, 0], atol=2.5 * noise / np.sqrt(40))
+    slope = np.polyfit(X[:, 0], predictions, 1)[0]
+    assert slope == pytest.approx(0.4, abs=2.5 * noise / np.sqrt(160 * X.var()))
 
 
 def test_months_as_text_are_dates():

@@ -74,7 +74,16 @@ def test_a_warm_search_starts_at_the_likelihood_optimum(table):
         HDMRKernelSVR(), *table, random_state=0, scoring="neg_mean_absolute_error", **SMALL
     )
     assert_allclose(search.cv_results_["mean_test_score"][0], expected, rtol=1e-3)
-    assert search.best_score_ >= expected * 1.001
+
+
+def test_a_search_improves_on_a_poor_start(table, rng):
+    X, y = table
+    poor = HDMRKernelSVR(epsilon=0.3 * y.std())
+    search = genetic_search(poor, X, y, random_state=0, population_size=8, generations=3, cv=FOLDS)
+    new = rng.random((500, 3))
+    truth = np.sin(3 * new[:, 0]) + 2 * new[:, 0] * new[:, 1] + 0.3 * new[:, 2]
+    # On exact data the error follows the width of the tube, which the search may cut tenfold.
+    assert np.std(search.predict(new) - truth) < 0.5 * np.std(poor.fit(X, y).predict(new) - truth)
 
 
 def test_a_search_is_reproducible_and_touches_nothing(table):
