@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -7,10 +8,10 @@ import pytest
 OVERLAP = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event, Thread, current_thread
+from threading import Event, current_thread
 
 import numpy as np
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 import sklearn_hdmr
 from sklearn_hdmr._runtime import Progress
@@ -32,10 +33,11 @@ def fit():
     getattr(sklearn_hdmr, sys.argv[1])().fit(X, np.sin(5 * X[:, 0]))
 
 
-# From a thread that ends, since threadpoolctl 3.8 obeys no other while the one that set it lives.
-setter = Thread(target=threadpool_limits, args=(3, "blas"))
-setter.start()
-setter.join()
+def limits():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+
+before = sorted(limits())
 Progress.stage = step
 with ThreadPoolExecutor(1, "first") as one, ThreadPoolExecutor(1, "second") as other:
     first = one.submit(fit)
@@ -44,7 +46,7 @@ with ThreadPoolExecutor(1, "first") as one, ThreadPoolExecutor(1, "second") as o
     first.result()
     first_done.set()
     second.result()
-print({pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} - {3})
+print(max(before, default=1) > 1, sorted(limits()) == before)
 """
 
 
@@ -54,4 +56,8 @@ print({pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == 
 def test_the_blas_setting_survives_overlapping_fits(name, n_inputs):
     # In a new process, because this one holds a limit of its own for the whole session.
     command = [sys.executable, "-c", OVERLAP, name, str(n_inputs)]
-    assert subprocess.check_output(command, text=True, timeout=120).strip() == "set()"
+    environment = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+    threaded, restored = subprocess.check_output(command, env=environment, timeout=120).split()
+    if threaded == b"False":
+        pytest.skip("needs a BLAS with two threads")
+    assert restored == b"True"
