@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # By process, since a forked child would inherit a lock that none of its threads can release.
 _BLAS_LOCKS: dict[int, Any] = {}
 
@@ -31,6 +31,10 @@ class Progress(tqdm):
         self.set_description_str(name, refresh=False)
         self.update(self.started - self.n)
         self.started += 1
+
+    def restart(self) -> None:
+        self.started = 0
+        self.reset()
 
     def step(self) -> None:
         self.update(0)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from ._typing import Floats, Indices
+from ._typing import Floats, Indices, Mask
 
 _MAX_TIES = 5_000_000
 # NaT is stored as the least 64-bit integer, and a cast to float keeps that number.
@@ -27,26 +27,36 @@ class Rows(NamedTuple):
     origin: Indices
     """The position of each row in the caller's data."""
 
-    def with_ties_restored(self) -> "Rows":
+    def take(self, chosen: Indices | Mask) -> "Rows":
+        """Return some of the rows."""
+        return Rows._make(field[chosen] for field in self)
+
+    def with_ties_restored(self, n_points: int | None = None) -> "Rows":
         """Undo the merging if equal rows are separate observations, for estimating the noise.
 
         They are if y takes few values and the same X gives different ones, as counts and ratings
-        do. Otherwise an equal row is a copy, and says nothing about the noise.
+        do. Otherwise an equal row is a copy, and says nothing about the noise. `n_points`
+        is the number of different X, by default of those that differ at all.
         """
-        n_points = 1 + np.diff(np.nan_to_num(self.X), axis=0).any(axis=1).sum()
+        n_points = n_points or 1 + np.diff(np.nan_to_num(self.X), axis=0).any(axis=1).sum()
         if len(self.y) < max(1.5 * n_points, 2 * len(np.unique(self.y))):
             return self
         if (self.weights % 1).any() or self.weights.sum() > _MAX_TIES:
             return self
         unit = np.gcd.reduce(self.weights.astype(int))
         index = np.repeat(np.arange(len(self.y)), self.weights.astype(int) // unit)
-        return Rows(
-            self.X[index], self.y[index], np.full(len(index), unit, float), self.origin[index]
-        )
+        return self.take(index)._replace(weights=np.full(len(index), unit, float))
 
 
 def training_rows(X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Rows:
     """Check the target and the weights, and return the canonical rows."""
+    return merged_rows(X, y, sample_weight)[0]
+
+
+def merged_rows(
+    X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None
+) -> tuple[Rows, Indices]:
+    """Return the canonical rows, and the place among them of each given row: −1 if it has none."""
     target, weights = weighted_target(y, sample_weight)
     check_consistent_length(X, target)
     kept = np.flatnonzero(weights)
@@ -54,10 +64,17 @@ def training_rows(X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | Non
     table = np.column_stack([np.where(np.isnan(X), np.inf, X), target])[kept]
     order = np.lexsort(table.T[::-1])
     kept, table = kept[order], table[order]
-    starts = np.flatnonzero(np.r_[True, (table[1:] != table[:-1]).any(axis=1)])
+    is_new = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
+    starts, places = np.flatnonzero(is_new), np.full(len(target), -1)
+    places[kept] = np.cumsum(is_new) - 1
     origin = kept[starts]
     merged = np.add.reduceat(weights[kept], starts)
-    return Rows(X[origin], flatten_round_off(target[origin]), merged, origin)
+    return Rows(X[origin], flatten_round_off(target[origin]), merged, origin), places
+
+
+def given_positions(chosen: Mask, places: Indices) -> Indices:
+    """Return the positions in the caller's data of all copies of the chosen canonical rows."""
+    return np.flatnonzero(np.isin(places, np.flatnonzero(chosen)))
 
 
 def weighted_target(y: ArrayLike | None, sample_weight: ArrayLike | None) -> tuple[Floats, Floats]:

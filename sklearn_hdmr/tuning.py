@@ -197,8 +197,12 @@ def _kernel_genes(kernel: HDMRKernel, warm: bool) -> dict[str, _Gene]:
             genes[f"{name}__warp"] = _Gene(Continuous(-2.0, 2.0), 0.0)
         elif isinstance(part, InputKernel) and part.warp:
             genes[f"{name}__warp"] = _Gene(Continuous(part.warp - 0.3, part.warp + 0.3), part.warp)
+        if isinstance(part, InputKernel) and part.saturation is None:
+            genes[f"{name}__saturation"] = _between(1e-3, 1)
     for name in (f"order_weight_{order}" for order in range(2, kernel.max_order + 1)):
         genes[name] = _around(params[name], 10) if warm and params[name] else _between(1e-3, 10)
+    if warm and kernel.noise:
+        genes["noise"] = _around(kernel.noise, 10)
     return genes
 
 

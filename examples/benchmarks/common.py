@@ -23,6 +23,7 @@ def start(description, names=None):
     threadpool_limits(1)
     # The peers warn whenever a length scale reaches its bound.
     warnings.filterwarnings("ignore", module="sklearn\\.|SALib|scipy")
+    warnings.filterwarnings("ignore", "y is far from")
     return parser.parse_args()
 
 

@@ -19,8 +19,8 @@ from sklearn.svm import SVR
 from threadpoolctl import threadpool_limits
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr._gram import Part
-from sklearn_hdmr._hdmr._likelihood import Likelihood
+from sklearn_hdmr._hdmr._tuning._gram import Part
+from sklearn_hdmr._hdmr._tuning._likelihood import Likelihood
 from sklearn_hdmr._solver import DenseSystem, Landmarks, LowRankSystem
 
 FRIEDMAN = datasets.friedman()
@@ -84,7 +84,7 @@ def hot_loops():
     changes = [{i: np.eye(rank)} for i in range(d)]
 
     def tuning_step():
-        Likelihood(parts, np.ones(4), 1e-6, np.ones(n), np.ones(n)).slopes(changes, d)
+        Likelihood(parts, np.ones(4), 1e-6, np.ones(n), np.ones(n)).derivatives(changes, d)
 
     loops = {
         "matrix product, 3,000 square": (lambda: square @ dense.gram, 2 * 3000**3),

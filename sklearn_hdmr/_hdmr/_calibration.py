@@ -1,17 +1,18 @@
 """The rows that a model keeps for its uncertainty, and what its errors on unseen rows say."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 from scipy import special
 
 from .._runtime import Progress, blas_threads
-from .._solver import MAX_DENSE_ROWS, equivalent_ridge
-from .._typing import Floats, Indices
+from .._solver import MAX_DENSE_ROWS
+from .._typing import Floats
 from .._validation import Rows, training_rows
 from ._distributions import Input
 from ._fitting import Fit, Settings, fit_rows
 from ._posterior import Posterior
+from ._replicates import held_out_units, observations
 
 _N_FOLDS = 5
 # Folds stop once they have held out this many rows.
@@ -35,6 +36,8 @@ class Calibration(TypedDict):
     """The factor from the posterior's standard deviations to the units of y, and the Q²."""
 
     scale: float
+    index_scale: NotRequired[float]
+    """An index feels the mean squared error, even that of a few rows. Format 2 lacks this."""
     q2: float
 
 
@@ -42,13 +45,12 @@ def kept_sample(rows: Rows, fit: Fit) -> Sample:
     """Return the rows to keep."""
     chosen = fit.svr.probes
     if not len(chosen):
-        rows = rows.with_ties_restored()
+        rows = observations(rows)
         chosen = np.random.default_rng(0).permutation(len(rows.y))[:MAX_DENSE_ROWS]
     weights = rows.weights[chosen]
     share = float(weights.sum() / rows.weights.sum())
-    return Sample(
-        X=rows.X[chosen], y=rows.y[chosen], weights=weights, share=share, errors=fit.svr.errors
-    )
+    errors = fit.svr.errors[fit.svr.probes]
+    return Sample(X=rows.X[chosen], y=rows.y[chosen], weights=weights, share=share, errors=errors)
 
 
 def calibrate(
@@ -64,9 +66,13 @@ def calibrate(
     y, weights, unit = sample["y"], sample["weights"], np.ptp(sample["y"]) or 1.0
     spread = np.average(((y - np.average(y, weights=weights)) / unit) ** 2, weights=weights)
     missed = np.average((errors[tried] / unit) ** 2, weights=weights[tried])
-    bound = _conformal_bound(np.abs(errors / np.sqrt(variances))[tried])
-    scale = bound / special.ndtri((1 + _COVERAGE) / 2)
-    return Calibration(scale=float(scale), q2=float(1 - missed / spread) if spread else 0.0)
+    scores = np.abs(errors / np.sqrt(variances))[tried]
+    scale = _conformal_bound(scores) / float(special.ndtri((1 + _COVERAGE) / 2))
+    return Calibration(
+        scale=scale,
+        index_scale=max(scale, float(np.hypot.reduce(scores) / np.sqrt(len(scores)))),
+        q2=float(1 - missed / spread) if spread else 0.0,
+    )
 
 
 def _cross_validate(sample: Sample, settings: Settings, inputs: list[Input]) -> Floats:
@@ -75,30 +81,17 @@ def _cross_validate(sample: Sample, settings: Settings, inputs: list[Input]) -> 
     The tuning is repeated too, since errors with the kernel held fixed can flatter tenfold.
     """
     X, y, weights = sample["X"], sample["y"], sample["weights"]
-    results, folds = np.full((2, len(y)), np.nan), _units(X) % _N_FOLDS
+    results, folds = np.full((2, len(y)), np.nan), held_out_units(X) % _N_FOLDS
     for fold in range(min(_N_FOLDS, len(y), -(-_N_FOLDS * _ENOUGH // len(y)))):
         held = folds == fold
         rows = training_rows(X[~held], y[~held], weights[~held])
         fit = fit_rows(settings, inputs, rows, Progress(0, verbose=False))
         errors = y - fit.predict(X)
-        ridge = equivalent_ridge(errors[~held], fit.epsilon) / fit.C
+        ridge = fit.loss.ridge(errors[~held])
         with blas_threads(len(rows.y)):
             posterior = Posterior(fit.basis, X[~held], weights[~held], ridge)
             results[:, held] = errors[held], posterior.variance(X[held]) + posterior.noise
     return results
-
-
-def _units(X: Floats) -> Indices:
-    """Return a number for each row. Rows with the same number are held out together.
-
-    Replicates are, unless the points fill most of a grid, on which new rows would repeat them too.
-    """
-    X = np.where(np.isnan(X), np.inf, X)
-    _, first, point = np.unique(X, axis=0, return_index=True, return_inverse=True)
-    log_cells = sum(np.log(len(np.unique(x))) for x in X.T)
-    if len(first) < _N_FOLDS or np.log(2 * len(first)) > log_cells:
-        return np.arange(len(X))
-    return np.argsort(np.argsort(first))[point.ravel()]
 
 
 def _conformal_bound(scores: Floats) -> float:

@@ -19,6 +19,7 @@ from ..kernels._measure import (
     is_bounds,
 )
 from ..kernels._terms import InputTerms
+from ._replicates import fills_grid, point_numbers
 
 _STEPS = (128, 256, 512, 1024, 2048, 4096)
 _MAX_DESIGN_ROWS = 2000
@@ -88,14 +89,11 @@ class Design(NamedTuple):
     @classmethod
     def of(cls, X: Floats) -> "Design":
         rows = X[np.random.default_rng(0).permutation(len(X))[:_MAX_DESIGN_ROWS]]
-        keys = np.where(np.isnan(rows), np.inf, rows)
-        _, first, counts = np.unique(keys, axis=0, return_index=True, return_counts=True)
-        # Where the points fill most of a grid, independent draws repeat each other too. Elsewhere
-        # a repeat is a replicate, and Kish's effective sample size allows for it.
-        fills_grid = np.log(2 * len(first)) > sum(np.log(len(np.unique(x))) for x in keys.T)
-        return cls(
-            rows, rows[first], len(rows) if fills_grid else len(rows) ** 2 / float(counts @ counts)
-        )
+        _, first, counts = np.unique(point_numbers(rows), return_index=True, return_counts=True)
+        # Unless the points fill a grid, a repeat is a replicate, and Kish's effective sample size
+        # allows for it.
+        kish = len(rows) ** 2 / float(counts @ counts)
+        return cls(rows, rows[first], len(rows) if fills_grid(rows, len(first)) else kish)
 
 
 def describe_input(

@@ -19,20 +19,28 @@ from .._table import (
     marked_columns,
     read_columns,
 )
-from .._typing import Floats
-from .._validation import Regressor, Rows, flatten_round_off, number_or_auto, training_rows
+from .._typing import Floats, Indices
+from .._validation import (
+    Regressor,
+    Rows,
+    flatten_round_off,
+    given_positions,
+    merged_rows,
+    number_or_auto,
+)
 from ..kernels import HDMRKernel, InputKernel, Kernel
 from ..kernels._basis import Basis
-from ..kernels._measure import Measure, fences
+from ..kernels._measure import Measure
 from ..kernels._terms import InputTerms
 from ._calibration import kept_sample
 from ._dependence import dependent_inputs
 from ._distributions import Design, Input, declared_by_position, describe_input
 from ._explanations import ExplanationsMixin
 from ._fitting import Settings, fit_rows
-from ._forms import N_STAGES
 from ._model import resolve_kernel
+from ._outliers import fit_without_outliers, warn_of_outliers
 from ._portable import from_portable, to_portable
+from ._tuning import N_STAGES
 
 
 class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
@@ -54,9 +62,16 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
     max_order : int, default=None
         The most inputs in one component. None takes the kernel's, which is 4 by default.
     C : float or "auto", default="auto"
-        The penalty on errors beyond `epsilon`, in the units of y.
+        The penalty on errors beyond `epsilon`, in the units of y, which bounds the influence of a
+        row. "auto" is so large that the fit estimates the mean of y. Given both C and `epsilon`,
+        and a kernel without `noise`, the model is the exact ε-insensitive SVR.
     epsilon : float or "auto", default="auto"
-        The half-width of the tube in which errors cost nothing, in the units of y.
+        The half-width of the tube in which errors cost nothing, in the units of y. "auto" is too
+        thin to shift the mean.
+    robust : bool, default=False
+        Leave out gross errors in y: rows that are far from what the others predict, and unlike
+        their neighbours. By default every row is trusted, since it may be a rare event, and `fit`
+        warns of such rows.
     categorical_features : "from_dtype", None or array-like, default="from_dtype"
         Further columns to treat as categorical: names, positions or a boolean mask. Columns of
         text or of a categorical dtype always are.
@@ -75,6 +90,8 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         The tube half-width that was used.
     mean_ : float
         f₀, the mean of the model under the input distributions.
+    outliers_ : ndarray of shape (n_outliers,)
+        The positions of the rows that were left out. It is empty unless `robust` is set.
     support_ : ndarray of shape (n_support,)
         The positions of the support vectors in the training data. Equal rows count once. Beyond
         4,000 rows, these are the landmarks on which the solution is expanded.
@@ -114,6 +131,7 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         max_order: int | None = None,
         C: float | str = "auto",
         epsilon: float | str = "auto",
+        robust: bool = False,
         categorical_features: ArrayLike | str | None = "from_dtype",
         verbose: bool = False,
     ) -> None:
@@ -122,6 +140,7 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         self.max_order = max_order
         self.C = C
         self.epsilon = epsilon
+        self.robust = robust
         self.categorical_features = categorical_features
         self.verbose = verbose
 
@@ -135,7 +154,7 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         y : array-like of shape (n_samples,)
             The target. A masked row has a weight of zero, at which y may be NaN.
         sample_weight : array-like of shape (n_samples,), default=None
-            Multiplies C for each row. An integer weight equals repeating the row.
+            Multiplies each row's loss. An integer weight equals repeating the row.
 
         Returns
         -------
@@ -147,17 +166,26 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         C = number_or_auto("C", self.C, 0)
         epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
         settings = Settings(clone(self.kernel, safe=False), self.max_order, C, epsilon)
-        rows, inputs = self._read_training_data(X, y, sample_weight)
-        with Progress(N_STAGES + 2, self.verbose) as progress:
-            fit = fit_rows(settings, inputs, rows, progress)
+        if not isinstance(self.robust, bool | np.bool_):
+            raise ValueError(f"robust must be True or False; got {self.robust!r}.")
+        rows, places, inputs = self._read_training_data(X, y, sample_weight)
+        with Progress(N_STAGES + 1, self.verbose) as progress:
+            if self.robust:
+                fit, kept = fit_without_outliers(settings, inputs, rows, progress)
+            else:
+                fit, kept = fit_rows(settings, inputs, rows, progress), np.ones(len(rows.y), bool)
             progress.finish()
+        self.outliers_, rows = given_positions(~kept, places), rows.take(kept)
+        # The ε-insensitive loss bounds the influence of a row by itself.
+        if fit.loss.noise and not self.robust:
+            warn_of_outliers(fit, rows, places)
         support, solution = fit.svr[:2]
         warn_if_unconverged(solution)
 
         # The caller may edit kernel_, so the model is rebuilt from a kernel of its own.
         self._kernel = fit.model.to_kernel(feature_names(self))
         self.kernel_ = clone(self._kernel)
-        self.C_, self.epsilon_, self.n_iter_ = fit.C, fit.epsilon, solution.n_iter
+        self.C_, self.epsilon_, self.n_iter_ = fit.loss.C, fit.loss.epsilon, solution.n_iter
         order = np.argsort(rows.origin[support])
         self.support_ = rows.origin[support[order]]
         self.dual_coef_ = solution.coef[None, order]
@@ -215,7 +243,7 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
 
     def _read_training_data(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Rows, list[Input]]:
+    ) -> tuple[Rows, Indices, list[Input]]:
         raw, names = read_columns(self, X, reset=True), feature_names(self)
         declared = declared_by_position(self.distributions, names)
         with_levels = {i for i, entry in enumerate(declared) if isinstance(entry, Mapping)}
@@ -224,13 +252,10 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         encoded = encode(raw, self._columns)
         for x in encoded.T:
             x[:] = flatten_round_off(x)
-        rows = training_rows(encoded, y, sample_weight)
-        # An SVR ignores how far outside the tube a row is, but a fill value of 1e30 would use up
-        # all the solver's digits.
-        rows = rows._replace(y=rows.y.clip(*fences(np.unique(rows.y), 1e5)))
+        rows, places = merged_rows(encoded, y, sample_weight)
         parts = zip(names, self._columns, declared, rows.X.T, strict=True)
         design = Design.of(rows.X)
-        return rows, [describe_input(*part, rows.weights, design) for part in parts]
+        return rows, places, [describe_input(*part, rows.weights, design) for part in parts]
 
     def _by_blocks(self, X: ArrayLike, function: Callable[[Floats], Floats]) -> Floats:
         check_is_fitted(self)
@@ -252,7 +277,9 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self.distributions = from_portable(self.distributions)
+        self.robust = state.get("robust", False)  # Formats 1 and 2 lack it, and outliers_.
         if "_centres" in state:
+            self.outliers_ = state.get("outliers_", np.empty(0, dtype=np.intp))
             # Format 1 has neither of these.
             self._sample, self._calibration = state.get("_sample"), state.get("_calibration")
             self._posterior = None
@@ -271,6 +298,6 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
 def unlearned_kernel(estimator: HDMRKernelSVR, X: ArrayLike, y: ArrayLike) -> HDMRKernel:
     """Return the estimator's kernel with every column listed. "auto" becomes a plain Gaussian."""
     estimator = clone(estimator)
-    inputs = estimator._read_training_data(X, y, None)[1]
+    inputs = estimator._read_training_data(X, y, None)[-1]
     kernel = HDMRKernel() if isinstance(estimator.kernel, str) else estimator.kernel
     return resolve_kernel(kernel, estimator.max_order, inputs).to_kernel(feature_names(estimator))

@@ -1,16 +1,19 @@
 """From encoded rows to a model: learn what was not given, then solve the SVR."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._runtime import Progress, blas_threads
-from .._solver import KernelFit, solve_kernel_svr
+from .._solver import KernelFit, Loss, solve_kernel_svr, standardisation
 from .._typing import Floats
 from .._validation import Rows
 from ..kernels._basis import Basis
 from ..kernels._terms import InputTerms
 from ._distributions import Input
-from ._learning import learn
 from ._model import KernelModel, resolve_kernel
+from ._tuning import learn
 
 
 class Settings(NamedTuple):
@@ -26,8 +29,7 @@ class Fit(NamedTuple):
     """A complete kernel, on the rows that support its solution."""
 
     model: KernelModel
-    C: float
-    epsilon: float
+    loss: Loss
     basis: Basis
     svr: KernelFit
 
@@ -39,18 +41,31 @@ def fit_rows(settings: Settings, inputs: list[Input], rows: Rows, progress: Prog
     """Fit the model."""
     kernel, max_order, C, epsilon = settings
     model = resolve_kernel(kernel, max_order, inputs)
-    if C is None or epsilon is None or not model.is_complete():
+    is_sharp = model.noise is None and C is not None and epsilon is not None
+    if not model.is_complete() or (model.noise is None and not is_sharp):
         with blas_threads():
-            model, tuned_C, tuned_epsilon = learn(
-                model, inputs, rows, auto=isinstance(kernel, str), progress=progress
-            )
-        C = tuned_C if C is None else C
-        epsilon = tuned_epsilon if epsilon is None else epsilon
+            model = learn(model, inputs, rows, auto=isinstance(kernel, str), progress=progress)
+    if is_sharp:
+        model = replace(model, noise=None)
+    loss = _loss(model.noise or 0.0, C, epsilon, rows)
 
     progress.stage("solving")
     pairs = zip(inputs, model.inputs, strict=True)
     terms = [InputTerms(own, column.resolved_measure(own)) for column, own in pairs]
     basis = Basis(terms, model.order_weights, rows.X[:1])
     with blas_threads(len(rows.y)):
-        svr = solve_kernel_svr(basis.at, rows.X, rows.y, C * rows.weights, epsilon, progress.step)
-    return Fit(model, C, epsilon, basis.at(rows.X[svr.support]), svr)
+        svr = solve_kernel_svr(basis.at, rows.X, rows.y, rows.weights, loss, progress.step)
+    return Fit(model, loss, basis.at(rows.X[svr.support]), svr)
+
+
+def _loss(noise: float, C: float | None, epsilon: float | None, rows: Rows) -> Loss:
+    """Fill in C and epsilon so that the fit estimates the mean of y, however skewed its noise."""
+    if C is None:
+        # The loss stays quadratic over the whole range of y.
+        C = float(np.ptp(rows.y) or 1.0) / noise
+    if epsilon is None:
+        # A tube can shift the fit by its half-width, so that is kept well below the standard
+        # error of a mean of all the rows.
+        scale = standardisation(rows.y)[1] if np.ptp(rows.y) else 0.0
+        epsilon = 0.1 * scale * float(noise / rows.weights.sum()) ** 0.5
+    return Loss(C, epsilon, noise)

@@ -22,12 +22,16 @@ class KernelModel:
 
     inputs: list[InputKernel]
     order_weights: list[Any]
-    individuality: float = 1.0
+    noise: float | None = None
+    noise_floor: float = 0.0
+    """The least noise that tuning may choose, over the mean squared leave-one-out error."""
+    input_prior_scale: float = 1.0
     """Scales how far the prior lets one input's parameters stray from the others'."""
 
     def is_complete(self) -> bool:
-        """Tell whether nothing is left to learn."""
-        values = [*self.order_weights, *(kernel.warp for kernel in self.inputs)]
+        """Tell whether nothing but the noise is left to learn."""
+        values = [*self.order_weights]
+        values += [value for kernel in self.inputs for value in (kernel.warp, kernel.saturation)]
         for family, _ in (term for kernel in self.inputs for term in kernel.terms()):
             if family.weight != 0:
                 values += [getattr(family, name) for name in ("weight", *family.ranges)]
@@ -47,6 +51,7 @@ class KernelModel:
             inputs=dict(zip(names, self.inputs, strict=True)),
             max_order=len(self.order_weights),
             order_weights=dict(enumerate(self.order_weights, start=1)),
+            noise=self.noise,
         )
 
 
@@ -63,7 +68,7 @@ def plain_kernel(column: Input, numeric: Kernel | InputKernel) -> InputKernel:
 def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> KernelModel:
     """Check the estimator's `kernel`, and return a copy of it for these inputs."""
     if isinstance(kernel, str) and kernel == "auto":
-        kernel = InputKernel(Gaussian(), warp=None)
+        kernel = InputKernel(Gaussian(), warp=None, saturation=None)
     if isinstance(kernel, Kernel | InputKernel):
         kernel = HDMRKernel(kernel)
     if not isinstance(kernel, HDMRKernel):
@@ -91,7 +96,9 @@ def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> K
         check_number("A key of order_weights", order, 1, closed=True, kind=Integral)
         check_number(f"The weight of order {order}", weight, 0, closed=True)
     orders = range(2, min(max_order, len(inputs)) + 1)
-    return KernelModel(kernels, [weights.get(1, 1.0), *map(weights.get, orders)])
+    if kernel.noise is not None:
+        check_number("The kernel's noise, unless it is None,", kernel.noise, 0)
+    return KernelModel(kernels, [weights.get(1, 1.0), *map(weights.get, orders)], kernel.noise)
 
 
 def _own_copy(kernel: Any) -> InputKernel:
@@ -126,6 +133,8 @@ def _by_position(kernel: HDMRKernel, names: list[str]) -> dict[int, Any]:
 def _check_input_kernel(column: Input, kernel: InputKernel) -> None:
     if kernel.warp is not None:
         check_number(f"The warp of {column.name!r}", kernel.warp, -MAX_WARP - 1, MAX_WARP + 1)
+    if kernel.saturation is not None:
+        check_number(f"The saturation of {column.name!r}", kernel.saturation, 0, closed=True)
     for family, _ in kernel.terms():
         family.check()
         if column.is_category and not isinstance(family, Categorical):
@@ -145,4 +154,4 @@ def without_idle_terms(kernel: InputKernel) -> InputKernel:
         return Hybrid(terms) if len(terms) > 1 else next(iter(terms), None)
 
     shared = working(kernel.shared) or clone(kernel.shared.families()[0]).set_params(weight=0.0)
-    return InputKernel(shared, working(kernel.main), kernel.warp or 0.0)
+    return InputKernel(shared, working(kernel.main), kernel.warp or 0.0, kernel.saturation or 0.0)

@@ -1,80 +1,91 @@
-"""Keep gross outliers out of likelihood tuning, which they would wreck."""
+"""Gross errors in y: rows that neither the model of the other rows nor their neighbours explain.
 
-from dataclasses import replace
+No test can tell such a row from a rare event, so only `robust=True` acts on what this one finds.
+"""
+
+import warnings
 
 import numpy as np
-from scipy import linalg
+from scipy import spatial, stats
 
-from .._solver import DenseSystem, solve_svr
-from .._typing import Floats, Indices
-from ._model import KernelModel
-from ._search import Optimum, Search
+from .._runtime import Progress
+from .._solver import standardisation
+from .._typing import Floats, Indices, Mask
+from .._validation import Rows, given_positions
+from ._distributions import Input
+from ._fitting import Fit, Settings, fit_rows
 
-_MAX_SHARE = 0.15
-# In log density for each row. Dropping the top of a peak gains a few units, since the kernel is
-# stationary; dropping a gross error gains tens.
-_DECISIVE = 7.0
+# The quantile of the errors that sets their scale, and the chance that a fit to Gaussian noise has
+# any suspect at all.
+_BULK, _FALSE_ALARM_RATE = 0.8, 1e-4
+_N_NEIGHBOURS = 8
+# In standard deviations of y: an error too small to warn of, however exact the other rows are.
+_NEGLIGIBLE = 0.25
+# Each round finds the errors that larger ones were hiding.
+_MAX_ROUNDS = 8
+_DEFAULTS = Settings("auto", None, None, None)
 
 
-def tune_without_outliers(search: Search, template: KernelModel) -> tuple[Search, Optimum]:
-    """Return the search on the rows that are not outliers, and its optimum.
+def fit_without_outliers(
+    settings: Settings, inputs: list[Input], rows: Rows, progress: Progress
+) -> tuple[Fit, Mask]:
+    """Return the fit to the rows that are not outliers, and a mask of those rows.
 
-    A row is an outlier if the data is likelier with that row drawn at random from the range of
-    y. The candidates are the rows that a stiff, untuned SVR misses by far.
+    The default model judges them whatever the settings, so that a tuned kernel, passed back, meets
+    the rows that it was tuned on.
     """
-    suspects = _suspects(search, template)
-    if not len(suspects):
-        return search, search.run(template)
-    clean = replace(search, rows=np.setdiff1d(search.rows, suspects))
-    if hasty := clean.has_many_rows:
-        # The optimum on half of the rows is good enough to judge the suspects.
-        best = clean.run(template, *clean.head_start(template), max_steps=0)
-    else:
-        best = clean.run(template)
-
-    price = np.log(np.ptp(search.y) * len(search.y) / len(suspects)) - np.log(2 * np.pi) / 2
-    errors, variances = _predictive_errors(search, clean.rows, suspects, best)
-    surprising = (errors**2 / variances + np.log(variances)) / 2 > price
-    outliers, errors = suspects[surprising], errors[surprising]
-    clean = replace(search, rows=np.setdiff1d(search.rows, outliers))
-    if hasty:
-        best = clean.run(template)
-    elif len(outliers) < len(suspects):
-        best = clean.run(template, best.model, best.likelihood.noise)
-    if not len(outliers):
-        return search, best
-
-    doubtful = best.loss + price * len(outliers)
-    hopeless = doubtful + _DECISIVE * len(outliers)
-    whole = search.run(template, best.model, best.likelihood.noise, target=hopeless)
-    # The rows of a true peak surprise a model that has seen none of them, but predict each other.
-    left_out = (whole.likelihood.coef * whole.likelihood.leave_one_out_variance())[outliers]
-    isolated = np.abs(left_out).sum() > 0.8 * np.abs(errors).sum()
-    if whole.loss > (doubtful if isolated else hopeless):
-        return clean, best
-    return search, whole
+    kept = np.ones(len(rows.y), dtype=bool)
+    for _ in range(_MAX_ROUNDS):
+        fit = fit_rows(_DEFAULTS, inputs, rows.take(kept), progress)
+        if not (found := outlying(fit, rows.take(kept))).any():
+            if settings == _DEFAULTS:
+                return fit, kept
+            break
+        kept[np.flatnonzero(kept)[found]] = False
+        progress.restart()
+    return fit_rows(settings, inputs, rows.take(kept), progress), kept
 
 
-def _suspects(search: Search, template: KernelModel) -> Indices:
-    if len(search.y) < 20:
-        return np.empty(0, dtype=np.intp)
-    gram = search.untuned(template)[1].gram.full()
-    solution = solve_svr(DenseSystem(gram), search.y, np.minimum(search.weights, 1), 0.1, tol=1e-4)
-    miss = np.abs(search.y - gram @ solution.coef - solution.intercept)
-    limit = max(7 * np.median(miss), 1.0, np.quantile(miss, 1 - _MAX_SHARE))
-    suspects = np.flatnonzero(miss > limit)
-    return suspects if np.ptp(np.delete(search.y, suspects)) else suspects[:0]
+def outlying(fit: Fit, rows: Rows) -> Mask:
+    """Tell which of the rows of a fit are far from what the others predict."""
+    # A light row is expected to be noisy, but a heavy one may only have been repeated.
+    trust = np.minimum(rows.weights / np.median(rows.weights), 1) ** 0.5
+    errors = np.abs(fit.svr.errors - np.median(fit.svr.errors)) * trust
+    far = stats.halfnorm.isf(_FALSE_ALARM_RATE / len(errors)) / stats.halfnorm.ppf(_BULK)
+    found = (errors > far * np.quantile(errors, _BULK)) & (len(errors) > 2 * _N_NEIGHBOURS)
+    if found.any():
+        # Beside a jump or on a peak, errors are large too. But there the neighbours differ as much
+        # among themselves, or have values like the row's own. Their highest and lowest values are
+        # set aside, since those may be errors as well.
+        around = np.sort(rows.y[_neighbours(fit, rows.X, found)], axis=1)
+        low, high, own = around[:, 1], around[:, -2], rows.y[found]
+        beyond = np.maximum(low - own, own - high)
+        found[found] = (errors[found] > high - low) & (beyond > errors[found] / 2)
+    return found
 
 
-def _predictive_errors(
-    search: Search, clean: Indices, suspects: Indices, best: Optimum
-) -> tuple[Floats, Floats]:
-    """Return the error of the clean rows' model at each suspect, and its expected variance."""
-    tuned = best.likelihood
-    everywhere = search.objective(best.template, best.model)
-    gram = everywhere.likelihood(everywhere.start(tuned.noise)).gram.full() + 1
-    cross = gram[np.ix_(clean, suspects)]
-    explained = np.square(linalg.solve_triangular(tuned.root, cross, lower=True)).sum(axis=0)
-    variance = np.maximum(gram[suspects, suspects] - explained, 0) + tuned.jitter
-    variance += tuned.noise / search.weights[suspects]
-    return search.y[suspects] - tuned.coef @ cross, variance
+def warn_of_outliers(fit: Fit, rows: Rows, places: Indices) -> None:
+    """Say which rows of the caller's data were kept, in spite of errors large enough to matter."""
+    matters = np.abs(fit.svr.errors) > _NEGLIGIBLE * standardisation(rows.y)[1]
+    if not len(positions := given_positions(outlying(fit, rows) & matters, places)):
+        return
+    listed = ", ".join(map(str, positions[:20])) + (", …" if len(positions) > 20 else "")
+    warnings.warn(
+        f"y is far from what the other rows predict in {len(positions)} of the rows, at the "
+        f"positions [{listed}]. They were kept, as rare events and skewed noise should be. If they "
+        "are errors, correct them, or pass robust=True to leave them out.",
+        UserWarning,
+        stacklevel=3,
+    )
+
+
+def _neighbours(fit: Fit, X: Floats, chosen: Mask) -> Indices:
+    """Return the nearest rows to the chosen ones, in ranks scaled by the inputs' effects."""
+    sizes = fit.basis.effect_sizes(X, fit.svr.solution.coef)
+    working = fit.basis.working or [0]
+    ranks = stats.rankdata(np.nan_to_num(X[:, working], nan=np.inf), axis=0)
+    points = ranks * (sizes[working] / (sizes.max() or 1.0))
+    nearest = spatial.KDTree(points).query(points[chosen], _N_NEIGHBOURS + 1)[1]
+    # Among tied rows, a row need not come first in its own list, nor be in it.
+    is_self = nearest == np.flatnonzero(chosen)[:, None]
+    return np.take_along_axis(nearest, np.argsort(is_self, kind="stable")[:, :-1], axis=1)

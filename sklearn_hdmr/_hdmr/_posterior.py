@@ -1,4 +1,4 @@
-"""The Gaussian process with the kernel and stiffness of a fitted SVR.
+"""The Gaussian process with the kernel and ridge of a fitted SVR.
 
 It says where the SVR's error is large, and how it is correlated. Its variances are in the units
 of the kernel: calibration finds the factor that turns them into those of y.

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._runtime import blas_threads
-from .._solver import equivalent_ridge
+from .._solver import Loss
 from .._table import Column, feature_names
 from .._typing import Floats
+from ..kernels import HDMRKernel
 from ..kernels._basis import Basis
 from ._calibration import Calibration, Sample, calibrate
 from ._distributions import Input
@@ -25,6 +26,7 @@ _POOR_Q2 = 0.7
 class UncertaintyMixin:
     """Calibrates on first use, so that a plain fit does not pay for it."""
 
+    _kernel: HDMRKernel
     C_: float
     epsilon_: float
     mean_: float
@@ -47,9 +49,7 @@ class UncertaintyMixin:
         # An input that is averaged out leaves all of its effect unknown.
         unknown = np.isnan(X) & [not own.measure.missing for own in self._basis.inputs]
         if subset is None and unknown.any():
-            shares = np.ones(len(self._basis.order_weights))
-            effects = self._basis.effects(sample["X"][:500], self.dual_coef_[0], shares)
-            sizes = np.hypot.reduce(effects / np.sqrt(len(effects)), axis=0, initial=0)
+            sizes = self._basis.effect_sizes(sample["X"][:500], self.dual_coef_[0])
             deviation = np.hypot(deviation, np.hypot.reduce(unknown * sizes, axis=1))
         return deviation
 
@@ -58,7 +58,8 @@ class UncertaintyMixin:
     ) -> SobolIndices:
         """Add intervals and Q² to the indices of this model, whose standard deviation is given."""
         sample, posterior, calibration = self._calibrated()
-        coef, scale = self.dual_coef_[0] / deviation, calibration["scale"] / deviation
+        coef = self.dual_coef_[0] / deviation
+        scale = calibration.get("index_scale", calibration["scale"]) / deviation
         n_rows, weights = len(sample["y"]) / sample["share"], sample["weights"]
         # The posterior takes weights for precisions. If they are not, fewer rows count in effect.
         scale *= float(np.sqrt(np.mean((weights / weights.mean()) ** 2)))
@@ -93,7 +94,8 @@ class UncertaintyMixin:
         if self._posterior is None:
             X, weights, share = sample["X"], sample["weights"], sample["share"]
             fitted = self.mean_ + self._basis.predict(X, self.dual_coef_[0])
-            ridge = equivalent_ridge(sample["y"] - fitted, self.epsilon_) / self.C_
+            loss = Loss(self.C_, self.epsilon_, self._kernel.noise or 0.0)
+            ridge = loss.ridge(sample["y"] - fitted)
             with blas_threads(len(X)):
                 self._posterior = Posterior(self._basis, X, weights, ridge, share)
         if self._calibration is None:

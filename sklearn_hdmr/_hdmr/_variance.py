@@ -114,7 +114,11 @@ def _compress(factor: Floats) -> Floats:
         sizes = np.abs(np.diag(triangle))
         if (rank := np.sum(sizes > 1e-14 * sizes[0])) < size - 8:
             return factor @ span[:, :rank]
-    return np.linalg.qr(factor.T, mode="r").T if factor.shape[1] > 2 * len(factor) else factor
+    return (
+        np.transpose(np.linalg.qr(factor.T, mode="r"))
+        if factor.shape[1] > 2 * len(factor)
+        else factor
+    )
 
 
 def _tiles(coef: Floats) -> Iterator[tuple[slice, slice, Floats]]:

@@ -41,6 +41,17 @@ class DenseSystem:
     def factor(self, diagonal: Floats) -> Solve:
         return _cholesky(self.gram.copy(), diagonal)
 
+    def leave_one_out_errors(self, y: Floats, ridges: Floats) -> Floats:
+        """Return each row's error under ridge regression with an intercept on the other rows."""
+        if len(y) < 2:
+            return np.zeros(1)
+        root = linalg.cholesky(self.gram + np.diag(ridges), lower=True, check_finite=False)
+        whitening = linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+        constant = whitening.sum(axis=1)
+        whitening -= np.outer(constant, constant @ whitening / (constant @ constant))
+        columns = whitening / np.einsum("ij,ij->j", whitening, whitening)
+        return whitening @ (y - y.mean()) @ columns
+
 
 class FeatureSystem(ABC):
     """K = ΦΦᵀ, solved in the space of the features by Woodbury's identity."""

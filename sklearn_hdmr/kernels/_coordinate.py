@@ -1,4 +1,11 @@
-"""The map from an input's physical units to the standardised, warped value that kernels see."""
+"""The map from an input's physical units to the value that kernels see.
+
+With p the position within the range, from 0 to 1, the map has three steps:
+
+    warp          v = log(1 + (exp(warp) − 1) p) / warp
+    saturate      u = arctan(saturation (v − median) / half the interquartile range of v)
+    standardise   (u − mean) / standard deviation
+"""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,8 +17,11 @@ from ._measure import Measure
 
 # Keeps polynomial kernels finite far outside the data. In units of the input's range.
 _FARTHEST = 1e4
-# Stands for a warp of zero, at which the formula would be 0/0.
+# Stands for a warp or a saturation of zero, at which its formula would be 0/0.
 _STRAIGHT = 2.0**-100
+# The most mass with which one value counts toward the quartiles, which a common value such as
+# zero would otherwise draw together.
+_LARGEST_ATOM = 0.02
 
 
 class Coordinate(NamedTuple):
@@ -20,22 +30,28 @@ class Coordinate(NamedTuple):
     low: Any
     width: Any
     warp: Any
+    median: Any = 0.0
+    steepness: Any = _STRAIGHT
     centre: Any = 0.0
     scale: Any = 1.0
 
     @classmethod
-    def of(cls, measure: Measure, warp: float) -> "Coordinate":
+    def of(cls, measure: Measure, warp: float, saturation: float = 0.0) -> "Coordinate":
         """Return the coordinate in which the measure has zero mean and unit variance."""
         bend = cls(measure.low, measure.high - measure.low or 1.0, warp or _STRAIGHT)
-        if measure.uniform and not warp:
-            return cls(*bend[:3], 0.5, 12**-0.5)
-        if measure.normal and not warp:
-            mean, deviation = measure.normal
-            return cls(*bend[:3], (mean - bend.low) / bend.width, deviation / bend.width)
+        if measure.uniform and not (warp or saturation):
+            return bend._replace(centre=0.5, scale=12**-0.5)
+        if measure.normal and not (warp or saturation):
+            mean, deviation = np.array(measure.normal) - (bend.low, 0)
+            return bend._replace(centre=mean / bend.width, scale=deviation / bend.width)
+        if saturation:
+            first, median, third = bend(quartiles(measure))
+            bend = bend._replace(median=median, steepness=2 * saturation / (third - first or 1.0))
         # Tails are clipped to the range, so that a heavy one cannot set the scale.
-        bulk = np.minimum(np.maximum(bend(measure.nodes), 0), 1)
+        bulk = bend(np.minimum(np.maximum(measure.nodes, measure.low), measure.high))
         centre = float(measure.weights @ bulk)
-        return cls(*bend[:3], centre, float(measure.weights @ (bulk - centre) ** 2) ** 0.5 or 1.0)
+        deviation = float(measure.weights @ (bulk - centre) ** 2) ** 0.5
+        return bend._replace(centre=centre, scale=deviation or 1.0)
 
     def __call__(self, x: Floats) -> Floats:
         reach = _FARTHEST * self.width
@@ -44,14 +60,21 @@ class Coordinate(NamedTuple):
         inside, rate = np.minimum(np.maximum(position, 0), 1), np.expm1(self.warp)
         rise = rate * inside
         bent = (np.log1p(rise) + rate / (1 + rise) * (position - inside)) / self.warp
-        return (bent - self.centre) / self.scale
+        bounded = np.arctan(self.steepness * (bent - self.median)) / self.steepness
+        return (bounded - self.centre) / self.scale
 
     def carry(self, measure: Measure) -> Measure:
         """Return the measure that this coordinate was made for, as kernels see it."""
-        straight = self.warp == _STRAIGHT
+        straight = self.warp == self.steepness == _STRAIGHT
         return replace(
             measure,
             nodes=self(measure.nodes),
             uniform=(-(3**0.5), 3**0.5) if measure.uniform and straight else None,
             normal=(0.0, 1.0) if measure.normal and straight else None,
         )
+
+
+def quartiles(measure: Measure) -> Floats:
+    """Return the three quartiles, with common values counting for no more than the others."""
+    mass = np.minimum(measure.weights, _LARGEST_ATOM)
+    return np.interp([0.25, 0.5, 0.75], (np.cumsum(mass) - mass / 2) / mass.sum(), measure.nodes)

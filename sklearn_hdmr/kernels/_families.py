@@ -13,6 +13,8 @@ from .._typing import Floats
 from ._base import Family, Range
 from ._measure import Measure
 
+MATERN_POLYNOMIALS = {0.5: (1.0,), 1.5: (1.0, 1.0), 2.5: (1.0, 1.0, 1 / 3)}
+
 
 @dataclass(repr=False, eq=False)
 class Gaussian(Family):
@@ -114,6 +116,43 @@ def _one_sided_mean(score: Floats, rate: float) -> Floats:
     near = np.exp(-(score**2) / 2) * special.erfcx(np.maximum(gap, 0) / np.sqrt(2)) / 2
     far = np.exp(rate * (np.minimum(gap, 0) - rate / 2)) * special.ndtr(-gap)
     return np.where(gap > 0, near, far)
+
+
+@dataclass(repr=False, eq=False)
+class Matern(Family):
+    """The kernel ``p(r) exp(-r)``, for effects that are smooth only up to a point.
+
+    r is ``sqrt(2 nu) |x - z| / length_scale``, and p is 1, ``1 + r`` or ``1 + r + r² / 3``. It
+    rings less around a jump than a Gaussian kernel, and swings less beyond the data.
+
+    Parameters
+    ----------
+    length_scale : float, default=None
+        In a model, in standard deviations of the input. None learns it.
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness: the effect has ``nu - 0.5`` derivatives.
+    weight : float, default=None
+        The multiplier of this term. None learns it.
+    """
+
+    length_scale: float | None = None
+    nu: float = 1.5
+    ranges = {"length_scale": Range(0.01, 2.5, 100.0)}
+
+    def evaluate(self, x: Floats, z: Floats) -> Floats:
+        """Return K(x, z) element by element."""
+        assert self.length_scale is not None
+        r = np.abs(x - z) * ((2 * self.nu) ** 0.5 / self.length_scale)
+        return polyval(r, MATERN_POLYNOMIALS[self.nu]) * np.exp(-r)
+
+    def check(self) -> None:
+        """Raise ValueError if a parameter is out of its domain."""
+        super().check()
+        if self.nu not in list(MATERN_POLYNOMIALS):
+            raise ValueError(
+                f"The nu of Matern must be 0.5, 1.5 or 2.5; got {self.nu!r}. "
+                "For a smoother effect, use Gaussian."
+            )
 
 
 @dataclass(repr=False, eq=False)

@@ -26,6 +26,10 @@ class InputKernel(BaseEstimator):
     warp : float or None, default=0.0
         Bends the input logarithmically before the kernels see it, so that the low end of its
         range is stretched ``exp(warp)`` times as much as the high end. None learns it.
+    saturation : float or None, default=0.0
+        Bounds the warped input, so that a heavy tail neither sets its scale nor swings the
+        predictions. Kernels see ``arctan(saturation * z)``, where z is the distance from the
+        median in units of half the interquartile range. None learns it, if the tails are heavy.
 
     Examples
     --------
@@ -34,10 +38,20 @@ class InputKernel(BaseEstimator):
     InputKernel(main=Exponential(), shared=Gaussian(), warp=None)
     """
 
-    def __init__(self, shared: Kernel, main: Kernel | None = None, warp: float | None = 0.0):
+    # Kernels in saved formats 1 and 2 have no value of their own.
+    saturation: float | None = 0.0
+
+    def __init__(
+        self,
+        shared: Kernel,
+        main: Kernel | None = None,
+        warp: float | None = 0.0,
+        saturation: float | None = 0.0,
+    ) -> None:
         self.shared = shared
         self.main = main
         self.warp = warp
+        self.saturation = saturation
 
     def terms(self) -> list[tuple[Family, bool]]:
         """Return each term, and whether it takes part in interactions."""
@@ -67,6 +81,10 @@ class HDMRKernel(NamedParts):
         The most inputs in one component.
     order_weights : dict of int to float, default=None
         The weight wᵣ of each order r. If left out, w₁ is 1 and the others are learned.
+    noise : float, default=None
+        Added to K between a training row and itself, over the row's weight. It makes the loss
+        quadratic outside the tube, so that the SVR estimates the mean of y. None learns it, unless
+        the estimator is given both C and epsilon: the loss is then exactly ε-insensitive.
 
     Examples
     --------
@@ -77,6 +95,9 @@ class HDMRKernel(NamedParts):
     ({'angle': Fourier(q=0.5)}, {2: 0.1})
     """
 
+    # Kernels in saved formats 1 and 2 have no value of their own.
+    noise: float | None = None
+
     def __init__(
         self,
         default: Kernel | InputKernel | None = None,
@@ -84,11 +105,13 @@ class HDMRKernel(NamedParts):
         inputs: Any = None,
         max_order: int = 4,
         order_weights: dict[int, float | None] | None = None,
+        noise: float | None = None,
     ) -> None:
         self.default = default
         self.inputs = inputs
         self.max_order = max_order
         self.order_weights = order_weights
+        self.noise = noise
 
     def default_input(self) -> Kernel | InputKernel:
         """Return the kernel of the numeric inputs that are not listed."""

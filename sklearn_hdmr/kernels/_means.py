@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
 from .._typing import Floats
 from ._base import Family
-from ._families import Exponential, Gaussian
+from ._families import MATERN_POLYNOMIALS, Exponential, Gaussian, Matern
 from ._measure import Measure
 
 # In length scales, and in cells: the pitch and the reach at which the error is below 1e-17.
@@ -17,10 +18,13 @@ _PITCH, _REACH = 0.35, 18
 
 
 def prepared_mean(family: Family, measure: Measure) -> Callable[[Floats], Floats]:
-    """Return a function that equals ``family.mean(x, measure)`` to round-off."""
+    """Return a function that equals ``family.mean(x, measure)`` to round-off.
+
+    For an exponential kernel on a normal input, it equals the quadrature and not the closed form.
+    """
     if type(family) is Gaussian:
         return Bumps.of(family, measure)
-    if type(family) is Exponential and not measure.uniform and len(measure.nodes) > 64:
+    if type(family) is Matern or (type(family) is Exponential and not measure.uniform):
         return _Sweeps.of(family, measure)
     return partial(family.mean, measure=measure)
 
@@ -52,26 +56,46 @@ class Bumps:
 
 @dataclass
 class _Sweeps:
-    """m(x) for the exponential kernel, from the mass on each side as felt at the nearest node."""
+    """m(x) for the kernel p(r) exp(−r), where r = rate |x − z| and p is a polynomial.
+
+    The mass on one side of a node adds up to q(r) exp(−r) at the distance r beyond that node, with
+    q of the same degree. `from_below` and `from_above` hold its coefficients for each node.
+    """
 
     nodes: Floats
     from_below: Floats
     from_above: Floats
-    length: float
+    rate: float
 
     @classmethod
-    def of(cls, family: Exponential, measure: Measure) -> "_Sweeps":
-        length = family.length_scale
-        assert length is not None
-        nodes = np.r_[-np.inf, measure.nodes, np.inf]
-        decays = np.exp(-np.diff(nodes) / length).tolist()
-        below, above = ([0.0, *measure.weights.tolist(), 0.0] for _ in range(2))
-        for i, decay in enumerate(decays):
-            below[i + 1] += decay * below[i]
-            above[-i - 2] += decays[-i - 1] * above[-i - 1]
-        return cls(nodes, np.array(below), np.array(above), length)
+    def of(cls, family: Exponential | Matern, measure: Measure) -> "_Sweeps":
+        assert family.length_scale is not None
+        nu = family.nu if isinstance(family, Matern) else 0.5
+        rate = (2 * nu) ** 0.5 / family.length_scale
+        nodes = np.r_[measure.nodes[0], measure.nodes, measure.nodes[-1]]
+        own = np.outer(MATERN_POLYNOMIALS[nu], np.r_[0, measure.weights, 0])
+        below, above = _sweep(rate * nodes, own), _sweep(-rate * nodes[::-1], own[:, ::-1])
+        return cls(nodes, below, above[:, ::-1], rate)
 
     def __call__(self, x: Floats) -> Floats:
-        after = self.nodes.searchsorted(x)
-        below = self.from_below[after - 1] * np.exp((self.nodes[after - 1] - x) / self.length)
-        return below + self.from_above[after] * np.exp((x - self.nodes[after]) / self.length)
+        after = self.nodes[1:-1].searchsorted(x) + 1
+        means = np.zeros(x.shape)
+        for node, side in ((after - 1, self.from_below), (after, self.from_above)):
+            r = self.rate * np.abs(x - self.nodes[node])
+            means += polyval(r, side[:, node], tensor=False) * np.exp(-r)
+        return means
+
+
+def _sweep(places: Floats, coef: Floats) -> Floats:
+    """Add to each place's q those of all earlier places, in passes that double their reach."""
+    coef, reach = coef.copy(), 1
+    while reach < len(places):
+        gap = places[reach:] - places[:-reach]
+        moved = coef[:, :-reach] * np.exp(-gap)
+        # Horner's scheme turns q(r) into q(r + gap).
+        for lowest in range(len(moved) - 1):
+            for power in reversed(range(lowest, len(moved) - 1)):
+                moved[power] += gap * moved[power + 1]
+        coef[:, reach:] += moved
+        reach *= 2
+    return coef

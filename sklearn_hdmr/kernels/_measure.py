@@ -15,6 +15,8 @@ MAX_ATOMS = 2048
 _LAST_SCORE = 6.5
 # The mass left outside the range of a distribution, on each side.
 _TAIL = 1e-4
+# The mass at which the least or the greatest value of a sample is taken for a bound.
+_PILE = 0.045
 # A tabulated density reaches sinh(20) = 2e8 interquartile ranges from its median.
 _TABLE_REACH, _TABLE_SIZE = 20.0, 4097
 # A tabulated discrete distribution has this many atoms on each side of its median.
@@ -75,12 +77,17 @@ def empirical_measure(x: Floats, weights: Floats) -> Measure:
     mass = np.bincount(index, weights[present])
     missing = float(weights[~present].sum() / weights.sum())
     # A stray value far from the rest, such as 99999, must not set the input's scale.
-    low, high = nodes[[0, -1]].clip(*fences(nodes, 10))
+    low, high = nodes[[0, -1]].clip(*_fences(nodes, 10))
+    # New rows reach beyond a sample by about its outermost gaps, unless it piles up at a bound.
+    if len(nodes) > 1:
+        is_open = mass[[0, -1]] < _PILE * mass.sum()
+        low -= is_open[0] * max(nodes[1] - low, 0)
+        high += is_open[1] * max(high - nodes[-2], 0)
     measure = Measure(nodes, mass / mass.sum(), float(low), float(high), missing)
     return measure.coarsened(MAX_ATOMS)
 
 
-def fences(values: Floats, reach: float) -> tuple[float, float]:
+def _fences(values: Floats, reach: float) -> tuple[float, float]:
     """Return the limits that lie `reach` times the middle 90% of the values beyond it."""
     low, high = (
         np.quantile(values, 0.05, method="higher"),

@@ -62,7 +62,8 @@ class InputTerms:
     """The terms of one input that have a weight, under its distribution."""
 
     def __init__(self, kernel: InputKernel, measure: Measure) -> None:
-        self.measure, self.coordinate = measure, Coordinate.of(measure, kernel.warp or 0.0)
+        self.measure = measure
+        self.coordinate = Coordinate.of(measure, kernel.warp or 0.0, kernel.saturation or 0.0)
         measures = self.coordinate.carry(measure), measure, absence_measure(measure)
         self.terms = [
             Term(family, is_shared, measures[view_of(family)])

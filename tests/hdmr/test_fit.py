@@ -17,7 +17,7 @@ from sklearn.svm import SVR
 from sklearn_hdmr import HDMRKernelSVR, datasets
 from sklearn_hdmr._runtime import Progress
 from sklearn_hdmr._solver import _kernel_fit, _landmarks
-from sklearn_hdmr.kernels import Gaussian, Polynomial
+from sklearn_hdmr.kernels import Gaussian, HDMRKernel, InputKernel, Polynomial
 
 
 def passed_back(model):
@@ -93,21 +93,6 @@ def test_predictions_ignore_their_batch_and_stay_finite(table, kernel):
     assert_array_equal(together[:9], [model.predict(X[[i]])[0] for i in range(9)])
 
 
-@pytest.mark.parametrize(("noise", "size"), [(1, 30), (1, 1e4), (0, 30)])
-@pytest.mark.parametrize("seed", [0, 1])
-def test_gross_outliers_do_little_harm(noise, size, seed):
-    problem = datasets.friedman()
-    X, y = problem.sample(200, noise=noise, random_state=seed)
-    y[:6] += size * np.array([1, -1, 2, 1, -2, 1])
-    model = HDMRKernelSVR(distributions=problem.distributions).fit(X, y)
-    assert model.score(*problem.sample(1000, random_state=9)) > 0.97
-
-
-def test_a_fill_value_in_y_does_no_harm(table):
-    X, y = table
-    assert HDMRKernelSVR().fit(X, np.r_[9.97e36, y[1:]]).score(X, y) > 0.99
-
-
 @pytest.mark.parametrize(
     "distort",
     [
@@ -167,7 +152,7 @@ def test_progress_is_shown_only_when_asked(table, capsys):
     HDMRKernelSVR().fit(*table)
     assert capsys.readouterr() == ("", "")
     HDMRKernelSVR(verbose=True).fit(*table)
-    assert "6/6" in capsys.readouterr().err
+    assert "5/5" in capsys.readouterr().err
 
 
 def test_an_interrupt_stops_the_fit_and_leaves_no_model(table, monkeypatch):
@@ -201,6 +186,9 @@ def test_bad_targets_are_counted(table):
         ({"distributions": {1: stats.norm(0, -1)}}, "'x1' has invalid parameters"),
         ({"distributions": {1: stats.Normal(mu=1, sigma=2)}}, r"new-style.*norm\(1, 2\)"),
         ({"distributions": (0, 1)}, "an entry for each column"),
+        ({"robust": "yes"}, "robust must be True or False"),
+        ({"kernel": HDMRKernel(noise=0)}, "noise, unless it is None"),
+        ({"kernel": InputKernel(Gaussian(), saturation=-1)}, "saturation of 'x0'"),
         ({"C": 0}, "C, unless"),
         ({"epsilon": "small"}, "epsilon, unless"),
         ({"max_order": 0}, "max_order must be an integer"),

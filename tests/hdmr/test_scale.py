@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr import _learning
+from sklearn_hdmr._hdmr._tuning import _learning
 from sklearn_hdmr._solver import _kernel_fit, _landmarks
 from sklearn_hdmr.kernels import Exponential, Gaussian
 
@@ -62,7 +62,6 @@ def test_only_the_landmarks_that_the_rows_need_are_used(frequency, n_landmarks, 
     monkeypatch.setattr(_landmarks, "_MAX_LANDMARKS", 240)
     X = rng.random((5000, 1))
     y = np.sin(2 * np.pi * frequency * X[:, 0]) + rng.normal(0, 0.3, 5000)
-    y[:20] += 1000
     model = HDMRKernelSVR(Exponential(1.0, weight=1.0), C=5, epsilon=0.2).fit(X, y)
     assert len(model.support_) == n_landmarks
 

@@ -1,8 +1,10 @@
 import pickle
+from itertools import product
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -17,8 +19,10 @@ ISHIGAMI = datasets.ishigami()
 
 @pytest.fixture(scope="module", params=[0.0, 0.7], ids=["exact", "noisy"])
 def case(request):
-    X, y = ISHIGAMI.sample(130, noise=request.param, random_state=0)
-    return HDMRKernelSVR(distributions=ISHIGAMI.distributions).fit(X, y), request.param
+    """Five fits, since coverage is a promise over samples, and one sample's errors go together."""
+    samples = (ISHIGAMI.sample(130, noise=request.param, random_state=seed) for seed in range(5))
+    model = HDMRKernelSVR(distributions=ISHIGAMI.distributions)
+    return [clone(model).fit(*sample) for sample in samples], request.param
 
 
 def coverage(model, X, y):
@@ -27,24 +31,29 @@ def coverage(model, X, y):
 
 
 def test_the_std_covers_new_observations_and_is_not_wide(case):
-    model, noise = case
+    models, noise = case
     X, y = ISHIGAMI.sample(1000, noise=noise, random_state=1)
-    mean, std = model.predict(X, return_std=True)
-    assert_array_equal(mean, model.predict(X))
-    assert coverage(model, X, y) > 0.88
-    assert np.median(std) < 2 * np.std(y - mean)
+    means, stds = np.moveaxis([model.predict(X, return_std=True) for model in models], 1, 0)
+    assert_array_equal(means[0], models[0].predict(X))
+    covered = [coverage(model, X, y) for model in models]
+    assert min(covered) > 0.88
+    assert np.mean(covered) > 0.93
+    assert stats.gmean(np.median(stds, axis=1) / np.std(y - means, axis=1)) < 1.3
 
 
 def test_intervals_hold_the_analytic_indices(case):
-    model, noise = case
-    found = model.sobol_indices(confidence_level=0.95)
-    narrow = model.sobol_indices(confidence_level=0.5)
-    for name in ("first_order", "total_order"):
+    models, noise = case
+    held, widths = [], []
+    for model, name in product(models, ["first_order", "total_order"]):
+        found, narrow = model.sobol_indices(confidence_level=0.95), model.sobol_indices(0.5)
         low, high = getattr(found, f"{name}_interval").T
-        for shares in (getattr(ISHIGAMI, name), getattr(found, name)):
-            assert np.all((low <= shares) & (shares <= high))
-        assert np.all(high - low < (0.15 if noise else 0.01))
+        assert np.all((low <= getattr(found, name)) & (getattr(found, name) <= high))
+        held.append((low <= getattr(ISHIGAMI, name)) & (getattr(ISHIGAMI, name) <= high))
         assert np.all(np.diff(getattr(narrow, f"{name}_interval"))[:, 0] < high - low)
+        widths.append(np.max(high - low))
+    # The indices of one fit miss together, and chance allows that in one fit of five.
+    assert np.reshape(held, (5, -1)).all(axis=1).sum() >= 4
+    assert np.mean(widths) < (0.15 if noise else 0.005)
     assert "95% interval" in str(found)
     assert "Q²" in str(found)
     assert_array_equal(found.to_frame()["total_order_high"], high)
@@ -52,18 +61,18 @@ def test_intervals_hold_the_analytic_indices(case):
 
 
 def test_the_band_holds_the_analytic_main_effect(case):
-    model, noise = case
+    models, noise = case
     X = ISHIGAMI.sample(300, random_state=1)[0]
-    effect, std = model.predict_component(X, 1, return_std=True)
-    assert np.mean(np.abs(7 * np.sin(X[:, 1]) ** 2 - 3.5 - effect) <= 1.96 * std) > 0.8
-    assert std.max() < (0.6 if noise else 0.02)
+    effects, stds = np.moveaxis([m.predict_component(X, 1, return_std=True) for m in models], 1, 0)
+    assert np.mean(np.abs(7 * np.sin(X[:, 1]) ** 2 - 3.5 - effects) <= 1.96 * stds) > 0.9
+    assert stds.max(axis=1).mean() < (0.6 if noise else 0.02)
 
 
 def test_the_calibration_is_saved_and_not_repeated(case, monkeypatch):
     X = ISHIGAMI.sample(5, random_state=1)[0]
-    expected = case[0].predict(X, return_std=True)
+    expected = case[0][0].predict(X, return_std=True)
     monkeypatch.delattr("sklearn_hdmr._hdmr._calibration.fit_rows")
-    assert_allclose(pickle.loads(pickle.dumps(case[0])).predict(X, return_std=True), expected)
+    assert_allclose(pickle.loads(pickle.dumps(case[0][0])).predict(X, return_std=True), expected)
 
 
 def test_q2_counts_the_tuning():
@@ -80,10 +89,25 @@ def test_q2_counts_the_tuning():
 
 @pytest.mark.filterwarnings("ignore:The model predicts little")
 def test_replicates_do_not_vouch_for_each_other(rng):
-    X, y = (np.repeat(part, 3, axis=0) for part in ISHIGAMI.sample(30, random_state=1))
-    model = HDMRKernelSVR(Gaussian()).fit(X, y + rng.normal(0, 0.05, 90))
-    assert coverage(model, *ISHIGAMI.sample(500, noise=0.05, random_state=2)) > 0.8
-    assert model.sobol_indices(0.95).q2 < 0.9
+    test, covered = ISHIGAMI.sample(500, noise=0.05, random_state=9), []
+    for seed in range(5):
+        X, y = (np.repeat(part, 3, axis=0) for part in ISHIGAMI.sample(30, random_state=seed))
+        model = HDMRKernelSVR(Gaussian()).fit(X, y + rng.normal(0, 0.05, 90))
+        covered.append(coverage(model, *test))
+        assert model.sobol_indices(0.95).q2 < 0.9
+    assert np.mean(covered) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore:The model predicts little")
+@pytest.mark.parametrize("copy", [lambda values: values.round(6), np.float32])
+def test_rounded_copies_count_as_exact_ones(copy):
+    X, y = ISHIGAMI.sample(40, random_state=1)
+    exact = HDMRKernelSVR().fit(np.r_[X, X], np.r_[y, y])
+    model = HDMRKernelSVR().fit(np.r_[X, copy(X)], np.r_[y, copy(y)])
+    test = ISHIGAMI.sample(500, random_state=2)
+    assert coverage(model, *test) > 0.9
+    assert model.sobol_indices(0.95).q2 == pytest.approx(exact.sobol_indices(0.95).q2, abs=0.05)
+    assert model.score(*test) == pytest.approx(exact.score(*test), abs=0.05)
 
 
 def test_an_input_that_is_averaged_out_adds_its_effect(table):
@@ -137,9 +161,10 @@ def test_a_fit_on_landmarks_is_calibrated_without_refitting(noise, monkeypatch):
     model = HDMRKernelSVR(Gaussian(), distributions=ISHIGAMI.distributions)
     model.fit(*ISHIGAMI.sample(450, noise=noise, random_state=0))
     test = ISHIGAMI.sample(1000, noise=noise, random_state=1)
-    assert 0.88 < coverage(model, *test) < 0.995
+    assert 0.92 < coverage(model, *test) < 0.98
     found = model.sobol_indices(0.95)
-    assert 0.1 < (1 - found.q2) / (1 - model.score(*test)) < 10
+    # Without noise a few rows hold most of the error, so two samples of it differ more.
+    assert abs(np.log((1 - found.q2) / (1 - model.score(*test)))) < np.log(1.3 if noise else 3)
     low, high = found.total_order_interval.T
     assert np.all((low <= ISHIGAMI.total_order) & (high >= ISHIGAMI.total_order))
 

@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -6,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
+from sklearn.gaussian_process import kernels
 
-from sklearn_hdmr.kernels import Exponential, Fourier, Gaussian, Polynomial, Profile
+from sklearn_hdmr.kernels import Exponential, Family, Fourier, Gaussian, Matern, Polynomial, Profile
 from sklearn_hdmr.kernels._means import prepared_mean
 from sklearn_hdmr.kernels._measure import declared_measure, empirical_measure
 
@@ -72,7 +74,14 @@ def test_fourier_on_a_whole_period_is_the_papers_formula():
 
 
 @pytest.mark.parametrize(
-    "kernel", [Gaussian(0.3), Exponential(1.0), Gaussian(2.0) + 0.5 * Polynomial(2), FAMILIES[-1]]
+    "kernel",
+    [
+        Gaussian(0.3),
+        Exponential(1.0),
+        Matern(0.5),
+        Gaussian(2.0) + 0.5 * Polynomial(2),
+        FAMILIES[-1],
+    ],
 )
 @pytest.mark.parametrize(
     "distribution",
@@ -125,6 +134,7 @@ def test_hybrids_are_weighted_sums_of_zero_mean_kernels():
     [
         (Gaussian(), "a value for length_scale"),
         (Gaussian(-1.0), "length_scale of Gaussian must be a positive"),
+        (Matern(1.0, nu=2), "0.5, 1.5 or 2.5"),
         (Fourier(1.5), "between 0 and 1"),
         (Polynomial(2.5), "integer from 1 to 20"),
     ],
@@ -134,7 +144,14 @@ def test_bad_parameters_are_named(kernel, message):
         kernel.zero_mean([0], [0], (0, 1))
 
 
-@given(st.sampled_from([Gaussian, Exponential]), st.floats(0.01, 100), st.integers(0, 3))
+@pytest.mark.parametrize("nu", [0.5, 1.5, 2.5])
+def test_matern_is_scikit_learns(nu):
+    expected = kernels.Matern(0.7, nu=nu)(GRID[:, None])
+    assert_allclose(Matern(0.7, nu).evaluate(GRID[:, None], GRID), expected)
+
+
+@pytest.mark.parametrize("make", [Gaussian, Exponential, Matern, partial(Matern, nu=2.5)])
+@given(st.floats(0.01, 100), st.integers(0, 3))
 def test_prepared_means_equal_the_plain_ones(make, length, kind):
     sample = np.r_[np.random.default_rng(0).normal(size=300), 5e3]
     measure = [
@@ -144,4 +161,5 @@ def test_prepared_means_equal_the_plain_ones(make, length, kind):
         empirical_measure(sample, 1 + sample**2 % 1),
     ][kind]
     x, family = np.r_[np.linspace(-4, 4, 41), 5e3, -1e4], make(length)
-    assert_allclose(prepared_mean(family, measure)(x), family.mean(x, measure), 1e-9, 1e-14)
+    plain = Family.mean if make is Exponential and measure.normal else type(family).mean
+    assert_allclose(prepared_mean(family, measure)(x), plain(family, x, measure), 1e-9, 1e-14)

@@ -61,6 +61,13 @@ def test_a_format_1_model_says_why_it_has_no_uncertainty():
         record["model"].predict(pd.DataFrame(record["probe"]), return_std=True)
 
 
+@pytest.mark.parametrize("folder", ["format_1", "format_2"])
+def test_an_older_model_has_the_newer_attributes_and_refits(folder, table):
+    model = joblib.load(Path(__file__).parent / folder / "hdmr_kernels.joblib")["model"]
+    assert (model.robust, model.outliers_.size, model.kernel_.noise) == (False, 0, None)
+    assert model.fit(*table).score(*table) > 0.9
+
+
 def test_a_newer_format_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(_runtime, "FORMAT_VERSION", 999)

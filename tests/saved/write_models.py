@@ -18,6 +18,7 @@ from sklearn_hdmr.kernels import (
     Gaussian,
     HDMRKernel,
     InputKernel,
+    Matern,
     Polynomial,
     Profile,
 )
@@ -47,6 +48,11 @@ def cases():
     field = np.sin(30 * u * v) * (u > 0.8) * (v > 0.8) + rng.normal(0, 0.02, 2100)
     return {
         "hdmr_kernels": (HDMRKernelSVR(kernel, distributions=declared), points, y),
+        "hdmr_robust": (
+            HDMRKernelSVR(InputKernel(Matern(), saturation=0.5), robust=True),
+            points,
+            np.r_[1e30, y[1:]],
+        ),
         "hdmr_table": (HDMRKernelSVR(), table, y),
         "hierarchical_signal": (HierarchicalSVR(), signal, wave),
         "hierarchical_published": (HierarchicalSVR([0.5, 0.1], rule="published"), signal, wave),

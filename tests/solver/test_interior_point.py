@@ -42,6 +42,19 @@ def test_agrees_with_libsvm(kind, C, epsilon):
     assert_allclose(gram @ ours.coef + ours.intercept, theirs.predict(x), atol=2e-4)
 
 
+def test_leave_one_out_errors_match_refitting():
+    x, y, ridges = noisy_curve(2, 20)
+    gram, expected = rbf_kernel(x, gamma=1), []
+    for row, others in enumerate(~np.eye(20, dtype=bool)):
+        bordered = np.pad(
+            (gram + np.diag(ridges))[np.ix_(others, others)], (0, 1), constant_values=1
+        )
+        bordered[-1, -1] = 0
+        coef = np.linalg.solve(bordered, np.r_[y[others], 0])
+        expected.append(y[row] - np.r_[gram[row, others], 1] @ coef)
+    assert_allclose(DenseSystem(gram).leave_one_out_errors(y, ridges), expected)
+
+
 def test_finds_the_support_vectors_of_libsvm():
     x, y, weights = noisy_curve(1)
     ours = solve_svr(DenseSystem(rbf_kernel(x, gamma=1)), y, weights, 0.2, sparse=True)

@@ -6,17 +6,18 @@ parameters act only on the small tables Tᵢ, where differencing serves any kern
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
-from .._solver import JITTER
-from .._typing import Floats
+from ..._solver import JITTER
+from ..._typing import Floats, Indices
 from ._gram import Gram, Part
 
 
-class Slopes(NamedTuple):
+class Derivatives(NamedTuple):
     """The derivatives of the negative log-likelihood in some parameters."""
 
     gradient: Floats
@@ -42,12 +43,27 @@ class Likelihood:
         )
         self.loss = float(y @ self.coef / 2 + np.log(np.diag(self.root), dtype=float).sum())
 
-    def leave_one_out_variance(self) -> Floats:
-        """Return the variance of each row given the others."""
-        inverse = linalg.get_lapack_funcs("trtri", [self.root])(self.root, lower=True)[0]
-        return 1 / np.einsum("ij,ij->j", inverse, inverse)
+    @cached_property
+    def precision(self) -> Floats:
+        """The upper triangle of the inverse of the covariance, with zeros below."""
+        return linalg.get_lapack_funcs("potri", [self.root])(self.root, lower=True)[0].T
 
-    def slopes(self, changes: Sequence[Mapping[int, Floats]], n_parameters: int) -> Slopes:
+    @property
+    def mean_squared_error(self) -> float:
+        """The weighted mean of the squared error at each row, given the others."""
+        return float(np.average((self.coef / self.precision.diagonal()) ** 2, weights=self.weights))
+
+    def squared_errors(self, units: Indices) -> Floats:
+        """Return the weighted squared error in the mean of each unit of rows, given the others."""
+        members = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
+        upper = members.multiply(members @ self.precision).sum(axis=1)
+        precisions = 2 * upper - members @ self.precision.diagonal()
+        weights = members @ self.weights
+        return (members @ self.coef / precisions) ** 2 * weights / weights.mean()
+
+    def derivatives(
+        self, changes: Sequence[Mapping[int, Floats]], n_parameters: int
+    ) -> Derivatives:
         """Differentiate in the parameters, then in log w₂, log w₃, … and log noise.
 
         `changes` holds, for each part, the derivative of its table by the parameter's number.
@@ -55,13 +71,12 @@ class Likelihood:
         coefficients. The information needs only the vectors dK α.
         """
         coef, noise = self.coef, self.noise / self.weights
-        precision = linalg.get_lapack_funcs("potri", [self.root])(self.root, lower=True)[0].T
-        diagonal = precision.diagonal().copy()
+        precision, diagonal = self.precision.copy(), self.precision.diagonal()
         # The jitter is a multiple of the trace, so it follows every change.
         np.fill_diagonal(precision, diagonal + JITTER * (diagonal.sum() - coef @ coef))
-        traces, pushes = self.gram.slopes(precision, coef, changes, n_parameters)
-        traces, pushes = np.append(traces, diagonal @ noise), np.vstack([pushes, noise * coef])
-        moved = pushes.T.astype(self.root.dtype)
+        traces, dK_alpha = self.gram.derivatives(precision, coef, changes, n_parameters)
+        traces, dK_alpha = np.append(traces, diagonal @ noise), np.vstack([dK_alpha, noise * coef])
+        moved = dK_alpha.T.astype(self.root.dtype)
         whitened = linalg.solve_triangular(self.root, moved, lower=True, check_finite=False)
         whitened = whitened.astype(float)
-        return Slopes((traces - pushes @ coef) / 2, whitened.T @ whitened / 2)
+        return Derivatives((traces - dK_alpha @ coef) / 2, whitened.T @ whitened / 2)

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import blas, hankel, lapack
 
-from .._typing import Floats
-from ..kernels._products import symmetric_sums
+from ..._typing import Floats
+from ...kernels._products import symmetric_sums
 
 # The most rows in a tile, in each precision
 _TILES = {np.float64: 112, np.float32: 160}
@@ -72,7 +72,7 @@ class Gram:
         upper = np.triu(self.upper()).astype(float)
         return upper + np.triu(upper, 1).T
 
-    def slopes(
+    def derivatives(
         self,
         precision: Floats,
         coef: Floats,
@@ -83,8 +83,8 @@ class Gram:
 
         `precision` is the upper triangle of P, with zeros below.
         """
-        n_slopes = n_parameters + len(self.order_weights) - 1
-        traces, pushes = np.zeros(n_slopes), np.zeros((n_slopes, self.n_rows))
+        n_derivatives = n_parameters + len(self.order_weights) - 1
+        traces, dK_alpha = np.zeros(n_derivatives), np.zeros((n_derivatives, self.n_rows))
         # With the diagonal halved, a sum over the triangle is half of that over all of P.
         precision[np.diag_indices_from(precision)] /= 2
         reduced = {i: self._reduced(i, own) for i, own in enumerate(changes) if own}
@@ -94,22 +94,22 @@ class Gram:
         for i, (numbers, basis, cores) in reduced.items():
             if i in responses:
                 weighted, moved = responses[i]
-                pushes[numbers] += np.einsum("pij,ij->pi", basis @ cores, moved)
+                dK_alpha[numbers] += np.einsum("pij,ij->pi", basis @ cores, moved)
             else:
                 weighted = triangular_product(1.0, precision.T, basis.T, side=True, lower=True).T
-                pushes[numbers] += cores @ (coef @ basis) @ basis.T
+                dK_alpha[numbers] += cores @ (coef @ basis) @ basis.T
             traces[numbers] += cores.reshape(len(cores), -1) @ (2 * basis.T @ weighted).ravel()
 
         for (rows, columns), sums in zip(self.tiles, self.sums, strict=True):
             tile = precision[rows, columns]
             traces[n_parameters:] += sums[1:] @ (2 * tile).ravel()
             products = sums[1:].reshape(-1, *tile.shape)
-            pushes[n_parameters:, rows] += products @ coef[columns]
+            dK_alpha[n_parameters:, rows] += products @ coef[columns]
             if rows != columns:
-                pushes[n_parameters:, columns] += coef[rows] @ products
+                dK_alpha[n_parameters:, columns] += coef[rows] @ products
         traces[n_parameters:] *= self.order_weights[1:]
-        pushes[n_parameters:] *= self.order_weights[1:, None]
-        return traces, pushes
+        dK_alpha[n_parameters:] *= self.order_weights[1:, None]
+        return traces, dK_alpha
 
     def _sums(self, rows: slice, columns: slice) -> Floats:
         """Return e₁, e₂, … on a tile, each flattened."""

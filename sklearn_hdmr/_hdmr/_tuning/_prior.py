@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from .._typing import Floats
-from ..kernels import Exponential, Family, Gaussian, InputKernel
+from ..._typing import Floats
+from ...kernels import Exponential, Family, Gaussian, InputKernel, Matern
+from .._model import MAX_WARP, KernelModel
 from ._knots import Knots
-from ._model import MAX_WARP, KernelModel
 
 
 class _Own(NamedTuple):
@@ -33,7 +33,7 @@ class Parameter:
     name: str
     mean: float
     limits: tuple[float, float]
-    spreads: dict[object, float] = field(default_factory=dict)
+    loadings: dict[object, float] = field(default_factory=dict)
     """The standard deviation of each independent source of its prior variation."""
 
     def read(self) -> float:
@@ -65,30 +65,32 @@ class Prior:
         noise = Parameter(-1, None, "noise", -5.0, (-30, 2), {"noise": 10.0})
         everything = [*self.parameters, *orders, noise]
         fixed_orders = [weight is not None for weight in template.order_weights[1:]]
-        self.fixed = np.array([False] * len(self.parameters) + fixed_orders + [False])
+        self.fixed = np.array(
+            [False] * len(self.parameters) + fixed_orders + [template.noise is not None]
+        )
         self.mean = np.array([parameter.mean for parameter in everything])
         self.low, self.high = np.array([parameter.limits for parameter in everything], float).T
 
         sources: dict[object, int] = {}
         for parameter in everything:
-            for source in parameter.spreads:
+            for source in parameter.loadings:
                 sources.setdefault(source, len(sources))
         loadings = np.zeros((len(everything), len(sources)))
         for row, parameter in zip(loadings, everything, strict=True):
-            row[[sources[source] for source in parameter.spreads]] = [*parameter.spreads.values()]
-        loadings[:, [isinstance(source, _Own) for source in sources]] *= template.individuality
+            row[[sources[source] for source in parameter.loadings]] = [*parameter.loadings.values()]
+        loadings[:, [isinstance(source, _Own) for source in sources]] *= template.input_prior_scale
         free = np.ix_(~self.fixed, ~self.fixed)
         self.precision: Floats = np.eye(len(everything))
         self.precision[free] = linalg.inv((loadings @ loadings.T)[free])
         self.log_determinant = float(np.linalg.slogdet(self.precision)[1])
 
-    def slope(self, values: Floats) -> Floats:
+    def gradient(self, values: Floats) -> Floats:
         """Return the gradient of the negative log density."""
         return self.precision @ np.where(self.fixed, 0, values - self.mean)
 
     def loss(self, values: Floats) -> float:
         """Return the negative log density, up to a constant."""
-        return float((values - self.mean) @ self.slope(values) / 2)
+        return float((values - self.mean) @ self.gradient(values) / 2)
 
 
 def _free_parameters(
@@ -97,39 +99,41 @@ def _free_parameters(
     free = []
     for (blank, shared), (family, _) in zip(template.terms(), kernel.terms(), strict=True):
         if blank.weight != 0:
-            own = _family_parameters(position, family, shared, knots, n_inputs)
-            free += [parameter for parameter in own if getattr(blank, parameter.name) is None]
-    if (
-        template.warp is None
-        and knots.n_distinct > 2
-        and any(f.weight != 0 for f, _ in template.terms())
-    ):
-        spreads: dict[object, float] = {_Own("warp", position): 0.6}
-        limits = -MAX_WARP, MAX_WARP
-        free.append(Parameter(position, kernel, "warp", knots.natural_warp, limits, spreads))
+            parameters = _family_parameters(position, family, shared, knots, n_inputs)
+            free += [each for each in parameters if getattr(blank, each.name) is None]
+    if not (knots.is_curve and any(family.weight != 0 for family, _ in template.terms())):
+        return free
+    if template.warp is None:
+        # A skewed input may as well act through its own value as through its logarithm.
+        natural, limits = knots.natural_warp, (-MAX_WARP, MAX_WARP)
+        own: dict[object, float] = {_Own("warp", position): np.hypot(0.6, 0.4 * natural)}
+        free.append(Parameter(position, kernel, "warp", natural, limits, own))
+    if template.saturation is None and knots.natural_saturation:
+        typical, own = np.log(knots.natural_saturation), {_Own("saturation", position): 1.5}
+        free.append(Parameter(position, kernel, "saturation", typical, (-12, 1), own))
     return free
 
 
 def _family_parameters(
     position: int, family: Family, shared: bool, knots: Knots, n_inputs: int
 ) -> list[Parameter]:
-    def spreads(name: str, alone: float, by_role: float, by_input: float) -> dict[object, float]:
+    def loadings(name: str, alone: float, by_role: float, by_input: float) -> dict[object, float]:
         role = (name, type(family), shared)
         return {_Own(name, id(family)): alone, role: by_role, _Own(name, position): by_input}
 
     share = (1 if shared else 0.3) * (0.05 if isinstance(family, Exponential) else 1) / n_inputs
     weight = Parameter(
-        position, family, "weight", np.log(share), (-30, 10), spreads("weight", 4, 2, 1)
+        position, family, "weight", np.log(share), (-30, 10), loadings("weight", 4, 2, 1)
     )
     parameters = [weight]
     for name, (low, typical, high) in family.ranges.items():
-        own = spreads(name, 0.7, 1.0, 0.6)
+        own = loadings(name, 0.7, 1.0, 0.6)
         if name == "length_scale":
             low = min(max(low, knots.shortest_length), high)
             typical = typical if shared else 0.55 * typical
-        if isinstance(family, Gaussian):
+        if isinstance(family, Gaussian | Matern):
             # As in an ARD process, an input that matters less is also smoother.
-            weight.spreads |= {source: -2 * spread for source, spread in own.items()}
+            weight.loadings |= {source: -2 * loading for source, loading in own.items()}
         limits = np.log(low), np.log(high)
         parameters.append(Parameter(position, family, name, np.log(typical), limits, own))
     return parameters

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Floats, Indices
-from ..kernels import Family
-from ..kernels._terms import STANDARD, view_of
+from ..._typing import Floats, Indices
+from ...kernels import Family, InputKernel
+from ...kernels._terms import STANDARD, view_of
+from .._model import KernelModel
 from ._gram import Part
 from ._knots import Knots
-from ._likelihood import Likelihood, Slopes
-from ._model import KernelModel
+from ._likelihood import Derivatives, Likelihood
 from ._prior import Parameter, Prior
 
 # Wide, since round-off in a table is amplified by the precision, and truncation error is not.
@@ -31,11 +31,15 @@ class Objective:
         weights: Floats,
     ) -> None:
         self.model, self.knots, self.y, self.weights = model, knots, y[rows], weights[rows]
+        self.template = template
         self.prior = Prior(template, model, knots)
         # The terms in use, by their input's position and whether they are shared
         self.parts: dict[tuple[int, bool], list[Any]] = {}
         for position, (blank, kernel) in enumerate(zip(template.inputs, model.inputs, strict=True)):
-            kernel.warp = knots[position].natural_warp if kernel.warp is None else kernel.warp
+            if kernel.warp is None:
+                kernel.warp = knots[position].natural_warp
+            if kernel.saturation is None:
+                kernel.saturation = knots[position].natural_saturation
             for (given, _), (family, is_shared) in zip(blank.terms(), kernel.terms(), strict=True):
                 if given.weight != 0:
                     self.parts.setdefault((position, is_shared), []).append(family)
@@ -46,6 +50,7 @@ class Objective:
         """Return the vector for the model as it stands, with the prior's centre for any gaps."""
         weights = enumerate(self.model.order_weights)
         orders = [0.5**r if weight is None else max(weight, 1e-300) for r, weight in weights]
+        noise = self.template.noise or noise
         values = np.r_[[p.read() for p in self.prior.parameters], np.log([*orders[1:], noise])]
         return np.where(self.prior.fixed, values, values.clip(self.prior.low, self.prior.high))
 
@@ -70,8 +75,8 @@ class Objective:
         weights = np.array(self.model.order_weights, dtype=float)
         return Likelihood(parts, weights, float(np.exp(values[-1])), self.y, self.weights)
 
-    def slopes(self, values: Floats, likelihood: Likelihood) -> Slopes:
-        """Return the slopes of the likelihood, which must be the last one made."""
+    def derivatives(self, values: Floats, likelihood: Likelihood) -> Derivatives:
+        """Return the derivatives of the likelihood, which must be the last one made."""
         changes: dict[tuple[int, bool], dict[int, Any]] = {part: {} for part in self.parts}
         for number, parameter in enumerate(self.prior.parameters):
             for is_shared in (True, False):
@@ -82,10 +87,10 @@ class Objective:
                         family.weight * self._change(parameter, values[number], family)
                         for family in moved
                     )
-        return likelihood.slopes(list(changes.values()), len(self.prior.parameters))
+        return likelihood.derivatives(list(changes.values()), len(self.prior.parameters))
 
     def _unit_table(self, position: int, family: Family) -> Floats:
-        return self.knots[position].unit_table(family, self.model.inputs[position].warp or 0.0)
+        return self.knots[position].unit_table(family, self.model.inputs[position])
 
     def _change(self, parameter: Parameter, value: float, family: Family) -> Floats:
         """Return the derivative of a term's table in a parameter, over the term's weight."""
@@ -106,4 +111,8 @@ class Objective:
 
 
 def _moves(parameter: Parameter, family: Family) -> bool:
-    return view_of(family) == STANDARD if parameter.name == "warp" else family is parameter.owner
+    return (
+        view_of(family) == STANDARD
+        if isinstance(parameter.owner, InputKernel)
+        else family is parameter.owner
+    )

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sklearn_hdmr._hdmr._gram import Part
-from sklearn_hdmr._hdmr._likelihood import Likelihood
+from sklearn_hdmr._hdmr._tuning._gram import Part
+from sklearn_hdmr._hdmr._tuning._likelihood import Likelihood
 
 N_ROWS = 200  # Enough for several tiles
 ORDERS = np.array([0.8, 0.5, 0.3, 0.2])
@@ -56,6 +56,19 @@ def test_loss_and_slopes_match_the_gaussian_density(case, max_order, noise, dtyp
     slopes = np.array([(matrix(step) - matrix(-step)) / 2e-5 for step in steps])
     gradient = np.einsum("pij,ij->p", slopes, precision - np.outer(coef, coef)) / 2
     information = slopes @ coef @ precision @ (slopes @ coef).T / 2
-    found = likelihood.slopes(changes, 8)
+    found = likelihood.derivatives(changes, 8)
     assert found.gradient == pytest.approx(gradient, abs=1e-3 * np.abs(gradient).max())
     assert found.information == pytest.approx(information, abs=1e-3 * information.max())
+
+
+def test_held_out_errors_match_refitting(case):
+    parts, y, weights = case
+    points = np.arange(N_ROWS) // 4
+    parts = [part._replace(interpolation=part.interpolation[points]) for part in parts]
+    matrix, expected = covariance(parts, ORDERS, 0.01, weights), []
+    for held in points == np.unique(points)[:, None]:
+        fit = matrix[np.ix_(held, ~held)] @ np.linalg.solve(matrix[np.ix_(~held, ~held)], y[~held])
+        error = np.average(y[held] - fit, weights=weights[held])
+        expected.append(error**2 * weights[held].mean() / weights.mean())
+    found = Likelihood(parts, ORDERS, 0.01, y, weights).squared_errors(points)
+    assert found == pytest.approx(expected, abs=2e-3 * np.mean(expected))

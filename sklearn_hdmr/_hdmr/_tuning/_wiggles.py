@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import linalg
 
-from .._typing import Floats
-from ..kernels import Gaussian
+from ..._typing import Floats
+from ...kernels import Gaussian
+from .._model import KernelModel
 from ._gram import thin_root
-from ._model import KernelModel
 from ._search import Search
 
 _LENGTHS = (0.16, 0.32, 0.64)
@@ -22,13 +22,12 @@ def find_wiggles(search: Search, plain: KernelModel) -> dict[int, Gaussian]:
     residual = smooth.coef / np.sqrt(y @ smooth.coef / len(y))
     found = {}
     for position, own in enumerate(search.knots):
-        if own.is_category or own.n_distinct < 6:
+        if own.column.is_category or own.n_distinct < 6:
             continue
         spread = own.interpolation[search.rows].astype(smooth.root.dtype)
         whitened = linalg.solve_triangular(smooth.root, spread, lower=True, check_finite=False)
         overlap, loads = whitened.T @ whitened, residual @ spread
-        warp = model.inputs[position].warp or 0.0
-        tables = [own.unit_table(Gaussian(length), warp) for length in _LENGTHS]
+        tables = [own.unit_table(Gaussian(length), model.inputs[position]) for length in _LENGTHS]
         gains = np.array([_gains(table, overlap, loads) for table in tables])
         if gains.max() > max(_CLEAR_GAIN, _CLEAR_GAIN_A_ROW * len(y)):
             i, j = np.unravel_index(gains.argmax(), gains.shape)

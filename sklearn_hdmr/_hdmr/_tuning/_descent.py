@@ -5,7 +5,8 @@ from collections import deque
 import numpy as np
 from scipy import linalg
 
-from .._typing import Floats
+from ..._typing import Floats
+from ._likelihood import Likelihood
 from ._objective import Objective
 
 _MEMORY = 3
@@ -13,21 +14,22 @@ _MEMORY = 3
 _LARGE_GAIN = 0.1
 # One update lowers the curvature along its step to this share at most.
 _LEAST_CURVATURE = 0.2
+# In log noise: a floor that has risen by less is not worth a new likelihood.
+_FLOOR_SLACK = 0.3
 
 
 class Descent:
-    """The present values of an objective, with their likelihood and slopes."""
+    """The present values of an objective, with their likelihood and derivatives."""
 
     def __init__(self, objective: Objective, noise: float) -> None:
         self.objective, self.prior, self.damping = objective, objective.prior, 1.0
-        self.values = objective.start(noise)
-        self.likelihood = objective.likelihood(self.values)
-        self.loss = self.likelihood.loss + self.prior.loss(self.values)
         self.secants: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
-        self._differentiate()
+        values = objective.start(noise)
+        self._move_to(values, objective.likelihood(values))
 
     def step(self) -> float:
         """Take a Levenberg–Marquardt step, and return its gain: zero if none was found."""
+        self._raise_noise_to_floor()
         prior, values, gradient = self.prior, self.values, self.gradient
         blocked = np.where(gradient > 0, values <= prior.low, values >= prior.high)
         free = ~(blocked | prior.fixed)
@@ -47,8 +49,7 @@ class Descent:
                 step = trial - values
                 expected = -(gradient @ step + step @ hessian @ step / 2)
                 self.damping *= 0.3 if gain > 0.6 * expected else 1 if gain > 0.25 * expected else 2
-                self.values, self.likelihood, self.loss = trial, likelihood, self.loss - gain
-                self._differentiate()
+                self._move_to(trial, likelihood)
                 if gain < _LARGE_GAIN * len(likelihood.coef):
                     self.secants.append((step, self.gradient - gradient))
                 return gain
@@ -61,12 +62,24 @@ class Descent:
         curvature = self.information + self.prior.precision
         return (np.linalg.slogdet(curvature)[1] - self.prior.log_determinant) / 2
 
-    def _differentiate(self) -> None:
-        gradient, information = self.objective.slopes(self.values, self.likelihood)
+    def _raise_noise_to_floor(self) -> None:
+        """Set the lower limit of the noise from the present error, and move up to it if need be."""
+        if not (share := self.objective.template.noise_floor):
+            return
+        floor = np.log(share * min(self.likelihood.mean_squared_error, 1) + 1e-13)
+        if floor > self.values[-1] + _FLOOR_SLACK:
+            values = np.r_[self.values[:-1], floor]
+            self._move_to(values, self.objective.likelihood(values))
+        self.prior.low[-1] = min(floor, self.values[-1])
+
+    def _move_to(self, values: Floats, likelihood: Likelihood) -> None:
+        self.values, self.likelihood = values, likelihood
+        self.loss = likelihood.loss + self.prior.loss(values)
+        gradient, information = self.objective.derivatives(values, likelihood)
         self.information = information * np.outer(~self.prior.fixed, ~self.prior.fixed)
         # The information vanishes as a weight goes to zero; the gradient holds the rest.
         self.hessian = self.information + self.prior.precision + np.diag(gradient.clip(0) / 2)
-        self.gradient = np.where(self.prior.fixed, 0, gradient + self.prior.slope(self.values))
+        self.gradient = np.where(self.prior.fixed, 0, gradient + self.prior.gradient(self.values))
 
     def _corrected_hessian(self) -> Floats:
         """Return the Hessian after Powell's damped BFGS update for each remembered step.

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from .._typing import Floats, Indices
+from ..._typing import Floats, Indices
+from .._model import KernelModel
 from ._descent import Descent
 from ._knots import Knots
 from ._likelihood import Likelihood
-from ._model import KernelModel
 from ._objective import Objective
 from ._prior import Parameter
 
@@ -38,10 +37,15 @@ class Optimum:
     variance: Floats
     """The posterior variance of each parameter."""
 
-    @cached_property
+    n_effective: float
+    """The effective number of parameters: each counts as far as the rows fix it, not the prior."""
+    squared_errors: Floats
+    """For each row, or each set of replicates, given all the others."""
+
+    @property
     def unexplained(self) -> float:
-        """The mean variance of a row given the others, as a share of that of y."""
-        return float(self.likelihood.leave_one_out_variance().mean())
+        """The mean squared leave-one-out error, as a share of the variance of y."""
+        return float(self.squared_errors.mean())
 
     def information_by_input(self) -> Floats:
         """Return how much the fit draws on each input: the information about its weights."""
@@ -58,6 +62,8 @@ class Search:
     knots: Sequence[Knots]
     y: Floats
     weights: Floats
+    units: Indices
+    """Rows with the same number are replicates, which are held out together."""
     rows: Indices
     on_step: Callable[[], object]
     tolerance: float = _TOLERANCE
@@ -66,6 +72,10 @@ class Search:
     def has_many_rows(self) -> bool:
         """Whether a step costs enough to plan around."""
         return len(self.rows) > _FEW_ROWS
+
+    def coarse(self) -> "Search":
+        """Return the search that stops while a step still gains about 0.3% of the error."""
+        return replace(self, tolerance=8 * _TOLERANCE)
 
     def objective(self, template: KernelModel, start: KernelModel) -> Objective:
         """Return the posterior of what `template` leaves as None, around a copy of `start`."""
@@ -86,7 +96,7 @@ class Search:
         if not self.has_many_rows:
             return start or template, _START_NOISE
         half = np.sort(np.random.default_rng(0).permutation(self.rows)[: len(self.rows) // 2])
-        coarse = replace(self, rows=half, tolerance=8 * _TOLERANCE)
+        coarse = replace(self.coarse(), rows=half)
         optimum = coarse.run(template, *coarse.head_start(template, start))
         return optimum.model, optimum.likelihood.noise
 
@@ -114,14 +124,17 @@ class Search:
             if len(gains) >= 3 and descent.loss + descent.occam() - hope > target:
                 break
 
-        prior = descent.prior
-        free = slice(len(prior.parameters))
+        free = slice(len(descent.prior.parameters))
+        covariance = np.linalg.inv(descent.information + descent.prior.precision)
+        units = np.unique(self.units[self.rows], return_inverse=True)[1]
         return Optimum(
             template,
             descent.objective.model,
             descent.likelihood,
             descent.loss + descent.occam(),
-            prior.parameters,
+            descent.prior.parameters,
             np.diag(descent.information)[free],
-            np.diag(np.linalg.inv(descent.information + prior.precision))[free],
+            np.diag(covariance)[free],
+            float(np.vdot(covariance, descent.information)),
+            descent.likelihood.squared_errors(units) + 1e-30,
         )

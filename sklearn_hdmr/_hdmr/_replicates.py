@@ -1,0 +1,62 @@
+"""Rows that repeat each other, exactly or but for rounding, and so cannot vouch for each other."""
+
+import numpy as np
+from scipy import ndimage
+
+from .._typing import Floats, Indices
+from .._validation import Rows
+
+# Two values of a column are one number, rounded in two ways, if the gap between them is below
+# these shares of the gaps around it and of the column's range.
+_SHARE_OF_GAPS, _SHARE_OF_RANGE = 0.1, 1e-3
+_GAPS_AROUND = 21
+
+
+def point_numbers(X: Floats) -> Indices:
+    """Return the number of each row's point, counting from 0 in the order of the rows."""
+    numbers = np.zeros(len(X), dtype=np.intp)
+    for x in X.T:
+        own = _value_numbers(x)
+        _, first, numbers = np.unique(
+            numbers * (own.max() + 1) + own, return_index=True, return_inverse=True
+        )
+        if len(first) == len(X):
+            break
+    return np.argsort(np.argsort(first))[numbers]
+
+
+def fills_grid(X: Floats, n_points: int) -> bool:
+    """Tell whether the points fill most of a grid, on which independent draws repeat each other."""
+    return bool(np.log(2 * n_points) > sum(np.log(_value_numbers(x).max() + 1) for x in X.T))
+
+
+def held_out_units(X: Floats) -> Indices:
+    """Return a number for each row. Rows with the same number are held out together.
+
+    Replicates are, unless new rows would repeat their points too, or there are hardly any points.
+    """
+    points = point_numbers(X)
+    n_points = int(points.max()) + 1
+    return np.arange(len(X)) if n_points < 5 or fills_grid(X, n_points) else points
+
+
+def observations(rows: Rows) -> Rows:
+    """Return the separate observations, from which the noise can be estimated.
+
+    A rounded copy of a row says as little about the noise as an exact one, and is merged likewise.
+    """
+    numbers = point_numbers(np.column_stack([rows.X, rows.y]))
+    merged = rows.take(np.unique(numbers, return_index=True)[1])
+    merged = merged._replace(weights=np.bincount(numbers, rows.weights).astype(float))
+    return merged.with_ties_restored(int(point_numbers(merged.X).max()) + 1)
+
+
+def _value_numbers(x: Floats) -> Indices:
+    values, position = np.unique(x, return_inverse=True)
+    gaps = np.diff(values[~np.isnan(values)])
+    around = ndimage.uniform_filter1d(gaps, _GAPS_AROUND)
+    is_new = np.ones(len(values), dtype=bool)
+    is_new[1 : len(gaps) + 1] = gaps > np.minimum(
+        _SHARE_OF_GAPS * around, _SHARE_OF_RANGE * gaps.sum()
+    )
+    return np.cumsum(is_new)[position] - 1

@@ -1,0 +1,80 @@
+"""Whether one tuned form will predict new rows better than another.
+
+There are two witnesses, and each can be misled. The evidence assumes Gaussian noise of one size.
+Given a jump or skewed noise, it rewards a kernel for being very sure of most rows, however badly it
+misses the rest. The leave-one-out error measures what users want, but a few rows can decide it, and
+tuning has seen them all. Both are put on one scale here, the logarithm of a mean squared error.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ._search import Optimum
+
+# In log evidence: what a richer form must gain, since its optimum is also easier to overfit.
+MARGIN = 3.0
+# A squared error of this many variances of y is a surprise. Tuning alone can make a form appear to
+# predict a few of those, and cut their squared errors by up to this factor.
+_SURPRISE, _MEMORISED = 4.0, 100.0
+
+
+def predicts_better(challenger: Optimum, holder: Optimum) -> bool:
+    """Tell whether the challenger's error on new rows is lower, beyond what luck would give.
+
+    Each further parameter is a further way to be lucky. The gain must be half a standard error if
+    there are none, and two standard errors if there are fifteen or more.
+    """
+    new, old = challenger.squared_errors, holder.squared_errors
+    standard_error = np.std(new / new.mean() - old / old.mean()) / np.sqrt(len(new))
+    gain = np.log(old.mean() / new.mean()) + _optimism(holder) - _optimism(challenger)
+    n_further = np.clip(challenger.n_effective - holder.n_effective, 0, 15)
+    return bool(gain > standard_error * np.sqrt(1 + n_further) / 2)
+
+
+def carries_over(challenger: Optimum, holder: Optimum) -> bool:
+    """Tell whether the challenger has more evidence, and half of that gain shows in its error."""
+    promised = _log_error_by_evidence(holder) - _log_error_by_evidence(challenger)
+    delivered = np.log(holder.unexplained / challenger.unexplained)
+    # Laplace's approximation flatters a form by about half a unit for each parameter.
+    margin = (challenger.n_effective - holder.n_effective) / 2
+    return (
+        challenger.loss < holder.loss - margin
+        and delivered > promised / 2
+        and predicts_better(_without_memorising(challenger, holder), holder)
+    )
+
+
+def is_beyond_doubt(challenger: Optimum, holder: Optimum) -> bool:
+    """Tell whether the challenger has cut the error by more than tuning alone could appear to."""
+    return _MEMORISED * challenger.unexplained < holder.unexplained
+
+
+def likeliest(forms: list[Optimum]) -> Optimum:
+    """Return the form that the two witnesses together favour."""
+    return min(
+        forms, key=lambda f: np.log(f.unexplained) + _optimism(f) + _log_error_by_evidence(f)
+    )
+
+
+def _without_memorising(challenger: Optimum, holder: Optimum) -> Optimum:
+    """Return the challenger, less what it may have gained by memorising rows."""
+    new, old = challenger.squared_errors, holder.squared_errors
+    is_surprise = old > _SURPRISE
+    if is_surprise.sum() > challenger.n_effective:
+        return challenger
+    credited = np.where(is_surprise, np.clip(old, new, _MEMORISED * new), new)
+    return replace(challenger, squared_errors=credited)
+
+
+def _optimism(form: Optimum) -> float:
+    """Return how far tuning has lowered the log of the leave-one-out error.
+
+    The first term is Akaike's. The second rules where the parameters are not few beside the rows.
+    """
+    share = form.n_effective / len(form.squared_errors)
+    return 2 * share + 8 * share**2
+
+
+def _log_error_by_evidence(form: Optimum) -> float:
+    return 2 * form.loss / len(form.likelihood.coef)

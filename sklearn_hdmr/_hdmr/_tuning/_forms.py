@@ -1,0 +1,185 @@
+"""The forms of the automatic kernel, from stiff to rich, and the search for the best of them."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+
+import numpy as np
+
+from ..._runtime import Progress
+from ...kernels import Categorical, Exponential, Gaussian, InputKernel, Kernel, Matern, Polynomial
+from .._model import KernelModel, plain_kernel
+from ._comparison import MARGIN, carries_over, is_beyond_doubt, likeliest, predicts_better
+from ._profiles import with_profiles
+from ._search import Optimum, Search
+from ._wiggles import find_wiggles
+
+N_STAGES = 4
+# Beyond this many inputs, only the most informative get the richer forms.
+MAX_RICH_INPUTS = 24
+# The scale of a stiff form's prior on an input's own parameters, were it the only input.
+_SHARED_FREEDOM = 0.8
+# The least noise of a stiff form, as a share of its mean squared leave-one-out error. Without it,
+# the evidence would have the kernel pass through a jump or through skewed noise.
+NOISE_FLOOR, _LOWER_NOISE_FLOOR = 0.7, 0.3
+_PROFILE_ROUNDS = 2
+# A term goes if it has less information than this, and a warp if it is within two standard errors.
+_MIN_INFORMATION = 0.3
+# Shares of the variance left unexplained: by a fit to a smooth function, and to measured data.
+# They only spare searches that would lose.
+_SMOOTH, _MEASURED = 1e-4, 1e-2
+
+
+def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optimum:
+    """Return the best stiff form, unless the gain of a rich one carries over to new rows.
+
+    `plain` has one Gaussian kernel for each input, with its warp left to learn.
+    """
+    progress.stage("stiff forms")
+    stiff = _best_stiff_form(search.coarse(), plain)
+    earned = [rich for rich in _rich_forms(search, plain, progress) if carries_over(rich, stiff)]
+    if not any(is_beyond_doubt(rich, stiff) for rich in earned):
+        # Every rich form has learned its warps, and may owe its evidence to them alone.
+        template = _unwarped(search, plain, Gaussian())
+        unwarped = search.run(template, *search.head_start(template))
+        if carries_over(unwarped, stiff):
+            earned.append(unwarped)
+    return likeliest(earned) if earned else stiff
+
+
+def stiffened(template: KernelModel) -> KernelModel:
+    """Put a floor under the noise, and share a fixed amount of freedom among the inputs."""
+    scale = _SHARED_FREEDOM / len(template.inputs) ** 0.5
+    return replace(template, input_prior_scale=scale, noise_floor=NOISE_FLOOR)
+
+
+def _best_stiff_form(search: Search, plain: KernelModel) -> Optimum:
+    """Try a linear model, an additive one, and one with interactions."""
+    template = stiffened(_unwarped(search, plain, Matern(nu=2.5)))
+    interacting = search.run(template, *search.head_start(template))
+    if interacting.unexplained < _MEASURED:
+        return interacting
+    additive = replace(template, order_weights=template.order_weights[:1])
+    lines = [
+        plain_kernel(own.column, InputKernel(Polynomial(1), saturation=own.line_saturation))
+        for own in search.knots
+    ]
+    best = search.run(replace(additive, inputs=lines))
+    for challenger in (search.run(additive), interacting):
+        if predicts_better(challenger, best):
+            best = challenger
+    if best is not interacting:
+        return best
+    # Where rows are sparse, much of the error is not noise.
+    closer = replace(template, noise_floor=_LOWER_NOISE_FLOOR)
+    challenger = search.run(closer, best.model, best.likelihood.noise)
+    return challenger if predicts_better(challenger, best) else best
+
+
+def _unwarped(search: Search, plain: KernelModel, family: Kernel) -> KernelModel:
+    """Return the form with this family, and only the warps that the distributions suggest."""
+    kernels = [
+        plain_kernel(own.column, InputKernel(family, warp=own.natural_warp, saturation=None))
+        for own in search.knots
+    ]
+    return replace(plain, inputs=kernels)
+
+
+def _rich_forms(search: Search, plain: KernelModel, progress: Progress) -> Iterator[Optimum]:
+    """Yield the best smooth form, and those with profiles or rough terms if they beat it."""
+    progress.stage("smooth forms")
+    best = search.run(plain)
+    wiggles, rough = _wiggles(search, best), None
+    if search.has_many_rows and best.unexplained > _MEASURED:
+        # Runs are dear here, so the form that such data usually ends in goes first.
+        rough = _enriched(search, best, Gaussian() + Exponential(), wiggles)
+        if rough.unexplained > _MEASURED and _rough_share(rough) > 1 / 3:
+            yield _pruned(search, rough)
+            return
+    smooth = _enriched(search, best, Gaussian(), wiggles)
+    best = pruned = _pruned(search, smooth)
+    yield pruned
+
+    progress.stage("profiles")
+    # A form with profiles knows the shapes better, and so makes better profiles in turn.
+    for _ in range(_PROFILE_ROUNDS):
+        if not (profiled := with_profiles(search, best)):
+            break
+        yield (best := profiled)
+
+    progress.stage("rough terms")
+    # Profiles take up kinks too.
+    if best is pruned and smooth.unexplained > _SMOOTH:
+        rough = rough or _enriched(search, smooth, Gaussian() + Exponential(), wiggles)
+        if rough.loss < smooth.loss - MARGIN:
+            yield _pruned(search, rough)
+
+
+def _wiggles(search: Search, plain: Optimum) -> dict[int, Gaussian]:
+    """Look for wiggles under the tuned warps, or a steep end would pass for one."""
+    warped = deepcopy(plain.template)
+    for kernel, tuned in zip(warped.inputs, plain.model.inputs, strict=True):
+        kernel.warp, kernel.saturation = tuned.warp, tuned.saturation
+    return find_wiggles(search, warped)
+
+
+def _rough_share(optimum: Optimum) -> float:
+    """Return the part of the fit's degrees of freedom that lies in exponential terms."""
+    pairs = zip(optimum.parameters, optimum.information, strict=True)
+    rough = sum(i for p, i in pairs if p.name == "weight" and isinstance(p.owner, Exponential))
+    return float(rough / (optimum.information_by_input().sum() or 1.0))
+
+
+def _enriched(
+    search: Search, best: Optimum, numeric: Kernel, wiggles: dict[int, Gaussian]
+) -> Optimum:
+    """Try the form in which `numeric` is both the shared and the main-effect kernel."""
+    template = deepcopy(best.template)
+    importance = best.information_by_input()
+    importance[list(wiggles)] = np.inf
+    for position in np.argsort(-importance, kind="stable")[:MAX_RICH_INPUTS]:
+        if (column := search.knots[position].column).is_constant:
+            continue
+        if column.is_category:
+            template.inputs[position].main = Categorical()
+        else:
+            kernel = numeric if search.knots[position].n_distinct > 3 else Gaussian()
+            both = InputKernel(kernel, kernel, warp=None, saturation=None)
+            template.inputs[position] = plain_kernel(column, both)
+
+    # From a fresh start, since a poorer form has often mistaken a wiggly effect for noise.
+    start = deepcopy(template)
+    for position, wiggle in wiggles.items():
+        if main := start.inputs[position].main:
+            main.families()[0].set_params(**wiggle.get_params())
+    target = best.loss - MARGIN
+    if best.unexplained > _MEASURED:
+        challenger = search.run(template, *search.head_start(template, start), target=target)
+    else:
+        # A clear wiggle promises that this form will win, however slowly its search begins.
+        challenger = search.run(template, start, target=np.inf if wiggles else target)
+    return challenger if challenger.loss < target else best
+
+
+def _pruned(search: Search, best: Optimum) -> Optimum:
+    """Remove the terms and warps that the rows do not support, and tune the rest again."""
+    template, start = deepcopy(best.template), deepcopy(best.model)
+    weights = [
+        i for p, i in zip(best.parameters, best.information, strict=True) if p.name == "weight"
+    ]
+    threshold = min(_MIN_INFORMATION, max(weights, default=0))
+    for parameter, information, variance in zip(
+        best.parameters, best.information, best.variance, strict=True
+    ):
+        terms = [family for family, _ in best.model.inputs[parameter.position].terms()]
+        for kernel in (template.inputs[parameter.position], start.inputs[parameter.position]):
+            if parameter.name == "warp" and (parameter.read() - parameter.mean) ** 2 < 4 * variance:
+                kernel.warp = parameter.mean
+            if parameter.name == "weight" and information < threshold:
+                kernel.terms()[terms.index(parameter.owner)][0].weight = 0.0
+    pruned = search.run(template, start, best.likelihood.noise)
+    # Information can miss a term that one row depends on. The evidence does not.
+    if pruned.loss > best.loss + 2 * MARGIN:
+        return best
+    # The same rows chose what to remove, so the smaller form has not earned any more evidence.
+    return replace(pruned, loss=max(pruned.loss, best.loss), n_effective=best.n_effective)

@@ -1,0 +1,151 @@
+"""The knots on which tuning tabulates an input's kernels."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import interpolate
+from sklearn.base import clone
+
+from ..._typing import Floats
+from ...kernels import Categorical, Family, InputKernel
+from ...kernels._coordinate import Coordinate, quartiles
+from ...kernels._measure import Measure
+from ...kernels._terms import ABSENCE, absence_measure, unit_gain, view_of, views
+from .._distributions import Input
+from .._model import MAX_WARP
+
+# How far the range of a light-tailed input reaches from its median, in halves of the interquartile
+# range. That of a normal input reaches 5.5.
+_LIGHT_TAIL = 6.0
+# A warp of about this size can come from the scatter of a small, even sample.
+_CHANCE_WARP = 3.0
+# The error of interpolation above which tuning would work on an alias of the kernel.
+_ALIASED = 0.03
+
+
+def covering_points(values: Floats, size: int) -> Floats:
+    """Return points that span the ascending values: half evenly, half as densely as they lie."""
+    position = (values - values[0]) / (values[-1] - values[0]) + np.linspace(0, 1, len(values))
+    return np.interp(np.linspace(0, 2, size), position, values)
+
+
+def _natural_warp(measure: Measure) -> float:
+    """Return the warp that brings the median to the middle of the range, shrunk if it is slight."""
+    median = quartiles(measure)[1]
+    below, above = median - measure.low, measure.high - median
+    warp = 2 * (np.log(above) - np.log(below)) if min(below, above) > 0 else 0.0
+    return float(np.clip(warp**3 / (warp**2 + _CHANCE_WARP**2), -MAX_WARP, MAX_WARP))
+
+
+def _natural_saturation(measure: Measure, warp: float) -> float:
+    """Return the saturation that makes the tails light after the warp: zero if they already are."""
+    reach = _reach(measure, warp, np.array([measure.low, measure.high]))
+    return (1 - _LIGHT_TAIL / reach) ** 0.5 if reach > _LIGHT_TAIL else 0.0
+
+
+def _reach(measure: Measure, warp: float, points: Floats) -> float:
+    """Return how far the points reach from the median, in halves of the interquartile range."""
+    first, median, third, *warped = Coordinate.of(measure, warp)(np.r_[quartiles(measure), points])
+    return float(2 * np.abs(np.array(warped) - median).max() / (third - first or np.inf))
+
+
+class Knots:
+    """A few values of one input, and the matrix that interpolates from them to the rows.
+
+    An input with few distinct values uses those, and is exact.
+    """
+
+    def __init__(self, column: Input, x: Floats, size: int) -> None:
+        absent = np.isnan(x)
+        values = np.unique(x[~absent])
+        self.column, self.n_distinct = column, len(values)
+        self.natural_warp = self.natural_saturation = self.line_saturation = 0.0
+        self.measure = measure = column.measure
+        if self.is_curve:
+            self.measure = measure.coarsened(size)
+            self.natural_warp = _natural_warp(measure)
+            self.natural_saturation = _natural_saturation(measure, self.natural_warp)
+            if _natural_saturation(measure, 0.0):
+                # Nearly straight across the rows, and level at three times their reach.
+                self.line_saturation = 0.5 / _reach(measure, 0.0, values[[0, -1]])
+        if column.is_category or len(values) <= size:
+            self.interpolation = (x[:, None] == values).astype(float)
+        else:
+            axis = self._axis(values)
+            chosen = np.unique(axis[:-1].searchsorted(covering_points(axis, size) - 1e-9))
+            values = values[chosen]
+            degree = min(5, len(values) - 1)
+            spline = interpolate.make_interp_spline(axis[chosen], np.eye(len(values)), k=degree)
+            self.interpolation = np.zeros((len(x), len(values)))
+            self.interpolation[~absent] = spline(self._axis(x[~absent]))
+        if absent.any():
+            values = np.r_[values, np.nan]
+            self.interpolation = np.column_stack([self.interpolation, absent])
+        self.values = values
+        # A kernel shorter than the gaps between knots would be tuned on an alias of itself.
+        self.shortest_length = 5 / size
+        self._views = lru_cache(maxsize=8)(self._standardised)
+
+    @property
+    def is_curve(self) -> bool:
+        """Whether the input has enough values for its coordinate to matter."""
+        return not self.column.is_category and self.n_distinct > 2
+
+    def unit_table(self, family: Family, kernel: InputKernel) -> Floats:
+        """Return the family in the kernel's coordinate, with zero mean and unit variance."""
+        view, size = view_of(family), len(self.values)
+        measure = absence_measure(self.measure) if view == ABSENCE else self.measure
+        seen = self._views(kernel.warp, kernel.saturation)[view]
+        nodes = measure.nodes if view == ABSENCE else seen[size:]
+        among_nodes = family.evaluate(nodes[:, None], nodes)
+        at_nodes = among_nodes @ measure.weights
+        total = measure.weights @ at_nodes
+        diagonal = float(measure.weights @ among_nodes.diagonal())
+        gain = unit_gain(diagonal, float(measure.weights @ at_nodes**2 / total))
+        raw = family.evaluate(seen[:size, None], np.concatenate([seen[:size], nodes]))
+        means = raw[:, size:] @ measure.weights
+        table = (raw[:, :size] - means[:, None] * (means / total)) * gain
+        if view != ABSENCE and np.isnan(self.values[-1]):
+            table[-1] = table[:, -1] = 0
+        return table
+
+    def interpolation_error(self, kernel: InputKernel, x: Floats) -> float:
+        """Return how far the knots miss the kernel's terms at the rows, for their typical values.
+
+        It is the largest RMS error in K(·, z), for a few z, as a share of its standard deviation.
+        """
+        rows = np.flatnonzero(~np.isnan(x))
+        warp = self.natural_warp if kernel.warp is None else kernel.warp
+        saturation = self.natural_saturation if kernel.saturation is None else kernel.saturation
+        coordinate = Coordinate.of(self.column.measure, warp, saturation)
+        at_rows, at_knots = views(x[rows], coordinate), views(self.values, coordinate)
+        errors = [0.0]
+        for family, _ in kernel.terms() if self.is_curve else []:
+            if isinstance(family, Categorical):
+                continue
+            typical = {k: r.typical for k, r in family.ranges.items() if getattr(family, k) is None}
+            family, view = clone(family).set_params(**typical), view_of(family)
+            centres = at_rows[view][:: 1 + len(rows) // 8]
+            exact = family.evaluate(at_rows[view][:, None], centres)
+            found = self.interpolation[rows] @ family.evaluate(at_knots[view][:, None], centres)
+            errors.append(np.std(found - exact) / (np.std(exact) or 1.0))
+        return float(max(errors))
+
+    def _axis(self, x: Floats) -> Floats:
+        """Return the axis of interpolation, along which every likely coordinate is smooth."""
+        measure = self.column.measure
+        natural = Coordinate.of(measure, self.natural_warp, self.natural_saturation)
+        return natural(x) + np.arcsinh(Coordinate.of(measure, 0.0)(x) / 4)
+
+    def _standardised(self, warp: float, saturation: float) -> tuple[Floats, Floats, Floats]:
+        """Return the views of the knots, followed by the nodes of the measure."""
+        points = np.concatenate([self.values, self.measure.nodes])
+        return views(points, Coordinate.of(self.column.measure, warp, saturation))
+
+
+def resolving_knots(column: Input, x: Floats, kernel: InputKernel, size: int) -> Knots:
+    """Return at least `size` knots, and enough for what the kernel fixes, such as a period."""
+    knots = Knots(column, x, size)
+    while size < knots.n_distinct and knots.interpolation_error(kernel, x) > _ALIASED:
+        knots = Knots(column, x, size := 2 * size)
+    return knots

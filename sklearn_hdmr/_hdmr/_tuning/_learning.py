@@ -1,0 +1,83 @@
+"""Learn the kernel and the noise, on as many rows and columns as tuning can afford."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._runtime import Progress
+from ..._solver import standardisation
+from ..._typing import Indices
+from ..._validation import Rows
+from ...kernels import Categorical, Gaussian, InputKernel
+from .._distributions import Input
+from .._model import KernelModel, without_idle_terms
+from .._replicates import held_out_units, observations
+from ._forms import MAX_RICH_INPUTS, choose_form
+from ._knots import resolving_knots
+from ._screening import relevant_inputs
+from ._search import Search
+from ._units import Unit, rounded
+
+_MAX_ROWS = 1500
+_MIN_KNOTS = 32
+
+
+def learn(
+    template: KernelModel, inputs: list[Input], rows: Rows, *, auto: bool, progress: Progress
+) -> KernelModel:
+    """Fill in what the template leaves as None. With `auto`, choose its form too."""
+    rows = observations(rows)
+    shuffled = np.random.default_rng(0).permutation(len(rows.y))
+    (centre, scale), mean_weight = standardisation(rows.y), float(rows.weights.mean())
+    units = list(map(Unit.of, inputs, template.inputs, rows.X.T))
+
+    def search_on(positions: Indices) -> Search:
+        # A step costs rows² × inputs.
+        size = int(_MAX_ROWS * np.clip(np.sqrt(MAX_RICH_INPUTS / len(positions)), 0.4, 1))
+        X, y, weights, _ = rows.take(np.sort(shuffled[:size]))
+        n_knots = max(_MIN_KNOTS, len(y) // max(4, 2 * len(positions)))
+        knots = [
+            resolving_knots(
+                units[i].convert_input(inputs[i]),
+                units[i].convert(X[:, i]),
+                template.inputs[i],
+                n_knots,
+            )
+            for i in positions
+        ]
+        y, weights = (
+            rounded((y - centre) / scale),
+            (weights / mean_weight).astype(np.float32).astype(float),
+        )
+        return Search(knots, y, weights, held_out_units(X), np.arange(len(y)), progress.step)
+
+    kept, given_noise = np.arange(len(inputs)), template.noise
+    template = replace(template, noise=given_noise and given_noise / mean_weight)
+    if not np.ptp(rows.y):
+        return replace(search_on(kept).untuned(template)[0], noise=given_noise or 1.0)
+
+    if auto and len(kept) > MAX_RICH_INPUTS:
+        kept = relevant_inputs(template, search_on(kept))
+    search = search_on(kept)
+    if auto:
+        best = choose_form(search, template.of_inputs(kept), progress)
+        tuned = dict(zip(kept.tolist(), best.model.inputs, strict=True))
+        kernels = [without_idle_terms(tuned.get(i, own)) for i, own in enumerate(template.inputs)]
+        model = replace(best.model, inputs=kernels)
+        for i in kept:
+            units[i].restore_profiles(kernels[i])
+            if len(rows.y) > 3 * len(search.rows):
+                # All the rows can show an effect that was too faint for those of the tuning.
+                faint = 3 * best.likelihood.noise / len(search.rows)
+                _keep_a_main_effect(kernels[i], inputs[i], faint)
+    else:
+        progress.stage("tuning")
+        best = search.run(template)
+        model = best.model
+    noise = (best.likelihood.noise + best.likelihood.jitter) * mean_weight
+    return replace(model, noise=given_noise or noise)
+
+
+def _keep_a_main_effect(kernel: InputKernel, column: Input, weight: float) -> None:
+    if not (column.is_constant or any(family.weight for family, _ in kernel.terms())):
+        kernel.main = (Categorical() if column.is_category else Gaussian(1.0)) * weight

@@ -1,0 +1,39 @@
+"""The loss of an SVR, and the least-squares fit that is as stiff as it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Floats
+
+# Under Gaussian noise the ε-insensitive loss is most efficient at ε = 0.612σ, and C = 1.5/σ then
+# gives it the mean curvature of the squared loss.
+_BEST_TUBE, _BEST_PENALTY = 0.612, 1.5
+
+
+class Loss(NamedTuple):
+    """Zero up to `epsilon`, quadratic for a further `noise` × C, and then linear with slope C.
+
+    A row's weight multiplies it. Without noise, it is the ε-insensitive loss.
+    """
+
+    C: float
+    epsilon: float
+    noise: float = 0.0
+
+    def ridge(self, residuals: Floats | float = 0.0) -> float:
+        """Return the ridge on K of the least-squares fit that is as stiff, at unit weights."""
+        deviation = max(self.epsilon / _BEST_TUBE, 1.48 * float(np.median(np.abs(residuals))))
+        return max(self.noise, _BEST_PENALTY * deviation / self.C)
+
+    def expected_error(self, y: Floats, weights: Floats) -> float:
+        """Return the RMS residual that this loss suits. The kernel's unit is the variance of y."""
+        from_noise = standardisation(y)[1] * float(np.mean(self.noise / weights)) ** 0.5
+        return max(from_noise, self.epsilon / _BEST_TUBE)
+
+
+def standardisation(y: Floats) -> tuple[float, float]:
+    """Return the mean and the standard deviation of y, which is 1 if y is constant."""
+    # Scaled by its range first, since the square of a y in extreme units would overflow.
+    unit = float(np.ptp(y)) or 1.0
+    return float(y.mean()), unit * (float(np.std(y / unit)) or 1.0)

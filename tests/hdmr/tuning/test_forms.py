@@ -1,0 +1,129 @@
+"""The automatic kernel on data that is not a smooth simulator."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import RidgeCV
+
+from sklearn_hdmr import HDMRKernelSVR, datasets
+from sklearn_hdmr._hdmr._tuning import _search
+from sklearn_hdmr.kernels import Fourier, HDMRKernel, Matern
+
+pytestmark = pytest.mark.filterwarnings("ignore:y is far from")
+
+
+def error(model, Z, truth):
+    return np.mean((model.predict(Z) - truth) ** 2) / truth.var()
+
+
+@pytest.mark.parametrize(
+    ("function", "n_inputs"),
+    [
+        (lambda X: 1.0 * (X[:, 0] + X[:, 1] > 1.5), 3),
+        (lambda X: 0.2 * X[:, 4] + 3 * (X[:, 1] - 0.6 * X[:, 2] > 0.75), 5),
+    ],
+    ids=["flag", "rare failure"],
+)
+def test_a_jump_is_fitted_about_as_well_as_by_trees_and_without_swings(function, n_inputs, rng):
+    Z, errors = rng.random((2000, n_inputs)), []
+    for _ in range(4):
+        X = rng.random((150, n_inputs))
+        y = function(X)
+        model, trees = HDMRKernelSVR().fit(X, y), ExtraTreesRegressor(random_state=0).fit(X, y)
+        errors.append([error(fitted, Z, function(Z)) for fitted in (model, trees)])
+        assert np.abs(model.predict(Z) - y.mean()).max() < 2 * np.ptp(y)
+    ours, theirs = np.mean(errors, axis=0)
+    assert ours < 1.25 * theirs
+
+
+def test_heavy_tailed_noise_is_not_taken_for_structure(rng):
+    Z, errors = rng.random((2000, 3)), []
+    for _ in range(4):
+        X = rng.random((250, 3))
+        y = (1 + 2 * X[:, 0]) * rng.lognormal(-0.5, 1, 250)
+        errors.append(
+            [error(m.fit(X, y), Z, 1 + 2 * Z[:, 0]) for m in (HDMRKernelSVR(), RidgeCV())]
+        )
+    ours, theirs = np.mean(errors, axis=0)
+    assert ours < 1.25 * theirs
+
+
+def test_inert_columns_of_a_wide_noisy_table_hold_little_variance(rng):
+    shares = []
+    for _ in range(3):
+        X = rng.random((120, 100))
+        y = np.cos(5 * X[:, 30]) + 1.5 * X[:, 70] + rng.normal(0, 0.5, 120)
+        shares.append(HDMRKernelSVR().fit(X, y).sobol_indices().shapley[[30, 70]].sum())
+    assert np.mean(shares) > 0.95
+
+
+@pytest.mark.parametrize("declared", [True, False])
+@pytest.mark.parametrize("tails", [stats.cauchy(), stats.pareto(1), stats.lognorm(2)])
+def test_a_heavy_tailed_input_is_used_and_does_not_swing_the_predictions(tails, declared, rng):
+    X, Z = (np.column_stack([tails.rvs(n, rng), rng.random(n)]) for n in (100, 5000))
+    y, truth = (np.tanh(rows[:, 0]) + rows[:, 1] for rows in (X, Z))
+    model = HDMRKernelSVR(distributions=[tails, (0, 1)] if declared else None).fit(X, y)
+    within = (X[:, 0].min() < Z[:, 0]) & (Z[:, 0] < X[:, 0].max())
+    assert error(model, Z[within], truth[within]) < 1e-4
+    assert np.abs(model.predict(Z) - truth).max() < np.ptp(y) / 2
+
+
+def test_a_line_through_a_heavy_tail_stays_bounded(rng):
+    X = rng.standard_cauchy((80, 2))
+    y = X[:, 0] + rng.normal(0, np.abs(X[:, 0]).max(), 80)
+    assert np.abs(HDMRKernelSVR().fit(X, y).predict([[1e9, -1e9]]) - y.mean()) < 3 * np.ptp(y)
+
+
+@pytest.mark.parametrize("decades", [1, 2, 3, 4, 5, 6, 9])
+def test_a_log_uniform_input_is_fitted_over_any_span(decades, rng):
+    exponents = rng.random((1100, 2))
+    X = np.column_stack([10 ** (-decades * exponents[:, 0]), exponents[:, 1]])
+    y = np.sin(6 * exponents[:, 0]) + exponents[:, 1]
+    model = HDMRKernelSVR(distributions=[stats.loguniform(10.0**-decades, 1), (0, 1)])
+    assert error(model.fit(X[:100], y[:100]), X[100:], y[100:]) < 1e-4
+
+
+@pytest.mark.parametrize("make", [datasets.ishigami, datasets.wing_weight, datasets.piston])
+def test_other_units_and_round_off_move_predictions_far_less_than_the_error(make, rng):
+    (X, y), (Z, truth) = make().sample(80, random_state=0), make().sample(500, random_state=1)
+    expected = HDMRKernelSVR().fit(X, y).predict(Z)
+    for found in (
+        HDMRKernelSVR().fit(X * (1 + 1e-12), y).predict(Z),
+        HDMRKernelSVR().fit(X * (1 + 1e-15 * rng.normal(size=X.shape)), y).predict(Z),
+        HDMRKernelSVR().fit(1.8 * X + 32, y / 7).predict(1.8 * Z + 32) * 7,
+    ):
+        assert np.std(found - expected) < 0.05 * np.std(expected - truth)
+
+
+@pytest.mark.parametrize("cycles", [25, 60])
+def test_a_given_period_is_not_aliased_by_the_knots(cycles, rng):
+    X = rng.random((700, 4))
+    y = np.sin(2 * np.pi * cycles * X[:, 0]) + X[:, 1]
+    kernel = HDMRKernel(inputs={0: Fourier(period=12**0.5 / cycles)})
+    model = HDMRKernelSVR(kernel, distributions=[(0, 1)] * 4).fit(X[:200], y[:200])
+    assert model.score(X[200:], y[200:]) > 0.9999
+
+
+def test_a_matern_kernel_is_tuned_and_gives_the_analytic_indices():
+    problem = datasets.ishigami()
+    model = HDMRKernelSVR(Matern(nu=2.5), distributions=problem.distributions)
+    indices = model.fit(*problem.sample(300, random_state=0)).sobol_indices()
+    assert indices.total_order == pytest.approx(problem.total_order, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X: np.floor(4 * X[:, 0]) * (1 + X[:, 1]) + np.abs(X[:, 2] - 0.5),
+        lambda X: 2 * np.sin(6 * X[:, 0]) * X[:, 1] + X[:, 2],
+    ],
+    ids=["rough", "smooth"],
+)
+def test_the_short_cuts_for_many_rows_cost_little_accuracy(function, rng, monkeypatch):
+    X, Z = rng.random((2, 600, 3))
+    y = function(X) + rng.normal(0, 0.3, 600)
+    quick = error(HDMRKernelSVR().fit(X, y), Z, function(Z))
+    monkeypatch.setattr(_search, "_FEW_ROWS", 600)
+    assert quick < 1.2 * error(HDMRKernelSVR().fit(X, y), Z, function(Z))
+    assert quick < error(ExtraTreesRegressor(random_state=0).fit(X, y), Z, function(Z))
