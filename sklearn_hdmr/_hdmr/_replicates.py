@@ -52,11 +52,11 @@ def observations(rows: Rows) -> Rows:
 
 
 def _value_numbers(x: Floats) -> Indices:
+    """Return the rank of each value among those that differ by more than rounding."""
     values, position = np.unique(x, return_inverse=True)
     gaps = np.diff(values[~np.isnan(values)])
     around = ndimage.uniform_filter1d(gaps, _GAPS_AROUND)
+    tolerance = np.minimum(_SHARE_OF_GAPS * around, _SHARE_OF_RANGE * gaps.sum())
     is_new = np.ones(len(values), dtype=bool)
-    is_new[1 : len(gaps) + 1] = gaps > np.minimum(
-        _SHARE_OF_GAPS * around, _SHARE_OF_RANGE * gaps.sum()
-    )
+    is_new[1 : len(gaps) + 1] = gaps > tolerance
     return np.cumsum(is_new)[position] - 1

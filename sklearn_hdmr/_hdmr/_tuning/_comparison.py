@@ -17,31 +17,36 @@ MARGIN = 3.0
 # A squared error of this many variances of y is a surprise. Tuning alone can make a form appear to
 # predict a few of those, and cut their squared errors by up to this factor.
 _SURPRISE, _MEMORISED = 4.0, 100.0
+# Misled evidence promises large gains. Up to this much is taken on trust, because under strong
+# noise even a far better model lowers the leave-one-out error by only a few percent.
+_TRUSTED_GAIN = 0.1
 
 
-def predicts_better(challenger: Optimum, holder: Optimum) -> bool:
+def predicts_better(challenger: Optimum, holder: Optimum, credit: float = 0.0) -> bool:
     """Tell whether the challenger's error on new rows is lower, beyond what luck would give.
 
     Each further parameter is a further way to be lucky. The gain must be half a standard error if
-    there are none, and two standard errors if there are fifteen or more.
+    there are none, and two standard errors if there are fifteen or more. `credit` is added to the
+    gain, in the logarithm of the error.
     """
     new, old = challenger.squared_errors, holder.squared_errors
     standard_error = np.std(new / new.mean() - old / old.mean()) / np.sqrt(len(new))
     gain = np.log(old.mean() / new.mean()) + _optimism(holder) - _optimism(challenger)
     n_further = np.clip(challenger.n_effective - holder.n_effective, 0, 15)
-    return bool(gain > standard_error * np.sqrt(1 + n_further) / 2)
+    return bool(gain + credit > standard_error * np.sqrt(1 + n_further) / 2)
 
 
 def carries_over(challenger: Optimum, holder: Optimum) -> bool:
     """Tell whether the challenger has more evidence, and half of that gain shows in its error."""
     promised = _log_error_by_evidence(holder) - _log_error_by_evidence(challenger)
     delivered = np.log(holder.unexplained / challenger.unexplained)
+    credit = min(promised, _TRUSTED_GAIN) / 2
     # Laplace's approximation flatters a form by about half a unit for each parameter.
     margin = (challenger.n_effective - holder.n_effective) / 2
     return (
         challenger.loss < holder.loss - margin
-        and delivered > promised / 2
-        and predicts_better(_without_memorising(challenger, holder), holder)
+        and delivered + credit > promised / 2
+        and predicts_better(_without_memorising(challenger, holder), holder, credit)
     )
 
 

@@ -45,10 +45,8 @@ def learn(
             )
             for i in positions
         ]
-        y, weights = (
-            rounded((y - centre) / scale),
-            (weights / mean_weight).astype(np.float32).astype(float),
-        )
+        y = rounded((y - centre) / scale)
+        weights = (weights / mean_weight).astype(np.float32).astype(float)
         return Search(knots, y, weights, held_out_units(X), np.arange(len(y)), progress.step)
 
     kept, given_noise = np.arange(len(inputs)), template.noise

@@ -1,6 +1,6 @@
 """The data as tuning sees it: free of units, and rounded.
 
-Near an exact fit, round-off decides where a search stops. Rounding to about seven digits is far
+Near an exact fit, round-off decides where a search stops. Rounding to about six digits is far
 below any noise that tuning can resolve, and lets the same data in other units take the very same
 path.
 """

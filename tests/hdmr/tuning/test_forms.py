@@ -127,3 +127,9 @@ def test_the_short_cuts_for_many_rows_cost_little_accuracy(function, rng, monkey
     monkeypatch.setattr(_search, "_FEW_ROWS", 600)
     assert quick < 1.2 * error(HDMRKernelSVR().fit(X, y), Z, function(Z))
     assert quick < error(ExtraTreesRegressor(random_state=0).fit(X, y), Z, function(Z))
+
+
+def test_a_rich_form_can_win_under_noise_that_dwarfs_its_gain():
+    X, y = datasets.friedman().sample(900, noise=1, random_state=0)
+    # A stiff form would give each of the five inert inputs a faint effect.
+    assert np.sum(HDMRKernelSVR().fit(X, y).sobol_indices().total_order[5:] == 0) >= 3
