@@ -96,9 +96,10 @@ def solve_svr(
         on_step()
 
     coef, intercept = best.alpha[0] - best.alpha[1], best.intercept
+    converged = min(best_gap, problem.rounded_gap(coef, intercept)) < _ACCEPTABLE_GAP
     if sparse:
         coef, intercept = problem.drop_inactive(best, max(100 * best_gap, 1e-6))
-    return Solution(coef * scale, centre + intercept * scale, n_iter, best_gap < _ACCEPTABLE_GAP)
+    return Solution(coef * scale, centre + intercept * scale, n_iter, converged)
 
 
 def warn_if_unconverged(solution: Solution) -> None:
@@ -151,6 +152,18 @@ class _Problem:
         # Kept off zero, for a target that barely leaves the tube.
         objective = float(coef @ (self.y - residual) / 2 + loss + 1e-9 * self.bound.sum())
         return float(abs(gap / objective)), objective
+
+    def rounded_gap(self, coef: Floats, intercept: float) -> float:
+        """Return the gap with the ridge taken as a rounding of the loss, and not as a part of K.
+
+        It is the tighter bound, since `gap` multiplies round-off in the residuals by a large C.
+        """
+        residual = self.residual(coef, intercept) + self.ridge * coef
+        excess = np.maximum(np.abs(residual) - self.epsilon, 0)
+        slope = np.minimum(excess / self.ridge, self.bound)
+        loss = slope @ (excess - self.ridge * slope / 2)
+        gap = loss + np.sum(self.epsilon * np.abs(coef)) + coef @ (self.ridge * coef / 2 - residual)
+        return float(abs(gap / (coef @ (self.y - residual) / 2 + loss)))
 
     def factor(self, diagonal: Floats) -> Callable[[Floats, float], tuple[Floats, float]]:
         """Return the solver of (K + diag(diagonal)) β + b = rhs with Σβ = total."""
