@@ -99,11 +99,13 @@ def test_replicates_do_not_vouch_for_each_other(rng):
 
 
 @pytest.mark.filterwarnings("ignore:The model predicts little")
-@pytest.mark.parametrize("copy", [lambda values: values.round(6), np.float32])
-def test_rounded_copies_count_as_exact_ones(copy):
+@pytest.mark.parametrize(
+    ("kernel", "copy"), [("auto", lambda values: values.round(6)), (Gaussian(), np.float32)]
+)
+def test_rounded_copies_count_as_exact_ones(kernel, copy):
     X, y = ISHIGAMI.sample(40, random_state=1)
-    exact = HDMRKernelSVR().fit(np.r_[X, X], np.r_[y, y])
-    model = HDMRKernelSVR().fit(np.r_[X, copy(X)], np.r_[y, copy(y)])
+    exact = HDMRKernelSVR(kernel).fit(np.r_[X, X], np.r_[y, y])
+    model = HDMRKernelSVR(kernel).fit(np.r_[X, copy(X)], np.r_[y, copy(y)])
     test = ISHIGAMI.sample(500, random_state=2)
     assert coverage(model, *test) > 0.9
     assert model.sobol_indices(0.95).q2 == pytest.approx(exact.sobol_indices(0.95).q2, abs=0.05)
