@@ -38,7 +38,7 @@ class Rows(NamedTuple):
         do. Otherwise an equal row is a copy, and says nothing about the noise. `n_points`
         is the number of different X, by default of those that differ at all.
         """
-        n_points = n_points or 1 + np.diff(np.nan_to_num(self.X), axis=0).any(axis=1).sum()
+        n_points = n_points or 1 + int(np.diff(np.nan_to_num(self.X), axis=0).any(axis=1).sum())
         if len(self.y) < max(1.5 * n_points, 2 * len(np.unique(self.y))):
             return self
         if (self.weights % 1).any() or self.weights.sum() > _MAX_TIES:
