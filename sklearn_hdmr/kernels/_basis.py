@@ -77,7 +77,7 @@ class Basis:
     def effect_sizes(self, X: Floats, coef: Floats) -> Floats:
         """Return for each input the RMS, over some rows, of all the components that contain it."""
         effects = self.effects(X[:: 1 + len(X) // 501], coef, np.ones(len(self.order_weights)))
-        return np.hypot.reduce(effects / np.sqrt(len(effects)), axis=0, initial=0)
+        return np.asarray(np.hypot.reduce(effects / np.sqrt(len(effects)), axis=0, initial=0))
 
     def _rows(self, n_rows: int, n_inputs: int) -> list[slice]:
         return cache_blocks(n_rows, n_inputs * max(len(self.centres), _LEAST_WIDTH))

@@ -43,7 +43,7 @@ def carries_over(challenger: Optimum, holder: Optimum) -> bool:
     credit = min(promised, _TRUSTED_GAIN) / 2
     # Laplace's approximation flatters a form by about half a unit for each parameter.
     margin = (challenger.n_effective - holder.n_effective) / 2
-    return (
+    return bool(
         challenger.loss < holder.loss - margin
         and delivered + credit > promised / 2
         and predicts_better(_without_memorising(challenger, holder), holder, credit)
