@@ -1,12 +1,13 @@
 """Checks on targets, weights and scalar parameters that both models share."""
 
+import warnings
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_array, check_consistent_length, column_or_1d, get_tags
 
 from ._typing import Floats, Indices, Mask
 
@@ -39,7 +40,9 @@ class Rows(NamedTuple):
         is the number of different X, by default of those that differ at all.
         """
         n_points = n_points or 1 + int(np.diff(np.nan_to_num(self.X), axis=0).any(axis=1).sum())
-        if len(self.y) < max(1.5 * n_points, 2 * len(np.unique(self.y))):
+        if len(self.y) < max(
+            1.5 * n_points, 2 * len(np.unique(self.y, axis=0 if self.y.ndim > 1 else None))
+        ):
             return self
         if (self.weights % 1).any() or self.weights.sum() > _MAX_TIES:
             return self
@@ -54,10 +57,10 @@ def training_rows(X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | Non
 
 
 def merged_rows(
-    X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None
+    X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None, *, multi_output: bool = False
 ) -> tuple[Rows, Indices]:
     """Return the canonical rows, and the place among them of each given row: −1 if it has none."""
-    target, weights = weighted_target(y, sample_weight)
+    target, weights = weighted_target(y, sample_weight, multi_output=multi_output)
     check_consistent_length(X, target)
     kept = np.flatnonzero(weights)
     # Infinity is refused in X, so it can stand for NaN, which would not equal itself.
@@ -69,7 +72,8 @@ def merged_rows(
     places[kept] = np.cumsum(is_new) - 1
     origin = kept[starts]
     merged = np.add.reduceat(weights[kept], starts)
-    return Rows(X[origin], flatten_round_off(target[origin]), merged, origin), places
+    target = np.apply_along_axis(flatten_round_off, 0, target[origin])
+    return Rows(X[origin], target, merged, origin), places
 
 
 def given_positions(chosen: Mask, places: Indices) -> Indices:
@@ -77,24 +81,48 @@ def given_positions(chosen: Mask, places: Indices) -> Indices:
     return np.flatnonzero(np.isin(places, np.flatnonzero(chosen)))
 
 
-def weighted_target(y: ArrayLike | None, sample_weight: ArrayLike | None) -> tuple[Floats, Floats]:
+def warn_of_far_rows(positions: Indices) -> None:
+    """Say, from an estimator's helper, which rows were kept although they may be errors."""
+    if not len(positions):
+        return
+    listed = ", ".join(map(str, positions[:20])) + (", …" if len(positions) > 20 else "")
+    warnings.warn(
+        f"y is far from what the other rows predict in {len(positions)} of the rows, at the "
+        f"positions [{listed}]. They were kept, as rare events and skewed noise should be. If they "
+        "are errors, correct them, or pass robust=True to leave them out.",
+        UserWarning,
+        stacklevel=4,
+    )
+
+
+def weighted_target(
+    y: ArrayLike | None, sample_weight: ArrayLike | None, *, multi_output: bool = False
+) -> tuple[Floats, Floats]:
     """Return y and its weights. A masked row has no weight, and a row without weight needs no y."""
-    target = _check_target(y)
+    target = _check_target(y, multi_output)
     weights = _check_weights(sample_weight, len(target))
     if isinstance(y, np.ma.MaskedArray):
-        weights = np.where(np.ma.getmaskarray(y).ravel(), 0.0, weights)
+        mask = np.ma.getmaskarray(y).reshape(len(target), -1)
+        if len(partly := np.flatnonzero(mask.any(axis=1) & ~mask.all(axis=1) & (weights > 0))):
+            raise ValueError(
+                f"Row {partly[0]} of y is masked in some of its columns only. Mask whole rows, or "
+                "fit one model for each column."
+            )
+        weights = np.where(mask[:, 0], 0.0, weights)
     if not weights.any():
         raise ValueError(
             "Every sample weight is zero, or its row is masked. Give at least one row a positive "
             "weight and a value of y."
         )
-    unknown = ~np.isfinite(target) | (target == _NAT_AS_FLOAT)
+    unknown = (
+        (~np.isfinite(target) | (target == _NAT_AS_FLOAT)).reshape(len(target), -1).any(axis=1)
+    )
     if len(bad := np.flatnonzero(unknown & (weights > 0))):
         raise ValueError(
             f"y contains NaT, NaN or infinity in {len(bad)} of {len(target)} rows, first in row "
             f"{bad[0]}. Drop those rows, give them a weight of zero, or supply their values."
         )
-    return np.where(weights > 0, target, 0), weights
+    return np.where(weights > 0, target.T, 0).T, weights
 
 
 class Regressor(RegressorMixin):
@@ -107,8 +135,8 @@ class Regressor(RegressorMixin):
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
             The inputs.
-        y : array-like of shape (n_samples,)
-            The target. Masked rows are left out.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The target. Masked rows are left out, and several targets count equally.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts.
 
@@ -117,7 +145,8 @@ class Regressor(RegressorMixin):
         float
             The coefficient of determination.
         """
-        return super().score(X, *weighted_target(y, sample_weight))
+        multi_output = get_tags(self).target_tags.multi_output
+        return super().score(X, *weighted_target(y, sample_weight, multi_output=multi_output))
 
 
 def flatten_round_off(values: Floats) -> Floats:
@@ -129,11 +158,13 @@ def flatten_round_off(values: Floats) -> Floats:
     return values.astype(float)
 
 
-def _check_target(y: ArrayLike | None) -> Floats:
+def _check_target(y: ArrayLike | None, multi_output: bool) -> Floats:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     floats = [np.float64, np.float32]
     target = check_array(y, dtype=floats, ensure_2d=False, ensure_all_finite=False, input_name="y")
+    if multi_output and target.ndim:
+        return target
     if target.ndim == 2 and target.shape[1] > 1:
         raise ValueError(
             f"y should be a 1d array, but it has {target.shape[1]} columns. "
@@ -173,6 +204,12 @@ def check_number(
         noun = "a number" if kind is Real else "an integer"
         interval = f"{'[' if closed else '('}{low:g}, {high:g})"
         raise ValueError(f"{name} must be {noun} in {interval}; got {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> None:
+    """Require True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
 
 
 def number_or_auto(

@@ -7,10 +7,8 @@ import numpy as np
 
 from .._typing import Floats
 from .._validation import check_number
-from ._dmd import Modes, hankel_modes
 from ._selector import ScaleSelector
-from ._signal import Signal, denoised_view
-from ._spectrum import critical_scale, finest_scale, resample, thinned_scales
+from ._spectra import Modes, Signal, critical_scale, finest_scale, hankel_modes, resample
 
 _MAX_DELAYS = 1000
 # A longer signal is decimated, as far as its bandwidth allows, so the delays span enough of it.
@@ -101,7 +99,7 @@ class DMDScaleSelector(ScaleSelector):
         self.amplitudes_: Floats = np.empty(0)
         self.residuals_: Floats = np.empty(0)
 
-    def _published_scales(self, signal: Signal, threshold: float) -> Floats:
+    def _published_frequencies(self, signal: Signal, threshold: float) -> Floats:
         modes, step = self._decompose(signal, 0.0)
         self.frequencies_ = np.abs(np.angle(modes.eigenvalues)) / (2 * np.pi * step)
         self.amplitudes_ = modes.first_energy
@@ -113,31 +111,37 @@ class DMDScaleSelector(ScaleSelector):
                 "The published DMD rule found no oscillating mode, as happens for polynomials and "
                 "exponentials. The adaptive scales are used instead.",
                 UserWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
-        return thinned_scales(self.frequencies_[usable], self.decay)
+        return self.frequencies_[usable]
 
-    def _finest_scale(self, signal: Signal, noise: Floats, threshold: float) -> float:
-        modes, step = self._decompose(signal, float(np.median(noise / np.sqrt(signal.weights))))
+    def _read_spectrum(
+        self, signal: Signal, noise: float, threshold: float
+    ) -> tuple[float, list[tuple[float, float]]]:
+        modes, step = self._decompose(signal, float(np.sqrt(noise / np.median(signal.weights))))
+        self.noise_floor_ = modes.noise_energy
         logarithms = np.log(np.where(modes.eigenvalues == 0, 1e-300, modes.eigenvalues))
         self.frequencies_ = np.abs(logarithms) / (2 * np.pi * step)
         self.amplitudes_ = modes.mean_energy
         kept = self.amplitudes_ > threshold
         accurate = kept & (self.residuals_ < self.tol)
-        # Transients have no accurate modes, yet they are structure all the same.
-        enough = np.linalg.norm(self.amplitudes_[accurate]) > 0.9 * np.linalg.norm(self.amplitudes_)
-        fastest = float(self.frequencies_[accurate if enough else kept].max(initial=0))
-        return float(finest_scale(fastest, float(np.median(np.diff(signal.x)))))
+        fastest = float(self.frequencies_[accurate].max(initial=0))
+        rates = logarithms[np.argsort(-self.amplitudes_)[: kept.sum()]] / step
+        guesses = [(rate.imag / (2 * np.pi), -rate.real) for rate in rates]
+        return float(finest_scale(fastest, float(np.median(np.diff(signal.x))))), guesses
 
     def _decompose(self, signal: Signal, noise: float) -> tuple[Modes, float]:
         """Return the modes and the step between snapshots."""
         values, step = resample(signal)
         if (stride := len(values) // _ENOUGH_SAMPLES) > 1:
-            stride = int(np.clip(critical_scale(*denoised_view(*signal), 1e-3) / step, 1, stride))
+            # The published rule is told of no noise, so this takes the roughness of y for it.
+            roughness = np.full(len(signal.x), np.nanmean(np.diff(values, 4) ** 2) / 70)
+            stride = int(np.clip(critical_scale(signal, roughness, 1e-3) / step, 1, stride))
             values = values[: len(values) // stride * stride].reshape(-1, stride).mean(axis=1)
             step, noise = step * stride, noise / np.sqrt(stride)
         auto = np.clip(len(values) // 10, 8, 200)
-        n_delays = min(int(auto if self.n_delays == "auto" else self.n_delays), len(values) // 2)
+        longest = np.diff(np.flatnonzero(np.isnan(np.r_[np.nan, values, np.nan]))).max() - 1
+        n_delays = min(int(auto if self.n_delays == "auto" else self.n_delays), longest // 2)
         modes = hankel_modes(values, n_delays, noise)
         self.eigenvalues_, self.residuals_ = modes.eigenvalues, modes.residuals
         return modes, step

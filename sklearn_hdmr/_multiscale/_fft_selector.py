@@ -4,8 +4,7 @@ import numpy as np
 
 from .._typing import Floats
 from ._selector import ScaleSelector
-from ._signal import Signal
-from ._spectrum import critical_scale, fourier_spectrum, thinned_scales
+from ._spectra import Signal, fourier_spectrum
 
 
 class FFTScaleSelector(ScaleSelector):
@@ -68,10 +67,12 @@ class FFTScaleSelector(ScaleSelector):
         self.frequencies_: Floats = np.empty(0)
         self.amplitudes_: Floats = np.empty(0)
 
-    def _published_scales(self, signal: Signal, threshold: float) -> Floats:
-        self.frequencies_, self.amplitudes_ = fourier_spectrum(signal)
-        return thinned_scales(self.frequencies_[self.amplitudes_ > threshold], self.decay)
+    def _published_frequencies(self, signal: Signal, threshold: float) -> Floats:
+        self.frequencies_, self.amplitudes_, _ = fourier_spectrum(signal)
+        return self.frequencies_[self.amplitudes_ > threshold]
 
-    def _finest_scale(self, signal: Signal, noise: Floats, threshold: float) -> float:
-        self.frequencies_, self.amplitudes_ = fourier_spectrum(signal)
-        return critical_scale(signal, noise, threshold)
+    def _read_spectrum(
+        self, signal: Signal, noise: float, threshold: float
+    ) -> tuple[float, list[tuple[float, float]]]:
+        self.frequencies_, self.amplitudes_, self.noise_floor_ = fourier_spectrum(signal, noise)
+        return np.inf, []

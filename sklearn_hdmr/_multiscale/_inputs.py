@@ -1,14 +1,23 @@
 """Read the inputs of the multiscale estimators: numbers and times, all of them present."""
 
+from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from .._table import MAX_TABLE_ROWS, encode, feature_names, fit_columns, read_columns
-from .._typing import Floats
-from .._validation import Rows, flatten_round_off, training_rows
+from .._table import (
+    MAX_TABLE_ROWS,
+    encode,
+    encode_in_blocks,
+    feature_names,
+    fit_columns,
+    read_columns,
+)
+from .._typing import Floats, Indices
+from .._validation import Rows, flatten_round_off, merged_rows
 
 # For one input, for two, and for more.
 MAX_ROWS = MAX_TABLE_ROWS, 1_000_000, 250_000
@@ -17,8 +26,8 @@ MAX_LAYERS = 200
 
 def read_training_rows(
     estimator: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-) -> Rows:
-    """Learn the columns of X, and return the rows that have a weight."""
+) -> tuple[Rows, Indices]:
+    """Learn the columns of X. Return the rows that have a weight, and each given row's place."""
     raw = read_columns(estimator, X, reset=True)
     _check_inputs(raw)
     estimator._columns = fit_columns(raw)
@@ -29,18 +38,26 @@ def read_training_rows(
                 "times. Encode the column, or use HDMRKernelSVR."
             )
     points = np.column_stack([flatten_round_off(x) for x in encode(raw, estimator._columns).T])
-    rows = training_rows(points, y, sample_weight)
+    rows, places = merged_rows(points, y, sample_weight, multi_output=True)
     if np.isnan(rows.X).any():
         _refuse_missing(estimator, points)
-    return rows
+    return rows, places
 
 
 def read_points(estimator: Any, X: ArrayLike) -> Floats:
     """Return X as floats, with times in seconds, as the fitted estimator reads it."""
+    return np.concatenate(list(read_blocks(estimator, X)))
+
+
+def read_blocks(estimator: Any, X: ArrayLike) -> Iterator[Floats]:
+    """Read as many points at a time as scikit-learn's `working_memory` allows."""
     check_is_fitted(estimator)
-    points = encode(read_columns(estimator, X, reset=False), estimator._columns)
-    _refuse_missing(estimator, points)
-    return points
+    for points in encode_in_blocks(read_columns(estimator, X, reset=False), estimator._columns):
+        if np.isnan(points).any():
+            _refuse_missing(
+                estimator, encode(read_columns(estimator, X, reset=False), estimator._columns)
+            )
+        yield points
 
 
 def _refuse_missing(estimator: Any, points: Floats) -> None:
@@ -102,10 +119,14 @@ def is_published(rule: Any) -> bool:
 def check_scales(scales: Any) -> Floats:
     """Return scales as floats, from coarse to fine."""
     values = np.atleast_1d(scales)
+    if values.dtype.kind == "m" or (
+        values.size and all(isinstance(v, timedelta) for v in values.flat)
+    ):
+        values = np.array([value / np.timedelta64(1, "s") for value in values])
     if values.dtype.kind not in "iuf" or values.ndim != 1 or not len(values):
         raise ValueError(
-            'scales must be "fft", "dmd", "precomputed", a scale selector or a list of numbers '
-            f"(seconds, for a time column); got {scales!r}."
+            'scales must be "fft", "dmd", "precomputed", a scale selector, or a list of numbers '
+            f"or timedeltas; got {scales!r}."
         )
     if not ((values > 0) & np.isfinite(values)).all():
         raise ValueError(f"All scales must be positive and finite; got {scales!r}.")
@@ -114,22 +135,15 @@ def check_scales(scales: Any) -> Floats:
     return -np.sort(-values.astype(float))
 
 
-def split_blocks(X: Floats) -> tuple[int, Floats]:
-    """Return the width of the blocks that a selector's `transform` made, and their scales.
-
-    Each block is a multiple of the first, whose scale counts as 1.
-    """
-    for width in (w for w in range(1, X.shape[1]) if X.shape[1] % w == 0):
-        blocks = X.reshape(len(X), -1, width).swapaxes(0, 1)
-        sizes = np.abs(blocks).max(axis=(1, 2))
-        if sizes.all() and all(
-            np.allclose(block / size, blocks[0] / sizes[0], rtol=0, atol=1e-6)
-            for block, size in zip(blocks, sizes, strict=True)
-        ):
-            if (np.diff(sizes) <= 1e-6 * sizes[1:]).any():
-                raise ValueError(
-                    'scales="precomputed" needs the output of a scale selector, whose blocks grow '
-                    "from each layer to the next. Remove any scaler between the two."
-                )
-            return width, sizes[0] / sizes
-    return X.shape[1], np.ones(1)
+def check_noise(noise: Any, y: Floats) -> Floats | None:
+    """Return the stated noise of each target, or None for "auto"."""
+    if isinstance(noise, str) and noise == "auto":
+        return None
+    values, n_targets = np.atleast_1d(noise), y[0].size
+    is_valid = values.dtype.kind in "iuf" and values.shape in ((1,), (n_targets,))
+    if not (is_valid and ((values > 0) & np.isfinite(values)).all()):
+        raise ValueError(
+            f'noise must be "auto", a positive number, or one for each target; got {noise!r}. '
+            "For exact data, give the precision of y."
+        )
+    return np.broadcast_to(values, n_targets).astype(float)

@@ -1,92 +1,269 @@
-"""What the neighbours of each row tell without a model, for several inputs: spikes and noise."""
+"""What the neighbours of each row tell without a model: copies, spikes, and the size of the noise."""
 
+from copy import copy
+from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy import ndimage, sparse
 from sklearn.neighbors import NearestNeighbors
 
 from .._runtime import blas_threads
+from .._solver import dissection_order, tap_matrix
 from .._typing import Floats, Indices, Mask
-from ._signal import robust_scale
+from .._validation import Rows
 
-# The rows from which one local noise level is taken.
-_PATCH = 128
+MAX_FIELD_INPUTS = 3
 # Beyond this, a tree visits most rows anyway. scikit-learn's default switches here too.
 _MAX_TREE_INPUTS = 15
+# The rows from which one local noise level is taken.
+_PATCH = 64
+# A weight below this share of its neighbours' is left out. A row is a copy of its nearest if it is
+# this much closer to it than to the others, in y, and in x.
+_NEGLIGIBLE, _COPY_IN_Y, _COPY_IN_X = 1e-3, 1e-3, 0.02
+# Lone values that are more common than this belong to the tail of the noise.
+_COMMON = 0.005
 
 
 def nearest_rows(X: Floats, count: int, probes: Floats | None = None) -> tuple[Floats, Indices]:
     """Return the distances and positions of the rows nearest to each probe, or to each row."""
-    if X.shape[1] <= _MAX_TREE_INPUTS:
-        return NearestNeighbors(n_neighbors=count, algorithm="kd_tree").fit(X).kneighbors(probes)
     # scikit-learn's exhaustive search sets and restores the BLAS limit itself.
     with blas_threads(wait=True):
-        return NearestNeighbors(n_neighbors=count, algorithm="brute").fit(X).kneighbors(probes)
+        algorithm = "kd_tree" if X.shape[1] <= _MAX_TREE_INPUTS else "brute"
+        return NearestNeighbors(n_neighbors=count, algorithm=algorithm).fit(X).kneighbors(probes)
 
 
-def spikes(X: Floats, y: Floats) -> Mask:
-    """Find the rows that stand far outside the spread of their neighbours."""
-    found = np.zeros(len(y), dtype=bool)
-    if len(y) < 50:
-        return found
-    near = nearest_rows(X, 10)[1]
-    # Twice, because a spike can hide among others.
-    for _ in range(2):
-        ranked = np.sort(y[near], axis=1)
-        low, level, high = ranked[:, 2], ranked[:, 4:6].mean(axis=1), ranked[:, -3]
-        typical = max(robust_scale(y - level), 0.01 * float(np.ptp(level)))
-        found |= np.abs(y - level) > 6 * np.maximum(high - low, typical)
-        y = np.where(found, level, y)
-    return found
+class Tail(NamedTuple):
+    """How far the noise may carry one row."""
+
+    size: float = 0.0
+    """In the units of y, for a weight of 1."""
+    reach: float = 0.0
+    """In standard deviations, beyond what Gaussian noise would."""
 
 
 class Neighbours:
-    """The nearest rows to each row. There must be a few hundred rows or more."""
+    """Rows in `dissection_order`, with the nearest others to each. A typical weight is 1."""
 
-    def __init__(self, X: Floats, weights: Floats) -> None:
+    def __init__(self, rows: Rows) -> None:
+        # Replicates arrive sorted by y, which would make their noise look like a ramp.
+        rows = rows.take(np.random.default_rng(0).permutation(len(rows.y)))
+        rows = rows.take(dissection_order(rows.X))
+        self.X, self.y, self.origin = rows.X, rows.y, rows.origin
+        self.weights = rows.weights / _typical(rows.weights)
+        self.counts = np.minimum(self.weights, 1)
+        """How far each row counts in estimating the noise."""
+        self.near = _nearest(self.X)
+        """Of shape (n_neighbours, n_rows), from the nearest to the farthest."""
+
+    @classmethod
+    def of_observations(cls, rows: Rows) -> "Neighbours":
+        """Leave out the rows that are far lighter than those around, and merge near copies."""
+        self = cls(rows)
+        if len(self.near) < 4:
+            return self
+        rows, index = Rows(self.X, self.y, self.weights, self.origin), np.arange(len(self.y))
+        if (is_light := self.weights < _NEGLIGIBLE * _sorted(self.weights, self.near)[-2]).any():
+            return cls.of_observations(rows.take(~is_light))
+        nearest = np.take_along_axis(self.near, self.distances.argmin(axis=0)[None], 0)[0]
+        is_close = self.distances.min(axis=0) < _COPY_IN_X * self.distances.max(axis=0)
+        changes = np.abs(self.y[self.near] - self.y).max(axis=0)
+        is_copy = is_close & (np.abs(self.y[nearest] - self.y) < _COPY_IN_Y * changes)
+        # Chance makes a few such pairs, and many among counts. A logger makes them of most rows.
+        if is_copy.sum() <= max(0.5 * is_close.sum(), 0.1 * len(index)) or len(
+            np.unique(self.y)
+        ) < 0.05 * len(index):
+            return self
+        links = sparse.coo_array((is_copy, (index, np.where(is_copy, nearest, index))))
+        links.resize(len(index), len(index))
+        group = sparse.csgraph.connected_components(links, directed=False)[1]
+        merged = rows.take(np.unique(group, return_index=True)[1])
+        return cls.of_observations(merged._replace(weights=np.bincount(group, self.weights)))
+
+    def with_target(self, y: Floats) -> "Neighbours":
+        """Return the same rows with another y."""
+        other = copy(self)
+        other.y = y
+        return other
+
+    @cached_property
+    def distances(self) -> Floats:
+        """The distance to each of the `near` rows."""
+        return np.sqrt(sum((x[self.near] - x) ** 2 for x in self.X.T))
+
+    @cached_property
+    def spacing(self) -> Floats:
+        """The pitch of a grid that resolves as much as the rows around each row."""
+        n_near, n_inputs = self.near.shape[0], self.X.shape[1]
+        if not n_near:
+            return np.ones(1)
+        if n_inputs > 1:
+            ball = (np.pi, 4 * np.pi / 3)[n_inputs > 2]
+            local = self.distances[-1] * (ball / n_near) ** (1 / n_inputs)
+        else:
+            points, place = np.unique(self.X[:, 0], return_inverse=True)
+            gaps = np.diff(points) if len(points) > 1 else np.ones(1)
+            # The mean of nearby gaps, in which a hole counts for little more than the rest.
+            gaps = np.minimum(gaps, 3 * ndimage.rank_filter(gaps, -3, 9, mode="mirror"))
+            means = ndimage.convolve1d(gaps, np.full(9, 1 / 9), mode="mirror")
+            local = means[np.minimum(place, len(means) - 1)]
+        # Rows that are scattered evenly differ by this much through chance alone.
+        local = np.clip(np.median(local), local / 2, 2 * local)
+        # They also come in close pairs, which resolve finer detail than a grid would.
+        nearest = self.distances.min(axis=0)
+        is_alone = nearest > 0
+        regularity = (
+            np.mean(nearest[is_alone] / (local[is_alone] + 1e-300)) if is_alone.any() else 1.0
+        )
+        return local * np.clip(regularity, 0.5, 1)
+
+    @property
+    def rounding(self) -> float:
+        """The square of the largest error that rounding can have made in y, or else zero.
+
+        On a slow signal those errors run together, and would pass for detail if they were given
+        only their variance. A y of very few levels is taken to be a count or a state, and exact.
+        """
+        values = np.unique(self.y)
+        return float(np.diff(values).min() / 2) ** 2 if 6 < len(values) <= len(self.y) / 2 else 0.0
+
+    def noise(self, y: Floats, tail: "Tail") -> Floats:
+        """Return the variance of the noise at each row, for a weight of 1.
+
+        Misfits far above those around are taken for signal, unless they are within the tail.
+        """
+        n_patches = max(len(y) // _PATCH, 1)
+        patch = np.arange(len(y)) * n_patches // len(y)
+        rows = np.arange(len(y) // n_patches) + patch.searchsorted(np.arange(n_patches))[:, None]
+        squares, counts = (self._contrasts @ y)[rows] ** 2, self.counts[rows]
+        limit = np.maximum(25 * np.median(squares, axis=1, keepdims=True), tail.size**2)
+        counts = counts * (squares <= limit)
+        totals = counts.sum(axis=1)
+        local = (counts * squares).sum(axis=1) / totals
+        # Neighbouring contrasts share their rows, so a patch has few degrees of freedom.
+        doubt = np.exp((8 + tail.reach) / np.sqrt(totals.clip(0.1)))
+        overall = np.median(local[totals >= totals.max() / 10])
+        is_usual = (local <= overall * doubt) & (local * doubt >= overall)
+        overall = local @ (totals * is_usual) / (totals @ is_usual or 1.0)
+        return ndimage.maximum_filter1d(np.where(is_usual, overall, local), 3)[patch]
+
+    def roughness(self, Y: Floats) -> Floats:
+        """Return the variance of white noise that would be as rough as each column."""
+        return self.counts @ (self._contrasts @ Y) ** 2 / self.counts.sum()
+
+    def tail(self, y: Floats) -> "Tail":
+        """Judge the tail of the noise by the lone values that are too common to be events."""
+        if len(self.near) < 4:
+            return Tail()
+        around = y[self.near]
+        low, high = around.min(axis=0), around.max(axis=0)
+        lone = (np.maximum(low - y, y - high) - (high - low)).clip(0) * np.sqrt(self.weights)
+        rank = len(y) - 3 - int(_COMMON * len(y))
+        size = 5 * float(np.partition(lone, rank)[rank])
+        if not size:
+            return Tail()
+        noise = self.noise(y, Tail(size))
+        typical = ndimage.median_filter(noise[::_PATCH], 7, mode="mirror").repeat(_PATCH)[: len(y)]
+        lone /= np.sqrt(np.where(typical > 0, typical, noise.mean() or 1.0))
+        common = float(np.partition(lone, rank)[rank])
+        # The further the common values reach, the faster the rare ones outgrow them.
+        reach = min(10 * common * max(common / 1.5, 1), 1.3 * float(lone.max()) + 6)
+        return Tail(size, np.sqrt(max(reach**2 - 36, 0)))
+
+    def spikes(self) -> Mask:
+        """Find the rows that stand far outside their neighbours, none of which leans their way."""
+        y, found = self.y.copy(), np.zeros(len(self.y), dtype=bool)
+        if len(y) < 3 * len(self.near):
+            return found
+        root_weights, values = np.sqrt(self.weights), np.unique(y)
+        step = np.diff(values).min() if 1 < len(values) <= len(y) / 2 else 0.0
+        noise = np.sqrt(np.maximum(self.noise(y, Tail()), step**2 / 2)) / np.minimum(
+            root_weights, 1
+        )
+        skipped = len(self.near) // 6
+        # Again, because a spike can hide among others.
+        for _ in range(3):
+            around = _sorted(y, self.near)
+            low, level, high = around[skipped], around[len(around) // 2], around[-1 - skipped]
+            is_far = np.maximum(low - y, y - high) > np.maximum(2 * (high - low), 4.5 * noise)
+            height = y - level
+            leaning = ((y[self.near[:2]] - level) * np.sign(height)).min(axis=0)
+            is_far &= leaning < np.maximum(3 * noise, 0.05 * np.abs(height))
+            if not is_far.any():
+                break
+            found |= is_far
+            y[is_far] = level[is_far]
+        return found
+
+    @cached_property
+    def _contrasts(self) -> sparse.csr_array:
+        """For each row, a sum over its neighbours that ignores smooth trends, of unit variance."""
+        (n_rows, n_inputs), index = self.X.shape, np.arange(len(self.y))
+        if len(self.near) < _n_neighbours(n_inputs):
+            return sparse.csr_array((n_rows, n_rows))
+        if n_inputs == 1:
+            rows = index.clip(2, n_rows - 3) + np.arange(-2, 3)[:, None]
+            values = _divided_differences(self.X[rows, 0])
+        else:
+            rows = np.vstack([index, self.near])
+            blocks = np.array_split(rows, 1 + n_rows // 4096, axis=1)
+            values = np.hstack([_polynomial_misfits(self.X[block.T]) for block in blocks])
+        values /= np.sqrt((values**2 / self.weights[rows]).sum(axis=0) + 1e-300)
+        return tap_matrix(rows, values, n_rows)
+
+
+def _typical(weights: Floats) -> float:
+    """Return the weighted median of the weights, which a few heavy rows cannot decide."""
+    ordered = np.sort(weights)
+    median = np.cumsum(ordered).searchsorted(ordered.sum() / 2)
+    return float(ordered[min(median, int(0.95 * (len(ordered) - 1)))])
+
+
+def _sorted(values: Floats, near: Indices) -> Floats:
+    return np.sort(values[near.T], axis=1).T
+
+
+def _n_neighbours(n_inputs: int) -> int:
+    """Return twice the terms of a quadratic in the inputs of a field."""
+    return (n_inputs + 1) * (n_inputs + 2) if n_inputs <= MAX_FIELD_INPUTS else 12
+
+
+def _nearest(X: Floats) -> Indices:
+    n_rows, n_inputs = X.shape
+    count, index = min(_n_neighbours(n_inputs), n_rows - 1), np.arange(n_rows)
+    if not count:
+        return np.empty((0, 1), dtype=np.intp)
+    if n_inputs > 1:
         # Rounded, so that the units of X do not decide between equally near points of a grid.
-        X = np.round(X / np.ptp(X), 10)
-        tree = KDTree(X)
-        blocks = np.array_split(np.arange(len(X)), 1 + len(X) // 4096)
-        parts = [_contrasts(tree, rows, weights) for rows in blocks]
-        self.near, self.contrasts = map(np.vstack, zip(*parts, strict=True))
-        anchors = X[tree.indices[:: _PATCH // 4]]
-        self.patches = tree.query(anchors, _PATCH)[1]
-        self.patch_of_row = KDTree(anchors).query(X)[1]
-
-    def noise(self, y: Floats) -> Floats:
-        """Return the noise at each row, for unit weight, from the misfit of local quadratics."""
-        contrasts = np.einsum("ij,ij->i", self.contrasts, y[self.near])
-        # A median over a patch is not moved by a front that crosses it.
-        local = np.median(np.abs(contrasts)[self.patches], axis=1) / 0.6745
-        overall, doubt = robust_scale(contrasts), np.exp(3.3 / np.sqrt(_PATCH))
-        level = np.clip(overall, local / doubt, local * doubt)
-        # One level serves, unless it clearly fails in many patches.
-        return (local if np.mean(level != overall) > 0.2 else level)[self.patch_of_row]
-
-    def tame(self, y: Floats, noise: Floats) -> Floats:
-        """Clip the values that stand alone, so that heavy-tailed noise does not pass for detail."""
-        sizes = np.sort(np.abs(y)[self.near], axis=1)
-        half = sizes.shape[1] // 2
-        lone = np.mean(np.abs(y) > 4 * np.maximum(noise, sizes[:, half]))
-        # The more of them there are, the more must stand together to rule out chance.
-        together = min(3 + int(12 * half * lone), half + 1)
-        limit = np.maximum(2.5 * noise, 1.5 * sizes[:, -together])
-        return np.clip(y, -limit, limit)
+        return nearest_rows(np.round(X / (np.ptp(X) or 1.0), 10), count)[1].T
+    near = index + np.array([-1, 1, -2, 2, -3, 3])[:count, None]
+    for end in {*index[:3], *index[-3:]}:
+        others = index[max(end - count, 0) : end + count + 1]
+        near[:, end] = others[np.argsort(np.abs(others - end), kind="stable")[1 : count + 1]]
+    return near
 
 
-def _contrasts(tree: KDTree, rows: Indices, weights: Floats) -> tuple[Indices, Floats]:
-    """Return each row's nearest, and a sum of them that ignores quadratics, with unit variance."""
-    pairs = np.array(list(combinations_with_replacement(range(tree.m + 1), 2)))
-    near = tree.query(tree.data[rows], 2 * len(pairs) + 1)[1]
-    # Among many repeats, the search can miss the row itself.
-    near[:, 0] = np.where((near == rows[:, None]).any(axis=1), near[:, 0], rows)
-    offsets = tree.data[near] - tree.data[rows, None]
+def _divided_differences(x: Floats) -> Floats:
+    """Return the weights of the divided difference on each column of ascending points."""
+    x = (x - x[0]) / (x[-1] - x[0] + 1e-300)
+    products = np.ones_like(x)
+    for j, k in zip(*np.triu_indices(len(x), 1), strict=True):
+        gap = np.maximum(x[k] - x[j], 1e-10)
+        products[j] *= -gap
+        products[k] *= gap
+    return 1 / products
+
+
+def _polynomial_misfits(points: Floats) -> Floats:
+    """Return the weights of the misfit of a quadratic at the first of each set of points."""
+    n_inputs = points.shape[2]
+    pairs = np.array(list(combinations_with_replacement(range(n_inputs + 1), 2)))
+    pairs = pairs if n_inputs <= MAX_FIELD_INPUTS else pairs[:1]
+    offsets = points - points[:, :1]
     offsets /= np.abs(offsets).max(axis=(1, 2), keepdims=True) + 1e-300
     linear = np.insert(offsets, 0, 1, axis=2)
     design = linear[..., pairs[:, 0]] * linear[..., pairs[:, 1]]
     normal = design.swapaxes(1, 2) @ design + 1e-9 * np.eye(len(pairs))
     fit = design @ np.linalg.solve(normal, np.eye(len(pairs))[None, :, :1])
-    values = (near == rows[:, None]) - fit[..., 0]
-    return near, values / np.sqrt((values**2 / weights[near]).sum(axis=1, keepdims=True) + 1e-300)
+    return np.eye(points.shape[1], 1) - fit[..., 0].T

@@ -1,7 +1,7 @@
 """What the scale selectors share: input handling, several inputs, and `transform`."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +11,24 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import Versioned, blas_threads
 from .._typing import Floats
-from .._validation import check_number, number_or_auto
+from .._validation import Rows, check_number, number_or_auto
+from ._aspect import isotropic_factors
+from ._channels import mixture, observe
 from ._inputs import check_scales, equal_spread, is_published, read_points, read_training_rows
-from ._neighbours import nearest_rows
-from ._signal import Signal, average_repeats, denoised_view
-from ._spectrum import ladder
+from ._neighbours import MAX_FIELD_INPUTS, Neighbours, nearest_rows
+from ._spectra import (
+    TONE,
+    Signal,
+    average_repeats,
+    critical_scale,
+    find_tones,
+    ladder,
+    merged_tones,
+    thinned_scales,
+)
+
+# The modes of a 2-D target whose spectra are read
+_MAX_MODES = 24
 
 
 class ScaleSelector(TransformerMixin, Versioned, ABC):
@@ -25,15 +38,17 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
     threshold: float | str
     decay: float
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Choose the scales. No model is trained.
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Choose the layers. No model is trained.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
             Numbers or times, in any order and with any spacing.
-        y : array-like of shape (n_samples,)
-            The signal. Masked rows are left out.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The signal. Masked rows are left out. Several channels get the layers that any needs.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts. The published rule heeds only which rows have none.
 
         Returns
         -------
@@ -45,60 +60,92 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         check_number("decay", self.decay, 1)
         threshold = self._threshold()
         self._reset()
-        rows = read_training_rows(self, X, y, None)
-        points, target, *_ = rows.with_ties_restored()
-
-        self.origin_ = points.min(axis=0)
-        self.stretch_ = equal_spread(points - self.origin_)
-        points = ((points - self.origin_) * self.stretch_)[:, self.stretch_ > 0]
+        rows = read_training_rows(self, X, y, sample_weight)[0]
+        self.origin_ = rows.X.min(axis=0)
+        self.stretch_ = equal_spread(rows.X - self.origin_)
+        points = ((rows.X - self.origin_) * self.stretch_)[:, self.stretch_ > 0]
+        self.tones_, self.noise_floor_ = np.empty(0, TONE), 0.0
         if points.shape[1] > 1:
+            if points.shape[1] <= MAX_FIELD_INPUTS and not published:
+                with blas_threads():
+                    factors = isotropic_factors(points, rows)
+                self.stretch_[self.stretch_ > 0] *= factors
+                points *= factors
             scales = _spatial_ladder(points, self.decay)
-        elif not (points.size and np.ptp(target)):
+        elif not (points.size and np.ptp(rows.y, axis=0).any()):
             scales = np.array([points.max(initial=0) / 2 or 1.0])
         else:
-            order = np.argsort(points[:, 0], kind="stable")
-            x, values = points[order, 0], (target[order] - target.min()) / np.ptp(target)
             with blas_threads():
-                scales = self._choose(x, values, published, threshold)
-        self.scales_ = check_scales(scales)
-        self.n_layers_ = len(scales)
+                scales = self._published(points, rows, threshold) if published else np.empty(0)
+                scales = scales if len(scales) else self._adaptive(points, rows, threshold)
+            self.tones_ = self.tones_[:0] if published else self.tones_
+
+        kinds = np.repeat(["bumps", "tone"], [len(scales), len(self.tones_)])
+        scales = np.r_[check_scales(scales), self.tones_["period"] / 6]
+        order = np.argsort(-scales, kind="stable")
+        self.layer_kinds_, self.n_layers_ = kinds[order], len(scales)
+        self.scales_ = scales[order]
         return self
 
     def _threshold(self) -> float:
         given = number_or_auto("threshold", self.threshold, 0, 1, closed=True)
         return (0.01 if is_published(self.rule) else 1e-5) if given is None else given
 
-    def _choose(self, x: Floats, y: Floats, published: bool, threshold: float) -> Floats:
+    def _published(self, points: Floats, rows: Rows, threshold: float) -> Floats:
+        rows = rows._replace(X=points).with_ties_restored()
+        rows = rows.take(np.argsort(rows.X[:, 0], kind="stable"))
+        Y = rows.y.reshape(len(rows.y), -1)
         # Copies count once, so that a weight in the model still equals repetition.
-        span, weights = float(x[-1] - x[0]), np.ones(len(x))
-        if published:
-            scales = self._published_scales(average_repeats(x, y, weights), threshold)
-            if len(scales):
-                return scales
-        signal, noise = denoised_view(x, y, weights)
-        if len(signal.x) < 2 or not np.ptp(signal.y):
-            return np.array([span / 2])
+        signals = (
+            average_repeats(rows.X[:, 0], (y - y.min()) / np.ptp(y), np.ones(len(y)))
+            for y in Y.T[np.ptp(Y, axis=0) > 0][::-1]
+        )
+        frequencies = [self._published_frequencies(signal, threshold) for signal in signals]
+        return thinned_scales(np.concatenate(frequencies), self.decay)
+
+    def _adaptive(self, points: Floats, rows: Rows, threshold: float) -> Floats:
+        """Find the tones, and return the scales of the bumps."""
+        data, Y = observe(points, rows)
+        modes, loadings, *_ = mixture(data, Y)
+        span, tables = float(points.max()), []
         # Trends and small steps have no frequency of their own, yet need several layers.
-        for_trends = max(span / 128, float(np.median(np.diff(signal.x))))
-        finest = min(self._finest_scale(signal, noise, threshold), for_trends)
-        return ladder(span / 2, finest, self.decay)
+        x, eighth = np.unique(points), 1 + len(np.unique(points)) // 8
+        finest = max(float((x[eighth:] - x[:-eighth]).min()) / 16, float(data.spacing.min()) / 2)
+        # The first comes last, and leaves its spectrum in the attributes.
+        for number in reversed(range(min(len(loadings), _MAX_MODES))):
+            signal, noise = _signal_and_noise(data.with_target(modes[:, number]))
+            if len(signal.x) < 2 or not np.ptp(signal.y):
+                continue
+            own, guesses = self._read_spectrum(signal, float(np.median(noise)), threshold)
+            finest = min(finest, own, critical_scale(signal, noise, threshold))
+            tones = find_tones(signal, threshold, guesses)
+            table = tones.table()[: 0 if tones.are_pulses() else None]
+            table["amplitude"] *= np.hypot.reduce(loadings[number]) / np.sqrt(Y.shape[1])
+            tables.append(table)
+        self.tones_ = merged_tones(tables, span)
+        return ladder(2 * span, finest, self.decay)
 
     @abstractmethod
     def _reset(self) -> None:
         """Check the selector's own parameters, and empty its spectrum."""
 
     @abstractmethod
-    def _published_scales(self, signal: Signal, threshold: float) -> Floats:
-        """Return the paper's scales, or none if its rule finds none."""
+    def _published_frequencies(self, signal: Signal, threshold: float) -> Floats:
+        """Return the frequencies that the paper's rule keeps."""
 
     @abstractmethod
-    def _finest_scale(self, signal: Signal, noise: Floats, threshold: float) -> float:
-        """Return the scale at which the adaptive ladder ends."""
+    def _read_spectrum(
+        self, signal: Signal, noise: float, threshold: float
+    ) -> tuple[float, list[tuple[float, float]]]:
+        """Return a scale that the layers must reach, and the frequency and damping of likely tones.
+
+        `noise` is the variance of a row of weight 1.
+        """
 
     def transform(self, X: ArrayLike) -> Floats:
         """Return one block of columns for each layer: X, less its origin, over the layer's scale.
 
-        ``HierarchicalSVR(scales="precomputed")`` reads this.
+        The block of a tone is negated. ``HierarchicalSVR(scales="precomputed")`` reads this.
 
         Parameters
         ----------
@@ -111,7 +158,8 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
             The blocks, from coarse to fine.
         """
         shifted = read_points(self, X) - self.origin_
-        return np.hstack([shifted * (self.stretch_ / scale) for scale in self.scales_])
+        scales = np.where(self.layer_kinds_ == "tone", -self.scales_, self.scales_)
+        return np.hstack([shifted * (self.stretch_ / scale) for scale in scales])
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return the names of the output columns, as ``<input>_layer<number>``.
@@ -135,8 +183,25 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = tags.target_tags.multi_output = True
         return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "scales_" in state and "tones_" not in state:  # Formats 1 and 2
+            kinds = np.full(state["n_layers_"], "bumps")
+            state = state | {
+                "tones_": np.empty(0, TONE),
+                "layer_kinds_": kinds,
+                "noise_floor_": 0.0,
+            }
+        super().__setstate__(state)
+
+
+def _signal_and_noise(data: Neighbours) -> tuple[Signal, Floats]:
+    """Return the means at distinct x, and there the variance of a row of weight 1."""
+    signal = average_repeats(data.X[:, 0], data.y, data.weights)
+    noise = np.maximum(data.noise(data.y, data.tail(data.y)), data.rounding)
+    return signal, noise[data.X[:, 0].searchsorted(signal.x)]
 
 
 def _spatial_ladder(points: Floats, decay: float) -> Floats:
@@ -145,6 +210,5 @@ def _spatial_ladder(points: Floats, decay: float) -> Floats:
     probes = distinct[np.random.default_rng(0).permutation(len(distinct))[:1000]]
     nearest = nearest_rows(distinct, 2, probes)[0][:, 1]
     usual = float(np.sqrt(2 * distinct.var(axis=0).sum()))
-    return points.max() * ladder(
-        2 * usual, max(0.7 * float(np.median(nearest)), 1e-4 * usual), decay
-    )
+    finest = np.clip(0.7 * float(np.median(nearest)), 1e-5 * usual, 2 * usual / decay)
+    return points.max() * ladder(2 * usual, finest, decay)

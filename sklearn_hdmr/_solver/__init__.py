@@ -1,36 +1,48 @@
-"""The interior-point loop for the SVR dual, its linear systems, and a primal solver for fields."""
+"""The interior-point loop for the SVR dual, its linear systems, and sparse lattices."""
 
+from ._frontal import Design, Posterior, dissection_order, halves
 from ._interior_point import Solution, solve_svr, warn_if_unconverged
 from ._kernel_fit import MAX_DENSE_ROWS, KernelFit, solve_kernel_svr
-from ._lattice import PITCH, BandedSystem, Lattice, sum_bumps
+from ._lattice import BandedSystem, Lattice, bump_taps
 from ._loss import Loss, standardisation
-from ._primal import solve_primal
-from ._splines import EXTENT, SPLINE_PITCH, SplineLattice, padded, sum_splines
+from ._splines import (
+    coordinates,
+    extent,
+    padded,
+    spline_spectrum,
+    spline_taps,
+    tap_matrix,
+    touched_cells,
+)
 from ._systems import JITTER, DenseSystem, FeatureSystem, Landmarks, LowRankSystem, Solve
 
 __all__ = [
-    "EXTENT",
     "JITTER",
     "MAX_DENSE_ROWS",
-    "PITCH",
-    "SPLINE_PITCH",
     "BandedSystem",
     "DenseSystem",
+    "Design",
     "FeatureSystem",
     "KernelFit",
     "Landmarks",
     "Lattice",
     "Loss",
     "LowRankSystem",
+    "Posterior",
     "Solution",
     "Solve",
-    "SplineLattice",
+    "bump_taps",
+    "coordinates",
+    "dissection_order",
+    "extent",
+    "halves",
     "padded",
     "solve_kernel_svr",
-    "solve_primal",
     "solve_svr",
+    "spline_spectrum",
+    "spline_taps",
     "standardisation",
-    "sum_bumps",
-    "sum_splines",
+    "tap_matrix",
+    "touched_cells",
     "warn_if_unconverged",
 ]

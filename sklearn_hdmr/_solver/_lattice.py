@@ -9,20 +9,20 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from .._typing import Floats
+from .._typing import Floats, Indices
 from ._systems import FeatureSystem, Solve
 
-PITCH = 0.4
+_PITCH = 0.4
 # In cells. Further out, a feature is below 1e-15.
 _REACH = 10
-_HEIGHT = 2 * PITCH / np.sqrt(np.pi)
+_HEIGHT = 2 * _PITCH / np.sqrt(np.pi)
 
 
 class Lattice:
     """The cells within reach of some points. An empty stretch of x costs nothing."""
 
     def __init__(self, x: Floats) -> None:
-        position = (x / PITCH).clip(-1e18, 1e18)
+        position = (x / _PITCH).clip(-1e18, 1e18)
         nearest = np.rint(position)
         occupied, index = np.unique(nearest.astype(np.int64), return_inverse=True)
         # Each occupied cell brings the new cells up to its own reach.
@@ -41,19 +41,11 @@ class Lattice:
         """φ² at each point, for centres on the cells and midway between them."""
         return self._bumps(2, 3 * _REACH // 2 + 1, 4.0, _HEIGHT)
 
-    def gather(self, values: Floats) -> Floats:
-        """Share out values from the points to the cells, keeping their sum."""
-        return (values @ self.squares)[::2]
-
-    def scatter(self, values: Floats) -> Floats:
-        """Interpolate values from the cells to the points."""
-        return np.interp(self.place + self.offset, np.arange(len(self.cells)), values)
-
     def _bumps(self, density: int, reach: int, rate: float, height: float) -> sparse.csr_array:
         steps = np.arange(-reach, reach + 1, dtype=np.int32)
         values = self.offset[:, None] - steps / density
         np.square(values, out=values)
-        values *= -rate * PITCH**2
+        values *= -rate * _PITCH**2
         np.exp(values, out=values)
         values *= height
         columns = (density * self.place).astype(np.int32)[:, None] + steps
@@ -62,43 +54,37 @@ class Lattice:
         return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
 
 
-def sum_bumps(cells: np.ndarray, weights: Floats, x: Floats) -> Floats:
-    """Return Σ weight_c φ_c(x) over some ascending cells, at any x."""
-    position = np.minimum(np.maximum(x / PITCH, -1e18), 1e18)
+def bump_taps(cells: np.ndarray, x: Floats, differentiate: bool) -> tuple[Indices, Floats]:
+    """Return the places of the ascending cells near each x, and φ_c or its derivative there."""
+    position = np.minimum(np.maximum(x / _PITCH, -1e18), 1e18)
     first = np.searchsorted(cells, (position - _REACH).astype(np.int64))
     count = min(2 * _REACH + 1, len(cells))
-    near = np.minimum(first, len(cells) - count)[:, None] + np.arange(count)
-    values = position[:, None] - cells[near]
-    np.square(values, out=values)
+    places = np.minimum(first, len(cells) - count) + np.arange(count)[:, None]
+    offsets = _PITCH * (position - cells[places])
     # Beyond this, the values would be subnormal, and arithmetic on those is very slow.
-    np.minimum(values, 600, out=values)
-    values *= -2 * PITCH**2
-    np.exp(values, out=values)
-    values *= weights[near]
-    return np.sqrt(_HEIGHT) * values.sum(axis=1)
+    values = np.sqrt(_HEIGHT) * np.exp(-2 * np.minimum(offsets**2, 96))
+    return places, -4 * offsets * values if differentiate else values
 
 
 class BandedSystem(FeatureSystem):
-    """The kernel Σ gain_c² φ_c(x) φ_c(z). With gains of 1, it is the Gaussian kernel."""
+    """The Gaussian kernel on the points of a lattice."""
 
-    def __init__(self, lattice: Lattice, gains: Floats | float = 1.0) -> None:
-        self.lattice, self.gains = lattice, np.broadcast_to(gains, lattice.cells.shape)
-        self.transposed = lattice.features.T
+    def __init__(self, lattice: Lattice) -> None:
+        self.lattice, self.transposed = lattice, lattice.features.T
         self.norm = float(self.multiply(np.ones(len(lattice.place))).max())
 
     def project(self, coef: Floats) -> Floats:
-        return self.gains * (self.transposed @ coef)
+        return self.transposed @ coef
 
     def expand(self, weights: Floats) -> Floats:
-        return self.lattice.features @ (self.gains * weights)
+        return self.lattice.features @ weights
 
     def factor_features(self, precision: Floats) -> Solve:
         # The product of two features is a squared feature at their midpoint, times a constant.
-        sums, size = precision @ self.lattice.squares, len(self.gains)
+        sums, size = precision @ self.lattice.squares, len(self.lattice.cells)
         band = np.zeros((3 * _REACH // 2 + 1, size), order="F")
         for k, diagonal in enumerate(band):
-            pairs = self.gains[k:] * self.gains[: size - k]
-            diagonal[: size - k] = np.exp(-((k * PITCH) ** 2)) * sums[k::2][: size - k] * pairs
+            diagonal[: size - k] = np.exp(-((k * _PITCH) ** 2)) * sums[k::2][: size - k]
         band[0] += 1
         # LAPACK directly, since on a coarse lattice SciPy's checks cost more than the solve.
         root, failure = linalg.lapack.dpbtrf(band, lower=True, overwrite_ab=True)

@@ -1,88 +1,110 @@
-"""The Gaussian kernel of two or three inputs as B-splines on a lattice.
+"""B-splines on a lattice of one to three inputs, of which only the cells in use are stored.
 
-Gaussian bumps would need hundreds of features for each row. A cubic B-spline is nearly a Gaussian,
-and a row meets only four of them along each input. Points here are in units of the lattice's pitch.
+A spline of order k is nearly a Gaussian, and a point meets only k of them along each input. Points
+here are in units of the lattice's pitch, and a cell's key packs its coordinates into one integer.
 """
 
 from functools import cache
+from math import comb, factorial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .._typing import Floats
+from .._typing import Floats, Indices
 
 Keys = NDArray[np.int64]
 
-# In units of σ. At this pitch, the splines' kernel has the second moment of exp(−‖x − z‖²/σ²).
-SPLINE_PITCH = np.sqrt(3) / 2
-# A cell's key packs its coordinates into one integer, so they must stay within this of zero.
-EXTENT = 2**20 - 16
-_STRIDES = 2 ** np.array([42, 21, 0], dtype=np.int64)
-# The pieces of the linear and cubic B-splines, by the number of cells that they span.
-_POLYNOMIALS = {
-    2: np.array([[1.0, 0], [-1, 1]]),
-    4: np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6,
-}
+_BITS = 21
+_STRIDES = 2 ** (_BITS * np.array([2, 1, 0], dtype=np.int64))
 
 
-class SplineLattice:
-    """The cells whose splines touch some points. Empty space costs nothing."""
-
-    def __init__(self, points: Floats, width: int = 4) -> None:
-        corners, pieces = _locate(points, width)
-        corners, index = np.unique(corners, return_inverse=True)
-        touched = corners[:, None] + _stencil(points.shape[1], width)
-        self.cells: Keys = np.unique(touched)
-        columns = np.searchsorted(self.cells, touched).astype(np.int32)[index]
-        values = pieces[0].T
-        for piece in pieces[1:]:
-            values = np.einsum("ni,jn->nij", values, piece, order="C").reshape(len(points), -1)
-        starts = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
-        shape = len(points), len(self.cells)
-        self.features = sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
-
-    def gather(self, values: Floats) -> Floats:
-        """Share out values from the points to the cells, keeping their sum."""
-        return self.features.T @ values
-
-    def scatter(self, values: Floats) -> Floats:
-        """Interpolate values from the cells to the points."""
-        return self.features @ values
+def extent(n_inputs: int) -> float:
+    """Return how far from zero a lattice reaches, in cells."""
+    return 2.0**52 if n_inputs == 1 else 2.0 ** (_BITS - 1) - 16
 
 
-def padded(cells: Keys, weights: Floats) -> tuple[Keys, Floats]:
-    """Put four zeros before each run of cells, and after the last, as `sum_splines` needs."""
-    keys = np.unique(np.r_[cells, np.iinfo(np.int64).max][:, None] - np.arange(5))
-    values = np.zeros(len(keys))
-    values[np.searchsorted(keys, cells)] = weights
-    return keys, values
+def touched_cells(points: Floats, order: int) -> Keys:
+    """Return the ascending cells whose splines touch any of the points."""
+    corners = _corners(np.floor(points))
+    corners = np.unique(corners[np.r_[True, corners[1:] != corners[:-1]][: len(corners)]])
+    return np.unique(_stencil(points.shape[1], order)[:, None] + corners)
 
 
-def sum_splines(cells: Keys, weights: Floats, points: Floats) -> Floats:
-    """Return the sum of the cubic splines on `padded` cells, at any points."""
-    corners, pieces = _locate(points.clip(-EXTENT - 8, EXTENT + 8), 4)
-    # Thanks to the padding, one search finds all four weights along the last input.
-    first = np.searchsorted(cells, _stencil(points.shape[1], 4)[::4, None] + corners)
-    values = weights[first + np.arange(4)[:, None, None]].reshape(4, -1, len(points))
-    values = (values * pieces[-1][:, None]).sum(axis=0)
-    for piece in pieces[:-1]:
-        values = (values.reshape(4, -1, len(points)) * piece[:, None]).sum(axis=0)
-    return values[0]
+def padded(cells: Keys, order: int) -> Keys:
+    """Add `order` idle cells before each run of cells, and after the last.
+
+    One search then finds all the cells that a point meets along the last input. Where they are
+    missing it lands on idle ones, which must have no weight.
+    """
+    return np.unique(np.r_[cells, np.iinfo(np.int64).max] - np.arange(order + 1)[:, None])
 
 
-def _locate(points: Floats, width: int) -> tuple[Keys, Floats]:
-    """Return the key of each point's first cell, and the splines: (n_inputs, width, n_points)."""
+def coordinates(cells: Keys, n_inputs: int) -> Floats:
+    """Return the coordinates of cells, none of them negative, of shape (n_cells, n_inputs)."""
+    whole = cells[:, None] // _STRIDES[-n_inputs:]
+    whole[:, 1:] %= 2**_BITS
+    return whole.astype(float)
+
+
+def spline_taps(
+    keys: Keys, points: Floats, order: int, axis: int | None = None
+) -> tuple[Indices, Floats]:
+    """Return the places in `padded` keys that each point meets, and the splines' values there.
+
+    Both have shape (order ** n_inputs, n_points). With `axis`, the values are derivatives along it.
+    """
+    n_points, n_inputs = points.shape
+    reach = extent(n_inputs) + 8
+    points = np.minimum(np.maximum(points, -reach), reach)
     whole = np.floor(points)
-    fraction = np.ascontiguousarray((points - whole).T)[:, None]
-    highest, *others = _POLYNOMIALS[width][::-1, :, None]
-    pieces = highest
-    for coefficients in others:
-        pieces = pieces * fraction + coefficients
-    return whole.astype(np.int64) @ _STRIDES[-points.shape[1] :], pieces
+    lines = _stencil(n_inputs, order)[::order, None, None] + _corners(whole)
+    places = np.searchsorted(keys, lines) + np.arange(order)[:, None]
+    values = None
+    for i, fraction in enumerate((points - whole).T):
+        highest, *others = _polynomials(order, i == axis)
+        pieces = np.repeat(highest, n_points, axis=1)
+        for coefficients in others:
+            pieces *= fraction
+            pieces += coefficients
+        values = pieces if values is None else (values[:, None] * pieces).reshape(-1, n_points)
+    assert values is not None
+    return places.reshape(-1, n_points), values
+
+
+def tap_matrix(places: Indices, values: Floats, n_columns: int) -> sparse.csr_array:
+    """Return taps as a matrix with a row for each point."""
+    n_taps, n_points = values.shape
+    starts = np.arange(0, values.size + 1, n_taps, dtype=np.int32)
+    columns = places.T.astype(np.int32, order="C").ravel()
+    return sparse.csr_array((values.T.ravel(), columns, starts), shape=(n_points, n_columns))
+
+
+def spline_spectrum(order: int, n_inputs: int) -> Floats:
+    """Return even samples of the eigenvalues of the splines' Gram matrix, with a mean of one."""
+    frequencies = (np.arange(4) + 0.5) / 8 + np.arange(-2, 2)[:, None]
+    along = (np.sinc(frequencies) ** (2 * order)).sum(axis=0)
+    values = np.prod(np.meshgrid(*[along] * n_inputs), axis=0).ravel()
+    return values / values.mean()
+
+
+def _corners(whole: Floats) -> Keys:
+    return whole.astype(np.int64) @ _STRIDES[-whole.shape[1] :]
 
 
 @cache
-def _stencil(n_inputs: int, width: int) -> Keys:
+def _stencil(n_inputs: int, order: int) -> Keys:
     """Return the keys of the cells that a point meets, relative to the first."""
-    return _STRIDES[-n_inputs:] @ np.indices((width,) * n_inputs).reshape(n_inputs, -1)
+    return _STRIDES[-n_inputs:] @ np.indices((order,) * n_inputs).reshape(n_inputs, -1)
+
+
+@cache
+def _polynomials(order: int, differentiate: bool) -> Floats:
+    """Return the splines within a cell, by descending power: (n_powers, order, 1)."""
+    t = np.polynomial.Polynomial([0, 1])
+    pieces = [
+        sum((-1) ** i * comb(order, i) * (t + last - i) ** (order - 1) for i in range(last + 1))
+        for last in reversed(range(order))
+    ]
+    coefficients = np.array([piece.deriv(int(differentiate)).coef[::-1] for piece in pieces])  # type: ignore[union-attr]
+    return coefficients.T[..., None] / factorial(order - 1)

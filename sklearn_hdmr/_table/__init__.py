@@ -4,6 +4,7 @@ from ._cells import level_codes, level_label
 from ._columns import (
     MAX_TABLE_ROWS,
     Column,
+    decode,
     encode,
     encode_cells,
     encode_in_blocks,
@@ -16,6 +17,7 @@ from ._columns import (
 __all__ = [
     "MAX_TABLE_ROWS",
     "Column",
+    "decode",
     "encode",
     "encode_cells",
     "encode_in_blocks",

@@ -162,6 +162,13 @@ def encode_in_blocks(raw: list[RawColumn], columns: list[Column]) -> Iterator[Fl
         yield encode(part, columns, rows.start)
 
 
+def decode(values: Floats, column: Column) -> np.ndarray:
+    """Return encoded numbers or times as numbers or dates."""
+    if column["kind"] != "datetime":
+        return values
+    return np.datetime64(column["origin"], "s") + (values * 1e6).astype("m8[us]")
+
+
 def encode_cells(cells: np.ndarray, column: Column, name: str) -> Floats:
     """Return one column as floats: numbers, seconds or level codes."""
     if column["kind"] == "category":

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from .._hdmr import HDMRKernelSVR
-from .._table import Column, feature_names
+from .._table import Column, decode, feature_names
 from .._typing import Floats
 from .._validation import check_number
-from ._display import Display, decode, label, label_axis, unwrap
+from ._display import Display, label, label_axis, unwrap
 
 _MAX_LEVELS = 25
 

@@ -7,9 +7,6 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._table import Column
-from .._typing import Floats
-
 _LONGEST_LABEL = 32
 
 
@@ -71,13 +68,6 @@ def label(text: str | None) -> str:
     if len(text) > _LONGEST_LABEL:
         text = f"{text[: _LONGEST_LABEL // 2]}…{text[1 - _LONGEST_LABEL // 2 :]}"
     return text.replace("$", r"\$")
-
-
-def decode(values: Floats, column: Column) -> np.ndarray:
-    """Return encoded numbers or times in the form in which they are drawn."""
-    if column["kind"] != "datetime":
-        return values
-    return np.datetime64(column["origin"], "s") + (values * 1e6).astype("m8[us]")
 
 
 def label_axis(axis: Any, name: str, values: np.ndarray) -> None:

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._multiscale import HierarchicalSVR, read_points
-from .._table import feature_names
+from .._table import decode, feature_names
 from .._typing import Floats
 from .._validation import training_rows
-from ._display import Display, decode, label_axis, unwrap
+from ._display import Display, label_axis, unwrap
 
 
 class LayersDisplay(Display):

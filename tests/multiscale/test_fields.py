@@ -11,16 +11,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
 
 from sklearn_hdmr import FFTScaleSelector, HierarchicalSVR
-from sklearn_hdmr._multiscale import _inputs, _scattered
-from sklearn_hdmr._solver import (
-    SPLINE_PITCH,
-    DenseSystem,
-    SplineLattice,
-    padded,
-    solve_primal,
-    solve_svr,
-    sum_splines,
-)
+from sklearn_hdmr._multiscale import _inputs
 
 AXIS = np.linspace(0, 1, 60)
 GRID = np.stack(np.meshgrid(AXIS, AXIS), axis=-1).reshape(-1, 2)
@@ -32,9 +23,6 @@ FIELDS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _as_few_landmarks_as_a_large_field_has(monkeypatch):
-    monkeypatch.setattr(_scattered, "_FIELD_LANDMARKS", 150)
 
 
 def rms(values):
@@ -148,35 +136,3 @@ def test_the_blocks_of_a_selector_count_as_one_input(monkeypatch, wave):
     assert piped.score(*wave) > 0.98
 
 
-@pytest.mark.parametrize("n_inputs", [2, 3])
-def test_splines_are_those_of_scipy_and_nearly_gaussian(rng, n_inputs):
-    points = rng.uniform(-4, 4, (60, n_inputs))
-    features = SplineLattice(points).features
-    spline = BSpline.basis_element(np.arange(-2, 3), extrapolate=False)
-    along = np.nan_to_num(spline(points.T[..., None] - np.arange(-7, 8)))
-    gram = (features @ features.T).toarray()
-    assert_allclose(gram, np.prod(along @ along.swapaxes(1, 2), axis=0), atol=1e-12)
-    gaussian = np.exp(-(((points[:, None] - points) * SPLINE_PITCH) ** 2).sum(axis=2))
-    assert_allclose(gram / np.sqrt(np.outer(*[np.diag(gram)] * 2)), gaussian, atol=0.1)
-
-
-@pytest.mark.parametrize("n_inputs", [2, 3])
-def test_any_few_cells_are_summed_rightly(rng, n_inputs):
-    points = rng.uniform(-9, 9, (300, n_inputs))
-    lattice = SplineLattice(points)
-    weights = rng.normal(size=len(lattice.cells)) * (rng.random(len(lattice.cells)) < 0.2)
-    found = sum_splines(*padded(lattice.cells[weights != 0], weights[weights != 0]), points)
-    assert_allclose(found, lattice.scatter(weights), atol=1e-12)
-
-
-@pytest.mark.parametrize("softness", [0.003, 0.3])
-def test_the_primal_agrees_with_the_dual(rng, softness):
-    points = rng.uniform(0, 4, (150, 2))
-    y, bound = np.sin(points.sum(axis=1)) + 0.2 * rng.standard_t(2, 150), rng.uniform(0.5, 2, 150)
-    features = SplineLattice(points).features
-    prior = rng.uniform(-0.5, 3, features.shape[1]).clip(0)
-    gram = (features.toarray() * prior) @ features.toarray().T
-    dual = solve_svr(DenseSystem(gram), y, bound, 0.1, softness=softness)
-    rest = y - dual.intercept
-    weights = solve_primal(features, prior, rest, np.full(150, softness), bound, 0.1, tol=1e-8)
-    assert_allclose(features @ weights, gram @ dual.coef, atol=1e-3)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg
 
-from .._typing import Floats
+from ..._typing import Floats
 
 _MAX_SNAPSHOTS = 4000
 _RANK_TOLERANCE = 1e-10
@@ -25,12 +25,22 @@ class Modes(NamedTuple):
     """The projection of the first snapshot on each mode, over the norm of them all."""
     mean_energy: Floats
     """The same, as a root mean square over all snapshots."""
+    noise_energy: float = 0.0
+    """What the noise alone would give as a `mean_energy`."""
 
 
 def hankel_modes(values: Floats, n_delays: int, noise: float = 0.0) -> Modes:
-    """Decompose an evenly sampled signal, leaving out directions that `noise` alone explains."""
+    """Decompose an evenly sampled signal, leaving out directions that `noise` alone explains.
+
+    Windows that meet a gap, which holds NaN, are left out too.
+    """
+    none = Modes(np.empty(0, complex), *np.empty((3, 0)))
+    if not n_delays:
+        return none
     windows = sliding_window_view(values, n_delays + 1)
-    hankel = windows[:: 1 + len(windows) // _MAX_SNAPSHOTS].T
+    holes = np.r_[0, np.cumsum(np.isnan(values))]
+    whole = np.flatnonzero(holes[n_delays + 1 :] == holes[: len(windows)])
+    hankel = windows[whole[:: 1 + len(whole) // _MAX_SNAPSHOTS]].T
     before, after = hankel[:-1], hankel[1:]
     rank = int(np.sum(linalg.svdvals(before) > 1.1 * noise * np.sqrt(before.shape).sum()))
 
@@ -39,7 +49,7 @@ def hankel_modes(values: Floats, n_delays: int, noise: float = 0.0) -> Modes:
     basis, sizes, right = linalg.svd(before / norms, full_matrices=False)
     rank = min(rank, int(np.sum(sizes > _RANK_TOLERANCE * sizes[0])))
     if not rank:
-        return Modes(np.empty(0, complex), *np.empty((3, 0)))
+        return none
     basis = basis[:, :rank]
     image = (after / norms) @ right[:rank].T / sizes[:rank]
     eigenvalues = linalg.eigvals(basis.T @ image)
@@ -55,9 +65,9 @@ def hankel_modes(values: Floats, n_delays: int, noise: float = 0.0) -> Modes:
         vectors.append(directions[-1])
     projections = np.abs(np.array(vectors) @ (basis.T @ after))
 
-    def shares(energy: Floats) -> Floats:
-        with_conjugates = np.where(eigenvalues.imag > 0, 2, 1) @ energy**2
-        return energy / (np.sqrt(with_conjugates) or 1.0)
+    def norm(energy: Floats) -> float:
+        return float(np.sqrt(np.where(eigenvalues.imag > 0, 2, 1) @ energy**2)) or 1.0
 
     first, mean = projections[:, 0], np.linalg.norm(projections, axis=1)
-    return Modes(eigenvalues, np.array(residuals), shares(first), shares(mean))
+    floor = noise * after.shape[1] ** 0.5 / norm(mean)
+    return Modes(eigenvalues, np.array(residuals), first / norm(first), mean / norm(mean), floor)

@@ -3,30 +3,25 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from .._typing import Floats
-from ._inputs import MAX_LAYERS
-from ._signal import Signal
+from ..._typing import Floats
+from .._inputs import MAX_LAYERS
+from ._grid import Signal, resample
 
 # A Kaiser window with side lobes below 1e-6. Its main lobe spans the first six bins.
 _TAPER, _FIRST_BIN = 16.0, 7
 _SHORTEST_WINDOW = 32
 
 
-def resample(signal: Signal) -> tuple[Floats, float]:
-    """Return the signal on an even grid with zero mean, and the step. Wide gaps are shortened."""
-    steps = np.diff(signal.x)
-    typical = float(np.median(steps))
-    x = np.r_[0, np.cumsum(np.minimum(steps, 50 * typical))]
-    grid, step = np.linspace(0, x[-1], min(round(x[-1] / typical) + 1, 2 * len(x)), retstep=True)
-    values = np.interp(grid, x, signal.y)
-    return values - values.mean(), float(step)
+def fourier_spectrum(signal: Signal, noise: float = 0.0) -> tuple[Floats, Floats, float]:
+    """Return the positive frequencies, their moduli, and the RMS modulus of white noise.
 
-
-def fourier_spectrum(signal: Signal) -> tuple[Floats, Floats]:
-    """Return the positive frequencies, and their moduli as a share of the largest."""
+    The noise has the variance `noise` at a weight of 1. Moduli are shares of the largest.
+    """
     values, step = resample(signal)
-    moduli = np.abs(fft.rfft(values))[1:]
-    return fft.rfftfreq(len(values), step)[1:], moduli / (moduli.max() or 1.0)
+    moduli = np.abs(fft.rfft(np.nan_to_num(values)))[1:]
+    floor = np.sqrt(noise / signal.weights.sum()) * np.count_nonzero(~np.isnan(values))
+    top = moduli.max() or 1.0
+    return fft.rfftfreq(len(values), step)[1:], moduli / top, float(floor / top)
 
 
 def thinned_scales(frequencies: Floats, decay: float) -> Floats:
@@ -52,20 +47,20 @@ def finest_scale(frequency: Floats | float, step: Floats | float) -> Floats:
     A layer carries frequencies up to about 0.6/σ. This leaves about two octaves for what is too
     faint to see, since a layer that finds only noise stays flat.
     """
-    return np.maximum(1 / (10 * np.maximum(frequency, 1e-300)), step)
+    return np.maximum(1 / (10 * np.maximum(frequency, 1e-300)), step / 2)
 
 
 def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
     """Return the finest scale that is needed in any stretch of x.
 
-    The spectrum of the whole signal would miss a short burst, so windows of many lengths are tried.
+    `noise` is the variance at each sample, for a weight of 1. The spectrum of the whole signal would miss a short burst, so windows of many lengths are tried.
     """
     x, y, weights = signal
     if len(x) < 4 * _SHORTEST_WINDOW:
         # Too short to tell: go down to the spacing, or to that of a far denser stretch.
         densest = ndimage.median_filter(np.diff(x), min(7, len(x) - 1)).min()
-        return float(min(np.median(np.diff(x)), 3 * densest))
-    variance = np.r_[0, np.cumsum(np.maximum(noise, np.median(noise)) ** 2 / weights)]
+        return float(min(np.median(np.diff(x)), 3 * densest)) / 2
+    variance = np.r_[0, np.cumsum(np.maximum(noise, np.median(noise)) / weights)]
     finest, size = np.inf, _SHORTEST_WINDOW
     while True:
         starts = np.linspace(0, len(x) - size, 1 + 4 * (len(x) - size) // size).astype(int)

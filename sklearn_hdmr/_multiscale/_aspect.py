@@ -1,0 +1,52 @@
+"""The relative units of a field's inputs, which equal spreads would get wrong for an oblong map."""
+
+import numpy as np
+from scipy import linalg, optimize
+
+from .._typing import Floats
+from .._validation import Rows
+
+_ROWS = 250
+# The prior's standard deviation and the limit, for the logarithm of each factor. The coarse
+# structure that a few rows show says little about the fine.
+_SPREAD, _LIMIT = 0.25, np.log(2) / 2
+
+
+def isotropic_factors(points: Floats, rows: Rows) -> Floats:
+    """Return factors of at most 1 for inputs of equal spread, under which y is alike in all ways.
+
+    They maximise the likelihood of a Matérn 3/2 process, and are rounded to eighths of an octave.
+    """
+    chosen = np.random.default_rng(0).permutation(len(points))
+    chosen = chosen[np.argsort(rows.weights[chosen] < 1e-3 * rows.weights.mean(), kind="stable")][
+        :_ROWS
+    ]
+    Y = rows.y[chosen].reshape(len(chosen), -1)
+    Y = Y[:, np.ptp(Y, axis=0) > 0]
+    if not Y.size:
+        return np.ones(points.shape[1])
+    Y = (Y - Y.min(axis=0)) / np.ptp(Y, axis=0)
+    Y = (Y - Y.mean(axis=0)) / Y.std(axis=0) / np.sqrt(Y.shape[1])
+    x = (points[chosen] / points.max()).T
+    squares = (x[:, None] - x[:, :, None]) ** 2 / x.var(axis=1).sum().clip(1e-300)
+
+    def objective(logarithms: Floats) -> tuple[float, Floats]:
+        rate, nugget, factors = logarithms[0], np.exp(logarithms[1]), logarithms[2:]
+        parts = np.exp(2 * (rate + factors))[:, None, None] * squares
+        distances = np.sqrt(parts.sum(axis=0))
+        decay = np.exp(-distances.clip(0, 200))
+        root = linalg.cho_factor((1 + distances) * decay + nugget * np.eye(len(Y)), lower=True)
+        precision = linalg.cho_solve(root, np.eye(len(Y)))
+        coef = precision @ Y
+        variance = np.vdot(coef, Y) / len(Y)
+        slope = (precision - coef @ coef.T / variance) / 2
+        by_input = -np.tensordot(parts, slope * decay)
+        loss = len(Y) * np.log(variance) / 2 + np.log(root[0].diagonal()).sum()
+        gradient = np.r_[by_input.sum(), nugget * slope.trace(), by_input + factors / _SPREAD**2]
+        return loss + factors @ factors / _SPREAD**2 / 2, gradient
+
+    start = np.r_[0.5, -4.0, np.zeros(len(x))]
+    bounds = [(-3, 6), (-14, 5)] + [(-_LIMIT, _LIMIT)] * len(x)
+    options = {"maxfun": 30, "ftol": 1e-4}
+    factors = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x[2:]
+    return 2 ** (np.round(8 * (factors - factors.max()) / np.log(2)) / 8)

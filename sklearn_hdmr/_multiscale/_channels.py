@@ -1,0 +1,97 @@
+"""The columns of a 2-D target, as a mixture of the few signals that are worth fitting."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Floats
+from .._validation import Rows
+from ._neighbours import Neighbours
+
+# Channels are mixed if that leaves at most this share of them to fit.
+_SAVING = 0.7
+# Modes that look like noise as a whole, and are fitted in case they hold a faint or local feature.
+_SPARE_MODES = 2
+
+
+class Mixture(NamedTuple):
+    """Y is `offsets` + `modes` @ `loadings`, plus a rest. Each mode has unit variance."""
+
+    modes: Floats
+    loadings: Floats
+    offsets: Floats
+    rest: Floats
+    """The standard deviation of what the modes leave of each channel."""
+    noise: Floats | None
+    """The standard deviation of each mode's noise, where the user has stated the channels'."""
+
+
+def observe(points: Floats, rows: Rows) -> tuple[Neighbours, Floats]:
+    """Return the separate observations among the rows at these points, and their channels."""
+    rows = Rows(points, rows.y, rows.weights, np.arange(len(points))).with_ties_restored()
+    Y = rows.y.reshape(len(rows.y), -1)
+    # Rows that agree in a random blend of the channels agree in all of them.
+    blend = np.random.default_rng(0).uniform(1, 2, Y.shape[1])
+    summary = (Y - Y.min(axis=0)) / _ranges(Y) @ blend
+    data = Neighbours.of_observations(rows._replace(y=summary, origin=np.arange(len(Y))))
+    Y, data.origin = Y[data.origin], rows.origin[data.origin]
+    return data, Y
+
+
+def mixture(data: Neighbours, Y: Floats, noise: Floats | None = None) -> Mixture:
+    """Return the principal modes of Y in units of its noise, or its channels if those are as few."""
+    (n_rows, n_channels), ranges = Y.shape, _ranges(Y)
+    offsets = Y[0] + data.counts @ (Y - Y[0]) / data.counts.sum()
+    Y = (Y - offsets) / ranges
+    sizes = np.sqrt(data.counts @ Y**2 / data.counts.sum())
+    sizes[sizes == 0] = 1
+    noise = None if noise is None else noise / ranges
+    separate = Mixture(
+        Y / sizes,
+        np.diag(sizes * ranges),
+        offsets,
+        np.zeros(n_channels),
+        None if noise is None else noise / sizes,
+    )
+    if n_channels == 1:
+        return separate
+
+    units = (
+        _pooled(np.sqrt(data.roughness(Y)) + 1e-7 * sizes, ranges, n_rows)
+        if noise is None
+        else noise
+    )
+    _, singular, directions = np.linalg.svd(np.sqrt(data.counts)[:, None] * Y / units, False)
+    modes, powers = (Y / units) @ directions.T, singular**2 / data.counts.sum()
+    roughness = data.roughness(modes)
+    # A mode holds signal if it is smoother than noise, or beyond the Marchenko–Pastur edge.
+    is_signal = powers > roughness * (1 + 10 / np.sqrt(n_rows))
+    is_signal |= powers > (1 + np.sqrt(n_channels / n_rows)) ** 2 * (1 + 3 / np.sqrt(n_rows))
+    is_signal &= powers > 1e-14 * powers[0]
+    n_modes = int(np.flatnonzero(is_signal).max(initial=0)) + 1
+    if n_modes > _SAVING * n_channels or not powers[0]:
+        return separate
+    kept = np.flatnonzero(powers[: n_modes + _SPARE_MODES] > 1e-14 * powers[0])
+    sizes = np.sqrt(powers[kept])
+    # Each direction has been bent toward the noise, which inflates its mode by this share.
+    inflation = np.minimum(
+        (n_channels - 1) / n_rows * np.minimum(roughness[kept], 1) / powers[kept], 1
+    )
+    loadings = (sizes * (1 - inflation))[:, None] * directions[kept] * units
+    modes = modes[:, kept] / sizes
+    rest = np.sqrt(data.counts @ (Y - modes @ loadings) ** 2 / data.counts.sum())
+    return Mixture(
+        modes, loadings * ranges, offsets, rest * ranges, None if noise is None else 1 / sizes
+    )
+
+
+def _ranges(Y: Floats) -> Floats:
+    ranges = np.ptp(Y, axis=0)
+    return np.where(ranges > 0, ranges, 1.0)
+
+
+def _pooled(noise: Floats, ranges: Floats, n_rows: int) -> Floats:
+    """Shrink the channels' noise levels toward each other, as far as chance explains their spread."""
+    logarithms = np.log(noise) + np.log(ranges)
+    deviations = logarithms - logarithms.mean()
+    return noise * np.exp(-deviations * min(1, 1.4 / n_rows / (deviations.var() or 1.0)))

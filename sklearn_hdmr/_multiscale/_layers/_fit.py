@@ -1,0 +1,45 @@
+"""What a rule is asked to fit, and what it returns."""
+
+from collections.abc import Callable
+from typing import NamedTuple, NotRequired, TypedDict
+
+from ..._typing import Floats, Mask
+from ._terms import Term
+
+
+class Plan(NamedTuple):
+    """The layers to fit and the user's choices, in units of the first scale and of y's spread."""
+
+    scales: Floats
+    is_tone: Mask
+    finds_jumps: bool
+    epsilon: float = 0.0
+    noise: float | None = None
+    on_step: Callable[[], object] = lambda: None
+
+    @property
+    def least(self) -> float:
+        """The least variance of the noise. Detail far inside the tube would be ignored anyway."""
+        return (0.1 * self.epsilon) ** 2
+
+
+class Spread(TypedDict):
+    """What the uncertainty of some terms is computed from."""
+
+    priors: list[Floats]
+    """The prior variances of the weights of the leading terms, which were fitted jointly."""
+    row_variances: Floats
+    """What that fit took for the variance of each row."""
+    posteriors: list[Floats]
+    """The posterior variances of the weights of the other terms."""
+    powers: list[float]
+    """The prior variance of each term, averaged over the rows."""
+    noise: Floats
+    """The variance of a new observation's noise, at each row."""
+
+
+class Fit(TypedDict):
+    """The model of one signal. A plain dict, because it is saved."""
+
+    terms: list[Term]
+    spread: NotRequired[Spread]

@@ -1,0 +1,60 @@
+"""The prior variances of all the weights of a joint fit, and how its layers inform each other."""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from ..._typing import Floats
+from ._chain import Chain
+from ._lattices import Part, as_observed, cell_centres
+from ._terms import features
+from ._variances import Variances
+
+# A feature shows at several scales, so a hat costs less where the layer above or below has a local
+# gain in use: by up to this much, once the weights there are this far determined.
+_DISCOUNT, _FULL_SUPPORT = 12.0, 0.15
+_LEAST_SHARE = 0.2
+# Layers that can stand in for each other would otherwise all give way in the same round.
+_FASTEST_FALL = 10.0
+
+
+class Gains:
+    """The variances of the parts, one after another."""
+
+    def __init__(self, parts: list[Part], n_inputs: int) -> None:
+        self.variances = Variances.joined([part.gains for part in parts])
+        self.overlap = np.concatenate([part.overlap for part in parts])
+        self.full_costs = self.variances.costs.copy()
+        self.areas = self.variances.hats.sum(axis=0) + 1e-300
+        flats = np.cumsum([len(part.gains.sizes) for part in parts]) - 1
+        self.is_local = ~np.isin(np.arange(len(self.areas)), flats)
+
+        terms = [part.term for part in parts]
+        bumps = [i for i, t in enumerate(terms) if t["kind"] == "splines" and not t["frequency"]]
+        scales, sizes = np.array([terms[i]["scale"] for i in bumps]), self.variances.sizes
+        self.chain = Chain(flats[bumps], scales, sizes[flats[bumps]]) if len(bumps) > 2 else None
+        starts = np.cumsum([0] + [len(part.overlap) for part in parts])
+        self.links: list[tuple[slice, slice, sparse.csr_array]] = [
+            (
+                slice(starts[coarse], starts[coarse + 1]),
+                slice(starts[fine], starts[fine + 1]),
+                features([terms[coarse]], cell_centres(terms[fine], n_inputs)),
+            )
+            for coarse, fine in pairwise(bumps)
+        ]
+        self.n_children = 2**n_inputs
+
+    def update(self, scores: Floats, information: Floats, admit: bool) -> None:
+        """Raise the likelihood, given the q and s of `as_observed`."""
+        own, prior = self.variances, self.variances.values
+        local = (own.hats @ (own.sizes * self.is_local) * information).clip(0, 1)
+        support = np.zeros(len(local))
+        for coarse, fine, interpolation in self.links:
+            support[fine] += interpolation @ local[coarse]
+            support[coarse] += local[fine] @ interpolation / self.n_children
+        shares = self.is_local * np.minimum(support @ own.hats / self.areas / _FULL_SUPPORT, 1)
+        discounts = np.minimum((1 - _LEAST_SHARE) * self.full_costs, _DISCOUNT)
+        own.costs = self.full_costs - shares * discounts
+        seen = as_observed(prior, self.overlap, scores, information)
+        own.update(seen, admit=admit, fall=_FASTEST_FALL, chain=self.chain)

@@ -1,0 +1,132 @@
+"""Find the jumps of a signal.
+
+Around a jump, a quadratic plus a step fits the samples down to their noise, far better than any
+polynomial of low degree, and about as well as any smooth edge. Narrow windows find the jumps that
+are close together, and wide ones those that are small.
+"""
+
+import numpy as np
+from scipy import ndimage, signal
+
+from ..._typing import Floats
+
+# The samples on each side of a jump
+_HALF_WIDTHS = 2 ** np.arange(2, 11)
+# In χ²: what a step must gain on top of 2 log n, and what a richer shape must gain over a step.
+_MARGIN, _RICHER_MARGIN = 8.0, 9.0
+# A quintic leaves this share of what a step gains over a quadratic.
+_BEYOND_QUINTIC = 0.39
+# What a step may leave unexplained beyond the noise, as a share of its height
+_MISFIT = 0.02
+
+
+def find_jumps(x: Floats, y: Floats, variance: Floats, reach: float) -> tuple[Floats, Floats]:
+    """Return where each jump begins, in samples, and its height. It takes one sample to rise.
+
+    `x` ascends strictly. `variance` is that of the noise in each sample, which may carry one sample
+    `reach` standard deviations further than Gaussian noise would.
+    """
+    starts, heights = np.empty((2, 0))
+    for half in _HALF_WIDTHS[2 * len(x) >= 5 * _HALF_WIDTHS]:
+        rest = y - staircase(len(x), starts, heights)
+        gains = _step_gains(rest, variance, half)
+        # A rough signal gives any step some gain.
+        roughness = max(1, np.median(gains[:: 1 + len(x) // 4096]) / 0.455)
+        threshold = roughness * (2 * np.log(len(x)) + _MARGIN) + 4 * reach**2 / half
+        is_peak = gains == ndimage.maximum_filter1d(gains, half + 1)
+        if not len(centres := np.flatnonzero(is_peak & (gains > threshold / 3))):
+            continue
+        first = (centres - half).clip(0, len(x) - 2 * half)
+        rows = first[:, None] + np.arange(2 * half)
+        found, height, gain = _best_steps(x[rows], rest[rows], variance[rows] ** -0.5)
+        found += first
+        # Beside a known jump, a step only mends its height.
+        known = np.r_[-len(x), starts, 2 * len(x)]
+        after = known.searchsorted(found)
+        is_new = np.minimum(known[after] - found, found - known[after - 1]) >= max(half // 4, 3)
+        is_new &= gain > threshold
+        starts, heights = np.r_[starts, found[is_new]], np.r_[heights, height[is_new]]
+        order = np.argsort(starts, kind="stable")
+        order = order[np.diff(starts[order], prepend=-np.inf) >= 2]
+        starts, heights = starts[order], heights[order]
+    return starts, heights
+
+
+def staircase(n_samples: int, starts: Floats, heights: Floats) -> Floats:
+    """Return the sum of the jumps at each sample."""
+    after, late = starts.astype(np.intp) + 1, heights * (starts % 1)
+    rises = np.bincount(np.r_[after, after + 1], np.r_[heights - late, late], n_samples + 1)
+    return np.cumsum(rises[:n_samples], dtype=float)
+
+
+def _step_gains(y: Floats, variance: Floats, half: int) -> Floats:
+    """Return the χ² that a step before each sample gains over a cubic, were x evenly spaced."""
+    offsets = np.arange(2 * half) - half + 0.5
+    odd = np.linalg.qr(np.column_stack([offsets, offsets**3]))[0]
+    step = np.sign(offsets) - odd @ (np.sign(offsets) @ odd)
+    padded = np.pad(y - y.mean(), (half, half - 1), mode="reflect")
+    gains = signal.convolve(padded, step / np.linalg.norm(step), "valid") ** 2
+    return gains / ndimage.uniform_filter1d(variance, 2 * half).clip(variance.min())
+
+
+def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the start, height and gain in χ² of the best step in each window.
+
+    `roots` are the square roots of the samples' precisions. Where it is no jump, the gain is zero.
+    """
+    size, windows = x.shape[1], np.arange(len(x))
+    t = (x - x.mean(axis=1, keepdims=True)) / np.ptp(x, axis=1, keepdims=True)
+    quintics = np.linalg.qr(roots[..., None] * np.polynomial.legendre.legvander(2 * t, 5))[0]
+    basis = quintics[..., :3]
+
+    def detrended(values: Floats) -> Floats:
+        return values - (basis @ (values[:, None] @ basis).swapaxes(1, 2))[..., 0]
+
+    def fit(shape: Floats) -> tuple[Floats, Floats]:
+        shape = detrended(roots * shape)
+        load = (shape * residual).sum(axis=1)
+        height = load / ((shape**2).sum(axis=1) + 1e-300)
+        return height, height * load
+
+    def tails(values: Floats) -> Floats:
+        return np.cumsum(values[:, ::-1], axis=1)[:, ::-1]
+
+    residual = detrended(roots * (y - y[:, :1]))
+    loads, norms = tails(roots * residual), tails(roots**2)
+    norms = np.maximum(norms - (tails(roots[..., None] * basis) ** 2).sum(axis=2), 1e-9 * norms)
+    margin = max(2, size // 16)
+    after = margin + (loads**2 / norms)[:, margin : 1 - margin].argmax(axis=1)
+    offsets = np.arange(size) - after[:, None] + 1.0
+    height, gain = fit(offsets > 0)
+
+    # A sample can be caught partway up, on either side of the best gap.
+    shift, start, sharp = np.zeros(len(x)), after - 1.0, gain
+    for sign, offset in ((-1, 0), (1, 1)):
+        shapes = np.stack(
+            [detrended(roots * (offsets > 0)), detrended(roots * (offsets == offset))], 1
+        )
+        normal = shapes @ shapes.swapaxes(1, 2) + 1e-300 * np.eye(2)
+        rise, error = (np.linalg.pinv(normal, hermitian=True) @ shapes @ residual[..., None])[
+            ..., 0
+        ].T
+        trial = sign * (-sign * error / np.where(rise == 0, 1, rise)).clip(0, 0.9)
+        own_height, own = fit((offsets - trial[:, None]).clip(0, 1))
+        is_better = own > np.maximum(gain, sharp + _RICHER_MARGIN)
+        shift, height, gain = np.where(is_better, [trial, own_height, own], [shift, height, gain])
+
+    freedom, misfit = size - 5, (residual**2).sum(axis=1) - gain
+    allowed = freedom + 4 * np.sqrt(2 * freedom) + (_MISFIT * height) ** 2 * (roots**2).sum(axis=1)
+    # Across a hole in the data, any slope looks like a step.
+    gap = x[windows, after] - x[windows, after - 1]
+    is_jump = (misfit < allowed) & (gap < 0.3 * np.ptp(x, axis=1))
+    noise = np.maximum(misfit / freedom, 1)
+    for width in 2.0 ** np.arange(np.log2(size) - 1):
+        for centre in (-0.5, 0, 0.5) if is_jump.any() else ():
+            smooth = fit(np.tanh((offsets - 0.5 - shift[:, None]) / width + centre))[1]
+            is_jump &= smooth < gain + _RICHER_MARGIN * noise
+    curved = ((residual[:, None] @ quintics) ** 2).sum(axis=(1, 2))
+    return (
+        start + shift,
+        height,
+        is_jump * np.minimum(gain, (gain - curved) / _BEYOND_QUINTIC) / noise,
+    )

@@ -1,0 +1,100 @@
+"""Terms of splines, and the local gains that are on offer to them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..._solver import coordinates, padded, spline_spectrum, touched_cells
+from ..._typing import Floats
+from .._neighbours import Neighbours
+from ._terms import Term, new_term, spline_order, spline_pitch
+from ._variances import LOCAL_COST, Observed, Variances, hat_functions, squared
+
+# In units of the rows' spacing: the pitch below which a layer has no cells, and that below which
+# it looks so much like noise that only its narrowest hats are on offer.
+_FINEST, _RESOLVED = 0.34, 0.8
+# The cost of a layer's flat hat, and what each factor of e in a local hat's possible places adds
+_FLAT_COST, _COST_OF_PLACE = 0.3, 0.6
+
+
+class Part(NamedTuple):
+    """A term whose weights are to be found, and their prior variances."""
+
+    term: Term
+    gains: Variances
+    overlap: Floats
+    """For each feature, how many like it make one degree of freedom while they are faint."""
+
+    @classmethod
+    def uniform(cls, term: Term, variance: float, cost: float = 0.0) -> "Part":
+        """Return a term whose features are distinct, and share one variance."""
+        size = len(term["weights"])
+        return cls(term, Variances.uniform(size, variance, cost), np.ones(size))
+
+
+def as_observed(prior: Floats, overlap: Floats, scores: Floats, information: Floats) -> Observed:
+    """Return what y says of the prior variances, from q = ΦᵀC⁻¹y and s = diag(ΦᵀC⁻¹Φ).
+
+    C is the covariance of y. The log likelihood has the derivative (q² − s)/2 in a variance. Each
+    weight becomes one observation with that derivative, which counts for less as far as its
+    neighbours would explain the same.
+    """
+    information = np.maximum(information, 1e-60)
+    determined = np.minimum(prior * information, 1 - 1e-9)
+    freedom = (1 + (overlap - 1) * determined) / overlap
+    rest = (1 - determined) / (overlap * information)
+    return Observed(freedom * (scores / information) ** 2, rest, freedom)
+
+
+def lattice_term(layer: int, scale: float, data: Neighbours, frequency: float = 0.0) -> Term | None:
+    """Return splines wherever the rows are dense enough for this scale, if they are anywhere."""
+    n_inputs = data.X.shape[1]
+    order, pitch = spline_order(n_inputs), spline_pitch(scale, n_inputs)
+    if not len(points := data.X[pitch >= _FINEST * data.spacing] / pitch):
+        return None
+    return new_term(layer, "splines", padded(touched_cells(points, order), order), scale, frequency)
+
+
+def lattice_part(term: Term, data: Neighbours, matrix: sparse.csr_array, reach: float) -> Part:
+    """Offer hats to a term of splines, given its features and the reach of the noise's tail."""
+    n_inputs, keys, squares = data.X.shape[1], term["centres"], squared(matrix)
+    order, n_copies = spline_order(n_inputs), 2 if term["frequency"] else 1
+    # In these units, a row at the middle of a spline counts as one.
+    peak = (6 / np.pi / order) ** n_inputs
+    n_rows, n_counted, spacings = (
+        (values @ squares).reshape(n_copies, -1).sum(axis=0) / peak
+        for values in (np.ones(len(data.y)), data.counts, data.spacing)
+    )
+    # The keys that pad a run of cells are the first `order` of it.
+    cells = order + np.flatnonzero((keys[order:] - order == keys[:-order]) & (n_rows[order:] > 0))
+    hats, n_narrow = hat_functions(coordinates(keys[cells], n_inputs))
+    is_resolved = (spline_pitch(term["scale"], n_inputs) * n_rows >= _RESOLVED * spacings)[cells]
+    wide = slice(hats.indptr[n_narrow], None)
+    hats.data[wide] *= is_resolved[hats.indices[wide]]
+
+    # A hat over few rows is one of many places at which chance could have struck, and one row in
+    # the tail of the noise can bring it much energy.
+    costs = LOCAL_COST + _COST_OF_PLACE * np.log1p(len(data.y) / (n_counted[cells] @ hats + 1))
+    costs += (reach**2 / np.maximum(n_counted[cells], 1)) @ hats / (hats.sum(axis=0) + 1e-300)
+    costs[-1] = _FLAT_COST
+    rows = cells.astype(np.int32)[hats.indices]
+    hats = sparse.csc_array((hats.data, rows, hats.indptr), (len(keys), len(costs)))
+    hats = sparse.vstack([hats] * n_copies, format="csc") if n_copies > 1 else hats
+    # Cells that share one row have no more freedom than that row.
+    overlap = np.mean(spline_spectrum(order, n_inputs) ** 2) / (0.8 * n_rows / peak).clip(1e-6, 1)
+    return Part(term, Variances(hats, costs), np.tile(overlap, n_copies))
+
+
+def cell_centres(term: Term, n_inputs: int) -> Floats:
+    """Return the middle of each spline."""
+    whole = coordinates(term["centres"].clip(0), n_inputs)
+    return (whole + 1 - spline_order(n_inputs) / 2) * spline_pitch(term["scale"], n_inputs)
+
+
+def mean_power(part: Part, prior: Floats, n_inputs: int) -> float:
+    """Return the prior variance of a term of splines, averaged over its cells. Others have none."""
+    if part.term["kind"] != "splines":
+        return 0.0
+    n_cells = np.count_nonzero(part.overlap < 1e3) or 1
+    return float(prior.sum() / n_cells * (3 / np.pi / spline_order(n_inputs)) ** (n_inputs / 2))

@@ -1,0 +1,56 @@
+"""The variance of the noise along the inputs."""
+
+import numpy as np
+
+from ..._solver import halves
+from ..._typing import Floats
+from .._neighbours import Neighbours
+from ._variances import LOCAL_COST, Observed, Variances, hat_functions
+
+# Rows share one level in groups of at most this many, or in about this many groups.
+_GROUP, _MAX_GROUPS = 8, 4096
+
+
+def resolution(n_rows: int) -> float:
+    """Return the least noise that double precision resolves in sums over rows of unit variance."""
+    return 1e-14 * n_rows
+
+
+class Noise:
+    """One level, except where the residuals demand more. It is that of a row of weight 1."""
+
+    def __init__(self, data: Neighbours, start: Floats, reach: float) -> None:
+        n_rows, n_inputs = data.X.shape
+        self.counts, self.least = data.counts, resolution(n_rows)
+        self.starts = np.array(halves(0, n_rows, max(_GROUP, n_rows // _MAX_GROUPS)))[:, 0]
+        self.sizes = np.diff(self.starts, append=n_rows)
+        if n_inputs == 1:
+            positions = np.arange(len(self.starts), dtype=float)[:, None]
+        else:
+            pitch = np.median(data.spacing) * self.sizes[0] ** (1 / n_inputs) or np.ptp(data.X) or 1
+            positions = np.minimum(data.X[self.starts + self.sizes // 2] / pitch, 1e6)
+        hats = hat_functions(positions)[0]
+        # One row in the tail of the noise must not pass for a noisy stretch.
+        costs = LOCAL_COST + reach**2 * np.minimum(reach**2 / (self.sizes @ hats + 1), 1)
+        costs[-1] = 0
+        self.levels = Variances(hats, costs)
+        self.levels.sizes[-1] = start.min()
+        for _ in range(2):
+            self.levels.update(self._observed(start, np.ones(n_rows)))
+
+    @property
+    def values(self) -> Floats:
+        """The variance at each row."""
+        return np.repeat(self.levels.values + self.least, self.sizes)
+
+    def update(self, squares: Floats, leverage: Floats, admit: bool) -> None:
+        """Raise the likelihood, given each row's weighted squared residual and its leverage."""
+        self.levels.update(self._observed(squares, 1 - leverage), admit=admit, fall=1e6)
+
+    def _observed(self, squares: Floats, freedom: Floats) -> Observed:
+        energy, freedom, counts = (
+            np.add.reduceat(self.counts * values, self.starts) for values in (squares, freedom, 1)
+        )
+        # The leverages are approximate, and can add up to more than the rows.
+        freedom = np.maximum(freedom, 0.03 * counts)
+        return Observed(energy / freedom, np.full(len(energy), self.least), freedom)

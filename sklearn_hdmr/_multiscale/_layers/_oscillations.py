@@ -1,0 +1,48 @@
+"""Layers that oscillate: each is a steady tone, plus envelopes that let its amplitude drift."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from ..._typing import Floats, Indices
+from .._neighbours import Neighbours
+from .._spectra import Tones
+from ._lattices import Part, lattice_part, lattice_term
+from ._terms import features, new_term
+from ._variances import squared
+
+# The strongest tones may drift, on these shares of the span but over no less than about a period.
+_N_DRIFTING, _DRIFT_SCALES = 8, 0.5 / 4.0 ** np.arange(5)
+_TONE_COST = 4.0
+
+
+def tone_parts(
+    data: Neighbours, tones: Tones, layers: Indices, frequencies: Floats, place: Indices
+) -> list[Part]:
+    """Return the parts for tones that have had a first fit. `place` is each row's sample in it."""
+    parts, powers = [], np.array([np.mean(tones.wave(i) ** 2) for i in range(len(layers))])
+    for rank, number in enumerate(np.argsort(-powers, kind="stable").tolist()):
+        steady = new_term(int(layers[number]), "constant", frequency=float(frequencies[number]))
+        parts.append(Part.uniform(steady, powers[number], _TONE_COST))
+        if rank < _N_DRIFTING:
+            parts += _envelopes(data, parts[-1], (tones.residual + tones.wave(number))[place])
+    return parts
+
+
+def _envelopes(data: Neighbours, steady: Part, y: Floats) -> list[Part]:
+    """Return an envelope for each band around the tone that is denser than the next wider one."""
+    layer, frequency, roots = steady.term["layer"], steady.term["frequency"], np.sqrt(data.weights)
+    waves = features([steady.term], data.X).toarray() * roots[:, None]
+    drift = roots * (roots * y - waves @ np.linalg.lstsq(waves, roots * y, rcond=1e-4)[0])
+    span, bands, parts = float(np.ptp(data.X)), [], []
+    for scale in (span * _DRIFT_SCALES[_DRIFT_SCALES * span * frequency > 0.3]).tolist():
+        if term := lattice_term(layer, scale, data, frequency):
+            matrix = features([term], data.X)
+            information = data.weights @ squared(matrix)
+            density = np.sum((drift @ matrix) ** 2) / (information.sum() or 1.0)
+            bands.append((density, term, matrix, information.max()))
+    for (density, term, matrix, information), (wider, *_) in pairwise(bands):
+        if density > wider * (1 + np.sqrt(2 * term["scale"] / span)):
+            parts.append(lattice_part(term, data, matrix, 0.0))
+            parts[-1].gains.sizes[-1] = (density - wider) / information
+    return parts

@@ -1,0 +1,109 @@
+"""The adaptive rule for rows that are too sparse for a lattice: one strength for each layer.
+
+The strengths vₗ of the kernel Σ vₗ exp(−r²/σₗ²), and the noise, maximise the marginal likelihood
+under a prior on which log vₗ bends little from one layer to the next.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import linalg, optimize
+from scipy.spatial.distance import cdist
+
+from ..._solver import Loss, solve_kernel_svr, warn_if_unconverged
+from ..._typing import Floats
+from .._neighbours import Neighbours
+from ._chain import bends
+from ._fit import Fit, Plan, Spread
+from ._terms import gaussian_kernel, new_term
+
+_TUNING_ROWS, _POSTERIOR_ROWS = 1200, 2000
+# A layer with fewer degrees of freedom than this is left flat.
+_IDLE = 0.01
+
+
+def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
+    """Fit standardised y."""
+    strengths, noise = _learn(data, plan)
+    layers = np.flatnonzero(strengths).tolist()
+    kernel_at = partial(_kernel_at, plan.scales[layers], strengths[layers])
+    loss = Loss(float(np.ptp(data.y) or 1.0) / noise, plan.epsilon, noise)
+    terms, level = [], np.average(data.y, weights=data.weights)
+    if layers:
+        support, solution = solve_kernel_svr(kernel_at, data.X, data.y, data.weights, loss)[:2]
+        warn_if_unconverged(solution)
+        level = solution.intercept
+        for layer in layers if len(support) else []:
+            scale, weights = float(plan.scales[layer]), strengths[layer] * solution.coef
+            terms.append(new_term(layer, "gaussians", data.X[support] / scale, scale, 0, weights))
+    spread = Spread(
+        priors=[],
+        row_variances=noise / data.weights,
+        posteriors=[],
+        powers=[0.0, *(float(strengths[term["layer"]]) for term in terms)],
+        noise=np.full(len(data.y), noise),
+    )
+    return Fit(terms=[new_term(0, "constant", weights=np.array([level])), *terms], spread=spread)
+
+
+def scattered_variance(fit: Fit, X: Floats) -> Callable[[Floats], Floats]:
+    """Return the posterior variance as a function of points, given at most 2,000 of the rows."""
+    rows = np.random.default_rng(0).permutation(len(X))[:_POSTERIOR_ROWS]
+    strengths = np.array(fit["spread"]["powers"])
+    kernel = _kernel_at(np.array([term["scale"] for term in fit["terms"]]), strengths, X[rows])
+    covariance = 1 + kernel(X[rows]) + np.diag(fit["spread"]["row_variances"][rows])
+    root = linalg.cholesky(covariance, lower=True)
+
+    def variance(points: Floats) -> Floats:
+        whitened = linalg.solve_triangular(root, 1 + kernel(points).T, lower=True)
+        return np.maximum(1 + strengths.sum() - (whitened**2).sum(axis=0), 0)
+
+    return variance
+
+
+def _kernel_at(scales: Floats, strengths: Floats, centres: Floats) -> Callable[[Floats], Floats]:
+    def kernel(points: Floats) -> Floats:
+        total = np.zeros((len(points), len(centres)))
+        for scale, strength in zip(scales, strengths, strict=True):
+            total += strength * gaussian_kernel(points / scale, centres / scale)
+        return total
+
+    return kernel
+
+
+def _learn(data: Neighbours, plan: Plan) -> tuple[Floats, float]:
+    """Return the strength of each layer, and the variance of the noise."""
+    rows = np.random.default_rng(0).permutation(len(data.y))[:_TUNING_ROWS]
+    y, weights = data.y[rows], data.weights[rows]
+    squares = cdist(data.X[rows], data.X[rows], "sqeuclidean")
+    kernels = np.array([np.exp(-np.minimum(squares / scale**2, 200)) for scale in plan.scales])
+    stiffness, freedom = bends(plan.scales).T @ bends(plan.scales), np.zeros(len(kernels))
+
+    def objective(logarithms: Floats) -> tuple[float, Floats]:
+        plan.on_step()
+        strengths, noise = np.exp(logarithms[:-1]), np.exp(logarithms[-1]) / weights
+        covariance = (
+            np.tensordot(strengths, kernels, 1) + 1 + np.diag(noise + 1e-12 * strengths.sum())
+        )
+        root = linalg.cholesky(covariance, lower=True, check_finite=False)
+        precision = np.tril(linalg.lapack.dpotri(root, lower=True)[0])
+        precision += np.tril(precision, -1).T
+        coef = linalg.cho_solve((root, True), y, check_finite=False)
+        freedom[:] = strengths * np.tensordot(kernels, precision)
+        pull = stiffness @ logarithms[:-1]
+        loss = y @ coef + 2 * np.log(root.diagonal()).sum() + logarithms[:-1] @ pull
+        gradient = freedom - strengths * (kernels @ coef @ coef) + 2 * pull
+        return loss / 2, np.r_[gradient, noise @ (precision.diagonal() - coef**2)] / 2
+
+    least = np.log(max(1e-12 * len(y), plan.least))
+    limits = (
+        (max(2 * np.log(plan.noise), np.log(1e-12 * len(y))),) * 2
+        if plan.noise
+        else (least, max(least, 5))
+    )
+    start = np.r_[-1.0 - np.arange(len(kernels)).clip(0, 20), np.clip(-2, *limits)]
+    bounds = [(-40, 6)] * len(kernels) + [limits]
+    options = {"maxfun": 60, "ftol": 1e-5}
+    found = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x
+    return np.exp(found[:-1]) * (freedom > _IDLE), float(np.exp(found[-1]))

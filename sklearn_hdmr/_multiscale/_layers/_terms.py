@@ -1,0 +1,165 @@
+"""The terms that layers are made of, and their values. They are plain dicts, as they are saved."""
+
+from typing import Literal, TypedDict
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from ..._runtime import cache_blocks
+from ..._solver import bump_taps, padded, spline_taps, tap_matrix
+from ..._typing import Floats, Indices, Mask
+
+Kind = Literal["constant", "splines", "steps", "gaussians", "bumps"]
+
+
+class Term(TypedDict):
+    """A weighted sum of features of one kind.
+
+    | Kind | Features | Centres |
+    |---|---|---|
+    | constant | 1 | |
+    | splines | B-splines, whose kernel is close to exp(−r²/scale²) | Padded cells |
+    | steps | 1 between two jumps, and 0 elsewhere | The samples on both sides of each jump |
+    | gaussians | exp(−‖x/scale − z‖²) | Points z |
+    | bumps | Gaussians on a lattice, whose kernel is exp(−r²/scale²) | Cells |
+    """
+
+    layer: int
+    kind: Kind
+    scale: float
+    centres: np.ndarray
+    frequency: float
+    """If positive, each feature is there twice: times the cosine, then times the sine."""
+    weights: Floats
+
+
+def new_term(
+    layer: int,
+    kind: Kind,
+    centres: np.ndarray | None = None,
+    scale: float = 1.0,
+    frequency: float = 0.0,
+    weights: Floats | None = None,
+) -> Term:
+    """Return a term. Its weights are zero unless they are given."""
+    centres = np.zeros(1) if centres is None else centres
+    if weights is None:
+        size = len(centres) // 2 + 1 if kind == "steps" else len(centres)
+        weights = np.zeros(size * (2 if frequency else 1))
+    return Term(
+        layer=layer, kind=kind, scale=scale, centres=centres, frequency=frequency, weights=weights
+    )
+
+
+def spline_order(n_inputs: int) -> int:
+    """Return the order of a layer's splines. A point meets order ** n_inputs of them."""
+    return 6 if n_inputs == 1 else 4
+
+
+def spline_pitch(scale: float, n_inputs: int) -> float:
+    """Return the pitch at which the splines' kernel has the second moment of exp(−r²/scale²)."""
+    return scale * (3 / spline_order(n_inputs)) ** 0.5
+
+
+def gaussian_kernel(points: Floats, centres: Floats) -> Floats:
+    """Return exp(−‖x − z‖²) for every point and centre."""
+    matrix = cdist(points, centres, "sqeuclidean")
+    # Beyond this, the values would be subnormal, and arithmetic on those is very slow.
+    np.minimum(matrix, 200, out=matrix)
+    return np.exp(np.negative(matrix, out=matrix), out=matrix)
+
+
+def features(terms: list[Term], points: Floats) -> sparse.csr_array:
+    """Return the features of all the terms, side by side."""
+    places, values, start = [], [], 0
+    for term in terms:
+        own = _taps(term, points, None)
+        places.append((own[0] + start).astype(np.int32))
+        values.append(own[1])
+        start += len(term["weights"])
+    return tap_matrix(np.vstack(places), np.vstack(values), start)
+
+
+def evaluate(term: Term, points: Floats, axis: int | None = None) -> Floats:
+    """Return the term at points of shape (n, n_inputs), or its derivative along an axis."""
+    total, weights = np.empty(len(points)), term["weights"]
+    n_taps = len(weights) if term["kind"] == "gaussians" else 4 ** max(points.shape[1], 2)
+    for rows in cache_blocks(len(points), n_taps):
+        places, values = _taps(term, points[rows], axis)
+        # Along contiguous rows, so that a point's value does not depend on its company.
+        total[rows] = np.multiply(values.T, weights[places.T], order="C").sum(axis=1)
+    return total
+
+
+def envelope(term: Term, points: Floats) -> np.ndarray:
+    """Return the complex amplitude of an oscillating term."""
+    cosine, sine = (
+        evaluate(term | {"frequency": 0.0, "weights": half}, points)
+        for half in np.split(term["weights"], 2)
+    )
+    return cosine - 1j * sine
+
+
+def pruned(term: Term, is_used: Mask, n_inputs: int) -> tuple[Term, Indices]:
+    """Return the term without its unused splines, and the old place of each weight that is left.
+
+    The place of a weight that only pads the others is −1.
+    """
+    if term["kind"] != "splines":
+        return term, np.arange(len(is_used))
+    n_copies = 2 if term["frequency"] else 1
+    old = np.arange(len(is_used)).reshape(n_copies, -1)
+    kept = np.flatnonzero(is_used[old].any(axis=0))
+    keys = padded(term["centres"][kept], spline_order(n_inputs))
+    places = np.full((n_copies, len(keys)), -1)
+    places[:, keys.searchsorted(term["centres"][kept])] = old[:, kept]
+    weights = np.append(term["weights"], 0)[places.ravel()]
+    return term | {"centres": keys, "weights": weights}, places.ravel()
+
+
+def _taps(term: Term, points: Floats, axis: int | None) -> tuple[Indices, Floats]:
+    """Return the features that each point meets, and their values: (n_taps, n_points) each."""
+    places, values = _envelope_taps(term, points, axis)
+    if not term["frequency"]:
+        return places, values
+    rate = 2j * np.pi * term["frequency"]
+    if axis is not None:
+        values = values + rate * _envelope_taps(term, points, None)[1]
+    waves = values * np.exp(rate * points[:, 0].clip(-1e100, 1e100))
+    return np.vstack([places, places + len(term["centres"])]), np.vstack([waves.real, waves.imag])
+
+
+def _envelope_taps(term: Term, points: Floats, axis: int | None) -> tuple[Indices, Floats]:
+    (n_points, n_inputs), centres, unit = points.shape, term["centres"], term["scale"]
+    match term["kind"]:
+        case "constant":
+            places = np.zeros((1, n_points), dtype=np.intp)
+            values = np.full((1, n_points), float(axis is None))
+        case "splines":
+            unit = spline_pitch(unit, n_inputs)
+            places, values = spline_taps(centres, points / unit, spline_order(n_inputs), axis)
+        case "steps":
+            places, values = _step_taps(centres, points[:, 0], axis is not None)
+        case "bumps":
+            places, values = bump_taps(centres, points[:, 0] / unit, axis is not None)
+        case "gaussians":
+            places, values = (
+                np.arange(len(centres))[:, None],
+                gaussian_kernel(points / unit, centres).T,
+            )
+            if axis is not None:
+                values *= 2 * (centres[:, axis, None] - points[:, axis] / unit)
+    return places, values if axis is None else values / unit
+
+
+def _step_taps(edges: Floats, x: Floats, differentiate: bool) -> tuple[Indices, Floats]:
+    """A jump is equally likely anywhere between its two samples, so its mean is a ramp there."""
+    before, after = edges.reshape(-1, 2).T
+    jump = np.minimum(after.searchsorted(x), len(after) - 1)
+    width = (after - before)[jump]
+    share = (x - before[jump]).clip(0, width) / width
+    if differentiate:
+        slope = ((share > 0) & (share < 1)) / width
+        return np.array([jump, jump + 1]), np.array([-slope, slope])
+    return np.array([jump, jump + 1]), np.array([1 - share, share])

@@ -1,0 +1,174 @@
+"""Variances that are one level everywhere, except where the likelihood demands more.
+
+The variances of a layer's weights, and that of the noise, are sums v = Σ uₖ hₖ of hat functions of
+many widths, with uₖ ≥ 0. The prior charges each hat in use a cost, so that at a maximum
+
+    energy under hₖ = degrees of freedom under hₖ + cost × (share of them that is still in doubt).
+
+A hat over N degrees of freedom is therefore in use only if its energy exceeds chance by about
+2√(cost × N) + cost, which is about equally unlikely at every width.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from ..._solver import padded, spline_taps, tap_matrix, touched_cells
+from ..._typing import Floats, Indices
+from ._chain import Chain
+
+NARROWEST, _WIDENING = 2.0, 4.0
+# Chance then brings a hat into use about once in 10,000 tries.
+LOCAL_COST = 8.0
+# The share of the cost that a hat escapes once the data has determined all that it covers
+_RELIEF = 0.8
+# Steps for one set of observations. The costs come in gradually, or hats that share one feature
+# would each be too weak to stay.
+_N_STEPS, _RAMP = 14, 7
+# The degrees of freedom below which a hat is idle
+_IDLE = 0.03
+# A layer is idle if it lowers the squared error by less than this share. One of this few weights
+# stays in use, as only then does it show how much of its information the others take.
+_LEAST_BENEFIT, _FEW_WEIGHTS = 0.004, 64
+# In a damped update: the share of its first step that a hat takes, and a newcomer's start.
+_FIRST_RATE, _NEWCOMER = 0.6, 0.25
+
+
+class Observed(NamedTuple):
+    """Mean squares that are distributed as (variance + rest) χ²(freedom) / freedom."""
+
+    squares: Floats
+    rest: Floats
+    freedom: Floats
+
+
+class Variances:
+    """The hats, as a matrix with a row for each variance, and the size and the cost of each."""
+
+    def __init__(self, hats: sparse.csc_array, costs: Floats, sizes: Floats | None = None) -> None:
+        self.hats, self.costs = hats, costs
+        self.sizes = np.zeros(len(costs)) if sizes is None else sizes
+        self._steps, self._rates = np.zeros(len(costs)), np.full(len(costs), _FIRST_RATE)
+
+    @classmethod
+    def uniform(cls, size: int, variance: float, cost: float = 0.0) -> Self:
+        """Return one variance for all."""
+        return cls(sparse.csc_array(np.ones((size, 1))), np.array([cost]), np.array([variance]))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Variances"]) -> Self:
+        """Return the parts one after another."""
+        starts = np.cumsum([0] + [part.hats.shape[0] for part in parts])
+        blocks = [
+            sparse.csc_array(
+                (hats.data, hats.indices + int(start), hats.indptr), (starts[-1], hats.shape[1])
+            )
+            for hats, start in zip((part.hats for part in parts), starts, strict=False)
+        ]
+        costs, sizes = zip(*((part.costs, part.sizes) for part in parts), strict=True)
+        return cls(
+            sparse.hstack(blocks, format="csc"), np.concatenate(costs), np.concatenate(sizes)
+        )
+
+    @property
+    def values(self) -> Floats:
+        """The variances."""
+        return self.hats @ self.sizes
+
+    def update(
+        self,
+        seen: Observed,
+        *,
+        admit: bool = True,
+        fall: float | None = None,
+        chain: Chain | None = None,
+    ) -> None:
+        """Raise the posterior. Idle hats can come into use only with `admit`.
+
+        Where other variances change at the same time and can stand in for these, all would
+        overshoot. `fall` damps the update, and is the factor by which a hat may fall at most.
+        """
+        before = self.sizes.copy()
+        start = self._with_newcomers(seen) if admit else self.sizes
+        if chain:
+            before[chain.hats] = start[chain.hats] = chain.restart(start[chain.hats])
+        used = np.flatnonzero(start)
+        self.sizes = np.zeros(len(start))
+        if not len(used):
+            return
+        linked = used.searchsorted(chain.hats) if chain else used[:0]
+        hats, costs = self.hats[:, used], self.costs[used]
+        sizes, rates, curvatures = _maximise(hats, start[used], costs, seen, chain, linked)
+        if fall:
+            sizes = self._damped(used, before[used], np.maximum(sizes, before[used] / fall))
+        is_kept = sizes * rates > _IDLE * np.minimum(costs, 1)
+        if chain:
+            chain.logarithms = np.log(sizes[linked])
+            helps = (sizes**2 * curvatures)[linked] > _LEAST_BENEFIT * (10 + sizes @ rates)
+            is_kept[linked] = helps | (np.diff(hats.indptr)[linked] <= _FEW_WEIGHTS)
+        self.sizes[used] = sizes * is_kept
+
+    def _with_newcomers(self, seen: Observed) -> Floats:
+        """Return the sizes, with a step of Fisher scoring for the idle hats that could stay."""
+        total = seen.rest + self.values
+        rates = (seen.freedom / total) @ self.hats
+        excess = (seen.freedom * seen.squares / total**2) @ self.hats - rates
+        curvatures = (seen.freedom / total**2) @ squared(self.hats) + 1e-300
+        share = np.minimum(self.costs * curvatures / (rates**2 + 1e-280), 1e6)
+        is_due = excess > 0.8 * rates * (share + 2 * np.sqrt(share))
+        return np.where(is_due & (self.sizes * rates < _IDLE / 3), excess / curvatures, self.sizes)
+
+    def _damped(self, used: Indices, old: Floats, new: Floats) -> Floats:
+        """Go part of the way in the logarithm: less after each turn, and more while there is none."""
+        old = np.where(old > 0, old, _NEWCOMER * new)
+        steps, rates = np.log((new + 1e-300) / (old + 1e-300)), self._rates[used]
+        rates = np.where(steps * self._steps[used] < 0, rates / 2, np.minimum(1.3 * rates, 1))
+        self._steps[used], self._rates[used] = steps, rates
+        return old * np.exp(rates * steps)
+
+
+def hat_functions(positions: Floats) -> tuple[sparse.csc_array, int]:
+    """Return hats on non-negative positions about 1 apart, and the number of the narrowest.
+
+    They come by ascending width, and the last is flat.
+    """
+    levels, width = [], NARROWEST
+    while (2 * width) ** positions.shape[1] < len(positions):
+        points = positions / width
+        keys = padded(touched_cells(points, 2), 2)
+        levels.append(tap_matrix(*spline_taps(keys, points, 2), len(keys)).tocsc())
+        width *= _WIDENING
+    flat = sparse.csc_array(np.ones((len(positions), 1)))
+    return sparse.hstack([*levels, flat], format="csc"), levels[0].shape[1] if levels else 0
+
+
+def squared(matrix: sparse.sparray) -> sparse.sparray:
+    """Return the square of each entry of a compressed matrix, without copying its indices."""
+    return type(matrix)((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _maximise(
+    hats: sparse.csc_array,
+    sizes: Floats,
+    costs: Floats,
+    seen: Observed,
+    chain: Chain | None,
+    linked: Indices,
+) -> tuple[Floats, Floats, Floats]:
+    """Take MacKay's steps. Return the sizes, and for each its freedom and curvature per unit."""
+    gather, gather_squared = hats.T, squared(hats).T
+    for step in range(_N_STEPS):
+        total = seen.rest + hats @ sizes
+        shares = seen.freedom / total
+        energy, rates = sizes * (gather @ (shares * seen.squares / total)), gather @ shares
+        freedom = sizes * rates
+        if step % 2 == 0:
+            curvatures = gather_squared @ (shares / total)
+            charges = costs * (1 - _RELIEF * sizes * curvatures / (rates + 1e-300))
+        sizes = sizes * energy / (freedom + min(step / _RAMP, 1) * charges + 1e-30)
+        sizes[sizes * rates < 1e-12] = 0
+        if chain:
+            sizes[linked] = chain.step(energy[linked], freedom[linked], costs[linked])
+    return sizes, rates, curvatures

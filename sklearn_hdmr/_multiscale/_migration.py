@@ -1,0 +1,42 @@
+"""The state of a HierarchicalSVR that was saved in format 1 or 2, in today's form."""
+
+from typing import Any
+
+import numpy as np
+
+from ._layers import Fit, new_term
+from ._model import Model
+from ._spectra import TONE
+
+
+def migrated(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the state with the parameters and attributes that it lacks, and its layers as terms."""
+    state = state | {"noise": "auto", "robust": False}
+    if "_layers" not in state:
+        return state
+    terms, has_one_input = [], np.count_nonzero(state["_factors"]) <= 1
+    for number, (layer, scale) in enumerate(
+        zip(state.pop("_layers"), state.pop("_ratios"), strict=True)
+    ):
+        terms.append(new_term(number, "constant", weights=np.array([layer["intercept"]])))
+        if len(centres := layer["centres"]):
+            kind: Any = (
+                "gaussians" if centres.ndim == 2 else "bumps" if has_one_input else "splines"
+            )
+            terms.append(new_term(number, kind, centres, float(scale), weights=layer["weights"]))
+    model = Model(
+        fits=[Fit(terms=terms)],
+        loadings=np.array([[state.pop("_unit")]]),
+        offsets=np.zeros(1),
+        epsilon=np.array([state["epsilon_"]]),
+    )
+    return state | {
+        "_model": model,
+        "_shape": (),
+        "layer_kinds_": np.full(state["n_layers_"], "bumps"),
+        "tones_": np.empty(0, TONE),
+        "jumps_": np.empty(0),
+        "noise_": np.nan,
+        "outliers_": np.empty(0, dtype=np.intp),
+        "selector_": None,
+    }

@@ -1,0 +1,213 @@
+"""The exact posterior of a linear model whose features are local, by nested dissection.
+
+For y ~ N(Φw, 1/precision) and w ~ N(0, prior), the weights have the precision
+
+    H = Φᵀ diag(precision) Φ + diag(1 / prior).
+
+The rows are halved again and again, and a feature is eliminated in the smallest part that holds
+all its rows. Only the features that reach out of a part pass up to the next, so every matrix is
+small. The way back down gives the entries of H⁻¹ on those same matrices (Takahashi's equations).
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.linalg import blas, lapack
+
+from .._typing import Floats, Indices
+from ._systems import JITTER
+
+# The most rows whose features are made at once, and the entries that are kept for later passes.
+_BLOCK_ROWS, _KEPT_ENTRIES = 2**15, 25_000_000
+# A part is a leaf once it has this few rows, and this few features of its own.
+_LEAF_ROWS, _LEAF_FEATURES = 2048, 80
+
+
+def halves(start: int, stop: int, size: int) -> list[tuple[int, int]]:
+    """Halve a range of rows until no part is larger than `size`."""
+    if stop - start <= size:
+        return [(start, stop)]
+    middle = (start + stop) // 2
+    return halves(start, middle, size) + halves(middle, stop, size)
+
+
+def dissection_order(X: Floats) -> Indices:
+    """Return the order of the rows in which each half of each half is a compact region."""
+    order = np.argsort(X[:, 0], kind="stable")
+    if X.shape[1] == 1:
+        return order
+    # Rounded, so that the units of X do not decide between the equal coordinates of a grid.
+    X, edges = np.round((X - X.min(axis=0)) / (np.ptp(X, axis=0).max() or 1), 11), np.r_[0, len(X)]
+    while (sizes := np.diff(edges)).max() > 8:
+        points, starts = X[order], edges[:-1]
+        widths = np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts)
+        part = np.repeat(np.arange(len(sizes)), sizes)
+        widest = widths.round(9).argmax(axis=1)[part]
+        order = order[np.lexsort([points[np.arange(len(X)), widest], part])]
+        edges = np.union1d(edges, starts + sizes // 2)
+    return order
+
+
+class Design:
+    """The features of rows that are in `dissection_order`, made a block at a time."""
+
+    def __init__(self, features: Callable[[slice], sparse.csr_array], n_rows: int) -> None:
+        self.features, self.n_rows = features, n_rows
+        self.ranges = halves(0, n_rows, _BLOCK_ROWS)
+        self._kept: dict[int, sparse.csr_array] = {}
+
+    def block(self, start: int, stop: int) -> sparse.csr_array:
+        """Return the features of one of the `ranges`."""
+        if (matrix := self._kept.get(start)) is None:
+            matrix = self.features(slice(start, stop))
+            if sum(kept.nnz for kept in self._kept.values()) < _KEPT_ENTRIES:
+                self._kept[start] = matrix
+        return matrix
+
+    def __iter__(self) -> Iterator[tuple[slice, sparse.csr_array]]:
+        return ((slice(*rows), self.block(*rows)) for rows in self.ranges)
+
+    def __matmul__(self, weights: Floats) -> Floats:
+        return np.concatenate([matrix @ weights for _, matrix in self])
+
+    @cached_property
+    def spans(self) -> tuple[Indices, Indices]:
+        """The first and the last row of each feature. One without rows begins after it ends."""
+        size = self.block(*self.ranges[0]).shape[1]
+        first, last = np.full(size, self.n_rows), np.full(size, -1)
+        for rows, matrix in self:
+            row = np.repeat(np.arange(rows.start, rows.stop), np.diff(matrix.indptr))
+            columns = matrix.indices.astype(np.intp)
+            np.minimum.at(first, columns, row)
+            np.maximum.at(last, columns, row)
+        return first, last
+
+
+class _Front(NamedTuple):
+    """A part of the rows. Given the features that reach out, its own are N(−slopes·x, (LLᵀ)⁻¹)."""
+
+    own: Indices
+    root: Floats
+    slopes: Floats
+    children: list[tuple["_Front", Indices]]
+    """With the places, among this front's features, of those that reach out of each."""
+    probes: tuple[Indices, Floats] | None
+    """The rows without precision, and their features."""
+
+
+class Posterior:
+    """The mean and the variance of each weight, and the variance of Φw at rows of no precision.
+
+    A feature whose prior variance is zero costs nothing.
+    """
+
+    def __init__(self, design: Design, prior: Floats, precision: Floats, y: Floats) -> None:
+        self.design, self.precision, self.y = design, precision, y
+        first, last = design.spans
+        used = np.flatnonzero((prior > 0) & (first <= last))
+        self._first, self._last, self._used = first[used], last[used], used
+        self.prior = prior.copy()
+        """The prior variances, lowered where round-off could not resolve them."""
+        self.log_determinant = 0.0
+        """That of H, relative to the prior's precision."""
+        self.mean, self.variance = np.zeros(len(prior)), prior.copy()
+        self.row_variance = np.zeros(design.n_rows)
+        # A leaf pays for all the features that reach into it, so it should own about as many.
+        self._leaf_features = max(
+            _LEAF_FEATURES, 1.5 * np.sum(self._last - self._first + 1) / design.n_rows
+        )
+        self._information = np.zeros(len(used) + 1)
+        self._places = np.empty(len(used) + 1, dtype=np.int32)
+        root = self._eliminate(0, design.n_rows, np.arange(len(used)), None)[0]
+        # y is carried as one more feature, whose weight is known to be −1.
+        self._substitute(root, -np.ones(1), np.zeros((1, 1)))
+
+    def _eliminate(
+        self, start: int, stop: int, inside: Indices, block: tuple[int, sparse.csr_array] | None
+    ) -> tuple[_Front, Indices, Floats]:
+        """Return a part's front, the features that reach out of it, and their precision."""
+        if block is None and stop - start <= _BLOCK_ROWS:
+            block = start, self.design.block(start, stop)[:, self._used]
+        children, probes = [], None
+        is_small = stop - start <= _LEAF_ROWS and len(inside) <= self._leaf_features
+        if block is not None and (is_small or stop - start <= 8):
+            own = inside
+            outer, matrix, probes = self._leaf(start, stop, own, *block)
+        else:
+            middle = (start + stop) // 2
+            is_left, is_right = self._last[inside] < middle, self._first[inside] >= middle
+            parts = (
+                self._eliminate(start, middle, inside[is_left], block),
+                self._eliminate(middle, stop, inside[is_right], block),
+            )
+            own = inside[~(is_left | is_right)]
+            outer = self._arrange(own, np.concatenate([part[1] for part in parts]))
+            size = len(own) + len(outer)
+            matrix = np.zeros((size, size))
+            for front, reaching, precision in parts:
+                places = self._places[reaching].astype(np.intp)
+                matrix.ravel()[(size * places[:, None] + places).ravel()] += precision.ravel()
+                children.append((front, places))
+
+        size = len(own)
+        root, slopes, rest = np.empty((0, 0)), matrix[:size, size:], matrix[size:, size:]
+        if size:
+            features = self._used[own]
+            ridge = np.maximum(1 / self.prior[features], JITTER * self._information[own])
+            self.prior[features] = 1 / ridge
+            root, failure = lapack.dpotrf(matrix[:size, :size] + np.diag(ridge), lower=True)
+            if failure:
+                raise linalg.LinAlgError("The precision of the weights is not positive definite.")
+            self.log_determinant += float(np.log(root.diagonal() ** 2 / ridge).sum())
+            whitened = blas.dtrsm(1.0, root, slopes, lower=True)
+            rest = rest - whitened.T @ whitened
+            slopes = blas.dtrsm(1.0, root, whitened, lower=True, trans_a=True, overwrite_b=True)
+        return _Front(own, root, slopes.copy(), children, probes), outer, rest
+
+    def _leaf(
+        self, start: int, stop: int, own: Indices, offset: int, block: sparse.csr_array
+    ) -> tuple[Indices, Floats, tuple[Indices, Floats] | None]:
+        starts = block.indptr[start - offset : stop - offset + 1]
+        columns, values = (part[starts[0] : starts[-1]] for part in (block.indices, block.data))
+        is_met = np.zeros(len(self._places), dtype=bool)
+        is_met[columns] = is_met[-1] = True
+        outer = self._arrange(own, np.flatnonzero(is_met))
+        shape = stop - start, len(own) + len(outer)
+        rows = sparse.csr_array((values, self._places[columns], starts - starts[0]), shape)
+        dense, precision = rows.toarray(), self.precision[start:stop]
+        asked = np.flatnonzero(precision == 0)
+        probes = (start + asked, dense[asked]) if len(asked) else None
+        dense[:, -1] = self.y[start:stop]
+        dense *= np.sqrt(precision)[:, None]
+        matrix = dense.T @ dense
+        self._information[np.concatenate([own, outer])] += matrix.diagonal()
+        return outer, matrix, probes
+
+    def _arrange(self, own: Indices, met: Indices) -> Indices:
+        """Give a front's features their places, its own first, and return the others."""
+        self._places[met] = -1
+        self._places[own] = np.arange(len(own))
+        outer = np.unique(met[self._places[met] < 0])
+        self._places[outer] = np.arange(len(own), len(own) + len(outer))
+        return outer
+
+    def _substitute(self, front: _Front, mean: Floats, covariance: Floats) -> None:
+        """Extend the moments of the features that reach out of a part to all within it."""
+        if size := len(front.own):
+            inverse = lapack.dtrtri(front.root, lower=True)[0]
+            outer, covariance = covariance, np.empty((size + len(mean),) * 2)
+            cross = front.slopes @ -outer
+            covariance[:size, :size] = inverse.T @ inverse - cross @ front.slopes.T
+            covariance[:size, size:], covariance[size:, :size] = cross, cross.T
+            covariance[size:, size:] = outer
+            mean = np.concatenate([front.slopes @ -mean, mean])
+            features = self._used[front.own]
+            self.mean[features], self.variance[features] = mean[:size], covariance.diagonal()[:size]
+        if front.probes is not None:
+            rows, dense = front.probes
+            self.row_variance[rows] = np.einsum("ij,ij->i", dense @ covariance, dense)
+        for child, places in front.children:
+            self._substitute(child, mean[places], covariance.take(places, 0).take(places, 1))
