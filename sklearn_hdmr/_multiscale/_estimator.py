@@ -304,7 +304,7 @@ class HierarchicalSVR(Regressor, Versioned):
         self._factors = stretch / scales[0] * (np.ptp(rows.X, axis=0) > 0)
         # Rounded, so that scales read back from a selector's columns give the very same model.
         ratios = np.array([float(f"{ratio:.10e}") for ratio in scales / scales[0]])
-        return Plan(ratios, is_tone, finds_jumps=selector is not None or is_precomputed)
+        return Plan(ratios, is_tone, is_open=selector is not None or is_precomputed)
 
     def _describe(self, model: Model, points: Floats) -> None:
         """Set the attributes that tell what the fit found."""
@@ -315,7 +315,7 @@ class HierarchicalSVR(Regressor, Versioned):
             self.scales_ = np.append(self.scales_, self.scales_[-1] / 2)
             self.layer_kinds_ = np.append(self.layer_kinds_, "jumps")
         self.n_layers_ = len(self.scales_)
-        self.tones_ = tones_of(model, points, self.scales_[0])
+        self.tones_ = tones_of(model, self.layer_kinds_ == "tone", points, self.scales_[0])
         self.noise_ = noise_levels(model).reshape(self._shape)[()]
         self.epsilon_ = model["epsilon"].reshape(self._shape)[()]
 

@@ -6,7 +6,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 
 from .._runtime import Progress
-from .._typing import Floats
+from .._typing import Floats, Mask
 from .._validation import Rows
 from ._channels import mixture
 from ._layers import (
@@ -113,13 +113,13 @@ def jump_positions(model: Model) -> Floats:
     return np.unique(np.concatenate([[], *edges]).reshape(-1, 2).mean(axis=1))
 
 
-def tones_of(model: Model, points: Floats, unit: float) -> np.ndarray:
+def tones_of(model: Model, is_tone: Mask, points: Floats, unit: float) -> np.ndarray:
     """Describe the tones at some of the points, whose `unit` is given in that of x."""
     points = np.sort(points[:, :1], axis=0)[:: 1 + len(points) // 4096]
     waves: dict[float, np.ndarray] = {}
     for number, fit in enumerate(model["fits"]):
         for term in fit["terms"]:
-            if frequency := term["frequency"]:
+            if (frequency := term["frequency"]) and is_tone[term["layer"]]:
                 modes = waves.setdefault(
                     frequency, np.zeros((len(points), len(model["fits"])), complex)
                 )

@@ -187,9 +187,12 @@ class Neighbours:
             around = _sorted(y, self.near)
             low, level, high = around[skipped], around[len(around) // 2], around[-1 - skipped]
             is_far = np.maximum(low - y, y - high) > np.maximum(2 * (high - low), 4.5 * noise)
+            # A narrow peak moves several rows around it, and one beside it leans its way.
             height = y - level
-            leaning = ((y[self.near[:2]] - level) * np.sign(height)).min(axis=0)
-            is_far &= leaning < np.maximum(3 * noise, 0.05 * np.abs(height))
+            moves = (y[self.near] - level) * np.sign(height)
+            slight = np.maximum(3 * noise, 0.03 * np.abs(height))
+            is_leant = moves[:2].max(axis=0) > np.maximum(slight, 0.07 * np.abs(height))
+            is_far &= ~(is_leant & ((np.abs(moves) > slight).sum(axis=0) > skipped))
             if not is_far.any():
                 break
             found |= is_far

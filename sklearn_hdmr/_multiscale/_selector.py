@@ -15,6 +15,7 @@ from .._validation import Rows, check_number, number_or_auto
 from ._aspect import isotropic_factors
 from ._channels import mixture, observe
 from ._inputs import check_scales, equal_spread, is_published, read_points, read_training_rows
+from ._jumps import find_jumps, staircase
 from ._neighbours import MAX_FIELD_INPUTS, Neighbours, nearest_rows
 from ._spectra import (
     TONE,
@@ -118,8 +119,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
                 continue
             own, guesses = self._read_spectrum(signal, float(np.median(noise)), threshold)
             finest = min(finest, own, critical_scale(signal, noise, threshold))
-            tones = find_tones(signal, threshold, guesses)
-            table = tones.table()[: 0 if tones.are_pulses() else None]
+            table = _tone_table(data.with_target(modes[:, number]), signal, threshold, guesses)
             table["amplitude"] *= np.hypot.reduce(loadings[number]) / np.sqrt(Y.shape[1])
             tables.append(table)
         self.tones_ = merged_tones(tables, span)
@@ -195,6 +195,20 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
                 "noise_floor_": 0.0,
             }
         super().__setstate__(state)
+
+
+def _tone_table(
+    data: Neighbours, signal: Signal, threshold: float, guesses: list[tuple[float, float]]
+) -> np.ndarray:
+    """Return the tones, less any that only spell out what fewer jumps or bumps would describe."""
+    tones = find_tones(signal, threshold, guesses)
+    if len(tones.rates) > 1 and len((jumps := find_jumps(data, data.rounding + 1e-12))[0]):
+        rest = signal._replace(y=signal.y - staircase(len(signal.y), *jumps))
+        fewer = find_tones(rest, threshold * np.ptp(signal.y) / (np.ptp(rest.y) or 1.0), guesses)
+        n_tones = np.inf if tones.is_full() else len(tones.rates)
+        if len(jumps[0]) / 2 + len(fewer.rates) < n_tones and not fewer.is_full():
+            tones = fewer
+    return tones.table()[: 0 if tones.are_pulses() else None]
 
 
 def _signal_and_noise(data: Neighbours) -> tuple[Signal, Floats]:

@@ -23,8 +23,6 @@ FIELDS = {
 }
 
 
-
-
 def rms(values):
     return np.sqrt(np.mean(values**2))
 
@@ -134,5 +132,3 @@ def test_the_blocks_of_a_selector_count_as_one_input(monkeypatch, wave):
     monkeypatch.setattr(_inputs, "MAX_ROWS", (1000, 100, 100))
     piped = make_pipeline(FFTScaleSelector(), HierarchicalSVR("precomputed")).fit(*wave)
     assert piped.score(*wave) > 0.98
-
-

@@ -6,16 +6,16 @@ import numpy as np
 
 from ..._solver import extent
 from ..._typing import Floats
+from .._jumps import find_jumps, staircase
 from .._neighbours import MAX_FIELD_INPUTS, Neighbours, Tail
 from .._spectra import Tones, average_repeats
-from ._alone import fit_alone
 from ._fit import Fit, Plan, Spread
 from ._joint import fit_jointly, weights_with_tube
-from ._jumps import find_jumps, staircase
 from ._lattices import Part, lattice_term, mean_power
 from ._noise import Noise, resolution
-from ._oscillations import tone_parts
+from ._oscillations import fastest_band, tone_parts
 from ._scattered import scattered_fit
+from ._stages import Stages
 from ._terms import Term, new_term, pruned, spline_pitch
 
 # The most weights of splines that are fitted jointly, for one, two and three inputs. Finer layers
@@ -23,8 +23,6 @@ from ._terms import Term, new_term, pruned, spline_pitch
 _JOINT_WEIGHTS = 400_000, 8_000, 3_000
 # Up to this many rows of three inputs are far fewer than the cells that they touch.
 _SPARSE_ROWS = 2000
-# A layer of this few weights starts out equally strong everywhere.
-_SMALL_LAYER = 300
 # The prior variance of the level of y
 _LEVEL = 100.0
 
@@ -39,35 +37,33 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
     if n_inputs == 1 and np.ptp(data.X):
         further, residual = _tones_and_jumps(data, plan, least)
         parts += further
-    tail = Tail() if plan.noise else data.tail(residual)
 
-    terms = _lattice_terms(data, plan)
-    sizes = np.cumsum([len(term["weights"]) for term in terms])
-    n_joint = int(sizes.searchsorted(_JOINT_WEIGHTS[n_inputs - 1]))
-    start = _first_noise(data, plan, residual, tail, least)
-    for term in terms[:n_joint]:
+    stages, layers = Stages(data, residual, least, bool(plan.noise)), _lattice_layers(data, plan)
+    room = _JOINT_WEIGHTS[n_inputs - 1]
+    while layers:
         plan.on_step()
-        part, fitted, _ = fit_alone(term, data, residual, start, tail.reach, final=False)
-        parts.append(_evened(part, start))
-        if fitted.any():
-            residual = residual - fitted
-            start = _first_noise(data, plan, residual, tail, least)
+        if term := stages.propose(*layers[0]):
+            if (room := room - len(term["weights"])) < 0:
+                break
+            parts.append(stages.fit(term, final=False)[0])
+        finest = layers.pop(0)
+    if n_inputs == 1 and plan.is_open and not layers:
+        parts += fastest_band(stages, *finest)
 
     # What the joint layers leave to finer ones is noise to them, whatever the user has stated.
-    noise = None if plan.noise and n_joint == len(terms) else Noise(data, start, tail.reach)
-    fit, residual = _joint_fit(parts, data, plan, noise, least)
+    noise = None if plan.noise and not layers else Noise(data, stages.noise, stages.tail.reach)
+    fit, stages.residual = _joint_fit(parts, data, plan, noise, least)
     spread = fit["spread"]
-    start = _first_noise(data, plan, residual, tail, least)
-    for term in terms[n_joint:]:
+    for layer in layers:
         plan.on_step()
-        part, fitted, variances = fit_alone(term, data, residual, start, tail.reach, final=True)
-        if variances.any():
-            term, places = pruned(term, variances > 0, n_inputs)
-            fit["terms"].append(term)
-            spread["posteriors"].append(np.append(variances, 0)[places])
-            spread["powers"].append(mean_power(part, part.gains.values, n_inputs))
-            residual = residual - fitted
-            spread["noise"] = start = _first_noise(data, plan, residual, tail, least)
+        if term := stages.propose(*layer):
+            part, variances = stages.fit(term, final=True)
+            if variances.any():
+                term, places = pruned(term, variances > 0, n_inputs)
+                fit["terms"].append(term)
+                spread["posteriors"].append(np.append(variances, 0)[places])
+                spread["powers"].append(mean_power(part, part.gains.values, n_inputs))
+                spread["noise"] = stages.noise
     return fit
 
 
@@ -78,8 +74,16 @@ def _joint_fit(
     posterior = fit_jointly(parts, data, noise, least, plan.on_step)
     weights = weights_with_tube(posterior, plan.epsilon) if plan.epsilon else posterior.mean
     levels = noise.values if noise and not plan.noise else np.full(len(data.y), least)
+    # The gains and the noise are themselves uncertain, the more so the fewer rows are left over.
+    is_used = posterior.prior > 0
+    n_left = data.counts.sum() - np.sum(1 - posterior.variance[is_used] / posterior.prior[is_used])
     spread = Spread(
-        priors=[], row_variances=1 / posterior.precision, posteriors=[], powers=[], noise=levels
+        inflation=1 + 12 / max(n_left, 3),
+        priors=[],
+        row_variances=1 / posterior.precision,
+        posteriors=[],
+        powers=[],
+        noise=levels,
     )
     terms, stop = [], 0
     for part in parts:
@@ -94,29 +98,14 @@ def _joint_fit(
     return Fit(terms=terms, spread=spread), data.y - posterior.design @ weights
 
 
-def _first_noise(
-    data: Neighbours, plan: Plan, residual: Floats, tail: Tail, least: float
-) -> Floats:
-    """Return the stated noise, or else the roughness of the residual."""
-    return np.maximum(np.zeros(len(residual)) if plan.noise else data.noise(residual, tail), least)
-
-
-def _evened(part: Part, noise: Floats) -> Part:
-    """Give a small layer one variance, and enough of it that the joint fit can judge the layer."""
-    gains = part.gains
-    if len(part.overlap) <= _SMALL_LAYER and (n_cells := gains.hats[:, [-1]].sum()):
-        level = max(gains.values.sum() / n_cells, 10 * noise.min() / len(noise))
-        gains.sizes[:-1], gains.sizes[-1] = 0, level
-    return part
-
-
-def _lattice_terms(data: Neighbours, plan: Plan) -> list[Term]:
-    n_inputs, terms = data.X.shape[1], []
+def _lattice_layers(data: Neighbours, plan: Plan) -> list[tuple[int, float]]:
+    """Return the number and the scale of each layer of bumps that a lattice can span."""
+    n_inputs, layers = data.X.shape[1], []
     for layer in np.flatnonzero(~plan.is_tone).tolist():
         scale = float(plan.scales[layer])
         pitch = spline_pitch(scale, n_inputs)
         if data.X.max() < pitch * extent(n_inputs):
-            terms.append(lattice_term(layer, scale, data))
+            layers.append((layer, scale))
         elif pitch > data.spacing.min():
             warnings.warn(
                 f"The layers from number {layer} on are flat, because the data is over "
@@ -125,7 +114,7 @@ def _lattice_terms(data: Neighbours, plan: Plan) -> list[Term]:
                 stacklevel=5,
             )
             break
-    return [term for term in terms if term]
+    return layers
 
 
 def _tones_and_jumps(data: Neighbours, plan: Plan, least: float) -> tuple[list[Part], Floats]:
@@ -140,11 +129,8 @@ def _tones_and_jumps(data: Neighbours, plan: Plan, least: float) -> tuple[list[P
         tones.refit()
         parts, waves = tone_parts(data, tones, layers, frequencies, place), tones.total()
     residual = data.y - waves[place]
-    if plan.finds_jumps:
-        tail = data.tail(residual)
-        noise = _first_noise(data, plan, residual, tail, least)
-        variance = np.bincount(place, data.weights * noise) / signal.weights**2
-        starts, heights = find_jumps(signal.x, signal.y - waves, variance, tail.reach)
+    if plan.is_open:
+        starts, heights = find_jumps(data.with_target(residual), least, bool(plan.noise))
         if len(starts):
             ends = np.column_stack([starts, starts + 1]).ravel()
             term = new_term(

@@ -12,7 +12,8 @@ class Plan(NamedTuple):
 
     scales: Floats
     is_tone: Mask
-    finds_jumps: bool
+    is_open: bool
+    """Whether the fit may add to these layers what it finds, such as jumps."""
     epsilon: float = 0.0
     noise: float | None = None
     on_step: Callable[[], object] = lambda: None
@@ -26,6 +27,8 @@ class Plan(NamedTuple):
 class Spread(TypedDict):
     """What the uncertainty of some terms is computed from."""
 
+    inflation: float
+    """The factor on a variance that allows for the gains and the noise having been estimated."""
     priors: list[Floats]
     """The prior variances of the weights of the leading terms, which were fitted jointly."""
     row_variances: Floats

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._typing import Floats
+from .._neighbours import Neighbours
 from ._chain import Chain
 from ._lattices import Part, as_observed, cell_centres
 from ._terms import features
@@ -13,8 +14,8 @@ from ._variances import Variances
 
 # A feature shows at several scales, so a hat costs less where the layer above or below has a local
 # gain in use: by up to this much, once the weights there are this far determined.
-_DISCOUNT, _FULL_SUPPORT = 12.0, 0.15
-_LEAST_SHARE = 0.2
+_DISCOUNT, _FULL_SUPPORT = 14.0, 0.15
+_LEAST_SHARE = 0.12
 # Layers that can stand in for each other would otherwise all give way in the same round.
 _FASTEST_FALL = 10.0
 
@@ -22,7 +23,8 @@ _FASTEST_FALL = 10.0
 class Gains:
     """The variances of the parts, one after another."""
 
-    def __init__(self, parts: list[Part], n_inputs: int) -> None:
+    def __init__(self, parts: list[Part], data: Neighbours) -> None:
+        n_inputs = data.X.shape[1]
         self.variances = Variances.joined([part.gains for part in parts])
         self.overlap = np.concatenate([part.overlap for part in parts])
         self.full_costs = self.variances.costs.copy()
@@ -34,6 +36,12 @@ class Gains:
         bumps = [i for i, t in enumerate(terms) if t["kind"] == "splines" and not t["frequency"]]
         scales, sizes = np.array([terms[i]["scale"] for i in bumps]), self.variances.sizes
         self.chain = Chain(flats[bumps], scales, sizes[flats[bumps]]) if len(bumps) > 2 else None
+        # Exact data would reward huge weights that cancel, and swing widely in a gap. Only the
+        # coarsest layers need those, to make a trend.
+        for i in bumps:
+            own = slice(flats[i] + 1 - len(parts[i].gains.sizes), flats[i] + 1)
+            coarseness = np.clip(8 * terms[i]["scale"] / (np.ptp(data.X) or np.inf), 1, 32)
+            self.variances.ceilings[own] = np.ptp(data.y) ** 2 * coarseness**4 + 1e-20
         starts = np.cumsum([0] + [len(part.overlap) for part in parts])
         self.links: list[tuple[slice, slice, sparse.csr_array]] = [
             (

@@ -37,7 +37,7 @@ def fit_jointly(
     on_step: Callable[[], object],
 ) -> Posterior:
     """Learn the gains and the noise. The fit assumes a noise of at least `least`, or just that."""
-    design, gains = design_of([part.term for part in parts], data.X), Gains(parts, data.X.shape[1])
+    design, gains = design_of([part.term for part in parts], data.X), Gains(parts, data)
     fitted, loss, admit = np.zeros(len(data.y)), np.inf, True
     levels = np.maximum(noise.values if noise else np.zeros(len(fitted)), least)
     for number in range(1, _MAX_ROUNDS + 1):

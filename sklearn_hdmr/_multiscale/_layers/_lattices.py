@@ -6,16 +6,18 @@ import numpy as np
 from scipy import sparse
 
 from ..._solver import coordinates, padded, spline_spectrum, touched_cells
-from ..._typing import Floats
+from ..._typing import Floats, Mask
 from .._neighbours import Neighbours
 from ._terms import Term, new_term, spline_order, spline_pitch
 from ._variances import LOCAL_COST, Observed, Variances, hat_functions, squared
 
 # In units of the rows' spacing: the pitch below which a layer has no cells, and that below which
 # it looks so much like noise that only its narrowest hats are on offer.
-_FINEST, _RESOLVED = 0.34, 0.8
+_FINEST, _RESOLVED = 0.24, 0.8
 # The cost of a layer's flat hat, and what each factor of e in a local hat's possible places adds
 _FLAT_COST, _COST_OF_PLACE = 0.3, 0.6
+# With this few rows local hats cost double, as they would leave too little to fix the flat ones.
+_FEW_ROWS = 200
 
 
 class Part(NamedTuple):
@@ -25,12 +27,14 @@ class Part(NamedTuple):
     gains: Variances
     overlap: Floats
     """For each feature, how many like it make one degree of freedom while they are faint."""
+    n_cells: int
+    """The number of features that meet any row."""
 
     @classmethod
     def uniform(cls, term: Term, variance: float, cost: float = 0.0) -> "Part":
         """Return a term whose features are distinct, and share one variance."""
         size = len(term["weights"])
-        return cls(term, Variances.uniform(size, variance, cost), np.ones(size))
+        return cls(term, Variances.uniform(size, variance, cost), np.ones(size), size)
 
 
 def as_observed(prior: Floats, overlap: Floats, scores: Floats, information: Floats) -> Observed:
@@ -47,11 +51,21 @@ def as_observed(prior: Floats, overlap: Floats, scores: Floats, information: Flo
     return Observed(freedom * (scores / information) ** 2, rest, freedom)
 
 
-def lattice_term(layer: int, scale: float, data: Neighbours, frequency: float = 0.0) -> Term | None:
-    """Return splines wherever the rows are dense enough for this scale, if they are anywhere."""
+def lattice_term(
+    layer: int,
+    scale: float,
+    data: Neighbours,
+    frequency: float = 0.0,
+    stands_out: Mask | bool = False,
+) -> Term | None:
+    """Return splines wherever the rows resolve this scale, if they do anywhere.
+
+    Around a row that `stands_out`, they go on to the scale at which one spline holds one row.
+    """
     n_inputs = data.X.shape[1]
     order, pitch = spline_order(n_inputs), spline_pitch(scale, n_inputs)
-    if not len(points := data.X[pitch >= _FINEST * data.spacing] / pitch):
+    is_wanted = pitch >= data.spacing * np.where(stands_out, _FINEST, _RESOLVED)
+    if not len(points := data.X[is_wanted] / pitch):
         return None
     return new_term(layer, "splines", padded(touched_cells(points, order), order), scale, frequency)
 
@@ -75,7 +89,9 @@ def lattice_part(term: Term, data: Neighbours, matrix: sparse.csr_array, reach: 
 
     # A hat over few rows is one of many places at which chance could have struck, and one row in
     # the tail of the noise can bring it much energy.
-    costs = LOCAL_COST + _COST_OF_PLACE * np.log1p(len(data.y) / (n_counted[cells] @ hats + 1))
+    costs = LOCAL_COST * (1 + _FEW_ROWS / len(data.y)) + _COST_OF_PLACE * np.log1p(
+        len(data.y) / (n_counted[cells] @ hats + 1)
+    )
     costs += (reach**2 / np.maximum(n_counted[cells], 1)) @ hats / (hats.sum(axis=0) + 1e-300)
     costs[-1] = _FLAT_COST
     rows = cells.astype(np.int32)[hats.indices]
@@ -83,7 +99,7 @@ def lattice_part(term: Term, data: Neighbours, matrix: sparse.csr_array, reach: 
     hats = sparse.vstack([hats] * n_copies, format="csc") if n_copies > 1 else hats
     # Cells that share one row have no more freedom than that row.
     overlap = np.mean(spline_spectrum(order, n_inputs) ** 2) / (0.8 * n_rows / peak).clip(1e-6, 1)
-    return Part(term, Variances(hats, costs), np.tile(overlap, n_copies))
+    return Part(term, Variances(hats, costs), np.tile(overlap, n_copies), n_copies * len(cells))
 
 
 def cell_centres(term: Term, n_inputs: int) -> Floats:
@@ -96,5 +112,6 @@ def mean_power(part: Part, prior: Floats, n_inputs: int) -> float:
     """Return the prior variance of a term of splines, averaged over its cells. Others have none."""
     if part.term["kind"] != "splines":
         return 0.0
-    n_cells = np.count_nonzero(part.overlap < 1e3) or 1
-    return float(prior.sum() / n_cells * (3 / np.pi / spline_order(n_inputs)) ** (n_inputs / 2))
+    return float(
+        prior.sum() / part.n_cells * (3 / np.pi / spline_order(n_inputs)) ** (n_inputs / 2)
+    )

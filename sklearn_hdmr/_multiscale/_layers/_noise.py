@@ -5,10 +5,12 @@ import numpy as np
 from ..._solver import halves
 from ..._typing import Floats
 from .._neighbours import Neighbours
-from ._variances import LOCAL_COST, Observed, Variances, hat_functions
+from ._variances import Observed, Variances, hat_functions
 
 # Rows share one level in groups of at most this many, or in about this many groups.
 _GROUP, _MAX_GROUPS = 8, 4096
+# Less than for a layer, since a level that varies by chance does little harm.
+_COST = 5.0
 
 
 def resolution(n_rows: int) -> float:
@@ -31,7 +33,7 @@ class Noise:
             positions = np.minimum(data.X[self.starts + self.sizes // 2] / pitch, 1e6)
         hats = hat_functions(positions)[0]
         # One row in the tail of the noise must not pass for a noisy stretch.
-        costs = LOCAL_COST + reach**2 * np.minimum(reach**2 / (self.sizes @ hats + 1), 1)
+        costs = _COST + reach**2 * np.minimum(reach**2 / (self.sizes @ hats + 1), 1)
         costs[-1] = 0
         self.levels = Variances(hats, costs)
         self.levels.sizes[-1] = start.min()

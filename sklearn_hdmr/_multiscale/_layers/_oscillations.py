@@ -1,19 +1,26 @@
 """Layers that oscillate: each is a steady tone, plus envelopes that let its amplitude drift."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
+from scipy import ndimage
 
 from ..._typing import Floats, Indices
 from .._neighbours import Neighbours
 from .._spectra import Tones
 from ._lattices import Part, lattice_part, lattice_term
-from ._terms import features, new_term
-from ._variances import squared
+from ._stages import Stages
+from ._terms import Term, features, new_term
+from ._variances import LOCAL_COST, NARROWEST, squared
 
 # The strongest tones may drift, on these shares of the span but over no less than about a period.
 _N_DRIFTING, _DRIFT_SCALES = 8, 0.5 / 4.0 ** np.arange(5)
 _TONE_COST = 4.0
+# In units of the samples' spacing: a carrier, and the scale of envelopes that span 1/4 to 1/2
+_FAST_FREQUENCY, _FAST_SCALE = 0.375, 4.0
+# Passes the frequencies around 0.2, and keeps the variance of white noise.
+_BAND_BELOW = np.array([1, 2, -1, -4, -1, 2, 1]) / np.sqrt(28)
 
 
 def tone_parts(
@@ -27,6 +34,29 @@ def tone_parts(
         if rank < _N_DRIFTING:
             parts += _envelopes(data, parts[-1], (tones.residual + tones.wave(number))[place])
     return parts
+
+
+def fastest_band(stages: Stages, layer: int, scale: float) -> list[Part]:
+    """Return a part of the finest layer for bursts of two to four samples a cycle, if there are any.
+
+    Bumps carry these so poorly that they would pass for noise. But noise has slower bands too.
+    """
+    data, residual = stages.data, stages.residual
+    gaps = np.diff(np.unique(data.X))
+    if len(gaps) < 64 or scale > 2 * (spacing := float(np.median(gaps))):
+        return []
+    if not (term := lattice_term(layer, _FAST_SCALE * spacing, data, _FAST_FREQUENCY / spacing)):
+        return []
+    below = ndimage.convolve1d(np.sqrt(data.weights) * residual, _BAND_BELOW) ** 2
+    noise = np.minimum(
+        stages.noise, 1.5 * ndimage.gaussian_filter1d(below, 16) + 1e-3 * stages.noise
+    )
+    matrix = features([term], data.X)
+    part = lattice_part(term, data, matrix, stages.tail.reach)
+    # A burst must last for some cycles, or any sharp feature would ring in this band.
+    part.gains.costs[part.gains.hats.sum(axis=0) < 4 * NARROWEST] = 1e9
+    part.gains.costs[-1] = LOCAL_COST
+    return [part] if stages.solve(part, matrix, noise, 1).any() else []
 
 
 def _envelopes(data: Neighbours, steady: Part, y: Floats) -> list[Part]:

@@ -38,6 +38,7 @@ def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
             scale, weights = float(plan.scales[layer]), strengths[layer] * solution.coef
             terms.append(new_term(layer, "gaussians", data.X[support] / scale, scale, 0, weights))
     spread = Spread(
+        inflation=1 + 12 / max(data.counts.sum() / 2, 3),
         priors=[],
         row_variances=noise / data.weights,
         posteriors=[],

@@ -42,7 +42,7 @@ def predictive_variances(fits: list[Fit], sites: Sites, points: Floats) -> Float
         # A lattice has no cells deep in a gap, where its layer is as strong as it is on average.
         for term, power in zip(fit["terms"], fit["spread"]["powers"], strict=True):
             total -= power * np.expm1(-(np.minimum(depth / term["scale"] / 1.5, 10) ** 3))
-    return variances
+    return variances * [fit["spread"]["inflation"] for fit in fits]
 
 
 def _on_lattices(fit: Fit, X: Floats, points: Floats) -> Floats:

@@ -50,6 +50,7 @@ class Variances:
     def __init__(self, hats: sparse.csc_array, costs: Floats, sizes: Floats | None = None) -> None:
         self.hats, self.costs = hats, costs
         self.sizes = np.zeros(len(costs)) if sizes is None else sizes
+        self.ceilings = np.full(len(costs), np.inf)
         self._steps, self._rates = np.zeros(len(costs)), np.full(len(costs), _FIRST_RATE)
 
     @classmethod
@@ -103,6 +104,7 @@ class Variances:
         sizes, rates, curvatures = _maximise(hats, start[used], costs, seen, chain, linked)
         if fall:
             sizes = self._damped(used, before[used], np.maximum(sizes, before[used] / fall))
+        sizes = np.minimum(sizes, self.ceilings[used])
         is_kept = sizes * rates > _IDLE * np.minimum(costs, 1)
         if chain:
             chain.logarithms = np.log(sizes[linked])

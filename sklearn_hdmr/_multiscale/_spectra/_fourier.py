@@ -47,7 +47,7 @@ def finest_scale(frequency: Floats | float, step: Floats | float) -> Floats:
     A layer carries frequencies up to about 0.6/σ. This leaves about two octaves for what is too
     faint to see, since a layer that finds only noise stays flat.
     """
-    return np.maximum(1 / (10 * np.maximum(frequency, 1e-300)), step / 2)
+    return np.maximum(1 / (10 * np.maximum(frequency, 1e-300)), step / 2.9)
 
 
 def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
@@ -59,7 +59,7 @@ def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
     if len(x) < 4 * _SHORTEST_WINDOW:
         # Too short to tell: go down to the spacing, or to that of a far denser stretch.
         densest = ndimage.median_filter(np.diff(x), min(7, len(x) - 1)).min()
-        return float(min(np.median(np.diff(x)), 3 * densest)) / 2
+        return float(min(np.median(np.diff(x)), 3 * densest)) / 2.9
     variance = np.r_[0, np.cumsum(np.maximum(noise, np.median(noise)) / weights)]
     finest, size = np.inf, _SHORTEST_WINDOW
     while True:

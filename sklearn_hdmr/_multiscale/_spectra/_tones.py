@@ -70,13 +70,17 @@ class Tones:
             self.residual = self._detrended(self.residual)
             self._refine(number, 1)
 
+    def is_full(self) -> bool:
+        """Tell whether there are as many tones as a model may carry."""
+        return len(self.rates) == MAX_TONES
+
     def are_pulses(self) -> bool:
         """Tell whether the tones only spell out pulses, which fewer local bumps would describe."""
         if len(self.rates) < 4:
             return False
         squares = ((total := self.total()) - np.median(total)) ** 2
         n_samples = squares.sum() ** 2 / (squares @ squares)
-        is_cut_short = len(self.rates) == MAX_TONES and n_samples < 0.1 * len(total)
+        is_cut_short = self.is_full() and n_samples < 0.1 * len(total)
         return bool(n_samples < 1.5 * len(self.rates) or is_cut_short)
 
     def table(self) -> np.ndarray:

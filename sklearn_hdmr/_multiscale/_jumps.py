@@ -8,7 +8,9 @@ are close together, and wide ones those that are small.
 import numpy as np
 from scipy import ndimage, signal
 
-from ..._typing import Floats
+from .._typing import Floats
+from ._neighbours import Neighbours
+from ._spectra import average_repeats
 
 # The samples on each side of a jump
 _HALF_WIDTHS = 2 ** np.arange(2, 11)
@@ -20,19 +22,22 @@ _BEYOND_QUINTIC = 0.39
 _MISFIT = 0.02
 
 
-def find_jumps(x: Floats, y: Floats, variance: Floats, reach: float) -> tuple[Floats, Floats]:
-    """Return where each jump begins, in samples, and its height. It takes one sample to rise.
+def find_jumps(data: Neighbours, least: float, is_stated: bool = False) -> tuple[Floats, Floats]:
+    """Return where each jump begins, counted in distinct x, and its height. It rises over one.
 
-    `x` ascends strictly. `variance` is that of the noise in each sample, which may carry one sample
-    `reach` standard deviations further than Gaussian noise would.
+    The variance of the noise is at least `least`, and just that if it `is_stated`.
     """
+    x, y, weights = average_repeats(data.X[:, 0], data.y, data.weights)
+    tail = data.tail(data.y)
+    noise = least if is_stated else np.maximum(data.noise(data.y, tail), least)
+    variance = np.bincount(x.searchsorted(data.X[:, 0]), data.weights * noise) / weights**2
     starts, heights = np.empty((2, 0))
     for half in _HALF_WIDTHS[2 * len(x) >= 5 * _HALF_WIDTHS]:
         rest = y - staircase(len(x), starts, heights)
         gains = _step_gains(rest, variance, half)
         # A rough signal gives any step some gain.
         roughness = max(1, np.median(gains[:: 1 + len(x) // 4096]) / 0.455)
-        threshold = roughness * (2 * np.log(len(x)) + _MARGIN) + 4 * reach**2 / half
+        threshold = roughness * (2 * np.log(len(x)) + _MARGIN) + 4 * tail.reach**2 / half
         is_peak = gains == ndimage.maximum_filter1d(gains, half + 1)
         if not len(centres := np.flatnonzero(is_peak & (gains > threshold / 3))):
             continue
@@ -94,7 +99,7 @@ def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Fl
     residual = detrended(roots * (y - y[:, :1]))
     loads, norms = tails(roots * residual), tails(roots**2)
     norms = np.maximum(norms - (tails(roots[..., None] * basis) ** 2).sum(axis=2), 1e-9 * norms)
-    margin = max(2, size // 16)
+    margin = max(3, size // 16)
     after = margin + (loads**2 / norms)[:, margin : 1 - margin].argmax(axis=1)
     offsets = np.arange(size) - after[:, None] + 1.0
     height, gain = fit(offsets > 0)
@@ -117,8 +122,8 @@ def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Fl
     freedom, misfit = size - 5, (residual**2).sum(axis=1) - gain
     allowed = freedom + 4 * np.sqrt(2 * freedom) + (_MISFIT * height) ** 2 * (roots**2).sum(axis=1)
     # Across a hole in the data, any slope looks like a step.
-    gap = x[windows, after] - x[windows, after - 1]
-    is_jump = (misfit < allowed) & (gap < 0.3 * np.ptp(x, axis=1))
+    gaps = np.diff(t, axis=1)
+    is_jump = (misfit < allowed) & (gaps[windows, after - 1] < 0.3) & (gaps.max(axis=1) < 0.6)
     noise = np.maximum(misfit / freedom, 1)
     for width in 2.0 ** np.arange(np.log2(size) - 1):
         for centre in (-0.5, 0, 0.5) if is_jump.any() else ():
