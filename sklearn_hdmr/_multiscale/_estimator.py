@@ -13,6 +13,7 @@ from .._runtime import Progress, Versioned, blas_threads
 from .._table import decode
 from .._typing import Floats, Indices
 from .._validation import Regressor, Rows, check_flag, given_positions, number_or_auto
+from ._axes import unwarped, warped
 from ._channels import observe
 from ._dmd_selector import DMDScaleSelector
 from ._fft_selector import FFTScaleSelector
@@ -236,7 +237,9 @@ class HierarchicalSVR(Regressor, Versioned):
         def gradient(points: Floats) -> Floats:
             slopes = np.zeros((len(points), self.n_features_in_, len(self._model["offsets"])))
             for axis, column in enumerate(np.flatnonzero(self._factors)):
-                slopes[:, column] = self._factors[column] * sum(self._layer_values(points, axis))
+                factor = self._factors[column]
+                rates = factor * np.exp(-points[:, [axis]].clip(0) / factor / self._warp)
+                slopes[:, column] = rates * sum(self._layer_values(points, axis))
             return slopes
 
         return self._by_blocks(X, gradient)
@@ -300,7 +303,7 @@ class HierarchicalSVR(Regressor, Versioned):
             is_tone = np.zeros(len(scales), dtype=bool)
         is_tone = is_tone & (not is_published(self.rule))
         self.scales_, self.layer_kinds_ = scales, np.where(is_tone, "tone", "bumps")
-        self._origin = origin
+        self._origin, self._warp = origin, np.inf if selector is None else selector.warp_
         self._factors = stretch / scales[0] * (np.ptp(rows.X, axis=0) > 0)
         # Rounded, so that scales read back from a selector's columns give the very same model.
         ratios = np.array([float(f"{ratio:.10e}") for ratio in scales / scales[0]])
@@ -309,7 +312,10 @@ class HierarchicalSVR(Regressor, Versioned):
     def _describe(self, model: Model, points: Floats) -> None:
         """Set the attributes that tell what the fit found."""
         column = int(np.argmax(self._factors > 0))
-        jumps = jump_positions(model) / (self._factors[column] or 1.0) + self._origin[column]
+        jumps = (
+            unwarped(jump_positions(model) / (self._factors[column] or 1.0), self._warp)
+            + self._origin[column]
+        )
         self.jumps_ = decode(jumps, self._columns[column])
         if len(jumps):
             self.scales_ = np.append(self.scales_, self.scales_[-1] / 2)
@@ -321,7 +327,7 @@ class HierarchicalSVR(Regressor, Versioned):
 
     def _in_coarsest_scale(self, X: Floats) -> Floats:
         used = np.flatnonzero(self._factors) if self._factors.any() else np.zeros(1, dtype=int)
-        return (X[:, used] - self._origin[used]) * self._factors[used]
+        return warped(X[:, used] - self._origin[used], self._warp) * self._factors[used]
 
     def _layer_values(self, points: Floats, axis: int | None = None) -> Iterator[Floats]:
         return layer_values(self._model, self.n_layers_, points, axis)

@@ -33,6 +33,7 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
     return state | {
         "_model": model,
         "_shape": (),
+        "_warp": np.inf,
         "layer_kinds_": np.full(state["n_layers_"], "bumps"),
         "tones_": np.empty(0, TONE),
         "jumps_": np.empty(0),

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._runtime import Versioned, blas_threads
 from .._typing import Floats
 from .._validation import Rows, check_number, number_or_auto
-from ._aspect import isotropic_factors
+from ._axes import isotropic_factors, logarithmic_unit, warped
 from ._channels import mixture, observe
 from ._inputs import check_scales, equal_spread, is_published, read_points, read_training_rows
 from ._jumps import find_jumps, staircase
@@ -65,7 +65,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         self.origin_ = rows.X.min(axis=0)
         self.stretch_ = equal_spread(rows.X - self.origin_)
         points = ((rows.X - self.origin_) * self.stretch_)[:, self.stretch_ > 0]
-        self.tones_, self.noise_floor_ = np.empty(0, TONE), 0.0
+        self.tones_, self.noise_floor_, self.warp_ = np.empty(0, TONE), 0.0, np.inf
         if points.shape[1] > 1:
             if points.shape[1] <= MAX_FIELD_INPUTS and not published:
                 with blas_threads():
@@ -76,10 +76,12 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         elif not (points.size and np.ptp(rows.y, axis=0).any()):
             scales = np.array([points.max(initial=0) / 2 or 1.0])
         else:
+            self.warp_ = np.inf if published else logarithmic_unit(points[:, 0])
+            points = warped(points, self.warp_)
             with blas_threads():
                 scales = self._published(points, rows, threshold) if published else np.empty(0)
                 scales = scales if len(scales) else self._adaptive(points, rows, threshold)
-            self.tones_ = self.tones_[:0] if published else self.tones_
+            self.tones_ = self.tones_[:0] if published or self.warp_ < np.inf else self.tones_
 
         kinds = np.repeat(["bumps", "tone"], [len(scales), len(self.tones_)])
         scales = np.r_[check_scales(scales), self.tones_["period"] / 6]
@@ -157,7 +159,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         ndarray of shape (n_samples, n_layers_ * n_features)
             The blocks, from coarse to fine.
         """
-        shifted = read_points(self, X) - self.origin_
+        shifted = warped(read_points(self, X) - self.origin_, self.warp_)
         scales = np.where(self.layer_kinds_ == "tone", -self.scales_, self.scales_)
         return np.hstack([shifted * (self.stretch_ / scale) for scale in scales])
 
@@ -193,6 +195,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
                 "tones_": np.empty(0, TONE),
                 "layer_kinds_": kinds,
                 "noise_floor_": 0.0,
+                "warp_": np.inf,
             }
         super().__setstate__(state)
 

@@ -21,7 +21,7 @@ from .._typing import Floats, Indices
 from ._systems import JITTER
 
 # The most rows whose features are made at once, and the entries that are kept for later passes.
-_BLOCK_ROWS, _KEPT_ENTRIES = 2**15, 25_000_000
+_BLOCK_ROWS, _KEPT_ENTRIES = 2**14, 20_000_000
 # A part is a leaf once it has this few rows, and this few features of its own.
 _LEAF_ROWS, _LEAF_FEATURES = 2048, 80
 
@@ -117,7 +117,7 @@ class Posterior:
         self.row_variance = np.zeros(design.n_rows)
         # A leaf pays for all the features that reach into it, so it should own about as many.
         self._leaf_features = max(
-            _LEAF_FEATURES, 1.5 * np.sum(self._last - self._first + 1) / design.n_rows
+            _LEAF_FEATURES, 2 * np.sum(self._last - self._first + 1) / design.n_rows
         )
         self._information = np.zeros(len(used) + 1)
         self._places = np.empty(len(used) + 1, dtype=np.int32)

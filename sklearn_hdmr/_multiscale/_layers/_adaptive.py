@@ -16,11 +16,12 @@ from ._noise import Noise, resolution
 from ._oscillations import fastest_band, tone_parts
 from ._scattered import scattered_fit
 from ._stages import Stages
-from ._terms import Term, new_term, pruned, spline_pitch
+from ._terms import new_term, pruned, spline_pitch
+from ._variances import FEW_WEIGHTS
 
 # The most weights of splines that are fitted jointly, for one, two and three inputs. Finer layers
 # follow one at a time.
-_JOINT_WEIGHTS = 400_000, 8_000, 3_000
+_JOINT_WEIGHTS = 250_000, 8_000, 3_000
 # Up to this many rows of three inputs are far fewer than the cells that they touch.
 _SPARSE_ROWS = 2000
 # The prior variance of the level of y
@@ -39,16 +40,10 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
         parts += further
 
     stages, layers = Stages(data, residual, least, bool(plan.noise)), _lattice_layers(data, plan)
-    room = _JOINT_WEIGHTS[n_inputs - 1]
-    while layers:
-        plan.on_step()
-        if term := stages.propose(*layers[0]):
-            if (room := room - len(term["weights"])) < 0:
-                break
-            parts.append(stages.fit(term, final=False)[0])
-        finest = layers.pop(0)
-    if n_inputs == 1 and plan.is_open and not layers:
-        parts += fastest_band(stages, *finest)
+    is_signal, finest = n_inputs == 1 and plan.is_open, layers[-1:]
+    parts += _start_layers(stages, layers, plan)
+    if is_signal and finest and not layers:
+        parts += fastest_band(stages, *finest[0])
 
     # What the joint layers leave to finer ones is noise to them, whatever the user has stated.
     noise = None if plan.noise and not layers else Noise(data, stages.noise, stages.tail.reach)
@@ -65,6 +60,26 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
                 spread["powers"].append(mean_power(part, part.gains.values, n_inputs))
                 spread["noise"] = stages.noise
     return fit
+
+
+def _start_layers(stages: Stages, layers: list[tuple[int, float]], plan: Plan) -> list[Part]:
+    """Take from `layers` those that can be fitted jointly, and return a first fit of them."""
+    parts, n_needed, room = [], 0, _JOINT_WEIGHTS[stages.data.X.shape[1] - 1]
+    while layers:
+        plan.on_step()
+        if term := stages.propose(*layers[0]):
+            if (room := room - len(term["weights"])) < 0:
+                break
+            parts.append(part := stages.fit(term, final=False)[0])
+            if part.n_cells <= FEW_WEIGHTS:
+                # A faint trend is then judged as a whole, before local hats can take parts of it.
+                level = part.gains.values.sum() / part.n_cells + 10 * stages.noise.min() / len(
+                    stages.noise
+                )
+                part.gains.sizes[:-1], part.gains.sizes[-1] = 0, level
+            n_needed = len(parts) if part.gains.sizes.any() else n_needed
+        del layers[0]
+    return parts[: n_needed + 1]
 
 
 def _joint_fit(

@@ -62,6 +62,9 @@ class Gains:
             support[fine] += interpolation @ local[coarse]
             support[coarse] += local[fine] @ interpolation / self.n_children
         shares = self.is_local * np.minimum(support @ own.hats / self.areas / _FULL_SUPPORT, 1)
+        # A layer that is strong everywhere needs no such encouragement.
+        steady = (own.hats @ (own.sizes * ~self.is_local) * information).clip(0, 1)
+        shares *= 1 - np.minimum(steady @ own.hats / self.areas / _FULL_SUPPORT, 1)
         discounts = np.minimum((1 - _LEAST_SHARE) * self.full_costs, _DISCOUNT)
         own.costs = self.full_costs - shares * discounts
         seen = as_observed(prior, self.overlap, scores, information)

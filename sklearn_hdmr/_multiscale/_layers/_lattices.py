@@ -93,7 +93,7 @@ def lattice_part(term: Term, data: Neighbours, matrix: sparse.csr_array, reach: 
         len(data.y) / (n_counted[cells] @ hats + 1)
     )
     costs += (reach**2 / np.maximum(n_counted[cells], 1)) @ hats / (hats.sum(axis=0) + 1e-300)
-    costs[-1] = _FLAT_COST
+    costs[-1] = _FLAT_COST + _COST_OF_PLACE * np.log1p(len(cells) / 200)
     rows = cells.astype(np.int32)[hats.indices]
     hats = sparse.csc_array((hats.data, rows, hats.indptr), (len(keys), len(costs)))
     hats = sparse.vstack([hats] * n_copies, format="csc") if n_copies > 1 else hats

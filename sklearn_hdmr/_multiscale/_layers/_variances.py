@@ -31,7 +31,7 @@ _N_STEPS, _RAMP = 14, 7
 _IDLE = 0.03
 # A layer is idle if it lowers the squared error by less than this share. One of this few weights
 # stays in use, as only then does it show how much of its information the others take.
-_LEAST_BENEFIT, _FEW_WEIGHTS = 0.004, 64
+_LEAST_BENEFIT, FEW_WEIGHTS = 0.004, 64
 # In a damped update: the share of its first step that a hat takes, and a newcomer's start.
 _FIRST_RATE, _NEWCOMER = 0.6, 0.25
 
@@ -109,7 +109,7 @@ class Variances:
         if chain:
             chain.logarithms = np.log(sizes[linked])
             helps = (sizes**2 * curvatures)[linked] > _LEAST_BENEFIT * (10 + sizes @ rates)
-            is_kept[linked] = helps | (np.diff(hats.indptr)[linked] <= _FEW_WEIGHTS)
+            is_kept[linked] = helps | (np.diff(hats.indptr)[linked] <= FEW_WEIGHTS)
         self.sizes[used] = sizes * is_kept
 
     def _with_newcomers(self, seen: Observed) -> Floats:

@@ -21,6 +21,9 @@ MAX_TONES = 64
 _SLOWEST, _APART, _BAND = 4.0, 1.5, 32.0
 # Noise has a peak this far above log n times its level about once in fifty signals.
 _MARGIN = 4.5
+# A long record shows any number of faint tones. Beyond a few, each must have this share of the
+# power of the background in its octave.
+_FEW_TONES, _LEAST_SHARE = 8, 0.03
 _TREND_CELLS = 4
 
 
@@ -60,9 +63,6 @@ class Tones:
         self.rates.append(complex(-damping, 2 * np.pi * frequency) * self.span)
         self.coefs.append(0j)
         self._refine(len(self.rates) - 1, 3)
-        # A tone's first fit was bent by those that were still in the residual.
-        if len(self.rates).bit_count() == 1:
-            self.refit()
 
     def refit(self) -> None:
         """Refine the trend and each tone in turn, given the others."""
@@ -118,7 +118,11 @@ class Tones:
             least, self.residual = error, residual
             self.rates[number], self.coefs[number] = rate, complex(*coef)
             level, change = np.linalg.solve(normal + np.diag(ridge), loads).view(complex)
-            step = change / (level or 1.0)
+            if (
+                abs(step := change / (level or 1.0)) ** 2 * normal[2, 2] * abs(level) ** 2
+                < 1e-7 * error
+            ):
+                break
             rate += step / max(1, abs(step) / max(3, abs(rate.real)))
 
 
@@ -138,6 +142,9 @@ def find_tones(
             excess = periodogram.excess(tones, least)
     while len(tones.rates) < MAX_TONES and excess.any():
         tones.add(periodogram.frequencies[excess.argmax()])
+        # A tone's first fit was bent by those that were still in the residual.
+        if len(tones.rates).bit_count() == 1:
+            tones.refit()
         excess = periodogram.excess(tones, least)
     tones.refit()
     return tones
@@ -204,7 +211,9 @@ class _Periodogram:
         power = np.abs(fft.rfft(grid)) ** 2
         # At half the rate of the grid the transform is real, and noise reaches twice as far.
         power[self.frequencies > self.frequencies[-1] - self.resolution / 2] /= 2
-        levels = np.array([_median(power[band]) for band in self.bands]) * self.factors
+        shares = _LEAST_SHARE * self.centres / self.resolution * (len(tones.rates) >= _FEW_TONES)
+        levels = np.array([_median(power[band]) for band in self.bands])
+        levels *= np.maximum(self.factors, shares)
         levels = np.maximum(levels, (least * self.weights.sum() / 2) ** 2 + 1e-300)
         limit = np.exp(np.interp(self.frequencies, self.centres, np.log(levels), left=700))
         power *= power > limit

@@ -1,4 +1,4 @@
-"""The relative units of a field's inputs, which equal spreads would get wrong for an oblong map."""
+"""The axes on which the layers are even: a logarithmic one, or the true aspect of an oblong map."""
 
 import numpy as np
 from scipy import linalg, optimize
@@ -10,6 +10,32 @@ _ROWS = 250
 # The prior's standard deviation and the limit, for the logarithm of each factor. The coarse
 # structure that a few rows show says little about the fine.
 _SPREAD, _LIMIT = 0.25, np.log(2) / 2
+# An axis is logarithmic if the log of its spacing varies by this much, and that of its logarithm
+# by at most this share of it.
+_UNEVEN, _EVENED = 0.7, 0.35
+
+
+def logarithmic_unit(x: Floats) -> float:
+    """Return the unit in which `warped` spaces the non-negative x evenly, or infinity for none."""
+    x = np.unique(x)
+    edges = x[np.linspace(0, len(x) - 1, min(len(x) // 4, 12) + 1).round().astype(int)]
+    if len(edges) < 4:
+        return np.inf
+    units = np.geomspace(edges[1] / 100, edges[-1], 200)
+    unevenness = np.log(np.diff(np.log1p(edges / units[:, None])) + 1e-300).std(axis=1)
+    plain = np.log(np.diff(edges)).std()
+    is_logarithmic = plain > _UNEVEN and unevenness.min() < _EVENED * plain
+    return float(units[unevenness.argmin()]) if is_logarithmic else np.inf
+
+
+def warped(x: Floats, unit: float) -> Floats:
+    """Return unit × log(1 + x / unit), continued straight below zero."""
+    return x if np.isinf(unit) else np.minimum(x, 0) + unit * np.log1p(np.maximum(x, 0) / unit)
+
+
+def unwarped(u: Floats, unit: float) -> Floats:
+    """Undo `warped`, for values that are not negative."""
+    return u if np.isinf(unit) else unit * np.expm1(u / unit)
 
 
 def isotropic_factors(points: Floats, rows: Rows) -> Floats:
