@@ -18,20 +18,21 @@ _ENOUGH_SAMPLES = 2000
 class DMDScaleSelector(ScaleSelector):
     """Choose the layers of a `HierarchicalSVR` by Hankel dynamic mode decomposition of y.
 
-    Several inputs have no spectrum. Their scales fall from the size of the data to its spacing.
+    Several inputs have no spectrum. Their scales fall from the size of the data to its spacing. Of
+    several channels, the spectrum is that of the leading mode.
 
     Parameters
     ----------
     rule : {"adaptive", "published"}, default="adaptive"
-        "adaptive" leaves out what noise explains, and steps down from half the span of x to the
-        fastest mode, whether it oscillates, grows or decays. "published" takes σ = 1/(6f) for the
-        frequency of each mode, as Mohr et al. do; if that gives no usable scale, it warns and
-        uses the adaptive scales.
+        "adaptive" leaves out what noise explains, and steps down from twice the span of x to the
+        fastest mode or burst. The modes start the search for tones, each of which gets a layer.
+        "published" takes σ = 1/(6f) for the frequency of each mode, as Mohr et al. do; if that
+        gives no usable scale, it warns and uses the adaptive scales.
     threshold : float or "auto", default="auto"
         Modes with less than this share of the energy are ignored: the paper's η. "auto" is 0.01
         for the published rule and 1e-5 for the adaptive one.
     decay : float, default=2.0
-        Each scale is at least this many times finer than the one before.
+        Each scale of bumps is at least this many times finer than the one before.
     tol : float, default=0.01
         Modes with a larger residual are ignored.
     n_delays : int or "auto", default="auto"
@@ -41,8 +42,10 @@ class DMDScaleSelector(ScaleSelector):
     Attributes
     ----------
     scales_ : ndarray of shape (n_layers_,)
-        σ for each layer, from coarse to fine, in the units of X (seconds, for times). With
-        several inputs, in the units of the one with the largest standard deviation.
+        σ for each layer, from coarse to fine, in the units of X (seconds, for times). That of a
+        tone is a sixth of its period. With several inputs, they apply to X times `stretch_`.
+    layer_kinds_ : ndarray of str of shape (n_layers_,)
+        "bumps" or "tone", for each layer.
     n_layers_ : int
         The number of layers, at least 1.
     eigenvalues_ : ndarray of shape (n_modes,)
@@ -55,11 +58,20 @@ class DMDScaleSelector(ScaleSelector):
         and of all snapshots for the adaptive one.
     residuals_ : ndarray of shape (n_modes,)
         The residual of each refined mode.
+    noise_floor_ : float
+        The value in `amplitudes_` that noise alone would give. Zero for the published rule.
+    tones_ : structured ndarray of shape (n_tones,)
+        The steady and damped oscillations, from the strongest to the weakest; none for the
+        published rule. The fields are `frequency`, `period`, the RMS `amplitude`, and `damping`,
+        the rate at which the amplitude decays.
     origin_ : ndarray of shape (n_features,)
         What `transform` subtracts from X.
+    warp_ : float
+        Infinite, unless one input is sampled logarithmically. Then σ holds at `origin_`, and grows
+        by that much again over each further `warp_` of x.
     stretch_ : ndarray of shape (n_features,)
-        What `transform` multiplies each column by, to give them all the same spread. It is zero
-        for a column that is constant or repeats another.
+        What `transform` multiplies each column by, to give them the same spread or, in a field, the
+        same roughness. It is zero for a column that is constant or repeats another.
     n_features_in_ : int
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)

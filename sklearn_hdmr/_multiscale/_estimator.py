@@ -276,6 +276,14 @@ class HierarchicalSVR(Regressor, Versioned):
         stages = accumulate(self._layer_values(self._in_coarsest_scale(points)))
         return (stage.reshape(len(points), *self._shape) for stage in stages)
 
+    def _curve(self, X: Floats, with_std: bool) -> tuple[Floats, Floats | None]:
+        """Return the predictions and their std at encoded rows, with a column for each target."""
+        points = self._in_coarsest_scale(X)
+        mean = np.sum(list(self._layer_values(points)), axis=0)
+        return mean, deviations(
+            self._model, points
+        ) if with_std and "sites" in self._model else None
+
     def _without_spikes(self, rows: Rows, places: Indices) -> tuple[Rows, Floats]:
         """Set `outliers_`. Return the other rows, and weights that leave only them of those given."""
         shifted = rows.X - rows.X.min(axis=0)

@@ -10,25 +10,28 @@ from ._spectra import Signal, fourier_spectrum
 class FFTScaleSelector(ScaleSelector):
     """Choose the layers of a `HierarchicalSVR` from the Fourier spectrum of y.
 
-    Several inputs have no spectrum. Their scales fall from the size of the data to its spacing.
+    Several inputs have no spectrum. Their scales fall from the size of the data to its spacing. Of
+    several channels, the spectrum is that of the leading mode.
 
     Parameters
     ----------
     rule : {"adaptive", "published"}, default="adaptive"
-        "adaptive" steps down from half the span of x to the highest frequency that stands above
-        the noise in any stretch of x. "published" takes σ = 1/(6f) for the frequencies above
-        `threshold`, as Mohr et al. do.
+        "adaptive" steps down from twice the span of x to the highest frequency that stands above
+        the noise in any stretch of x, and adds a layer for each tone. "published" takes σ = 1/(6f)
+        for the frequencies above `threshold`, as Mohr et al. do.
     threshold : float or "auto", default="auto"
         Amplitudes below this share of the largest are ignored. "auto" is 0.01 for the published
         rule and 1e-5 for the adaptive one.
     decay : float, default=2.0
-        Each scale is at least this many times finer than the one before.
+        Each scale of bumps is at least this many times finer than the one before.
 
     Attributes
     ----------
     scales_ : ndarray of shape (n_layers_,)
-        σ for each layer, from coarse to fine, in the units of X (seconds, for times). With
-        several inputs, in the units of the one with the largest standard deviation.
+        σ for each layer, from coarse to fine, in the units of X (seconds, for times). That of a
+        tone is a sixth of its period. With several inputs, they apply to X times `stretch_`.
+    layer_kinds_ : ndarray of str of shape (n_layers_,)
+        "bumps" or "tone", for each layer.
     n_layers_ : int
         The number of layers, at least 1.
     frequencies_ : ndarray of shape (n_frequencies,)
@@ -36,11 +39,20 @@ class FFTScaleSelector(ScaleSelector):
         inputs or a constant y.
     amplitudes_ : ndarray of shape (n_frequencies,)
         Their moduli, as a share of the largest.
+    noise_floor_ : float
+        The value in `amplitudes_` that noise alone would give. Zero for the published rule.
+    tones_ : structured ndarray of shape (n_tones,)
+        The steady and damped oscillations, from the strongest to the weakest; none for the
+        published rule. The fields are `frequency`, `period`, the RMS `amplitude`, and `damping`,
+        the rate at which the amplitude decays.
     origin_ : ndarray of shape (n_features,)
         What `transform` subtracts from X.
+    warp_ : float
+        Infinite, unless one input is sampled logarithmically. Then σ holds at `origin_`, and grows
+        by that much again over each further `warp_` of x.
     stretch_ : ndarray of shape (n_features,)
-        What `transform` multiplies each column by, to give them all the same spread. It is zero
-        for a column that is constant or repeats another.
+        What `transform` multiplies each column by, to give them the same spread or, in a field, the
+        same roughness. It is zero for a column that is constant or repeats another.
     n_features_in_ : int
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -8,8 +8,16 @@ from numpy.typing import ArrayLike
 from .._multiscale import HierarchicalSVR, read_points
 from .._table import decode, feature_names
 from .._typing import Floats
-from .._validation import training_rows
-from ._display import Display, label_axis, unwrap
+from .._validation import weighted_target
+from ._display import (
+    Display,
+    label_axis,
+    label_times,
+    measures_time,
+    signal_column,
+    span_label,
+    unwrap,
+)
 
 
 class LayersDisplay(Display):
@@ -27,16 +35,33 @@ class LayersDisplay(Display):
         σ for each layer.
     name : str, default="x"
         The name of the input.
+    kinds : ndarray of str of shape (n_layers,), default=None
+        "bumps", "tone" or "jumps", for each layer. None is bumps for all.
+    is_time : bool, default=False
+        The scales are seconds, to be labelled in units of time.
     """
 
-    def __init__(self, x: np.ndarray, layers: Floats, scales: Floats, name: str = "x") -> None:
+    def __init__(
+        self,
+        x: np.ndarray,
+        layers: Floats,
+        scales: Floats,
+        name: str = "x",
+        *,
+        kinds: np.ndarray | None = None,
+        is_time: bool = False,
+    ) -> None:
         self.x = x
         self.layers = layers
         self.scales = scales
         self.name = name
+        self.kinds = kinds
+        self.is_time = is_time
 
     @classmethod
-    def from_estimator(cls, estimator: Any, X: ArrayLike, *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, estimator: Any, X: ArrayLike, *, target: int = 0, ax: Any = None
+    ) -> Self:
         """Evaluate the layers of a fitted model, and plot them.
 
         Parameters
@@ -45,6 +70,8 @@ class LayersDisplay(Display):
             The fitted model. After a Pipeline's transformers, the units are their output's.
         X : array-like or data frame of shape (n_samples, 1)
             Where to evaluate the layers.
+        target : int, default=0
+            The column of a 2-D y.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
 
@@ -54,19 +81,30 @@ class LayersDisplay(Display):
             The display, with `ax_` and `figure_`.
         """
         model, X = unwrap(estimator, HierarchicalSVR, X)
-        if len(used := np.flatnonzero(model._factors)) != 1:
-            raise ValueError("Layers can be drawn for one input only. Use LayerErrorDisplay.")
-        x = read_points(model, X)[:, used[0]]
-        order, name = np.argsort(x), feature_names(model)[used[0]]
-        drawn = decode(x[order], model._columns[used[0]])
-        return cls(drawn, model.predict_layers(X)[order], model.scales_, name).plot(ax)
+        column = signal_column(model, "Use LayerErrorDisplay.")
+        x = read_points(model, X)[:, column]
+        order, name = np.argsort(x), feature_names(model)[column]
+        layers = np.atleast_3d(model.predict_layers(X))[order, :, target]
+        drawn, kinds = decode(x[order], model._columns[column]), model.layer_kinds_
+        return cls(
+            drawn, layers, model.scales_, name, kinds=kinds, is_time=measures_time(model)
+        ).plot(ax)
+
+    def _label(self, layer: int) -> str:
+        kind, scale = "bumps" if self.kinds is None else self.kinds[layer], self.scales[layer]
+        if kind == "tone":
+            return f"period {span_label(6 * scale, self.is_time)}"
+        return "jumps" if kind == "jumps" else span_label(scale, self.is_time)
+
+    def _size(self) -> tuple[float, float]:
+        return 6.4, max(4.8, 0.22 * len(self.scales))
 
     def _draw(self, ax: Any) -> None:
         heights = np.ptp(self.layers, axis=0)
         places = -1.2 * np.arange(len(heights))
         centred = self.layers - self.layers.min(axis=0) - heights / 2
         ax.plot(self.x, centred / np.where(heights, heights, 1) + places, "C0", lw=1)
-        ax.set_yticks(places, [f"{scale:.3g}" for scale in self.scales])
+        ax.set_yticks(places, list(map(self._label, range(len(places)))))
         right = ax.secondary_yaxis("right", ylabel="Range of the layer")
         right.set_yticks(places, [f"{height:.3g}" for height in heights])
         ax.set_ylabel("Scale σ of the layer")
@@ -82,11 +120,14 @@ class LayerErrorDisplay(Display):
         σ for each layer.
     errors : ndarray of shape (n_layers,)
         The root-mean-square error of the layers up to each.
+    is_time : bool, default=False
+        The scales are seconds, to be labelled in units of time.
     """
 
-    def __init__(self, scales: Floats, errors: Floats) -> None:
+    def __init__(self, scales: Floats, errors: Floats, *, is_time: bool = False) -> None:
         self.scales = scales
         self.errors = errors
+        self.is_time = is_time
 
     @classmethod
     def from_estimator(cls, estimator: Any, X: ArrayLike, y: ArrayLike, *, ax: Any = None) -> Self:
@@ -98,8 +139,8 @@ class LayerErrorDisplay(Display):
             The fitted model.
         X : array-like or data frame of shape (n_samples, n_features)
             Inputs, preferably held out from the fit.
-        y : array-like of shape (n_samples,)
-            Their targets.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their targets. The errors of several are pooled.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
 
@@ -109,14 +150,20 @@ class LayerErrorDisplay(Display):
             The display, with `ax_` and `figure_`.
         """
         model, X = unwrap(estimator, HierarchicalSVR, X)
-        stages = training_rows(np.cumsum(model.predict_layers(X), axis=1), y, None)
-        squares = np.average((stages.X - stages.y[:, None]) ** 2, axis=0, weights=stages.weights)
-        return cls(model.scales_, np.sqrt(squares)).plot(ax)
+        values, weights = weighted_target(y, None, multi_output=True)
+        squares = [
+            np.average((stage.reshape(values.shape) - values) ** 2, axis=0, weights=weights).mean()
+            for stage in model.staged_predict(X)
+        ]
+        return cls(model.scales_, np.sqrt(squares), is_time=measures_time(model)).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         critical = self.scales[np.argmax(self.errors <= 1.1 * self.errors.min())]
+        text = f"critical scale {span_label(critical, self.is_time)}"
         ax.loglog(self.scales, self.errors, "o-")
-        ax.axvline(critical, color="C3", linestyle="--", label=f"critical scale {critical:.3g}")
+        ax.axvline(critical, color="C3", linestyle="--", label=text)
+        if self.is_time:
+            label_times(ax.xaxis, ax.get_xlim())
         ax.xaxis.set_inverted(True)
         ax.set(xlabel="Scale σ of the last layer", ylabel="RMSE")
         ax.legend()

@@ -3,14 +3,17 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._multiscale import DMDScaleSelector, ScaleSelector
+from .._multiscale import DMDScaleSelector, HierarchicalSVR, ScaleSelector
 from .._typing import Floats
-from ._display import Display, unwrap
+from ._display import Display, label_times, measures_time, span_label, unwrap
+
+_NAMED_TONES = 5
 
 
 class SpectrumDisplay(Display):
-    """A selector's spectrum and threshold, with each chosen scale σ at the frequency 1/(6σ).
+    """A spectrum with its noise floor and tones, and each chosen scale σ at the frequency 1/(6σ).
 
     Parameters
     ----------
@@ -22,6 +25,12 @@ class SpectrumDisplay(Display):
         The chosen scales.
     discrete : bool, default=False
         Draw separate modes, and not a curve.
+    noise_floor : float, default=0.0
+        The amplitude that noise alone would have. Zero is not drawn.
+    tones : array-like of shape (n_tones,), default=()
+        The frequencies of the tones, from the strongest to the weakest.
+    is_time : bool, default=False
+        The frequencies are per second, to be labelled as periods in units of time.
     """
 
     def __init__(
@@ -32,21 +41,27 @@ class SpectrumDisplay(Display):
         scales: Floats,
         *,
         discrete: bool = False,
+        noise_floor: float = 0.0,
+        tones: ArrayLike = (),
+        is_time: bool = False,
     ) -> None:
         self.frequencies = frequencies
         self.amplitudes = amplitudes
         self.threshold = threshold
         self.scales = scales
         self.discrete = discrete
+        self.noise_floor = noise_floor
+        self.tones = tones
+        self.is_time = is_time
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Plot the spectrum of a fitted selector.
+        """Plot the spectrum of a fitted selector, or of the selector in a fitted model.
 
         Parameters
         ----------
-        estimator : FFTScaleSelector, DMDScaleSelector, or a Pipeline or search that holds one
-            The fitted selector.
+        estimator : scale selector, HierarchicalSVR, or a Pipeline or search that holds one
+            The fitted estimator.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
 
@@ -55,12 +70,20 @@ class SpectrumDisplay(Display):
         SpectrumDisplay
             The display, with `ax_` and `figure_`.
         """
-        selector = unwrap(estimator, ScaleSelector)[0]
+        found = unwrap(estimator, (ScaleSelector, HierarchicalSVR))[0]
+        if (selector := getattr(found, "selector_", found)) is None:
+            raise ValueError('The model has no selector. Fit it with scales="fft" or "dmd".')
         if not len(selector.frequencies_):
             raise ValueError("The selector has no spectrum: that needs one input and a signal.")
         spectrum = selector.frequencies_, selector.amplitudes_, selector._threshold()
-        discrete = isinstance(selector, DMDScaleSelector)
-        return cls(*spectrum, selector.scales_, discrete=discrete).plot(ax)
+        return cls(
+            *spectrum,
+            selector.scales_,
+            discrete=isinstance(selector, DMDScaleSelector),
+            noise_floor=selector.noise_floor_,
+            tones=found.tones_["frequency"],
+            is_time=measures_time(selector),
+        ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         chosen = 1 / (6 * self.scales)
@@ -69,7 +92,24 @@ class SpectrumDisplay(Display):
         amplitudes = np.maximum(self.amplitudes[shown], 1e-16)
         ax.loglog(self.frequencies[shown], amplitudes, "o" if self.discrete else "-", lw=1)
         ax.axhline(self.threshold, color="grey", linestyle=":", label="threshold")
-        style = {"color": "C3", "alpha": 0.4, "transform": ax.get_xaxis_transform()}
+        style = {"color": "C3", "alpha": 0.25, "transform": ax.get_xaxis_transform()}
         ax.vlines(chosen, 0, 1, label="chosen scales", **style)
         ax.set(xlabel="Cycles per unit of X", ylabel="Relative amplitude")
+        if self.noise_floor:
+            ax.axhline(self.noise_floor, color="black", linestyle="--", lw=1, label="noise floor")
+        if len(tones := np.asarray(self.tones)):
+            self._mark(ax, tones)
+        if self.is_time:
+            label_times(ax.xaxis, ax.get_xlim(), inverse=True)
+            ax.set_xlabel("Period")
         ax.legend(loc="lower left")
+
+    def _mark(self, ax: Any, tones: Floats) -> None:
+        """Put the tones along the top, with the periods of the strongest that have room."""
+        top = ax.get_xaxis_transform()
+        ax.plot(tones, np.full(len(tones), 0.98), "v", color="C2", transform=top, label="tones")
+        places = np.log(tones) / np.ptp(np.log(ax.get_xlim()))
+        for i, tone in enumerate(tones[:_NAMED_TONES]):
+            if (np.abs(places[:i] - places[i]) > 0.12).all():
+                text = span_label(1 / tone, self.is_time)
+                ax.text(tone, 1.01, text, color="C2", ha="center", va="bottom", transform=top)

@@ -7,11 +7,11 @@ import numpy as np
 from ..._solver import extent
 from ..._typing import Floats
 from .._jumps import find_jumps, staircase
-from .._neighbours import MAX_FIELD_INPUTS, Neighbours, Tail
+from .._neighbours import MAX_FIELD_INPUTS, Neighbours
 from .._spectra import Tones, average_repeats
 from ._fit import Fit, Plan, Spread
 from ._joint import fit_jointly, weights_with_tube
-from ._lattices import Part, lattice_term, mean_power
+from ._lattices import Part, mean_power
 from ._noise import Noise, resolution
 from ._oscillations import fastest_band, tone_parts
 from ._scattered import scattered_fit

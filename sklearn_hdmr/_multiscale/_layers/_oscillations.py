@@ -1,6 +1,5 @@
 """Layers that oscillate: each is a steady tone, plus envelopes that let its amplitude drift."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +10,7 @@ from .._neighbours import Neighbours
 from .._spectra import Tones
 from ._lattices import Part, lattice_part, lattice_term
 from ._stages import Stages
-from ._terms import Term, features, new_term
+from ._terms import features, new_term
 from ._variances import LOCAL_COST, NARROWEST, squared
 
 # The strongest tones may drift, on these shares of the span but over no less than about a period.

@@ -1,0 +1,129 @@
+"""The display of a signal, its fit and its residuals."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from .._multiscale import HierarchicalSVR, read_points
+from .._table import decode, feature_names
+from .._typing import Floats
+from .._validation import check_number, weighted_target
+from ._display import Display, label_axis, signal_column, unwrap
+
+_GRID_POINTS = 2000
+
+
+class FitDisplay(Display):
+    """The samples of a signal, the fit with its band for new ones, and below them the residuals.
+
+    `plot` also sets `residual_ax_`.
+
+    Parameters
+    ----------
+    x, y, residuals : ndarray of shape (n_samples,)
+        The samples, and what the fit leaves of each.
+    grid, fit : ndarray of shape (n_points,)
+        Ascending values of the input, and the fit there.
+    half_width : ndarray of shape (n_points,), default=None
+        That of the band around the fit. None draws no band.
+    name : str, default="x"
+        The name of the input.
+    """
+
+    def __init__(
+        self,
+        x: np.ndarray,
+        y: Floats,
+        residuals: Floats,
+        grid: np.ndarray,
+        fit: Floats,
+        half_width: Floats | None = None,
+        name: str = "x",
+    ) -> None:
+        self.x = x
+        self.y = y
+        self.residuals = residuals
+        self.grid = grid
+        self.fit = fit
+        self.half_width = half_width
+        self.name = name
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        target: int = 0,
+        confidence_level: float | None = 0.95,
+        ax: Any = None,
+    ) -> Self:
+        """Evaluate a fitted model over the range of some samples, gaps included, and plot it.
+
+        Parameters
+        ----------
+        estimator : HierarchicalSVR, or a Pipeline or search that holds one
+            The fitted model. After a Pipeline's transformers, the units are their output's.
+        X : array-like or data frame of shape (n_samples, 1)
+            The inputs.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their targets. Masked rows are not drawn.
+        target : int, default=0
+            The column of a 2-D y.
+        confidence_level : float or None, default=0.95
+            The share of new observations that the band should hold. None draws no band, and nor
+            does a model of the published rule.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        FitDisplay
+            The display, with `ax_`, `residual_ax_` and `figure_`.
+        """
+        if confidence_level is not None:
+            check_number("confidence_level", confidence_level, 0, 1)
+        model, X = unwrap(estimator, HierarchicalSVR, X)
+        column = signal_column(model, "Use scikit-learn's PredictionErrorDisplay.")
+        values, weights = weighted_target(y, None, multi_output=True)
+        values = values.reshape(len(values), -1)[weights > 0, target]
+        points = read_points(model, X)[weights > 0]
+        x = points[:, column]
+
+        grid = np.union1d(x, np.linspace(x.min(), x.max(), _GRID_POINTS))
+        rows = np.repeat(points[:1], len(grid), axis=0)
+        rows[:, column] = grid
+        mean, std = model._curve(rows, confidence_level is not None)
+        fit, half_width = mean[:, target], None
+        if std is not None and confidence_level is not None:
+            half_width = special.ndtri((1 + confidence_level) / 2) * std[:, target]
+        residuals = values - fit[grid.searchsorted(x)]
+        x, grid = (decode(each, model._columns[column]) for each in (x, grid))
+        return cls(x, values, residuals, grid, fit, half_width, feature_names(model)[column]).plot(
+            ax
+        )
+
+    def _size(self) -> tuple[float, float]:
+        return 8, 5
+
+    def _draw(self, ax: Any) -> None:
+        dots = {"color": "0.45", "linestyle": "", "marker": ".", "markersize": 3}
+        ax.plot(self.x, self.y, label="samples", **dots)
+        ax.plot(self.grid, self.fit, "C0", lw=1.2, label="fit")
+        if self.half_width is not None:
+            edges = self.fit - self.half_width, self.fit + self.half_width
+            ax.fill_between(self.grid, *edges, color="C0", alpha=0.25, lw=0, label="band")
+        ax.tick_params(labelbottom=False)
+        ax.legend(
+            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, markerscale=2
+        )
+
+        below = self.residual_ax_ = ax.inset_axes([0, -0.4, 1, 0.35], sharex=ax)
+        below.plot(self.x, self.residuals, **dots)
+        below.axhline(0, color="C0", lw=1)
+        below.set_ylabel("Residual")
+        label_axis(below.xaxis, self.name, self.x)
+        ax.xaxis.get_offset_text().set_visible(False)
