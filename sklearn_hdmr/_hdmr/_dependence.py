@@ -60,12 +60,11 @@ def covariance_shares(
     return shares | {("higher orders",): share(rest)}
 
 
-def dependent_inputs(X: Floats, inputs: list[Input]) -> list[int]:
+def dependent_inputs(design: Design, inputs: list[Input]) -> list[int]:
     """Return the inputs that clearly go with another input, or with a combination of the others.
 
     That is a rank correlation above 0.4 that chance cannot explain.
     """
-    design = Design.of(X)
     n_values = np.array([len(np.unique(x)) for x in design.rows.T])
     # Draws from a declared density never tie. Their ties come from a design that reuses its draws,
     # as Saltelli's does.

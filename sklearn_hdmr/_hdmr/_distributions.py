@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +38,19 @@ class Input:
     is_declared: bool = False
     distribution: Any = None
     """The declared SciPy distribution, from which a finer measure can be made."""
+    observed: Measure | None = None
+    """The empirical measure with rounded copies of a row merged, on which tuning works."""
+
+    def with_observations(self, x: Floats, weights: Floats) -> "Input":
+        """Return the input with the range of its separate observations, unless it is declared.
+
+        The range reaches one gap beyond the sample, and a rounded copy would close that gap.
+        """
+        if self.is_declared:
+            return self
+        observed = empirical_measure(x, weights)
+        measure = replace(self.measure, low=observed.low, high=observed.high)
+        return replace(self, measure=measure, observed=observed)
 
     def resolved_measure(self, kernel: InputKernel) -> Measure:
         """Return a measure that is fine enough for the shortest length in the kernel."""

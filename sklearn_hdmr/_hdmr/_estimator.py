@@ -40,6 +40,7 @@ from ._fitting import Settings, fit_rows
 from ._model import resolve_kernel
 from ._outliers import fit_without_outliers, warn_of_outliers
 from ._portable import from_portable, to_portable
+from ._replicates import observations
 from ._tuning import N_STAGES
 
 
@@ -168,12 +169,16 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         settings = Settings(clone(self.kernel, safe=False), self.max_order, C, epsilon)
         if not isinstance(self.robust, bool | np.bool_):
             raise ValueError(f"robust must be True or False; got {self.robust!r}.")
-        rows, places, inputs = self._read_training_data(X, y, sample_weight)
+        rows, places, design, inputs = self._read_training_data(X, y, sample_weight)
+        observed = observations(rows)
+        pairs = zip(inputs, observed.X.T, strict=True)
+        inputs = [column.with_observations(x, observed.weights) for column, x in pairs]
         with Progress(N_STAGES + 1, self.verbose) as progress:
             if self.robust:
                 fit, kept = fit_without_outliers(settings, inputs, rows, progress)
             else:
-                fit, kept = fit_rows(settings, inputs, rows, progress), np.ones(len(rows.y), bool)
+                fit = fit_rows(settings, inputs, rows, progress, observed)
+                kept = np.ones(len(rows.y), dtype=bool)
             progress.finish()
         self.outliers_, rows = given_positions(~kept, places), rows.take(kept)
         # The ε-insensitive loss bounds the influence of a row by itself.
@@ -193,7 +198,7 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         self._measures = [vars(own.measure) for own in fit.basis.inputs]
         self._settings = settings._asdict()
         self._declared = [column.is_declared for column in inputs]
-        self._dependent = dependent_inputs(rows.X, inputs)
+        self._dependent = dependent_inputs(design, inputs)
         self._sample, self._posterior, self._calibration = kept_sample(rows, fit), None, None
         self._centres = rows.X[support[order]]
         self._basis = fit.basis.at(self._centres)
@@ -243,7 +248,7 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
 
     def _read_training_data(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Rows, Indices, list[Input]]:
+    ) -> tuple[Rows, Indices, Design, list[Input]]:
         raw, names = read_columns(self, X, reset=True), feature_names(self)
         declared = declared_by_position(self.distributions, names)
         with_levels = {i for i, entry in enumerate(declared) if isinstance(entry, Mapping)}
@@ -255,7 +260,8 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         rows, places = merged_rows(encoded, y, sample_weight)
         parts = zip(names, self._columns, declared, rows.X.T, strict=True)
         design = Design.of(rows.X)
-        return rows, places, [describe_input(*part, rows.weights, design) for part in parts]
+        inputs = [describe_input(*part, rows.weights, design) for part in parts]
+        return rows, places, design, inputs
 
     def _by_blocks(self, X: ArrayLike, function: Callable[[Floats], Floats]) -> Floats:
         check_is_fitted(self)

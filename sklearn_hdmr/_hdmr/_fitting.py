@@ -13,6 +13,7 @@ from ..kernels._basis import Basis
 from ..kernels._terms import InputTerms
 from ._distributions import Input
 from ._model import KernelModel, resolve_kernel
+from ._replicates import observations
 from ._tuning import learn
 
 
@@ -32,19 +33,28 @@ class Fit(NamedTuple):
     loss: Loss
     basis: Basis
     svr: KernelFit
+    observed: Rows
+    """The separate observations among the rows."""
 
     def predict(self, X: Floats) -> Floats:
         return self.svr.solution.intercept + self.basis.predict(X, self.svr.solution.coef)
 
 
-def fit_rows(settings: Settings, inputs: list[Input], rows: Rows, progress: Progress) -> Fit:
-    """Fit the model."""
+def fit_rows(
+    settings: Settings,
+    inputs: list[Input],
+    rows: Rows,
+    progress: Progress,
+    observed: Rows | None = None,
+) -> Fit:
+    """Fit the model. `observed` are the observations among the rows, if the caller has them."""
+    observed = observed or observations(rows)
     kernel, max_order, C, epsilon = settings
     model = resolve_kernel(kernel, max_order, inputs)
     is_sharp = model.noise is None and C is not None and epsilon is not None
     if not model.is_complete() or (model.noise is None and not is_sharp):
         with blas_threads():
-            model = learn(model, inputs, rows, auto=isinstance(kernel, str), progress=progress)
+            model = learn(model, inputs, observed, auto=isinstance(kernel, str), progress=progress)
     if is_sharp:
         model = replace(model, noise=None)
     loss = _loss(model.noise or 0.0, C, epsilon, rows)
@@ -55,7 +65,7 @@ def fit_rows(settings: Settings, inputs: list[Input], rows: Rows, progress: Prog
     basis = Basis(terms, model.order_weights, rows.X[:1])
     with blas_threads(len(rows.y)):
         svr = solve_kernel_svr(basis.at, rows.X, rows.y, rows.weights, loss, progress.step)
-    return Fit(model, loss, basis.at(rows.X[svr.support]), svr)
+    return Fit(model, loss, basis.at(rows.X[svr.support]), svr, observed)
 
 
 def _loss(noise: float, C: float | None, epsilon: float | None, rows: Rows) -> Loss:

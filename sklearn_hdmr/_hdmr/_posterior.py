@@ -24,7 +24,7 @@ class Posterior:
     def __init__(
         self, basis: Basis, X: Floats, weights: Floats, ridge: float, share: float = 1.0
     ) -> None:
-        self.basis = basis.at(X)
+        self.basis, self.ridge = basis.at(X), ridge
         covariance = self.basis(X)
         self.constant = float(covariance.diagonal().mean()) or 1.0
         covariance += self.constant

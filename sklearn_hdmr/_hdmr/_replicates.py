@@ -3,13 +3,15 @@
 import numpy as np
 from scipy import ndimage
 
-from .._typing import Floats, Indices
+from .._typing import Floats, Indices, Mask
 from .._validation import Rows
 
 # Two values of a column are one number, rounded in two ways, if the gap between them is below
 # these shares of the gaps around it and of the column's range.
 _SHARE_OF_GAPS, _SHARE_OF_RANGE = 0.1, 1e-3
 _GAPS_AROUND = 21
+# A copy with more decimal digits than this differs by less than tuning can see.
+_ROUNDED_DIGITS = 9
 
 
 def point_numbers(X: Floats) -> Indices:
@@ -44,11 +46,23 @@ def observations(rows: Rows) -> Rows:
     """Return the separate observations, from which the noise can be estimated.
 
     A rounded copy of a row says as little about the noise as an exact one, and is merged likewise.
+    The least rounded copy stands for the others, so that adding copies changes nothing.
     """
-    numbers = point_numbers(np.column_stack([rows.X, rows.y]))
-    merged = rows.take(np.unique(numbers, return_index=True)[1])
+    table = np.column_stack([rows.X, rows.y])
+    numbers, n_rounded = point_numbers(table), np.zeros(len(table))
+    has_copy = np.bincount(numbers)[numbers] > 1
+    n_rounded[has_copy] = _is_rounded(table[has_copy]).sum(axis=1)
+    order = np.argsort(n_rounded, kind="stable")
+    merged = rows.take(order[np.unique(numbers[order], return_index=True)[1]])
     merged = merged._replace(weights=np.bincount(numbers, rows.weights).astype(float))
     return merged.with_ties_restored(int(point_numbers(merged.X).max()) + 1)
+
+
+def _is_rounded(values: Floats) -> Mask:
+    """Tell which values fit in single precision, or in a few decimal digits."""
+    with np.errstate(all="ignore"):
+        digits = values * 10 ** (_ROUNDED_DIGITS - np.ceil(np.log10(np.abs(values))))
+        return (values.astype(np.float32) == values) | (np.abs(digits - np.rint(digits)) < 1e-6)
 
 
 def _value_numbers(x: Floats) -> Indices:

@@ -105,7 +105,9 @@ class UncertaintyMixin:
 
     def _inputs(self, sample: Sample) -> list[Input]:
         described = self._columns, sample["X"].T, self._basis.inputs, self._declared
-        return [
-            Input(name, column["kind"] == "category", len(np.unique(x)) == 1, own.measure, declared)
-            for name, column, x, own, declared in zip(feature_names(self), *described, strict=True)
-        ]
+        inputs = []
+        for name, column, x, own, declared in zip(feature_names(self), *described, strict=True):
+            is_category, is_constant = column["kind"] == "category", len(np.unique(x)) == 1
+            whole = Input(name, is_category, is_constant, own.measure, declared)
+            inputs.append(whole.with_observations(x, sample["weights"]))
+        return inputs

@@ -99,9 +99,8 @@ def test_replicates_do_not_vouch_for_each_other(rng):
 
 
 @pytest.mark.filterwarnings("ignore:The model predicts little")
-@pytest.mark.parametrize(
-    ("kernel", "copy"), [("auto", lambda values: values.round(6)), (Gaussian(), np.float32)]
-)
+@pytest.mark.parametrize("copy", [lambda values: values.round(6), np.float32])
+@pytest.mark.parametrize("kernel", ["auto", Gaussian()])
 def test_rounded_copies_count_as_exact_ones(kernel, copy):
     X, y = ISHIGAMI.sample(40, random_state=1)
     exact = HDMRKernelSVR(kernel).fit(np.r_[X, X], np.r_[y, y])
@@ -110,6 +109,14 @@ def test_rounded_copies_count_as_exact_ones(kernel, copy):
     assert coverage(model, *test) > 0.9
     assert model.sobol_indices(0.95).q2 == pytest.approx(exact.sobol_indices(0.95).q2, abs=0.05)
     assert model.score(*test) == pytest.approx(exact.score(*test), abs=0.05)
+
+
+def test_the_band_holds_with_barely_enough_runs_for_a_rich_form():
+    test = ISHIGAMI.sample(1000, random_state=99)
+    samples = (ISHIGAMI.sample(40, random_state=seed) for seed in range(8))
+    covered = [coverage(HDMRKernelSVR().fit(*sample), *test) for sample in samples]
+    # The second largest of 40 scores covers less than this in one sample of twenty-five.
+    assert min(covered) > stats.beta(39, 2).ppf(0.04)
 
 
 def test_an_input_that_is_averaged_out_adds_its_effect(table):

@@ -11,7 +11,7 @@ from ..._validation import Rows
 from ...kernels import Categorical, Gaussian, InputKernel
 from .._distributions import Input
 from .._model import KernelModel, without_idle_terms
-from .._replicates import held_out_units, observations
+from .._replicates import held_out_units
 from ._forms import MAX_RICH_INPUTS, choose_form
 from ._knots import resolving_knots
 from ._screening import relevant_inputs
@@ -25,8 +25,10 @@ _MIN_KNOTS = 32
 def learn(
     template: KernelModel, inputs: list[Input], rows: Rows, *, auto: bool, progress: Progress
 ) -> KernelModel:
-    """Fill in what the template leaves as None. With `auto`, choose its form too."""
-    rows = observations(rows)
+    """Fill in what the template leaves as None. With `auto`, choose its form too.
+
+    The rows must be separate observations, since copies would pass for a lack of noise.
+    """
     shuffled = np.random.default_rng(0).permutation(len(rows.y))
     (centre, scale), mean_weight = standardisation(rows.y), float(rows.weights.mean())
     units = list(map(Unit.of, inputs, template.inputs, rows.X.T))

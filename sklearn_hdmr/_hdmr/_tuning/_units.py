@@ -48,7 +48,7 @@ class Unit(NamedTuple):
         """Return the input with its measure in this unit."""
         if self.size is None:
             return column
-        old = column.measure
+        old = column.observed or column.measure
         low, high = self.convert(np.array([old.low, old.high])).tolist()
         measure = empirical_measure(self.convert(old.nodes), old.weights)
         weights = measure.weights.astype(np.float32).astype(float)
