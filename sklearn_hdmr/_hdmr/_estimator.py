@@ -177,7 +177,7 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
             if self.robust:
                 fit, kept = fit_without_outliers(settings, inputs, rows, progress)
             else:
-                fit = fit_rows(settings, inputs, rows, progress, observed)
+                fit = fit_rows(settings, inputs, rows, progress, observed, leave_one_out=True)
                 kept = np.ones(len(rows.y), dtype=bool)
             progress.finish()
         self.outliers_, rows = given_positions(~kept, places), rows.take(kept)

@@ -46,6 +46,8 @@ def fit_rows(
     rows: Rows,
     progress: Progress,
     observed: Rows | None = None,
+    *,
+    leave_one_out: bool = False,
 ) -> Fit:
     """Fit the model. `observed` are the observations among the rows, if the caller has them."""
     observed = observed or observations(rows)
@@ -64,7 +66,9 @@ def fit_rows(
     terms = [InputTerms(own, column.resolved_measure(own)) for column, own in pairs]
     basis = Basis(terms, model.order_weights, rows.X[:1])
     with blas_threads(len(rows.y)):
-        svr = solve_kernel_svr(basis.at, rows.X, rows.y, rows.weights, loss, progress.step)
+        svr = solve_kernel_svr(
+            basis.at, rows.X, rows.y, rows.weights, loss, progress.step, leave_one_out=leave_one_out
+        )
     return Fit(model, loss, basis.at(rows.X[svr.support]), svr, observed)
 
 

@@ -36,7 +36,7 @@ def fit_without_outliers(
     """
     kept = np.ones(len(rows.y), dtype=bool)
     for _ in range(_MAX_ROUNDS):
-        fit = fit_rows(_DEFAULTS, inputs, rows.take(kept), progress)
+        fit = fit_rows(_DEFAULTS, inputs, rows.take(kept), progress, leave_one_out=True)
         if not (found := outlying(fit, rows.take(kept))).any():
             if settings == _DEFAULTS:
                 return fit, kept
@@ -46,13 +46,14 @@ def fit_without_outliers(
     return fit_rows(settings, inputs, rows.take(kept), progress), kept
 
 
-def outlying(fit: Fit, rows: Rows) -> Mask:
-    """Tell which of the rows of a fit are far from what the others predict."""
+def outlying(fit: Fit, rows: Rows, negligible: float = 0.0) -> Mask:
+    """Tell which rows of a fit are far from what the others predict, and beyond `negligible`."""
     # A light row is expected to be noisy, but a heavy one may only have been repeated.
     trust = np.minimum(rows.weights / np.median(rows.weights), 1) ** 0.5
     errors = np.abs(fit.svr.errors - np.median(fit.svr.errors)) * trust
     far = stats.halfnorm.isf(_FALSE_ALARM_RATE / len(errors)) / stats.halfnorm.ppf(_BULK)
     found = (errors > far * np.quantile(errors, _BULK)) & (len(errors) > 2 * _N_NEIGHBOURS)
+    found &= np.abs(fit.svr.errors) > negligible
     if found.any():
         # Beside a jump or on a peak, errors are large too. But there the neighbours differ as much
         # among themselves, or have values like the row's own. Their highest and lowest values are
@@ -66,8 +67,8 @@ def outlying(fit: Fit, rows: Rows) -> Mask:
 
 def warn_of_outliers(fit: Fit, rows: Rows, places: Indices) -> None:
     """Say which rows of the caller's data were kept, in spite of errors large enough to matter."""
-    matters = np.abs(fit.svr.errors) > _NEGLIGIBLE * standardisation(rows.y)[1]
-    if not len(positions := given_positions(outlying(fit, rows) & matters, places)):
+    found = outlying(fit, rows, _NEGLIGIBLE * standardisation(rows.y)[1])
+    if not len(positions := given_positions(found, places)):
         return
     listed = ", ".join(map(str, positions[:20])) + (", …" if len(positions) > 20 else "")
     warnings.warn(

@@ -7,9 +7,9 @@ import numpy as np
 
 from .._typing import Floats, Indices
 from ._interior_point import Solution, solve_svr
-from ._landmarks import MAX_ENTRIES, KernelAt, choose_landmarks
+from ._landmarks import MAX_ENTRIES, KernelAt, choose_landmarks, row_ridges
 from ._loss import Loss
-from ._systems import JITTER, DenseSystem, LowRankSystem, System
+from ._systems import DenseSystem, LowRankSystem, System
 
 MAX_DENSE_ROWS = 4000
 _N_PROBES = 2000
@@ -21,7 +21,7 @@ class KernelFit(NamedTuple):
     support: Indices
     solution: Solution
     errors: Floats
-    """The error at each row, had it been left out. On landmarks, only the probes are left out."""
+    """The error at each row: left out if it is a probe, or in a dense fit with `leave_one_out`."""
     probes: Indices
     """Some rows at random, if the solution is on landmarks."""
 
@@ -33,8 +33,10 @@ def solve_kernel_svr(
     weights: Floats,
     loss: Loss,
     on_step: Callable[[], object] = lambda: None,
+    *,
+    leave_one_out: bool = False,
 ) -> KernelFit:
-    """Solve the SVR on weighted rows."""
+    """Solve the SVR on weighted rows. `leave_one_out` costs a dense fit one more factorisation."""
 
     def solve(system: System, y: Floats, weights: Floats, **options: Any) -> Solution:
         bound, softness = loss.C * weights, loss.noise / weights
@@ -49,8 +51,9 @@ def solve_kernel_svr(
         gram += 1e-3 * gram.diagonal().mean()
         system = DenseSystem(gram)
         solution = solve(system, y, weights, sparse=True)
-        residuals = y - system.multiply(solution.coef) - solution.intercept
-        errors = system.leave_one_out_errors(y, _ridges(system, loss, residuals, weights))
+        errors = y - system.multiply(solution.coef) - solution.intercept
+        if leave_one_out:
+            errors = system.leave_one_out_errors(y, row_ridges(system, loss, weights, errors))
         support = np.flatnonzero(solution.coef)
         return KernelFit(
             support, solution._replace(coef=solution.coef[support]), errors, support[:0]
@@ -69,7 +72,7 @@ def solve_kernel_svr(
         solution = solve(low_rank, y[rows], scaled, tol=min(1e-4, 1 / len(rows)))
         errors[rows] = y[rows] - low_rank.multiply(solution.coef) - solution.intercept
         if not solutions:
-            ridges = _ridges(low_rank, loss, errors[rows], scaled)
+            ridges = row_ridges(low_rank, loss, scaled, errors[rows])
             correction = _leave_one_out_correction(low_rank, solution.coef, ridges) / len(shares)
         solutions.append(solution._replace(coef=low_rank.landmark_coef(solution.coef)))
         del low_rank  # Two feature matrices at once would double the peak memory.
@@ -78,10 +81,6 @@ def solve_kernel_svr(
     probes = shuffled[: len(correction)]
     errors[probes] = y[probes] - kernel(X[probes]) @ solution.coef - solution.intercept + correction
     return KernelFit(support, solution, errors, probes)
-
-
-def _ridges(system: System, loss: Loss, residuals: Floats, weights: Floats) -> Floats:
-    return loss.ridge(residuals) / weights + JITTER * system.norm + 1e-100
 
 
 def _leave_one_out_correction(system: LowRankSystem, coef: Floats, ridges: Floats) -> Floats:

@@ -8,7 +8,7 @@ from scipy import linalg
 
 from .._typing import Floats, Indices
 from ._loss import Loss
-from ._systems import JITTER, Landmarks, LowRankSystem
+from ._systems import JITTER, Landmarks, LowRankSystem, System
 
 _CANDIDATES, _MAX_LANDMARKS = 4500, 3000
 # The size of a feature matrix: 2.4 GB.
@@ -39,11 +39,18 @@ def choose_landmarks(
     return candidates[landmarks.chosen], landmarks
 
 
+def row_ridges(
+    system: System, loss: Loss, weights: Floats, residuals: Floats | float = 0.0
+) -> Floats:
+    """Return each row's ridge in the least-squares fit that is as stiff as the SVR."""
+    return loss.ridge(residuals) / weights + JITTER * system.norm + 1e-100
+
+
 def _more_landmarks_help(system: LowRankSystem, y: Floats, weights: Floats, loss: Loss) -> bool:
     """Tell whether more than noise is left, or the later half of the landmarks explains y."""
     unit, expected = np.ptp(y) or 1.0, loss.expected_error(y, weights)
     y = (y - y.mean()) / unit
-    precision = 1 / (loss.ridge() / weights + JITTER * system.norm + 1e-100)
+    precision = 1 / row_ridges(system, loss, weights)
     normal = system.normal_matrix(precision) + np.eye(len(system.root))
     root = linalg.cholesky(normal, lower=True)
     # The intercept is the generalised least-squares mean of y.

@@ -67,11 +67,6 @@ class Gram:
             matrix[tile] += (weights @ sums).reshape(matrix[tile].shape)
         return matrix
 
-    def full(self) -> Floats:
-        """Return K."""
-        upper = np.triu(self.upper()).astype(float)
-        return upper + np.triu(upper, 1).T
-
     def derivatives(
         self,
         precision: Floats,
