@@ -1,6 +1,8 @@
 """The kernel's parameters, laid out by input position, to and from an `HDMRKernel`."""
 
 import re
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -10,6 +12,7 @@ from sklearn.base import clone
 from .._typing import Indices
 from .._validation import check_number, column_position
 from ..kernels import Categorical, Gaussian, HDMRKernel, Hybrid, InputKernel, Kernel, Missing
+from ..kernels._gaps import Gaps, check_gaps
 from ._distributions import Input
 
 MAX_WARP = 30.0
@@ -35,7 +38,7 @@ class KernelModel:
         for family, _ in (term for kernel in self.inputs for term in kernel.terms()):
             if family.weight != 0:
                 values += [getattr(family, name) for name in ("weight", *family.ranges)]
-        return None not in values
+        return None not in values and all(kernel.gaps is not None for kernel in self.inputs)
 
     def working_inputs(self) -> list[int]:
         """Return the positions of the inputs with a term in use, or else the first."""
@@ -45,6 +48,13 @@ class KernelModel:
     def of_inputs(self, positions: Indices) -> "KernelModel":
         """Return the model on these inputs alone."""
         return replace(self, inputs=[self.inputs[i] for i in positions])
+
+    def with_gaps(self, gaps: Sequence[Gaps]) -> "KernelModel":
+        """Return the model with these gaps in each input."""
+        inputs = list(map(copy, self.inputs))
+        for kernel, own in zip(inputs, gaps, strict=True):
+            kernel.gaps = own
+        return replace(self, inputs=inputs)
 
     def to_kernel(self, names: list[str]) -> HDMRKernel:
         return HDMRKernel(
@@ -68,7 +78,7 @@ def plain_kernel(column: Input, numeric: Kernel | InputKernel) -> InputKernel:
 def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> KernelModel:
     """Check the estimator's `kernel`, and return a copy of it for these inputs."""
     if isinstance(kernel, str) and kernel == "auto":
-        kernel = InputKernel(Gaussian(), warp=None, saturation=None)
+        kernel = InputKernel(Gaussian(), warp=None, saturation=None, gaps=None)
     if isinstance(kernel, Kernel | InputKernel):
         kernel = HDMRKernel(kernel)
     if not isinstance(kernel, HDMRKernel):
@@ -135,6 +145,8 @@ def _check_input_kernel(column: Input, kernel: InputKernel) -> None:
         check_number(f"The warp of {column.name!r}", kernel.warp, -MAX_WARP - 1, MAX_WARP + 1)
     if kernel.saturation is not None:
         check_number(f"The saturation of {column.name!r}", kernel.saturation, 0, closed=True)
+    if kernel.gaps is not None:
+        check_gaps(kernel.gaps, column.name)
     for family, _ in kernel.terms():
         family.check()
         if column.is_category and not isinstance(family, Categorical):

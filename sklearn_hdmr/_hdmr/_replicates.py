@@ -10,6 +10,8 @@ from .._validation import Rows
 # these shares of the gaps around it and of the column's range.
 _SHARE_OF_GAPS, _SHARE_OF_RANGE = 0.1, 1e-3
 _GAPS_AROUND = 21
+# The gaps around a value count as no more than this many times those on its denser side.
+_LOPSIDED = 3.0
 # A copy with more decimal digits than this differs by less than tuning can see.
 _ROUNDED_DIGITS = 9
 
@@ -70,6 +72,11 @@ def _value_numbers(x: Floats) -> Indices:
     values, position = np.unique(x, return_inverse=True)
     gaps = np.diff(values[~np.isnan(values)])
     around = ndimage.uniform_filter1d(gaps, _GAPS_AROUND)
+    # A wide gap between two clusters would pass their nearest values off as copies. It lies on one
+    # side of them only, whereas copies have true gaps on both sides.
+    for origin in (-(_GAPS_AROUND // 2), _GAPS_AROUND // 2):
+        one_side = ndimage.uniform_filter1d(gaps, _GAPS_AROUND, origin=origin)
+        around = np.minimum(around, _LOPSIDED * one_side)
     tolerance = np.minimum(_SHARE_OF_GAPS * around, _SHARE_OF_RANGE * gaps.sum())
     is_new = np.ones(len(values), dtype=bool)
     is_new[1 : len(gaps) + 1] = gaps > tolerance

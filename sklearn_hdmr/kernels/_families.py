@@ -252,7 +252,8 @@ class Profile(Family):
 
     The automatic kernel adds one to each input when interactions repeat the shapes of the main
     effects, as they do in a product. g is a quintic B-spline in the input's own units, continued
-    as a straight line for one more width on each side.
+    as a straight line for one more width on each side. If the input has `gaps`, g is on the axis
+    without them.
 
     Parameters
     ----------

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, clone
 
 from ._base import Family, Kernel
 from ._families import Gaussian
+from ._gaps import Gaps
 from ._named import NamedParts
 
 _ORDER_WEIGHT = re.compile(r"order_weight_([1-9]\d*)")
@@ -30,6 +31,10 @@ class InputKernel(BaseEstimator):
         Bounds the warped input, so that a heavy tail neither sets its scale nor swings the
         predictions. Kernels see ``arctan(saturation * z)``, where z is the distance from the
         median in units of half the interquartile range. None learns it, if the tails are heavy.
+    gaps : sequence of (start, end) or None, default=()
+        Stretches to cut out of the input's axis before all else, in its own units and in ascending
+        order. Clusters of values that lie far apart, such as the times of two campaigns, then lie
+        side by side, and the model is level across each gap. None learns them.
 
     Examples
     --------
@@ -38,8 +43,9 @@ class InputKernel(BaseEstimator):
     InputKernel(main=Exponential(), shared=Gaussian(), warp=None)
     """
 
-    # Kernels in saved formats 1 and 2 have no value of their own.
+    # Kernels in saved formats 1 and 2 have no values of their own.
     saturation: float | None = 0.0
+    gaps: Gaps | None = ()
 
     def __init__(
         self,
@@ -47,11 +53,13 @@ class InputKernel(BaseEstimator):
         main: Kernel | None = None,
         warp: float | None = 0.0,
         saturation: float | None = 0.0,
+        gaps: Gaps | None = (),
     ) -> None:
         self.shared = shared
         self.main = main
         self.warp = warp
         self.saturation = saturation
+        self.gaps = gaps
 
     def terms(self) -> list[tuple[Family, bool]]:
         """Return each term, and whether it takes part in interactions."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._typing import Floats
 from ._coordinate import Coordinate
+from ._gaps import cut
 from ._stacks import stack_of
 from ._terms import ABSENCE, InputTerms, Term, presence, view_of, views
 
@@ -18,7 +19,8 @@ class InputBasis:
         self.n_centres = len(centres)
         fields = np.reshape([own.coordinate for own in inputs], (-1, len(Coordinate._fields)))
         self.coordinate = Coordinate(*fields.T[..., None])
-        seen = views(centres.T, self.coordinate)
+        self.gaps = {i: own.gaps for i, own in enumerate(inputs) if len(own.gaps)}
+        seen = self._views(centres)
         self.stacks = []
         for group in _like_terms(inputs):
             positions, terms = np.array(list(group)), list(group.values())
@@ -28,7 +30,7 @@ class InputBasis:
 
     def __call__(self, X: Floats) -> Floats:
         """Return the shared and the main-effect kernels: (2, n_inputs, n_rows, n_centres)."""
-        seen = views(X.T, self.coordinate)
+        seen = self._views(X)
         any_absent = seen[ABSENCE].any()
         kernels = np.zeros((2, X.shape[1], len(X), self.n_centres))
         for stack, positions, view, role in self.stacks:
@@ -37,6 +39,12 @@ class InputBasis:
                 values *= presence(seen, view)[positions, :, None]
             kernels[role, slice(None) if len(positions) == X.shape[1] else positions] += values
         return kernels
+
+    def _views(self, X: Floats) -> tuple[Floats, Floats, Floats]:
+        columns = X.T.copy() if self.gaps else X.T
+        for i, gaps in self.gaps.items():
+            columns[i] = cut(columns[i], gaps)
+        return views(columns, self.coordinate)
 
 
 def _like_terms(inputs: Sequence[InputTerms]) -> list[dict[int, Term]]:

@@ -6,6 +6,7 @@ from .._typing import Floats
 from ._base import Family
 from ._coordinate import Coordinate
 from ._families import Categorical, Missing, Profile
+from ._gaps import cut, cut_measure
 from ._hdmr_kernel import InputKernel
 from ._means import prepared_mean
 from ._measure import Measure
@@ -62,7 +63,8 @@ class InputTerms:
     """The terms of one input that have a weight, under its distribution."""
 
     def __init__(self, kernel: InputKernel, measure: Measure) -> None:
-        self.measure = measure
+        self.measure, self.gaps = measure, () if kernel.gaps is None else kernel.gaps
+        measure = cut_measure(measure, self.gaps)
         self.coordinate = Coordinate.of(measure, kernel.warp or 0.0, kernel.saturation or 0.0)
         measures = self.coordinate.carry(measure), measure, absence_measure(measure)
         self.terms = [
@@ -73,7 +75,7 @@ class InputTerms:
 
     def diagonal(self, x: Floats) -> Floats:
         """Return the shared and the main-effect kernel between each value and itself."""
-        seen, kernels = views(x, self.coordinate), np.zeros((2, len(x)))
+        seen, kernels = views(cut(x, self.gaps), self.coordinate), np.zeros((2, len(x)))
         for term in self.terms:
             view = view_of(term.family)
             own = seen[view]

@@ -64,6 +64,16 @@ def test_a_near_exact_fit_matches_brute_force(ishigami_model):
     assert_matches_brute_force(ishigami_model, [np.pi * nodes] * 3, [weights] * 3, 1e-6)
 
 
+def test_an_input_in_clusters_matches_brute_force(rng):
+    times = rng.random(30) + np.repeat([0, 40, 1000], 10)
+    X = np.column_stack([np.tile(times, 4), rng.random(120)])
+    y = np.sin(4 * (X[:, 0] % 10)) * (1 + X[:, 1]) + (X[:, 0] > 500)
+    model = HDMRKernelSVR(distributions={1: (0, 1)}).fit(X, y)
+    assert len(model.kernel_.inputs["x0"].gaps) == 2
+    nodes, weights = np.polynomial.legendre.leggauss(28)
+    assert_matches_brute_force(model, [times, (nodes + 1) / 2], [np.ones(30), weights], 1e-6)
+
+
 def test_mixed_distributions_match_brute_force(rng):
     distributions = [stats.norm(5, 2), stats.lognorm(0.4), stats.binom(3, 0.3), None]
     X = np.column_stack([*(d.rvs(120, rng) for d in distributions[:3]), rng.integers(3, size=120)])

@@ -9,9 +9,11 @@ from ..._solver import standardisation
 from ..._typing import Indices
 from ..._validation import Rows
 from ...kernels import Categorical, Gaussian, InputKernel
+from ...kernels._gaps import Gaps
 from .._distributions import Input
 from .._model import KernelModel, without_idle_terms
 from .._replicates import held_out_units
+from ._clusters import choose_gaps
 from ._forms import MAX_RICH_INPUTS, choose_form
 from ._knots import resolving_knots
 from ._screening import relevant_inputs
@@ -31,9 +33,11 @@ def learn(
     """
     shuffled = np.random.default_rng(0).permutation(len(rows.y))
     (centre, scale), mean_weight = standardisation(rows.y), float(rows.weights.mean())
-    units = list(map(Unit.of, inputs, template.inputs, rows.X.T))
 
-    def search_on(positions: Indices) -> Search:
+    def units_with(gaps: list[Gaps]) -> list[Unit]:
+        return list(map(Unit.of, inputs, template.inputs, rows.X.T, gaps))
+
+    def search_on(positions: Indices, units: list[Unit]) -> Search:
         # A step costs rows² × inputs.
         size = int(_MAX_ROWS * np.clip(np.sqrt(MAX_RICH_INPUTS / len(positions)), 0.4, 1))
         X, y, weights, _ = rows.take(np.sort(shuffled[:size]))
@@ -54,11 +58,17 @@ def learn(
     kept, given_noise = np.arange(len(inputs)), template.noise
     template = replace(template, noise=given_noise and given_noise / mean_weight)
     if not np.ptp(rows.y):
-        return replace(search_on(kept).untuned(template)[0], noise=given_noise or 1.0)
+        gaps = [() if kernel.gaps is None else kernel.gaps for kernel in template.inputs]
+        model = search_on(kept, units_with(gaps)).untuned(template)[0]
+        return replace(model.with_gaps(gaps), noise=given_noise or 1.0)
+
+    gaps = choose_gaps(template, inputs, lambda gaps: search_on(kept, units_with(gaps)))
+    # The units cut the gaps out of the rows, so the kernels must not do it again while tuning.
+    units, template = units_with(gaps), template.with_gaps([()] * len(inputs))
 
     if auto and len(kept) > MAX_RICH_INPUTS:
-        kept = relevant_inputs(template, search_on(kept))
-    search = search_on(kept)
+        kept = relevant_inputs(template, search_on(kept, units))
+    search = search_on(kept, units)
     if auto:
         best = choose_form(search, template.of_inputs(kept), progress)
         tuned = dict(zip(kept.tolist(), best.model.inputs, strict=True))
@@ -75,7 +85,7 @@ def learn(
         best = search.run(template)
         model = best.model
     noise = (best.likelihood.noise + best.likelihood.jitter) * mean_weight
-    return replace(model, noise=given_noise or noise)
+    return replace(model.with_gaps(gaps), noise=given_noise or noise)
 
 
 def _keep_a_main_effect(kernel: InputKernel, column: Input, weight: float) -> None:

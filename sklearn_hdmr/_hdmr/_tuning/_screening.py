@@ -1,18 +1,16 @@
 """Drop the inert inputs of a wide table, which would cost time and match the noise by chance."""
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from ..._typing import Indices
-from ...kernels import Gaussian
 from .._model import KernelModel
 from ._forms import MAX_RICH_INPUTS, NOISE_FLOOR, stiffened
 from ._search import Optimum, Search
-from ._wiggles import find_wiggles
+from ._wiggles import with_wiggles
 
 _STEPS = 5
 # The share of the inputs that outlast a round, while they are many and once they are few.
@@ -21,10 +19,7 @@ _SURVIVORS, _LATE_SURVIVORS = 0.4, 0.8
 
 def relevant_inputs(plain: KernelModel, search: Search) -> Indices:
     """Return the positions of the inputs to keep: the selection with the most evidence."""
-    template = replace(deepcopy(plain), noise_floor=NOISE_FLOOR)
-    start = deepcopy(template)
-    for position, wiggle in find_wiggles(search, template).items():
-        template.inputs[position].main, start.inputs[position].main = Gaussian(), wiggle
+    template, start = with_wiggles(search, replace(plain, noise_floor=NOISE_FLOOR))
     # A free prior finds inputs that act only together. A stiff one is less misled by noise, and
     # shows whether many faint effects are useful as a whole.
     selections = [

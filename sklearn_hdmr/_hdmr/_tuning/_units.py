@@ -12,6 +12,7 @@ import numpy as np
 
 from ..._typing import Floats
 from ...kernels import InputKernel, Profile
+from ...kernels._gaps import Gaps, cut, cut_measure
 from ...kernels._measure import empirical_measure
 from .._distributions import Input
 
@@ -26,28 +27,31 @@ def rounded(values: Floats) -> Floats:
 
 
 class Unit(NamedTuple):
-    """The origin and the unit in which tuning measures one input."""
+    """The gaps that tuning cuts out of one input, and the origin and unit for what remains."""
 
+    gaps: Gaps
     origin: float = 0.0
     size: float | None = None
-    """None leaves the input as it is."""
+    """None leaves the values as they are."""
 
     @classmethod
-    def of(cls, column: Input, kernel: InputKernel, x: Floats) -> "Unit":
+    def of(cls, column: Input, kernel: InputKernel, x: Floats, gaps: Gaps) -> "Unit":
         """Return the median and the range, unless the kernel reads the input's own values."""
         has_profile = any(isinstance(family, Profile) for family, _ in kernel.terms())
         if column.is_category or np.isnan(x).all() or has_profile:
-            return cls()
-        return cls(float(np.nanmedian(x)), column.measure.high - column.measure.low or 1.0)
+            return cls(gaps)
+        measure = cut_measure(column.measure, gaps)
+        return cls(gaps, float(np.nanmedian(cut(x, gaps))), measure.high - measure.low or 1.0)
 
     def convert(self, x: Floats) -> Floats:
         """Return physical values in this unit."""
+        x = cut(x, self.gaps)
         return x if self.size is None else rounded((x - self.origin) / self.size)
 
     def convert_input(self, column: Input) -> Input:
         """Return the input with its measure in this unit."""
         if self.size is None:
-            return column
+            return replace(column, measure=cut_measure(column.measure, self.gaps))
         old = column.observed or column.measure
         low, high = self.convert(np.array([old.low, old.high])).tolist()
         measure = empirical_measure(self.convert(old.nodes), old.weights)

@@ -1,5 +1,7 @@
 """Find main effects that wiggle, which a search from a smooth start would take for noise."""
 
+from copy import deepcopy
+
 import numpy as np
 from scipy import linalg
 
@@ -33,6 +35,14 @@ def find_wiggles(search: Search, plain: KernelModel) -> dict[int, Gaussian]:
             i, j = np.unravel_index(gains.argmax(), gains.shape)
             found[position] = Gaussian(_LENGTHS[i], weight=float(_WEIGHTS[j]))
     return found
+
+
+def with_wiggles(search: Search, plain: KernelModel) -> tuple[KernelModel, KernelModel]:
+    """Return the template with a main-effect term for each wiggle, and a start that has them."""
+    template, start = deepcopy(plain), deepcopy(plain)
+    for position, wiggle in find_wiggles(search, plain).items():
+        template.inputs[position].main, start.inputs[position].main = Gaussian(), wiggle
+    return template, start
 
 
 def _gains(table: Floats, overlap: Floats, loads: Floats) -> Floats:

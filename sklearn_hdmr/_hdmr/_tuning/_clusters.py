@@ -1,0 +1,76 @@
+"""Find inputs whose values lie in tight clusters, and learn whether to cut out the gaps.
+
+A length scale cannot both resolve a cluster and span a gap a thousand times as wide. But clusters
+may also be the levels of a design, measured with some error, and then only the gaps matter. So the
+evidence decides.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..._typing import Floats, Indices
+from ...kernels._gaps import Gaps
+from ...kernels._measure import Measure
+from .._distributions import Input
+from .._model import KernelModel
+from ._comparison import MARGIN
+from ._forms import NOISE_FLOOR
+from ._search import Search
+from ._wiggles import with_wiggles
+
+# In widths of a typical cluster: the least gap that is cut, and what is left of it on each side,
+# for new rows just beyond a cluster and for the change from one cluster to the next.
+_WIDE, _LEFT = 3.0, 1.0
+# Fewer values than this lie close together by chance.
+_CLUSTER_SIZE = 5
+
+
+def choose_gaps(
+    template: KernelModel, inputs: list[Input], search_with: Callable[[list[Gaps]], Search]
+) -> list[Gaps]:
+    """Return each input's gaps: those given, or else the wide ones if cutting them clearly pays."""
+    chosen: list[Gaps] = [
+        wide_gaps(column.observed or column.measure) if kernel.gaps is None else kernel.gaps
+        for kernel, column in zip(template.inputs, inputs, strict=True)
+    ]
+    offered = [i for i, kernel in enumerate(template.inputs) if kernel.gaps is None and chosen[i]]
+    if not offered:
+        return chosen
+
+    def loss(gaps: list[Gaps]) -> float:
+        search = search_with(gaps).coarse()
+        trial, start = with_wiggles(search, replace(template, noise_floor=NOISE_FLOOR))
+        return search.run(trial, *search.head_start(trial, start)).loss
+
+    best = loss(chosen)
+    for i in offered:
+        uncut = [*chosen[:i], (), *chosen[i + 1 :]]
+        if (found := loss(uncut)) < best + MARGIN:
+            chosen, best = uncut, found
+    return chosen
+
+
+def wide_gaps(measure: Measure) -> Gaps:
+    """Return the empty stretches that dwarf the clusters between them, less a margin."""
+    nodes, steps = measure.nodes, np.diff(measure.nodes)
+    breaks = np.sort(np.argsort(-steps, kind="stable")[: len(nodes) // _CLUSTER_SIZE])
+    # Dropping a break joins two clusters, beside which further breaks may no longer be wide.
+    while not (is_wide := steps[breaks] > _WIDE * (width := _typical_width(nodes, breaks))).all():
+        breaks = breaks[is_wide]
+    # The scattered values of a heavy tail are no second cluster: the saturation deals with them.
+    masses = np.sort(np.add.reduceat(measure.weights, np.r_[0, breaks + 1]))
+    if not len(breaks) or masses[-2] < (_CLUSTER_SIZE - 0.5) * np.median(measure.weights):
+        return ()
+    # Past a lone value, the range reaches as far again as the gap before it.
+    values = np.r_[measure.low, nodes, measure.high]
+    wide = np.flatnonzero(np.diff(values) > _WIDE * width)
+    starts, ends = values[wide] + _LEFT * width, values[wide + 1] - _LEFT * width
+    return tuple(zip(starts.tolist(), ends.tolist(), strict=True))
+
+
+def _typical_width(nodes: Floats, breaks: Indices) -> float:
+    """Return the median, over the nodes, of the width of a node's cluster."""
+    first, last = np.r_[0, breaks + 1], np.r_[breaks, len(nodes) - 1]
+    return float(np.median(np.repeat(nodes[last] - nodes[first], last - first + 1)))
