@@ -66,10 +66,10 @@ def _without_memorising(challenger: Optimum, holder: Optimum) -> Optimum:
     """Return the challenger, less what it may have gained by memorising rows."""
     new, old = challenger.squared_errors, holder.squared_errors
     is_surprise = old > _SURPRISE
-    if is_surprise.sum() > challenger.n_effective:
-        return challenger
-    credited = np.where(is_surprise, np.clip(old, new, _MEMORISED * new), new)
-    return replace(challenger, squared_errors=credited)
+    # Each parameter can memorise one surprise. The doubt fades as they come to be twice as many.
+    doubt = np.clip(2 - is_surprise.sum() / max(challenger.n_effective, 1), 0, 1)
+    regained = np.clip(old, new, _MEMORISED * new) - new
+    return replace(challenger, squared_errors=new + doubt * is_surprise * regained)
 
 
 def _optimism(form: Optimum) -> float:
