@@ -7,7 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from ..._runtime import Progress
-from ...kernels import Categorical, Exponential, Gaussian, InputKernel, Kernel, Matern, Polynomial
+from ...kernels import (
+    Categorical,
+    Exponential,
+    Gaussian,
+    InputKernel,
+    Kernel,
+    Matern,
+    Polynomial,
+    Profile,
+)
 from .._model import KernelModel, plain_kernel
 from ._comparison import MARGIN, carries_over, is_beyond_doubt, likeliest, predicts_better
 from ._profiles import with_profiles
@@ -22,6 +31,9 @@ _SHARED_FREEDOM = 0.8
 # The least noise of a stiff form, as a share of its mean squared leave-one-out error. Without it,
 # the evidence would have the kernel pass through a jump or through skewed noise.
 NOISE_FLOOR, _LOWER_NOISE_FLOOR = 0.7, 0.3
+# In log evidence. The additive form holds the linear one and loses little if that is right, so it
+# takes a near tie.
+_TIE = 0.5
 _PROFILE_ROUNDS = 2
 # A term goes if it has less information than this, and a warp if it is within two standard errors.
 _MIN_INFORMATION = 0.3
@@ -64,16 +76,25 @@ def _best_stiff_form(search: Search, plain: KernelModel) -> Optimum:
         plain_kernel(own.column, InputKernel(Polynomial(1), saturation=own.line_saturation))
         for own in search.knots
     ]
-    best = search.run(replace(additive, inputs=lines))
-    for challenger in (search.run(additive), interacting):
-        if predicts_better(challenger, best):
-            best = challenger
-    if best is not interacting:
-        return best
+    linear = search.run(replace(additive, inputs=lines))
+    curved = search.run(_with_lines(search, additive))
+    simpler = linear if linear.loss < curved.loss - _TIE else curved
+    if not predicts_better(interacting, simpler):
+        return simpler
     # Where rows are sparse, much of the error is not noise.
     closer = replace(template, noise_floor=_LOWER_NOISE_FLOOR)
-    challenger = search.run(closer, best.model, best.likelihood.noise)
-    return challenger if predicts_better(challenger, best) else best
+    challenger = search.run(closer, interacting.model, interacting.likelihood.noise)
+    return challenger if predicts_better(challenger, interacting) else interacting
+
+
+def _with_lines(search: Search, template: KernelModel) -> KernelModel:
+    """Add to each main effect a line in the input's own values, which no warp bends."""
+    template = deepcopy(template)
+    for kernel, own in zip(template.inputs, search.knots, strict=True):
+        if own.is_curve:
+            x = np.linspace(np.nanmin(own.values), np.nanmax(own.values), 6)
+            kernel.main = Profile.through(x, np.linspace(-1, 1, 6))
+    return template
 
 
 def _unwarped(search: Search, plain: KernelModel, family: Kernel) -> KernelModel:

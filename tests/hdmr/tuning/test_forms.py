@@ -75,6 +75,20 @@ def test_a_line_through_a_heavy_tail_stays_bounded(rng):
     assert np.abs(HDMRKernelSVR().fit(X, y).predict([[1e9, -1e9]]) - y.mean()) < 3 * np.ptp(y)
 
 
+def test_a_skewed_input_keeps_its_line_beside_a_curved_effect(rng):
+    def function(X):
+        return X[:, 0] + 2 * np.sin(5 * X[:, 1])
+
+    slopes = []
+    for _ in range(6):
+        X = np.column_stack([rng.lognormal(0, 1, (100, 1)), rng.random((100, 3))])
+        model = HDMRKernelSVR().fit(X, function(X) + rng.normal(0, 1, 100))
+        Z = np.full((2, 4), 0.5)
+        Z[:, 0] = X[:, 0].max() * np.array([1, 1.8])
+        slopes.append(np.diff(model.predict(Z)) / np.diff(function(Z)))
+    assert np.median(slopes) == pytest.approx(1, abs=0.15)
+
+
 @pytest.mark.parametrize("decades", [1, 2, 3, 4, 5, 6, 9])
 def test_a_log_uniform_input_is_fitted_over_any_span(decades, rng):
     exponents = rng.random((1100, 2))
