@@ -85,6 +85,30 @@ def test_multiscale_displays_look_inside_a_search(wave, make):
     assert_allclose([mark[0, 0] for mark in marks], 1 / (6 * selector.scales_))
 
 
+def test_a_signal_with_dates_is_drawn_in_units_of_time(rng):
+    hours = np.r_[0:300, 340:600]
+    X = pd.DataFrame({PRICE: pd.Timestamp("2024-03-01") + pd.to_timedelta(hours, "h")})
+    y = rng.normal(np.sin(2 * np.pi * hours / 24) + 3 * (hours > 150), 0.1)
+    model = HierarchicalSVR().fit(X, np.c_[y, -y])
+
+    fit = plots.FitDisplay.from_estimator(model, X, np.c_[y, -y], target=1)
+    mean, std = model.predict(pd.DataFrame({PRICE: fit.grid}), return_std=True)
+    assert_allclose(fit.ax_.lines[1].get_ydata(), mean[:, 1], atol=1e-6)
+    assert_allclose(fit.half_width, 1.959964 * std[:, 1], rtol=1e-4)
+    assert_allclose(fit.residual_ax_.lines[0].get_ydata(), -y - model.predict(X)[:, 1], atol=1e-9)
+
+    rows = [
+        t.get_text() for t in plots.LayersDisplay.from_estimator(model, X).ax_.get_yticklabels()
+    ]
+    assert rows[0] == "49.9 d"
+    assert rows[-1] == "jumps"
+    assert {"period 1 d", "period 24 h"} & set(rows)
+    ax = plots.SpectrumDisplay.from_estimator(model).ax_
+    assert_allclose(ax.lines[-1].get_xdata()[0], 1 / 86400, rtol=1e-3)
+    assert "1 d" in [tick.get_text() for tick in ax.get_xticklabels()]
+    assert "noise floor" in ax.get_legend_handles_labels()[1]
+
+
 def test_the_wrong_estimator_and_a_missing_matplotlib_are_explained(fitted, monkeypatch):
     with pytest.raises(TypeError, match="needs a fitted HierarchicalSVR"):
         plots.LayersDisplay.from_estimator(*fitted)

@@ -23,6 +23,7 @@ from .._typing import Floats, Indices
 from .._validation import (
     Regressor,
     Rows,
+    check_flag,
     flatten_round_off,
     given_positions,
     merged_rows,
@@ -167,8 +168,7 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         C = number_or_auto("C", self.C, 0)
         epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
         settings = Settings(clone(self.kernel, safe=False), self.max_order, C, epsilon)
-        if not isinstance(self.robust, bool | np.bool_):
-            raise ValueError(f"robust must be True or False; got {self.robust!r}.")
+        check_flag("robust", self.robust)
         rows, places, design, inputs = self._read_training_data(X, y, sample_weight)
         observed = observations(rows)
         pairs = zip(inputs, observed.X.T, strict=True)

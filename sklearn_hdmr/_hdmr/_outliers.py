@@ -3,15 +3,13 @@
 No test can tell such a row from a rare event, so only `robust=True` acts on what this one finds.
 """
 
-import warnings
-
 import numpy as np
 from scipy import spatial, stats
 
 from .._runtime import Progress
 from .._solver import standardisation
 from .._typing import Floats, Indices, Mask
-from .._validation import Rows, given_positions
+from .._validation import Rows, given_positions, warn_of_far_rows
 from ._distributions import Input
 from ._fitting import Fit, Settings, fit_rows
 
@@ -68,16 +66,7 @@ def outlying(fit: Fit, rows: Rows, negligible: float = 0.0) -> Mask:
 def warn_of_outliers(fit: Fit, rows: Rows, places: Indices) -> None:
     """Say which rows of the caller's data were kept, in spite of errors large enough to matter."""
     found = outlying(fit, rows, _NEGLIGIBLE * standardisation(rows.y)[1])
-    if not len(positions := given_positions(found, places)):
-        return
-    listed = ", ".join(map(str, positions[:20])) + (", …" if len(positions) > 20 else "")
-    warnings.warn(
-        f"y is far from what the other rows predict in {len(positions)} of the rows, at the "
-        f"positions [{listed}]. They were kept, as rare events and skewed noise should be. If they "
-        "are errors, correct them, or pass robust=True to leave them out.",
-        UserWarning,
-        stacklevel=3,
-    )
+    warn_of_far_rows(given_positions(found, places))
 
 
 def _neighbours(fit: Fit, X: Floats, chosen: Mask) -> Indices:

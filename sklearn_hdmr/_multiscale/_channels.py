@@ -80,6 +80,8 @@ def mixture(data: Neighbours, Y: Floats, noise: Floats | None = None) -> Mixture
     loadings = (sizes * (1 - inflation))[:, None] * directions[kept] * units
     modes = modes[:, kept] / sizes
     rest = np.sqrt(data.counts @ (Y - modes @ loadings) ** 2 / data.counts.sum())
+    if noise is not None:
+        rest = np.sqrt(np.maximum(noise**2 - (loadings**2).T @ sizes**-2, 0))
     return Mixture(
         modes, loadings * ranges, offsets, rest * ranges, None if noise is None else 1 / sizes
     )

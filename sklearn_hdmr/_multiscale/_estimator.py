@@ -97,7 +97,7 @@ class HierarchicalSVR(Regressor, Versioned):
         and `period`, in the units of `scales_`; the RMS `amplitude`; and `damping`, the rate at
         which the amplitude decays.
     jumps_ : ndarray of shape (n_jumps,)
-        Where the signal jumps, midway between two samples. They are dates if x is.
+        Where the signal jumps, midway between two samples. For dates they are dates, in UTC.
     noise_ : float or ndarray of shape (n_targets,)
         The median standard deviation of the noise. NaN under the published rule.
     epsilon_ : float or ndarray of shape (n_targets,)
@@ -307,7 +307,7 @@ class HierarchicalSVR(Regressor, Versioned):
             width, scales, is_tone = read_layers(rows)
             origin[:], stretch[width:] = 0, 0
         else:
-            scales = check_scales(self.scales)
+            scales = check_scales(self.scales, all(c["kind"] != "number" for c in self._columns))
             is_tone = np.zeros(len(scales), dtype=bool)
         is_tone = is_tone & (not is_published(self.rule))
         self.scales_, self.layer_kinds_ = scales, np.where(is_tone, "tone", "bumps")

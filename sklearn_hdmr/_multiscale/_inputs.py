@@ -116,13 +116,13 @@ def is_published(rule: Any) -> bool:
     return rule == "published"
 
 
-def check_scales(scales: Any) -> Floats:
-    """Return scales as floats, from coarse to fine."""
+def check_scales(scales: Any, is_time: bool = False) -> Floats:
+    """Return scales as floats, from coarse to fine. Timedeltas become seconds."""
     values = np.atleast_1d(scales)
-    if values.dtype.kind == "m" or (
-        values.size and all(isinstance(v, timedelta) for v in values.flat)
-    ):
-        values = np.array([value / np.timedelta64(1, "s") for value in values])
+    if values.dtype.kind == "m" or any(isinstance(value, timedelta) for value in values.flat):
+        if not is_time:
+            raise ValueError("scales holds timedeltas, but X holds numbers. Give them in its units.")
+        values = values.astype("m8[ns]") / np.timedelta64(1, "s")
     if values.dtype.kind not in "iuf" or values.ndim != 1 or not len(values):
         raise ValueError(
             'scales must be "fft", "dmd", "precomputed", a scale selector, or a list of numbers '

@@ -10,16 +10,19 @@ from scipy import ndimage, signal
 
 from .._typing import Floats
 from ._neighbours import Neighbours
-from ._spectra import average_repeats
+from ._spectra import Tones, average_repeats, find_tones
 
 # The samples on each side of a jump
 _HALF_WIDTHS = 2 ** np.arange(2, 11)
-# In χ²: what a step must gain on top of 2 log n, and what a richer shape must gain over a step.
-_MARGIN, _RICHER_MARGIN = 8.0, 9.0
+# In χ²: what a step must gain on top of 2 log n, and what a sample partway up, or a smooth edge,
+# must gain over a step.
+_MARGIN, _RICHER_MARGIN, _EDGE_MARGIN = 8.0, 9.0, 6.0
 # A quintic leaves this share of what a step gains over a quadratic.
 _BEYOND_QUINTIC = 0.39
 # What a step may leave unexplained beyond the noise, as a share of its height
 _MISFIT = 0.02
+# More tones than this are not searched for a second time, which would cost more than it mends.
+_FEW_TONES = 12
 
 
 def find_jumps(data: Neighbours, least: float, is_stated: bool = False) -> tuple[Floats, Floats]:
@@ -55,6 +58,34 @@ def find_jumps(data: Neighbours, least: float, is_stated: bool = False) -> tuple
         order = order[np.diff(starts[order], prepend=-np.inf) >= 2]
         starts, heights = starts[order], heights[order]
     return starts, heights
+
+
+def tones_beside_jumps(
+    data: Neighbours, threshold: float, guesses: list[tuple[float, float]]
+) -> np.ndarray:
+    """Return the table of tones, less any that only spell out fewer jumps or pulses."""
+    signal = average_repeats(data.X[:, 0], data.y, data.weights)
+    tones = find_tones(signal, threshold, guesses)
+
+    def without(jumps: tuple[Floats, Floats]) -> Tones:
+        rest = signal._replace(y=signal.y - staircase(len(signal.y), *jumps))
+        return find_tones(rest, threshold * np.ptp(signal.y) / (np.ptp(rest.y) or 1.0), guesses)
+
+    least = data.rounding + 1e-12
+    if len(tones.rates) > 1 and len((jumps := find_jumps(data, least))[0]):
+        fewer, n_tones = without(jumps), np.inf if tones.is_full() else len(tones.rates)
+        if len(jumps[0]) / 2 + len(fewer.rates) < n_tones and not fewer.is_full():
+            return _table(fewer)
+    # Jumps that the tones had hidden have bent their frequencies.
+    if 0 < len(tones.rates) <= _FEW_TONES:
+        rest = data.y - tones.total()[signal.x.searchsorted(data.X[:, 0])]
+        if len((jumps := find_jumps(data.with_target(rest), least))[0]):
+            tones = without(jumps)
+    return _table(tones)
+
+
+def _table(tones: Tones) -> np.ndarray:
+    return tones.table()[: 0 if tones.are_pulses() else None]
 
 
 def staircase(n_samples: int, starts: Floats, heights: Floats) -> Floats:
@@ -128,7 +159,7 @@ def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Fl
     for width in 2.0 ** np.arange(np.log2(size) - 1):
         for centre in (-0.5, 0, 0.5) if is_jump.any() else ():
             smooth = fit(np.tanh((offsets - 0.5 - shift[:, None]) / width + centre))[1]
-            is_jump &= smooth < gain + _RICHER_MARGIN * noise
+            is_jump &= smooth < gain + _EDGE_MARGIN * noise
     curved = ((residual[:, None] @ quintics) ** 2).sum(axis=(1, 2))
     return (
         start + shift,

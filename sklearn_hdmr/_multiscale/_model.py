@@ -50,8 +50,8 @@ def adaptive_model(
         progress.stage("layers")
         own = plan._replace(
             # The tube of a mode is the widest that keeps its part of each channel within ε.
-            epsilon=epsilon / np.abs(loadings).max() if epsilon and loadings.any() else 0.0,
-            noise=None if mixed.noise is None else float(mixed.noise[number]),
+            epsilon=min(epsilon / np.abs(loadings).max(), 1e6) if epsilon and loadings.any() else 0.0,
+            noise=None if mixed.noise is None else min(float(mixed.noise[number]), 1e6),
             on_step=progress.step,
         )
         fits.append(adaptive_fit(data.with_target(y), own))

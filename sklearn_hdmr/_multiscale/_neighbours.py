@@ -1,7 +1,7 @@
 """What the neighbours of each row tell without a model: copies, spikes, and the size of the noise."""
 
 from copy import copy
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -90,7 +90,7 @@ class Neighbours:
     @cached_property
     def distances(self) -> Floats:
         """The distance to each of the `near` rows."""
-        return np.sqrt(sum((x[self.near] - x) ** 2 for x in self.X.T))
+        return reduce(np.hypot, (np.abs(x[self.near] - x) for x in self.X.T))
 
     @cached_property
     def spacing(self) -> Floats:
@@ -123,17 +123,24 @@ class Neighbours:
         """The square of the largest error that rounding can have made in y, or else zero.
 
         On a slow signal those errors run together, and would pass for detail if they were given
-        only their variance. A y of very few levels is taken to be a count or a state, and exact.
+        only their variance. A y of very few levels is taken to be exact, and so is one that neither
+        flickers between levels nor passes through them at a steady pace.
         """
         values = np.unique(self.y)
-        return float(np.diff(values).min() / 2) ** 2 if 6 < len(values) <= len(self.y) / 2 else 0.0
+        if not 6 < len(values) <= len(self.y) / 2:
+            return 0.0
+        before, after = self.y[self.near[:2]]
+        runs = np.diff(np.flatnonzero(np.diff(self.y)))
+        flickers = np.sum((before == after) & (before != self.y)) > 0.1 * len(runs)
+        is_steady = len(runs) > 16 and np.median(np.abs(np.diff(np.log(runs)))) < 0.35
+        return float(np.diff(values).min() / 2) ** 2 if flickers or is_steady else 0.0
 
     def noise(self, y: Floats, tail: "Tail") -> Floats:
         """Return the variance of the noise at each row, for a weight of 1.
 
         Misfits far above those around are taken for signal, unless they are within the tail.
         """
-        n_patches = max(len(y) // _PATCH, 1)
+        n_patches = max(len(y) // _PATCH, min(len(y) // 16, 6), 1)
         patch = np.arange(len(y)) * n_patches // len(y)
         rows = np.arange(len(y) // n_patches) + patch.searchsorted(np.arange(n_patches))[:, None]
         squares, counts = (self._contrasts @ y)[rows] ** 2, self.counts[rows]
@@ -156,7 +163,7 @@ class Neighbours:
         """Judge the tail of the noise by the lone values that are too common to be events."""
         if len(self.near) < 4:
             return Tail()
-        around = y[self.near]
+        around = y[self.near[:6]]
         low, high = around.min(axis=0), around.max(axis=0)
         lone = (np.maximum(low - y, y - high) - (high - low)).clip(0) * np.sqrt(self.weights)
         rank = len(y) - 3 - int(_COMMON * len(y))
@@ -164,15 +171,16 @@ class Neighbours:
         if not size:
             return Tail()
         noise = self.noise(y, Tail(size))
-        typical = ndimage.median_filter(noise[::_PATCH], 7, mode="mirror").repeat(_PATCH)[: len(y)]
+        stride = min(_PATCH, 1 + len(y) // 16)
+        typical = ndimage.median_filter(noise[::stride], 7, mode="nearest").repeat(stride)[: len(y)]
         lone /= np.sqrt(np.where(typical > 0, typical, noise.mean() or 1.0))
         common = float(np.partition(lone, rank)[rank])
         # The further the common values reach, the faster the rare ones outgrow them.
         reach = min(10 * common * max(common / 1.5, 1), 1.3 * float(lone.max()) + 6)
         return Tail(size, np.sqrt(max(reach**2 - 36, 0)))
 
-    def spikes(self) -> Mask:
-        """Find the rows that stand far outside their neighbours, none of which leans their way."""
+    def spikes(self, least: float) -> Mask:
+        """Find the lone rows that lie beyond their neighbours by `least` standard deviations."""
         y, found = self.y.copy(), np.zeros(len(self.y), dtype=bool)
         if len(y) < 3 * len(self.near):
             return found
@@ -181,12 +189,14 @@ class Neighbours:
         noise = np.sqrt(np.maximum(self.noise(y, Tail()), step**2 / 2)) / np.minimum(
             root_weights, 1
         )
-        skipped = len(self.near) // 6
+        skipped, widths = len(self.near) // 6, np.full(len(y), 2.0)
+        # At an end of a signal, a slope alone puts a row beyond its neighbours.
+        widths[[0, -1]] *= 2.5 if self.X.shape[1] == 1 else 1
         # Again, because a spike can hide among others.
         for _ in range(3):
             around = _sorted(y, self.near)
             low, level, high = around[skipped], around[len(around) // 2], around[-1 - skipped]
-            is_far = np.maximum(low - y, y - high) > np.maximum(2 * (high - low), 4.5 * noise)
+            is_far = np.maximum(low - y, y - high) > np.maximum(widths * (high - low), least * noise)
             # A narrow peak moves several rows around it, and one beside it leans its way.
             height = y - level
             moves = (y[self.near] - level) * np.sign(height)
@@ -203,10 +213,11 @@ class Neighbours:
     def _contrasts(self) -> sparse.csr_array:
         """For each row, a sum over its neighbours that ignores smooth trends, of unit variance."""
         (n_rows, n_inputs), index = self.X.shape, np.arange(len(self.y))
-        if len(self.near) < _n_neighbours(n_inputs):
+        if n_rows < (3 if n_inputs == 1 else _n_neighbours(n_inputs) + 1):
             return sparse.csr_array((n_rows, n_rows))
         if n_inputs == 1:
-            rows = index.clip(2, n_rows - 3) + np.arange(-2, 3)[:, None]
+            size = min(5, n_rows // 2 + 2)
+            rows = (index - size // 2).clip(0, n_rows - size) + np.arange(size)[:, None]
             values = _divided_differences(self.X[rows, 0])
         else:
             rows = np.vstack([index, self.near])

@@ -15,14 +15,13 @@ from .._validation import Rows, check_number, number_or_auto
 from ._axes import isotropic_factors, logarithmic_unit, warped
 from ._channels import mixture, observe
 from ._inputs import check_scales, equal_spread, is_published, read_points, read_training_rows
-from ._jumps import find_jumps, staircase
+from ._jumps import tones_beside_jumps
 from ._neighbours import MAX_FIELD_INPUTS, Neighbours, nearest_rows
 from ._spectra import (
     TONE,
     Signal,
     average_repeats,
     critical_scale,
-    find_tones,
     ladder,
     merged_tones,
     thinned_scales,
@@ -121,7 +120,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
                 continue
             own, guesses = self._read_spectrum(signal, float(np.median(noise)), threshold)
             finest = min(finest, own, critical_scale(signal, noise, threshold))
-            table = _tone_table(data.with_target(modes[:, number]), signal, threshold, guesses)
+            table = tones_beside_jumps(data.with_target(modes[:, number]), threshold, guesses)
             table["amplitude"] *= np.hypot.reduce(loadings[number]) / np.sqrt(Y.shape[1])
             tables.append(table)
         self.tones_ = merged_tones(tables, span)
@@ -200,20 +199,6 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         super().__setstate__(state)
 
 
-def _tone_table(
-    data: Neighbours, signal: Signal, threshold: float, guesses: list[tuple[float, float]]
-) -> np.ndarray:
-    """Return the tones, less any that only spell out what fewer jumps or bumps would describe."""
-    tones = find_tones(signal, threshold, guesses)
-    if len(tones.rates) > 1 and len((jumps := find_jumps(data, data.rounding + 1e-12))[0]):
-        rest = signal._replace(y=signal.y - staircase(len(signal.y), *jumps))
-        fewer = find_tones(rest, threshold * np.ptp(signal.y) / (np.ptp(rest.y) or 1.0), guesses)
-        n_tones = np.inf if tones.is_full() else len(tones.rates)
-        if len(jumps[0]) / 2 + len(fewer.rates) < n_tones and not fewer.is_full():
-            tones = fewer
-    return tones.table()[: 0 if tones.are_pulses() else None]
-
-
 def _signal_and_noise(data: Neighbours) -> tuple[Signal, Floats]:
     """Return the means at distinct x, and there the variance of a row of weight 1."""
     signal = average_repeats(data.X[:, 0], data.y, data.weights)
@@ -222,10 +207,13 @@ def _signal_and_noise(data: Neighbours) -> tuple[Signal, Floats]:
 
 
 def _spatial_ladder(points: Floats, decay: float) -> Floats:
-    """Return scales from twice the usual distance between points down to the nearest ones."""
+    """Return scales from far above the usual distance between points down to the nearest ones.
+
+    The widest layers are nearly planes.
+    """
     distinct = np.unique(points, axis=0) / points.max()
     probes = distinct[np.random.default_rng(0).permutation(len(distinct))[:1000]]
     nearest = nearest_rows(distinct, 2, probes)[0][:, 1]
     usual = float(np.sqrt(2 * distinct.var(axis=0).sum()))
     finest = np.clip(0.7 * float(np.median(nearest)), 1e-5 * usual, 2 * usual / decay)
-    return points.max() * ladder(2 * usual, finest, decay)
+    return points.max() * ladder(16 * usual, finest, decay)

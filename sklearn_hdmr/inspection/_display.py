@@ -80,7 +80,7 @@ def span_label(span: float, is_time: bool) -> str:
     """Return a distance along x as text. Seconds are given in the largest unit that fits."""
     if not is_time:
         return f"{span:.3g}"
-    unit = max(TIME_UNITS, key=lambda name: TIME_UNITS[name] * (TIME_UNITS[name] < 1.01 * span))
+    unit = max(TIME_UNITS, key=lambda name: TIME_UNITS[name] * (TIME_UNITS[name] < 1.0005 * span))
     return f"{span / TIME_UNITS[unit]:.3g} {unit}"
 
 

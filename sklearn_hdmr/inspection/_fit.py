@@ -1,10 +1,12 @@
 """The display of a signal, its fit and its residuals."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
+from sklearn.utils import check_consistent_length
 
 from .._multiscale import HierarchicalSVR, read_points
 from .._table import decode, feature_names
@@ -89,6 +91,8 @@ class FitDisplay(Display):
         model, X = unwrap(estimator, HierarchicalSVR, X)
         column = signal_column(model, "Use scikit-learn's PredictionErrorDisplay.")
         values, weights = weighted_target(y, None, multi_output=True)
+        check_consistent_length(X, values)
+        check_number("target", target, 0, values[0].size, closed=True, kind=Integral)
         values = values.reshape(len(values), -1)[weights > 0, target]
         points = read_points(model, X)[weights > 0]
         x = points[:, column]

@@ -7,6 +7,8 @@ import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.pipeline import make_pipeline
 
 from sklearn_hdmr import FFTScaleSelector, HierarchicalSVR
@@ -59,9 +61,10 @@ def test_awkward_noise_is_not_fitted(rng):
     for noise in (
         0.07 * rng.standard_t(3, n),
         rng.normal(0, 0.02 + 0.2 * GRID[:, 0]),
-        rng.normal(0, 0.1, n) + 50 * (rng.random(n) < 0.02),
     ):
         assert error(HierarchicalSVR().fit(GRID, truth + noise), "smooth") < 0.025
+    spiked = rng.normal(truth, 0.1) + 50 * (rng.random(n) < 0.02)
+    assert error(HierarchicalSVR(robust=True).fit(GRID, spiked), "smooth") < 0.025
     assert rms(HierarchicalSVR().fit(GRID, rng.normal(size=n)).predict(GRID)) < 0.1
 
 
@@ -80,6 +83,26 @@ def test_given_scales_and_epsilon_and_far_clusters():
     X, y = np.r_[GRID, GRID + 1000], np.tile(FIELDS["smooth"](*GRID.T), 2)
     model = HierarchicalSVR([0.2, 0.1, 0.05, 1e-12], epsilon=0.05).fit(X, y)
     assert 0.04 < np.abs(model.predict(X) - y).max() < 0.06
+
+
+def test_a_layer_too_fine_for_the_span_is_reported():
+    X, y = np.r_[GRID[::9], GRID[::9] + 1e6], np.tile(FIELDS["smooth"](*GRID[::9].T), 2)
+    with pytest.warns(UserWarning, match="layers from number 1 on are flat"):
+        HierarchicalSVR([1e3, 0.3]).fit(X, y)
+
+
+def test_a_sparse_oblong_map_is_near_kriging_with_the_true_kernel(rng):
+    kernel, ratios = Matern(0.6, nu=2.5), []
+    for _ in range(3):
+        X = rng.random((700, 2)) * [1.7, 1]
+        truth = np.linalg.cholesky(kernel(X) + 1e-9 * np.eye(700)) @ rng.normal(size=700)
+        y = rng.normal(truth[:150], 0.02)
+        best = GaussianProcessRegressor(kernel, alpha=0.02**2, optimizer=None)
+        errors = [
+            rms(m.fit(X[:150], y).predict(X[150:]) - truth[150:]) for m in (HierarchicalSVR(), best)
+        ]
+        ratios.append(np.divide(*errors))
+    assert np.mean(ratios) < 1.3
 
 
 def test_a_field_is_saved_and_predicts_row_by_row(rng):

@@ -85,7 +85,8 @@ def test_transform_gives_named_blocks(wave):
     selector = FFTScaleSelector().set_output(transform="pandas").fit(X, wave[1])
     blocks = selector.transform(X)
     assert list(blocks)[:2] == ["time_layer0", "time_layer1"]
-    assert_allclose(blocks, wave[0] / selector.scales_, atol=1e-12)
+    signs = np.where(selector.layer_kinds_ == "tone", -1, 1)
+    assert_allclose(blocks, signs * wave[0] / selector.scales_, atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -95,3 +96,10 @@ def test_transform_gives_named_blocks(wave):
 def test_bad_parameters_are_named(wave, params):
     with pytest.raises(ValueError, match=next(iter(params))):
         DMDScaleSelector(**params).fit(*wave)
+
+
+def test_the_one_block_of_a_single_tone_is_accepted():
+    X, y = T[:, None], np.sin(20 * np.pi * T)
+    steps = FFTScaleSelector(rule="published"), HierarchicalSVR("precomputed", rule="published")
+    assert make_pipeline(*steps).fit(X, y).score(X, y) > 0.99
+    assert steps[0].n_layers_ == 1

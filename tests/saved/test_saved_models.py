@@ -68,6 +68,21 @@ def test_an_older_model_has_the_newer_attributes_and_refits(folder, table):
     assert model.fit(*table).score(*table) > 0.9
 
 
+@pytest.mark.parametrize("folder", ["format_1", "format_2"])
+@pytest.mark.parametrize("name", ["signal", "published", "points"])
+def test_older_layers_have_the_newer_methods_and_refit(folder, name, wave):
+    record = joblib.load(Path(__file__).parent / folder / f"hierarchical_{name}.joblib")
+    model, X = record["model"], pd.DataFrame(record["probe"])
+    assert (model.robust, model.outliers_.size, model.tones_.size) == (False, 0, 0)
+    assert_allclose(model.predict_layers(X).sum(axis=1), record["output"], atol=1e-8)
+    step = np.eye(X.shape[1])[0] * 1e-5
+    slope = (model.predict(X + step) - model.predict(X - step)) / 2e-5
+    assert_allclose(model.predict_gradient(X)[:, 0], slope, rtol=1e-4, atol=1e-4)
+    with pytest.raises(ValueError, match="Fit it again"):
+        model.predict(X, return_std=True)
+    assert model.fit(*wave).score(*wave) > 0.9
+
+
 def test_a_newer_format_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(_runtime, "FORMAT_VERSION", 999)

@@ -46,6 +46,7 @@ def cases():
     points = dict(zip("abc", X.T, strict=True))
     u, v = rng.random((2, 2100))
     field = np.sin(30 * u * v) * (u > 0.8) * (v > 0.8) + rng.normal(0, 0.02, 2100)
+    cycle = np.sin(40 * t) + 3 * (t > 1.2) + rng.normal(0, 0.05, 150)
     return {
         "hdmr_kernels": (HDMRKernelSVR(kernel, distributions=declared), points, y),
         "hdmr_robust": (
@@ -55,6 +56,7 @@ def cases():
         ),
         "hdmr_table": (HDMRKernelSVR(), table, y),
         "hierarchical_signal": (HierarchicalSVR(), signal, wave),
+        "hierarchical_cycles": (HierarchicalSVR(), signal, np.c_[cycle, wave, 2 * wave]),
         "hierarchical_published": (HierarchicalSVR([0.5, 0.1], rule="published"), signal, wave),
         "hierarchical_points": (HierarchicalSVR(), points, y),
         "hierarchical_field": (HierarchicalSVR([0.04]), {"u": u, "v": v}, field),
@@ -74,5 +76,6 @@ if __name__ == "__main__":
         record["output"] = getattr(model, method)(pd.DataFrame(probe))
         if isinstance(model, HDMRKernelSVR):
             record["total_order"] = model.sobol_indices().total_order
+        if method == "predict" and getattr(model, "rule", "") != "published":
             record["std"] = model.predict(pd.DataFrame(probe), return_std=True)[1]
         joblib.dump(record, folder / f"{name}.joblib", compress=9)

@@ -46,7 +46,7 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
         parts += fastest_band(stages, *finest[0])
 
     # What the joint layers leave to finer ones is noise to them, whatever the user has stated.
-    noise = None if plan.noise and not layers else Noise(data, stages.noise, stages.tail.reach)
+    noise = None if plan.noise and not layers else Noise(data, stages.noise, data.y - stages.residual, stages.tail.reach)
     fit, stages.residual = _joint_fit(parts, data, plan, noise, least)
     spread = fit["spread"]
     for layer in layers:
@@ -129,6 +129,13 @@ def _lattice_layers(data: Neighbours, plan: Plan) -> list[tuple[int, float]]:
                 stacklevel=5,
             )
             break
+    if layers and len(data.y) > 1 and layers[0][1] < data.spacing.min() / 2 and not plan.is_open:
+        warnings.warn(
+            "All the scales are far below the spacing of the rows, so the model is nearly flat. "
+            "They are in the units of X: for times, give timedeltas or seconds.",
+            UserWarning,
+            stacklevel=5,
+        )
     return layers
 
 
@@ -140,7 +147,7 @@ def _tones_and_jumps(data: Neighbours, plan: Plan, least: float) -> tuple[list[P
     if len(layers := np.flatnonzero(plan.is_tone)):
         tones, frequencies = Tones(signal), 1 / (6 * plan.scales[layers])
         for frequency in frequencies:
-            tones.add(frequency)
+            tones = tones.plus(frequency)
         tones.refit()
         parts, waves = tone_parts(data, tones, layers, frequencies, place), tones.total()
     residual = data.y - waves[place]

@@ -16,6 +16,8 @@ from ._variances import Variances
 # gain in use: by up to this much, once the weights there are this far determined.
 _DISCOUNT, _FULL_SUPPORT = 14.0, 0.15
 _LEAST_SHARE = 0.12
+# The largest standard deviation of a weight, as a share of the range of y
+_CEILING = 0.2
 # Layers that can stand in for each other would otherwise all give way in the same round.
 _FASTEST_FALL = 10.0
 
@@ -37,11 +39,12 @@ class Gains:
         scales, sizes = np.array([terms[i]["scale"] for i in bumps]), self.variances.sizes
         self.chain = Chain(flats[bumps], scales, sizes[flats[bumps]]) if len(bumps) > 2 else None
         # Exact data would reward huge weights that cancel, and swing widely in a gap. Only the
-        # coarsest layers need those, to make a trend.
+        # coarsest layers need those, to make a trend, and the finest, to make a spike.
         for i in bumps:
             own = slice(flats[i] + 1 - len(parts[i].gains.sizes), flats[i] + 1)
-            coarseness = np.clip(8 * terms[i]["scale"] / (np.ptp(data.X) or np.inf), 1, 32)
-            self.variances.ceilings[own] = np.ptp(data.y) ** 2 * coarseness**4 + 1e-20
+            coarseness = np.clip(8 * terms[i]["scale"] / (np.ptp(data.X) or np.inf), 1, 100)
+            sharpness = np.clip(16 * np.median(data.spacing) / terms[i]["scale"], 1, 8)
+            self.variances.ceilings[own] = (np.ptp(data.y) * _CEILING * sharpness) ** 2 * coarseness**4 + 1e-20
         starts = np.cumsum([0] + [len(part.overlap) for part in parts])
         self.links: list[tuple[slice, slice, sparse.csr_array]] = [
             (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 
 import numpy as np
 from scipy import optimize
@@ -40,7 +41,7 @@ def fit_jointly(
     design, gains = design_of([part.term for part in parts], data.X), Gains(parts, data)
     fitted, loss, admit = np.zeros(len(data.y)), np.inf, True
     levels = np.maximum(noise.values if noise else np.zeros(len(fitted)), least)
-    for number in range(1, _MAX_ROUNDS + 1):
+    for number in count(1):
         on_step()
         precision, prior = data.weights / levels, gains.variances.values
         posterior = Posterior(design, prior, precision, data.y)
@@ -72,7 +73,6 @@ def fit_jointly(
             or number == _MAX_ROUNDS
         ):
             break
-        del posterior
         gains.update(scores, information, admit)
         admit = number < _OPEN_ROUNDS or change > _UNSETTLED
     return posterior

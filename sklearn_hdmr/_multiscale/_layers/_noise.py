@@ -1,6 +1,7 @@
 """The variance of the noise along the inputs."""
 
 import numpy as np
+from scipy import sparse
 
 from ..._solver import halves
 from ..._typing import Floats
@@ -21,7 +22,7 @@ def resolution(n_rows: int) -> float:
 class Noise:
     """One level, except where the residuals demand more. It is that of a row of weight 1."""
 
-    def __init__(self, data: Neighbours, start: Floats, reach: float) -> None:
+    def __init__(self, data: Neighbours, start: Floats, fitted: Floats, reach: float) -> None:
         n_rows, n_inputs = data.X.shape
         self.counts, self.least = data.counts, resolution(n_rows)
         self.starts = np.array(halves(0, n_rows, max(_GROUP, n_rows // _MAX_GROUPS)))[:, 0]
@@ -34,7 +35,11 @@ class Noise:
         hats = hat_functions(positions)[0]
         # One row in the tail of the noise must not pass for a noisy stretch.
         costs = _COST + reach**2 * np.minimum(reach**2 / (self.sizes @ hats + 1), 1)
-        costs[-1] = 0
+        # The noise of counts grows with their mean, and that of prices with its square.
+        means = np.add.reduceat(fitted, self.starts) / self.sizes
+        means = (means - means.min()) / (np.ptp(means) or 1.0)
+        hats = sparse.hstack([sparse.csc_array(means[:, None] ** [1, 2]), hats], format="csc")
+        costs = np.r_[_COST, _COST, costs[:-1], 0]
         self.levels = Variances(hats, costs)
         self.levels.sizes[-1] = start.min()
         for _ in range(2):
@@ -55,4 +60,6 @@ class Noise:
         )
         # The leverages are approximate, and can add up to more than the rows.
         freedom = np.maximum(freedom, 0.03 * counts)
+        # A prior that vanishes at zero, or a few rows could always be explained without noise.
+        energy *= freedom.sum() / max(freedom.sum() - 2, freedom.sum() / 3)
         return Observed(energy / freedom, np.full(len(energy), self.least), freedom)

@@ -10,7 +10,7 @@ from .._neighbours import Neighbours
 from .._spectra import Tones
 from ._lattices import Part, lattice_part, lattice_term
 from ._stages import Stages
-from ._terms import features, new_term
+from ._terms import Term, features, new_term
 from ._variances import LOCAL_COST, NARROWEST, squared
 
 # The strongest tones may drift, on these shares of the span but over no less than about a period.
@@ -29,9 +29,15 @@ def tone_parts(
     parts, powers = [], np.array([np.mean(tones.wave(i) ** 2) for i in range(len(layers))])
     for rank, number in enumerate(np.argsort(-powers, kind="stable").tolist()):
         steady = new_term(int(layers[number]), "constant", frequency=float(frequencies[number]))
-        parts.append(Part.uniform(steady, powers[number], _TONE_COST))
+        own, waves = [Part.uniform(steady, powers[number], _TONE_COST)], features([steady], data.X).toarray()
         if rank < _N_DRIFTING:
-            parts += _envelopes(data, parts[-1], (tones.residual + tones.wave(number))[place])
+            own += _envelopes(data, steady, waves, (tones.residual + tones.wave(number))[place])
+        # Near half the sampling rate the samples hardly see the sine, which could swing between them.
+        seen = np.minimum(4 * np.mean(waves**2, axis=0), 1)
+        for part in own:
+            hats = part.gains.hats
+            hats.data *= seen[2 * hats.indices // hats.shape[0]]
+        parts += own
     return parts
 
 
@@ -56,11 +62,11 @@ def fastest_band(stages: Stages, layer: int, scale: float) -> list[Part]:
     return [part] if stages.solve(part, matrix, noise, 1).any() else []
 
 
-def _envelopes(data: Neighbours, steady: Part, y: Floats) -> list[Part]:
+def _envelopes(data: Neighbours, steady: Term, waves: Floats, y: Floats) -> list[Part]:
     """Return an envelope for each band around the tone that is denser than the next wider one."""
-    layer, frequency, roots = steady.term["layer"], steady.term["frequency"], np.sqrt(data.weights)
-    waves = features([steady.term], data.X).toarray() * roots[:, None]
-    drift = roots * (roots * y - waves @ np.linalg.lstsq(waves, roots * y, rcond=1e-4)[0])
+    layer, frequency, roots = steady["layer"], steady["frequency"], np.sqrt(data.weights)
+    waves = waves * roots[:, None]
+    drift = roots * (roots * y - waves @ np.linalg.lstsq(waves, roots * y, rcond=0.05)[0])
     span, bands, parts = float(np.ptp(data.X)), [], []
     for scale in (span * _DRIFT_SCALES[_DRIFT_SCALES * span * frequency > 0.3]).tolist():
         if term := lattice_term(layer, scale, data, frequency):

@@ -103,8 +103,8 @@ def _learn(data: Neighbours, plan: Plan) -> tuple[Floats, float]:
         if plan.noise
         else (least, max(least, 5))
     )
-    start = np.r_[-1.0 - np.arange(len(kernels)).clip(0, 20), np.clip(-2, *limits)]
-    bounds = [(-40, 6)] * len(kernels) + [limits]
+    start = np.r_[2 + 2 * np.log(plan.scales / plan.scales[0]).clip(-12), np.clip(-2, *limits)]
+    bounds = [(-40, 12)] * len(kernels) + [limits]
     options = {"maxfun": 60, "ftol": 1e-5}
     found = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x
     return np.exp(found[:-1]) * (freedom > _IDLE), float(np.exp(found[-1]))

@@ -6,24 +6,17 @@ gaps give it. The search then repeats.
 """
 
 from collections.abc import Iterable
+from copy import copy
 
 import numpy as np
-from scipy import fft
 
 from ..._solver import padded, spline_taps, tap_matrix, touched_cells
 from ..._typing import Floats
-from ._grid import Signal, grid_positions
+from ._grid import Signal
+from ._periodogram import RIDGE, Periodogram
 
 TONE = np.dtype([(name, float) for name in ("frequency", "period", "amplitude", "damping")])
 MAX_TONES = 64
-# In cycles over the stretches that hold samples: the slowest tone, the least distance between two,
-# and the half-width of the band that sets the level around a peak.
-_SLOWEST, _APART, _BAND = 4.0, 1.5, 32.0
-# Noise has a peak this far above log n times its level about once in fifty signals.
-_MARGIN = 4.5
-# A long record shows any number of faint tones. Beyond a few, each must have this share of the
-# power of the background in its octave.
-_FEW_TONES, _LEAST_SHARE = 8, 0.03
 _TREND_CELLS = 4
 
 
@@ -50,6 +43,11 @@ class Tones:
         """In cycles per unit of x."""
         return np.abs(np.imag(self.rates)) / (2 * np.pi * self.span)
 
+    @property
+    def widths(self) -> Floats:
+        """The width of each tone's spectral line that is due to its damping."""
+        return np.abs(np.real(self.rates)) / (np.pi * self.span)
+
     def wave(self, number: int) -> Floats:
         """Return a tone at the samples."""
         return (self.coefs[number] * self._exponential(self.rates[number])).real
@@ -58,11 +56,13 @@ class Tones:
         """Return the sum of the tones at the samples."""
         return sum(map(self.wave, range(len(self.rates))), start=np.zeros(len(self.t)))
 
-    def add(self, frequency: float, damping: float = 0.0) -> None:
-        """Fit one more tone, from a first guess."""
-        self.rates.append(complex(-damping, 2 * np.pi * frequency) * self.span)
-        self.coefs.append(0j)
-        self._refine(len(self.rates) - 1, 3)
+    def plus(self, frequency: float, damping: float = 0.0) -> "Tones":
+        """Return these tones and one more, which is fitted from a first guess."""
+        more = copy(self)
+        more.rates = [*self.rates, complex(-damping, 2 * np.pi * frequency) * self.span]
+        more.coefs = [*self.coefs, 0j]
+        more._refine(len(self.rates), 3)
+        return more
 
     def refit(self) -> None:
         """Refine the trend and each tone in turn, given the others."""
@@ -100,29 +100,33 @@ class Tones:
 
     def _refine(self, number: int, n_steps: int) -> None:
         """Take Gauss–Newton steps in a tone's rate s, as far as they lower the squared error."""
-        target, rate = self.residual + self.wave(number), self.rates[number]
-        least = np.inf
+        shares = self.weights / self.weights.sum()
+        target, rate, least = self.residual + self.wave(number), self.rates[number], np.inf
+        target -= shares @ target
         for _ in range(n_steps + 1):
             wave = self._exponential(rate)
-            energy = self.weights * (wave * wave.conj()).real + 1e-300
+            energy = shares * (wave * wave.conj()).real + 1e-300
             slope = wave * (self.t - energy @ self.t / energy.sum())
             columns = np.array([wave.real, -wave.imag, slope.real, -slope.imag])
-            weighted = columns * self.weights
+            # The level of y floats, since samples at only some phases do not average a tone out.
+            columns -= (columns @ shares)[:, None]
+            weighted = columns * shares
             normal, loads = weighted @ columns.T, weighted @ target
-            # At half the sampling rate, the sine vanishes at every sample.
-            ridge = 1e-6 * np.repeat(normal.diagonal().reshape(2, 2).sum(axis=1), 2) + 1e-300
-            coef = np.linalg.solve(normal[:2, :2] + 1e-4 * np.diag(ridge[:2]), loads[:2])
+            # Near half the sampling rate one phase all but vanishes, and must not be blown up.
+            is_lopsided = abs(shares @ wave**2) > 0.9 * energy.sum()
+            sizes = np.repeat(normal.diagonal().reshape(2, 2).sum(axis=1), 2)
+            ridge = (RIDGE if is_lopsided else 1e-10) * sizes + 1e-300
+            normal += np.diag(ridge)
+            coef = np.linalg.solve(normal[:2, :2], loads[:2])
             residual = target - coef @ columns[:2]
-            if (error := self.weights @ residual**2) >= least:
+            if (error := shares @ residual**2 + ridge[:2] @ coef**2) >= least:
                 break
             least, self.residual = error, residual
             self.rates[number], self.coefs[number] = rate, complex(*coef)
-            level, change = np.linalg.solve(normal + np.diag(ridge), loads).view(complex)
-            if (
-                abs(step := change / (level or 1.0)) ** 2 * normal[2, 2] * abs(level) ** 2
-                < 1e-7 * error
-            ):
+            level, change = np.linalg.solve(normal, loads).view(complex)
+            if abs(change) ** 2 * sizes[2] < 1e-7 * error:
                 break
+            step = change / (level or 1.0)
             rate += step / max(1, abs(step) / max(3, abs(rate.real)))
 
 
@@ -131,21 +135,28 @@ def find_tones(
 ) -> Tones:
     """Return the tones whose amplitude is above `threshold` times the range of y.
 
-    `guesses` are pairs of frequency and damping, which are tried first.
+    `guesses` are pairs of frequency and damping, which are tried for the peaks that they lie on.
     """
     tones, least = Tones(signal), threshold * np.ptp(signal.y)
-    periodogram = _Periodogram(signal)
-    excess = periodogram.excess(tones, least)
-    for frequency, damping in guesses:
-        if len(tones.rates) < MAX_TONES and np.interp(frequency, periodogram.frequencies, excess):
-            tones.add(frequency, damping)
-            excess = periodogram.excess(tones, least)
-    while len(tones.rates) < MAX_TONES and excess.any():
-        tones.add(periodogram.frequencies[excess.argmax()])
+    periodogram = Periodogram(signal)
+
+    def excess() -> Floats:
+        return periodogram.excess(tones.residual, tones.frequencies, tones.widths, least)
+
+    known = np.reshape(list(guesses), (-1, 2))
+    while not tones.is_full() and (power := excess()).any():
+        peak, trials = periodogram.frequencies[power.argmax()], []
+        # Samples at only some hours of the day fit a harmonic of the day almost as well.
+        for frequency in (peak / 3, peak / 2, peak):
+            if np.interp(frequency, periodogram.frequencies, power) > power.max() / 2:
+                trials.append(tones.plus(frequency))
+        is_near = np.abs(known[:, 0] - peak) < periodogram.resolution + np.abs(known[:, 1]) / np.pi
+        trials += [tones.plus(*guess) for guess in known[is_near][:1]]
+        errors = np.array([signal.weights @ trial.residual**2 for trial in trials])
+        tones = trials[np.argmax(errors <= errors.min() * (1 + 8 / len(signal.x)))]
         # A tone's first fit was bent by those that were still in the residual.
         if len(tones.rates).bit_count() == 1:
             tones.refit()
-        excess = periodogram.excess(tones, least)
     tones.refit()
     return tones
 
@@ -175,53 +186,3 @@ def tone_table(x: Floats, frequencies: Floats, envelopes: list[Floats]) -> np.nd
     return table[np.argsort(-table["amplitude"], kind="stable")]
 
 
-class _Periodogram:
-    """The power of values at the samples, with zeros in the gaps."""
-
-    def __init__(self, signal: Signal) -> None:
-        gaps, self.weights = np.diff(signal.x), signal.weights
-        short, usual, long = np.quantile(gaps, [0.25, 0.75, 0.9], method="lower")
-        step = max(short, long / 12)
-        positions = grid_positions(signal.x, step)
-        self.cells = np.floor(positions).astype(np.intp)
-        self.fractions = positions - self.cells
-        self.size = 2 * fft.next_fast_len(int(1.25 * self.cells[-1]) + 2, real=True)
-        self.frequencies = fft.rfftfreq(self.size, step)
-        self.resolution = 1 / np.minimum(gaps, 10 * usual).sum()
-
-        # Bands that are even about their centres, so that a slope leaves their medians unbiased
-        centres = np.geomspace(_SLOWEST, max(self.frequencies[-1] / self.resolution, _SLOWEST), 40)
-        widths = np.minimum(centres - 0.5, np.maximum(_BAND, centres / 4))
-        self.centres = centres * self.resolution
-        edges = self.frequencies.searchsorted(
-            self.resolution * (centres + np.outer([-1, 1], widths))
-        )
-        self.bands = [slice(low, high, 1 + (high - low) // 500) for low, high in edges.T]
-        # The level is itself uncertain, by about as many independent values as these.
-        counts = np.maximum(
-            np.diff(edges, axis=0)[0] * self.frequencies[1] / self.resolution / 2, 1
-        )
-        self.factors = counts * np.expm1((np.log(len(gaps)) + _MARGIN) / counts) / np.log(2)
-
-    def excess(self, tones: Tones, least: float) -> Floats:
-        """Return the power of the residual where it could be a further tone, and zero elsewhere."""
-        values = self.weights * tones.residual
-        grid = np.bincount(self.cells, values * (1 - self.fractions), self.size)
-        grid += np.bincount(self.cells + 1, values * self.fractions, self.size)
-        power = np.abs(fft.rfft(grid)) ** 2
-        # At half the rate of the grid the transform is real, and noise reaches twice as far.
-        power[self.frequencies > self.frequencies[-1] - self.resolution / 2] /= 2
-        shares = _LEAST_SHARE * self.centres / self.resolution * (len(tones.rates) >= _FEW_TONES)
-        levels = np.array([_median(power[band]) for band in self.bands])
-        levels *= np.maximum(self.factors, shares)
-        levels = np.maximum(levels, (least * self.weights.sum() / 2) ** 2 + 1e-300)
-        limit = np.exp(np.interp(self.frequencies, self.centres, np.log(levels), left=700))
-        power *= power > limit
-        for frequency, rate in zip(tones.frequencies, tones.rates, strict=True):
-            width = max(_APART * self.resolution, abs(rate.real) / np.pi / tones.span)
-            power[slice(*self.frequencies.searchsorted([frequency - width, frequency + width]))] = 0
-        return power
-
-
-def _median(values: Floats) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else 1e300
