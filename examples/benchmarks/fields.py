@@ -1,4 +1,4 @@
-"""HierarchicalSVR at size: noisy fields beside boosting, and long signals beside a spline.
+"""HierarchicalSVR at size: noisy fields beside boosting.
 
 Each fit of a field runs in a fresh process, for its peak memory. Linux only.
 """
@@ -7,7 +7,6 @@ import resource
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-import peers
 from common import header, rms, row, start, timed
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
@@ -53,13 +52,6 @@ FIELDS = {
     # A tree can represent this one exactly.
     "blocks": lambda x, y: 1.0 * (x > 0.37) + (x < 0.71) * (y > 0.58),
 }
-# Functions of the sample numbers, from 0 to 1, and of their count
-SIGNALS = {
-    "chirp": lambda t, n: 2 * t + np.sin(32 * np.pi * t**4),
-    "steps": lambda t, n: (t[:, None] > [0.2, 0.45, 0.7]) @ [1, -1.6, 0.8],
-    "fast tone": lambda t, n: np.sin(9 * t) + np.sin(0.3 * n * t),
-    "random walk": lambda t, n: np.cumsum(np.random.default_rng(1).normal(size=n)),
-}
 
 
 def ours(X, y):
@@ -98,24 +90,9 @@ def compare_fields(layouts):
                 row(f"{name}, {layout}", *own, *peer, own[0] / peer[0])
 
 
-def compare_signals(n):
-    header(f"seconds, {n:,} rows", "ours", "GCV spline", "ours / spline")
-    t = np.linspace(0, 1, n)
-    for name, signal in SIGNALS.items():
-        truth = signal(t, n)
-        for kind, noise in {"noisy": 0.05, "clean": 0}.items():
-            y = np.random.default_rng(0).normal(truth, noise * np.ptp(truth))
-            own, peer = (timed(fit, t[:, None], y)[1] for fit in (ours, peers.smoothing_spline))
-            row(f"{name}, {kind}", own, peer, own / peer)
-
-
 def main():
-    layouts, sizes = ["grid", "scattered"], ["10000", "100000"]
-    chosen = start(__doc__, layouts + sizes).only or layouts + sizes
-    if layouts := [name for name in layouts if name in chosen]:
-        compare_fields(layouts)
-    for size in (name for name in sizes if name in chosen):
-        compare_signals(int(size))
+    layouts = ["grid", "scattered"]
+    compare_fields(start(__doc__, layouts).only or layouts)
 
 
 if __name__ == "__main__":

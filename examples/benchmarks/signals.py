@@ -1,6 +1,7 @@
-"""HierarchicalSVR beside splines, a Gaussian process and SVR, on synthetic and real signals.
+"""HierarchicalSVR beside the specialist for each kind of signal, and beside splines on real ones.
 
 The data folder holds CSV files whose last column is the signal and whose others are its inputs.
+Without it, the cases that need it are left out.
 """
 
 from functools import partial
@@ -8,122 +9,221 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import peers
-from common import FOLDS, geometric_mean, header, rms, row, start
+import pywt
+import specialists
+from common import FOLDS, geometric_mean, header, rms, row, start, timed
 from scipy.integrate import solve_ivp
+from scipy.signal import resample_poly
 from sklearn.datasets import load_diabetes
 
-from sklearn_hdmr import FFTScaleSelector, HierarchicalSVR
+from sklearn_hdmr import HierarchicalSVR
 
-
-def synthetic_signals():
-    def lorenz(_, u):
-        return 10 * (u[1] - u[0]), u[0] * (28 - u[2]) - u[1], u[0] * u[1] - 8 / 3 * u[2]
-
-    t = np.linspace(0, 1, 2001)
-    path = solve_ivp(lorenz, (0, 10), [1, 1, 1], "DOP853", 10 * t, rtol=1e-11, atol=1e-11).y
-    peaks = np.exp(-(((t[:, None] - [0.15, 0.4, 0.45, 0.8]) / [0.004, 0.03, 0.006, 0.01]) ** 2))
-    return t[:, None], {
-        "tone": np.sin(40 * np.pi * t),
-        "three tones": np.sin(2 * np.pi * t[:, None] * [2, 14, 50]) @ [1, 0.5, 0.25],
-        "chirp": 2 * t + np.sin(32 * np.pi * t**4),
-        "Doppler": np.sqrt(t * (1 - t)) * np.sin(2.1 * np.pi / (t + 0.05)),
-        "bumps": peaks @ [4, 2, 3, 5],
-        "steps": (t[:, None] > [0.2, 0.45, 0.7]) @ [1, -1.6, 0.8],
-        "Lorenz x": path[0],
-        "Lorenz z": path[2],
-        "exp": np.exp(2 * t),
-    }
-
-
-def ours(X, y):
-    return HierarchicalSVR().fit(X, y).predict
-
-
-def process(X, y):
-    return peers.gaussian_process(X, y, False, [(20 / len(y), 0.05)])
-
-
-def grid_svr(X, y):
-    gammas = np.geomspace(1, (len(y) / 8) ** 2, 7)
-    return peers.rbf_svr(X, y, gammas, penalties=(1, 10), tubes=(0.1,))
-
-
-def libsvm(X, y):
-    return peers.libsvm_layers(X, y, FFTScaleSelector(rule="published").fit(X, y).scales_)
-
-
-KERNEL_PEERS = {"GP, Matérn": process, "grid SVR": grid_svr, "libsvm layers": libsvm}
+SPECIALISTS = {
+    "wavelets": specialists.wavelets,
+    "Poisson wavelets": specialists.poisson_wavelets,
+    "cosine Wiener": specialists.cosine_wiener,
+    "sinusoids": specialists.sinusoids,
+    "autoregression": specialists.autoregression,
+    "kriging": specialists.kriging,
+    "low rank": specialists.low_rank,
+    "GCV spline": peers.smoothing_spline,
+}
 SPLINES = {
     "GCV spline": peers.smoothing_spline,
     "cubic": peers.cubic_interpolation,
     "linear": peers.linear_interpolation,
 }
+REAL = "co2_weekly", "sunspots_monthly", "tide_hourly", "ecg", "mcycle"
 
 
-def compare_synthetic():
-    X, signals = synthetic_signals()
-    methods = {"ours": ours, **KERNEL_PEERS}
-    header("RMSE / GCV spline's", *methods, "ours, no noise: RMSE / range")
-    ratios = []
-    for seed, (name, truth) in enumerate(signals.items()):
-        y = truth + np.random.default_rng(seed).normal(0, 0.05 * np.ptp(truth), len(truth))
-        spline = rms(peers.smoothing_spline(X, y)(X) - truth)
-        ratios.append([rms(method(X, y)(X) - truth) / spline for method in methods.values()])
-        clean = rms(ours(X[::2], truth[::2])(X[1::2]) - truth[1::2]) / np.ptp(truth)
-        row(name, *ratios[-1], f"{clean:.0e}")
-    row("geometric mean", *map(geometric_mean, np.transpose(ratios)), "")
-
-
-def cross_validated(method, X, y):
-    errors = [rms(method(X[fit], y[fit])(X[test]) - y[test]) for fit, test in FOLDS.split(X)]
-    return float(np.mean(errors))
-
-
-def read(path):
-    frame = pd.read_csv(path).dropna()
-    for name in frame.select_dtypes(exclude="number"):
-        frame[name] = (pd.to_datetime(frame[name]) - pd.Timestamp(0)).dt.total_seconds()
+def read(folder, name):
+    frame = pd.read_csv(folder / f"{name}.csv").dropna()
+    for column in frame.select_dtypes(exclude="number"):
+        frame[column] = (pd.to_datetime(frame[column]) - pd.Timestamp(0)).dt.total_seconds()
     values = frame.to_numpy(dtype=float)
     return values[:, :-1], values[:, -1]
 
 
-def compare_real(cases, slow_peer_rows):
-    header("five-fold RMSE", "ours", *SPLINES, *KERNEL_PEERS, "ours / best spline")
+def chirp(t):
+    return 2 * t + np.sin(32 * np.pi * t**4)
+
+
+def doppler(t):
+    return np.sqrt(t * (1 - t)) * np.sin(2.1 * np.pi / (t + 0.05))
+
+
+def steps(t):
+    return (t[:, None] > [0.2, 0.45, 0.7]) @ [1, -1.6, 0.8]
+
+
+def lines(t):
+    centres, widths = [0.15, 0.4, 0.45, 0.8], [0.004, 0.03, 0.006, 0.01]
+    return np.exp(-(((t[:, None] - centres) / widths) ** 2)) @ [4, 2, 3, 5]
+
+
+def lorenz(t):
+    def rates(_, u):
+        return 10 * (u[1] - u[0]), u[0] * (28 - u[2]) - u[1], u[0] * u[1] - 8 / 3 * u[2]
+
+    return solve_ivp(rates, (0, 10), [1, 1, 1], "DOP853", 10 * t, rtol=1e-11, atol=1e-11).y
+
+
+# A job draws the samples X and y, the points Z at which it is scored, and the truth there.
+
+
+def noisy(truth, share, rng):
+    """Add white noise, as a share of the signal's standard deviation."""
+    X = np.linspace(0, 1, len(truth))[:, None]
+    return X, rng.normal(truth, share * rms(truth - truth.mean(axis=0))), X, truth
+
+
+def counted(rates, rng):
+    X = np.linspace(0, 1, len(rates))[:, None]
+    return X, rng.poisson(rates).astype(float), X, rates
+
+
+def with_gaps(X, y, length, rng):
+    """Hide a run of samples in each tenth of the record."""
+    tenth = len(y) // 10
+    starts = tenth * np.arange(10) + rng.integers(length, tenth - 2 * length, 10)
+    hidden = np.isin(np.arange(len(y)), starts[:, None] + np.arange(length))
+    return X[~hidden], y[~hidden], X[hidden], y[hidden]
+
+
+def surveyed(X, y, n, rng):
+    seen, hidden = np.split(rng.permutation(len(y)), [n])
+    return X[seen], y[seen], X[hidden], y[hidden]
+
+
+def synthetic_jobs():
+    """Yield the name, the specialist, the job and the number of seeds."""
+    t, samples = np.linspace(0, 1, 2048), np.arange(2048)
+    for name in ("Blocks", "Bumps", "HeaviSine", "Doppler"):
+        yield name, "wavelets", partial(noisy, pywt.data.demo_signal(name, len(t)), 1 / 7), 3
+    yield "chirp", "wavelets", partial(noisy, chirp(t), 0.3), 3
+    yield "spectral lines", "cosine Wiener", partial(noisy, lines(t), 0.3), 3
+    yield "Lorenz x", "wavelets", partial(noisy, lorenz(t)[0], 0.3), 3
+    yield "smooth trend", "GCV spline", partial(noisy, t + 1 / (1 + (6 * t - 2) ** 2), 0.3), 3
+    tones = np.sin(2 * np.pi * samples[:, None] / [171, 23.7, 9.3] + [0, 1, 2]) @ [1, 0.5, 0.25]
+    yield "three tones", "sinusoids", partial(noisy, tones, 0.3), 3
+    fast = np.sin(2 * np.pi * samples / 2.5)
+    yield "tone, 2.5 samples a cycle", "sinusoids", partial(noisy, fast, 0.3), 3
+    yield "sparse counts", "Poisson wavelets", partial(counted, 0.2 + lines(t)), 3
+
+
+def measured_jobs(folder):
+    ecg = resample_poly(read(folder, "ecg")[1], 5, 18, padtype="line")
+    yield "ECG at 100 Hz", "wavelets", partial(noisy, ecg, 0.2), 3
+    tide, co2 = read(folder, "tide_hourly"), read(folder, "co2_weekly")
+    yield "tide, gaps of 48 hours", "autoregression", partial(with_gaps, *tide, 48), 1
+    yield "CO₂, gaps of 26 weeks", "autoregression", partial(with_gaps, *co2, 26), 3
+    for n in (100, 400):
+        yield f"volcano, {n} points", "kriging", partial(surveyed, *read(folder, "volcano"), n), 3
+    vorticity = read(folder, "cylinder_vorticity")[1].reshape(247, -1).T
+    yield "cylinder, 247 channels", "low rank", partial(noisy, vorticity, 0.1), 3
+
+
+def scored(X, y, Z, truth):
+    """Return our RMSE at Z, and the share of the truth within 1.96 standard deviations."""
+    mean, std = HierarchicalSVR().fit(X, y).predict(Z, return_std=True)
+    return rms(mean - truth), np.mean(np.abs(mean - truth) <= 1.96 * std)
+
+
+def compare_jobs(folder):
+    header("RMSE", "specialist", "ours", "theirs", "ours / theirs", "within ±1.96 std")
     ratios = []
-    for name, (X, y) in cases.items():
-        error, *splines = (cross_validated(method, X, y) for method in (ours, *SPLINES.values()))
-        affordable = len(y) <= slow_peer_rows
-        others = [cross_validated(m, X, y) if affordable else "" for m in KERNEL_PEERS.values()]
-        ratios.append(error / min(splines))
-        row(name, error, *splines, *others, ratios[-1])
-    row("geometric mean", *[""] * 7, geometric_mean(ratios))
+    for name, peer, job, seeds in [*synthetic_jobs(), *(measured_jobs(folder) if folder else ())]:
+        results = []
+        for seed in range(seeds):
+            X, y, Z, truth = job(np.random.default_rng(seed))
+            results.append((*scored(X, y, Z, truth), rms(SPECIALISTS[peer](X, y)(Z) - truth)))
+        own, coverage, theirs = np.mean(results, axis=0)
+        ratios.append(own / theirs)
+        # The band is for a new observation, so only hidden samples can test it.
+        row(name, peer, own, theirs, ratios[-1], "n/a" if Z is X else f"{coverage:.0%}")
+    print(f"\nGeometric mean {geometric_mean(ratios):.3g}, worst {max(ratios):.3g}.")
 
 
-def compare_several_inputs(cases):
-    header("five-fold RMSE", "ours", "grid SVR", "ours / grid SVR")
-    for name, (X, y) in cases.items():
-        # A smooth field wants short kernels and a thin tube; a noisy table, the opposite.
-        if X.shape[1] == 2:
-            tuned = partial(peers.rbf_svr, gammas=(10, 30, 100), penalties=(1, 10), tubes=(0.01,))
-        else:
-            tuned = partial(peers.rbf_svr, gammas=np.geomspace(1e-3, 0.3, 6), tubes=(0.1, 0.3))
-        error, peer = cross_validated(ours, X, y), cross_validated(tuned, X, y)
-        row(name, error, peer, error / peer)
+def compare_clean():
+    t = np.linspace(0, 1, 2001)
+    path = lorenz(t)
+    signals = {
+        "tone": np.sin(40 * np.pi * t),
+        "three tones": np.sin(2 * np.pi * t[:, None] * [2, 14, 50]) @ [1, 0.5, 0.25],
+        "chirp": chirp(t),
+        "Doppler": doppler(t),
+        "spectral lines": lines(t),
+        "Lorenz x": path[0],
+        "Lorenz z": path[2],
+        "exp": np.exp(2 * t),
+    }
+    header("no noise", "held-out RMSE / range")
+    for name, y in signals.items():
+        predicted = HierarchicalSVR().fit(t[::2, None], y[::2]).predict(t[1::2, None])
+        row(name, f"{rms(predicted - y[1::2]) / np.ptp(y):.0e}")
+
+
+def cross_validated(X, y, methods):
+    """Return our RMSE, our coverage and each method's RMSE, as means over the folds."""
+    results = []
+    for fit, test in FOLDS.split(X):
+        errors = (rms(method(X[fit], y[fit])(X[test]) - y[test]) for method in methods)
+        results.append((*scored(X[fit], y[fit], X[test], y[test]), *errors))
+    return np.mean(results, axis=0)
+
+
+def compare_real(folder):
+    header("five-fold RMSE", "ours", *SPLINES, "ours / best spline", "within ±1.96 std")
+    ratios = []
+    for name in REAL:
+        own, coverage, *splines = cross_validated(*read(folder, name), SPLINES.values())
+        ratios.append(own / min(splines))
+        row(name, own, *splines, ratios[-1], f"{coverage:.0%}")
+    print(f"\nGeometric mean {geometric_mean(ratios):.3g}, worst {max(ratios):.3g}.")
+
+
+def compare_diabetes():
+    header("five-fold RMSE", "ours", "grid SVR", "ours / grid SVR", "within ±1.96 std")
+    tuned = partial(peers.rbf_svr, gammas=np.geomspace(1e-3, 0.3, 6), tubes=(0.1, 0.3))
+    own, coverage, theirs = cross_validated(*load_diabetes(return_X_y=True), [tuned])
+    row("diabetes", own, theirs, own / theirs, f"{coverage:.0%}")
+
+
+def compare_speed():
+    header("fit, CPU seconds", "rows", "ours", "wavelets", "ours / wavelets")
+    ratios = []
+    for n in (10_000, 100_000):
+        t = np.linspace(0, 1, n)
+        signals = {
+            "chirp": chirp(t),
+            "Doppler": doppler(t),
+            "steps": steps(t),
+            "fast tone": np.sin(9 * t) + np.sin(0.3 * n * t),
+            "random walk": np.cumsum(np.random.default_rng(1).normal(size=n)),
+        }
+        for name, truth in signals.items():
+            y = np.random.default_rng(0).normal(truth, 0.05 * np.ptp(truth))
+            fits = HierarchicalSVR().fit, specialists.wavelets
+            own, theirs = (timed(fit, t[:, None], y)[1] for fit in fits)
+            ratios.append(own / theirs)
+            row(name, f"{n:,}", own, theirs, ratios[-1])
+    print(f"\nGeometric mean {geometric_mean(ratios):.3g}, worst {max(ratios):.3g}.")
 
 
 def main():
-    arguments = start(__doc__)
-    cases = {"diabetes": load_diabetes(return_X_y=True)}
-    if arguments.data:
-        cases |= {path.stem: read(path) for path in sorted(arguments.data.glob("*.csv"))}
-    chosen = arguments.only or ["synthetic", *cases]
-    if "synthetic" in chosen:
-        compare_synthetic()
-    cases = {name: cases[name] for name in chosen if name != "synthetic"}
-    if signals := {name: case for name, case in cases.items() if case[0].shape[1] == 1}:
-        compare_real(signals, arguments.slow_peer_rows)
-    if fields := {name: case for name, case in cases.items() if name not in signals}:
-        compare_several_inputs(fields)
+    parts = ["jobs", "clean", "real", "speed"]
+    arguments = start(__doc__, parts)
+    chosen = arguments.only or parts
+    if "jobs" in chosen:
+        compare_jobs(arguments.data)
+    if "clean" in chosen:
+        compare_clean()
+    if "real" in chosen:
+        if arguments.data:
+            compare_real(arguments.data)
+        compare_diabetes()
+    if "speed" in chosen:
+        compare_speed()
 
 
 if __name__ == "__main__":
