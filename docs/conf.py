@@ -36,7 +36,15 @@ sphinx_gallery_conf = {
     "gallery_dirs": "generated/gallery",
     "filename_pattern": r"\.py$",
     "within_subsection_order": ExplicitOrder(
-        ["overview.py", "quickstart.py", "diabetes.py", "shap_plots.py", "co2.py", "*"]
+        [
+            "overview.py",
+            "quickstart.py",
+            "diabetes.py",
+            "shap_plots.py",
+            "co2.py",
+            "gap_filling.py",
+            "*",
+        ]
     ),
     # Show what a script prints and draws, and not the value of a cell's last line.
     "capture_repr": (),

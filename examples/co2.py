@@ -2,7 +2,7 @@
 A real signal: CO₂ at Mauna Loa
 ===============================
 
-Weekly readings with gaps, split into a trend and a yearly cycle by the layers of one model.
+Weekly readings, split into a trend and a yearly cycle by the layers of one model.
 
 The record, from 1958 to 2001, is Keeling and Whorf's (Scripps Institution of Oceanography), as
 statsmodels ships it.
@@ -14,32 +14,30 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import train_test_split
 from statsmodels.datasets import co2
 
-from sklearn_hdmr import FFTScaleSelector, HierarchicalSVR
+from sklearn_hdmr import HierarchicalSVR
 from sklearn_hdmr.inspection import LayerErrorDisplay, LayersDisplay, SpectrumDisplay
 
 readings = co2.load_pandas().data["co2"].dropna()
-# Dates would do as X too, but years are easier to read than seconds in the scales below.
-years = readings.index.year + (readings.index.day_of_year - 1) / 365.25
-X, y = years.to_frame(index=False, name="year"), readings.to_numpy()
+X, y = readings.index.to_frame(index=False, name="date"), readings.to_numpy()
 
 # The split is shuffled, because the model interpolates and does not forecast.
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
 model = HierarchicalSVR().fit(X_train, y_train)
 error = root_mean_squared_error(y_test, model.predict(X_test))
 print(f"{model.n_layers_} layers; error on held-out weeks: {error:.2f} ppm")
+print("Periods of the tones, in days:", np.round(model.tones_["period"] / 86400, 1))
 
 # %%
-# The layers add up to the prediction. Those wider than a year make the trend, and the rest make
-# the seasons.
+# The layers add up to the prediction. The tones make the seasons, and the bumps the trend.
 
-layers, coarse = model.predict_layers(X), model.scales_ > 1
+layers, is_tone = model.predict_layers(X), model.layer_kinds_ == "tone"
 figure, (upper, lower) = plt.subplots(2, figsize=(8, 5), sharex=True, layout="constrained")
-upper.plot(years, y, ".", color="0.7", markersize=2, label="readings")
-upper.plot(years, np.sum(layers[:, coarse], axis=1), label="coarse layers")
+upper.plot(X["date"], y, ".", color="0.7", markersize=2, label="readings")
+upper.plot(X["date"], np.sum(layers[:, ~is_tone], axis=1), label="bumps")
 upper.set(ylabel="CO₂ (ppm)")
 upper.legend(markerscale=3)
-lower.plot(years, np.sum(layers[:, ~coarse], axis=1), linewidth=1)
-lower.set(xlabel="year", ylabel="Fine layers (ppm)")
+lower.plot(X["date"], np.sum(layers[:, is_tone], axis=1), linewidth=1)
+lower.set(ylabel="Tones (ppm)")
 
 # %%
 # Each layer alone:
@@ -47,10 +45,9 @@ lower.set(xlabel="year", ylabel="Fine layers (ppm)")
 LayersDisplay.from_estimator(model, X)
 
 # %%
-# The spectrum peaks at one and two cycles a year. The held-out error drops once the layers are
-# fine enough to follow them.
+# The spectrum peaks at one and two cycles a year, and the held-out error drops with those layers.
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
-SpectrumDisplay.from_estimator(FFTScaleSelector().fit(X_train, y_train), ax=left)
+SpectrumDisplay.from_estimator(model, ax=left)
 LayerErrorDisplay.from_estimator(model, X_test, y_test, ax=right)
 plt.show()

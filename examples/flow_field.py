@@ -2,46 +2,68 @@
 A flow field
 ============
 
-One model of time for each point of a flow field, trained on every other step.
+One model of time for all the points of a noisy flow field. The points share a few modes, so each
+borrows strength from the others.
 
 The field is a synthetic vortex street. To use your own, give a CSV with the columns x, y, t and
-vorticity. The points are independent, so joblib can spread them over a cluster.
+vorticity.
 """
 
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
-from sklearn.multioutput import MultiOutputRegressor
 
 from sklearn_hdmr import HierarchicalSVR
 
 
 def vortex_street():
-    """Return the times, and the vorticity of Gaussian vortices that drift past 24 points."""
+    """Return the times, the points, and the vorticity of Gaussian vortices that drift past them."""
     times = np.linspace(0, 15, 151)
-    x, y = (axis.ravel() for axis in np.meshgrid(np.linspace(0, 3, 6), np.linspace(-1, 1, 4)))
+    x, y = (axis.ravel() for axis in np.meshgrid(np.linspace(0, 3, 24), np.linspace(-1, 1, 12)))
     field = np.zeros((len(times), len(x)))
     for k in range(-12, 6):
         side = (-1) ** k
         distance = np.hypot(x - 1.5 * k - times[:, None], y - 0.4 * side)
         field += side * np.exp(-((distance / 0.5) ** 2))
-    return times, field
+    return times, (x, y), field
 
 
 def read_field(path):
     table = np.genfromtxt(path, delimiter=",", names=True, encoding="utf-8-sig")
     table = np.sort(table, order=["t", "x", "y"])
     times = np.unique(table["t"])
-    return times, table["vorticity"].reshape(len(times), -1)
+    first = table[table["t"] == times[0]]
+    return times, (first["x"], first["y"]), table["vorticity"].reshape(len(times), -1)
 
 
-times, field = read_field(sys.argv[1]) if sys.argv[1:] else vortex_street()
-train, test = slice(0, None, 2), slice(1, -1, 2)
-for rule in ("published", "adaptive"):
-    model = MultiOutputRegressor(HierarchicalSVR(rule=rule), n_jobs=2)
-    model.fit(times[train, None], field[train])
-    errors = np.abs(model.predict(times[test, None]) - field[test]).max(axis=0) / np.ptp(field, 0)
-    print(
-        f"{rule:<10} {field.shape[1]} points; largest error over the range at a point: "
-        f"median {np.median(errors):.1e}, worst {errors.max():.1e}"
+times, points, field = read_field(sys.argv[1]) if sys.argv[1:] else vortex_street()
+noisy = np.random.default_rng(0).normal(field, 0.3 * field.std())
+X, train, test = times[:, None], slice(0, None, 2), slice(1, -1, 2)
+
+fitted = HierarchicalSVR().fit(X[train], noisy[train]).predict(X)
+error = np.sqrt(np.mean((fitted - field)[test] ** 2)) / field.std()
+print(f"{field.shape[1]} points with 30% noise; error at held-out times: {error:.0%}")
+
+# %%
+# The paper's experiment fits each point alone by the published rule, on exact data:
+
+some = field[:, :: len(field.T) // 12]
+paper = HierarchicalSVR(rule="published").fit(X[train], some[train])
+errors = np.abs(paper.predict(X[test]) - some[test]).max(axis=0) / paper.epsilon_
+print(f"Published rule: the largest error at a point is {np.median(errors):.1f} ε in the median")
+
+# %%
+# One held-out time:
+
+step, limit = len(times) // 2 | 1, np.abs(field).max()
+figure, panels = plt.subplots(1, 3, figsize=(10, 2.8), sharey=True, layout="constrained")
+for panel, name, values in zip(
+    panels, ["Noisy", "Fitted", "True"], [noisy, fitted, field], strict=True
+):
+    image = panel.tripcolor(
+        *points, values[step], shading="gouraud", cmap="RdBu_r", vmin=-limit, vmax=limit
     )
+    panel.set(title=name, xlabel="x", aspect="equal")
+figure.colorbar(image, label="Vorticity", shrink=0.8)
+plt.show()

@@ -10,10 +10,12 @@ largest test error in units of epsilon, then the default rule's error as a share
 
 import warnings
 
+import matplotlib.pyplot as plt
 import numpy as np
 from scipy.integrate import solve_ivp
 
 from sklearn_hdmr import HierarchicalSVR
+from sklearn_hdmr.inspection import FitDisplay, LayersDisplay
 
 FUNCTIONS = {
     "sin(2πx)": lambda x: np.sin(2 * np.pi * x),
@@ -56,3 +58,13 @@ path = solve_ivp(lorenz, (0, 10), [1, 1, 1], "DOP853", dense_output=True, rtol=1
 for axis, letter in enumerate("xyz"):
     times = np.linspace(0, 10, 500), np.linspace(0, 10, 2000)
     compare(f"Lorenz {letter}", lambda t, axis=axis: path.sol(t)[axis], *times)
+
+# %%
+# The published rule on the chirp. Its errors fill the tube, and its layers take the signal over
+# from left to right.
+
+X, y = grid[:, None], FUNCTIONS["x + sin(2πx⁴)"](grid)
+model = HierarchicalSVR(rule="published").fit(X[::2], y[::2])
+FitDisplay.from_estimator(model, X[1::2], y[1::2])
+LayersDisplay.from_estimator(model, X)
+plt.show()

@@ -224,7 +224,7 @@ def _family_genes(family: Family, warm: bool) -> dict[str, _Gene]:
 def _hierarchical_genes(model: HierarchicalSVR, X: Any, y: Any, warm: bool) -> dict[str, _Gene]:
     y_range = float(np.ptp(_observed(y))) or 1.0
     if warm:
-        # The adaptive rule has no tube of its own, and one that is worth trying is within the noise.
+        # The adaptive rule has no tube of its own. One that is worth trying is within the noise.
         tube = np.min(model.fit(X, y).epsilon_) or 0.1 * np.min(model.noise_)
         genes = {"epsilon": _around(float(tube) if tube > 0 else 1e-9 * y_range, 10)}
     else:

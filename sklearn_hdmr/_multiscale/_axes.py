@@ -18,7 +18,11 @@ _UNEVEN, _EVENED = 0.7, 0.35
 def logarithmic_unit(x: Floats) -> float:
     """Return the unit in which `warped` spaces the non-negative x evenly, or infinity for none."""
     x = np.unique(x)
-    edges = x[np.linspace(0, len(x) - 1, min(len(x), max(min(len(x) // 4, 12), 5) + 1)).round().astype(int)]
+    edges = x[
+        np.linspace(0, len(x) - 1, min(len(x), max(min(len(x) // 4, 12), 5) + 1))
+        .round()
+        .astype(int)
+    ]
     if len(edges) < 5:
         return np.inf
     units = np.geomspace(edges[1] / 100, edges[-1], 200)

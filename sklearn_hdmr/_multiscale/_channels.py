@@ -39,7 +39,7 @@ def observe(points: Floats, rows: Rows) -> tuple[Neighbours, Floats]:
 
 
 def mixture(data: Neighbours, Y: Floats, noise: Floats | None = None) -> Mixture:
-    """Return the principal modes of Y in units of its noise, or its channels if those are as few."""
+    """Return the principal modes of Y in units of its noise, or its channels if as few."""
     (n_rows, n_channels), ranges = Y.shape, _ranges(Y)
     offsets = Y[0] + data.counts @ (Y - Y[0]) / data.counts.sum()
     Y = (Y - offsets) / ranges
@@ -93,7 +93,7 @@ def _ranges(Y: Floats) -> Floats:
 
 
 def _pooled(noise: Floats, ranges: Floats, n_rows: int) -> Floats:
-    """Shrink the channels' noise levels toward each other, as far as chance explains their spread."""
+    """Shrink the noise levels toward each other, as far as chance explains their spread."""
     logarithms = np.log(noise) + np.log(ranges)
     deviations = logarithms - logarithms.mean()
     return noise * np.exp(-deviations * min(1, 1.4 / n_rows / (deviations.var() or 1.0)))

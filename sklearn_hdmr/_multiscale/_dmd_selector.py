@@ -153,7 +153,7 @@ class DMDScaleSelector(ScaleSelector):
             step, noise = step * stride, noise / np.sqrt(stride)
         auto = np.clip(len(values) // 10, 8, 200)
         longest = np.diff(np.flatnonzero(np.isnan(np.r_[np.nan, values, np.nan]))).max() - 1
-        n_delays = min(int(auto if self.n_delays == "auto" else self.n_delays), longest // 2)
+        n_delays = min(int(auto if self.n_delays == "auto" else self.n_delays), int(longest) // 2)
         modes = hankel_modes(values, n_delays, noise)
         self.eigenvalues_, self.residuals_ = modes.eigenvalues, modes.residuals
         return modes, step

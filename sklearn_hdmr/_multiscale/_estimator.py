@@ -285,7 +285,7 @@ class HierarchicalSVR(Regressor, Versioned):
         ) if with_std and "sites" in self._model else None
 
     def _without_spikes(self, rows: Rows, places: Indices) -> tuple[Rows, Floats]:
-        """Set `outliers_`. Return the other rows, and weights that leave only them of those given."""
+        """Set `outliers_`. Return the other rows, and weights for X that leave only them."""
         shifted = rows.X - rows.X.min(axis=0)
         stretch = equal_spread(shifted)
         points = (shifted * stretch)[:, stretch > 0] if stretch.any() else shifted[:, :1]

@@ -121,7 +121,9 @@ def check_scales(scales: Any, is_time: bool = False) -> Floats:
     values = np.atleast_1d(scales)
     if values.dtype.kind == "m" or any(isinstance(value, timedelta) for value in values.flat):
         if not is_time:
-            raise ValueError("scales holds timedeltas, but X holds numbers. Give them in its units.")
+            raise ValueError(
+                "scales holds timedeltas, but X holds numbers. Give them in its units."
+            )
         values = values.astype("m8[ns]") / np.timedelta64(1, "s")
     if values.dtype.kind not in "iuf" or values.ndim != 1 or not len(values):
         raise ValueError(

@@ -35,11 +35,11 @@ def find_jumps(data: Neighbours, least: float, is_stated: bool = False) -> tuple
     noise = least if is_stated else np.maximum(data.noise(data.y, tail), least)
     variance = np.bincount(x.searchsorted(data.X[:, 0]), data.weights * noise) / weights**2
     starts, heights = np.empty((2, 0))
-    for half in _HALF_WIDTHS[2 * len(x) >= 5 * _HALF_WIDTHS]:
+    for half in _HALF_WIDTHS[2 * len(x) >= 5 * _HALF_WIDTHS].tolist():
         rest = y - staircase(len(x), starts, heights)
         gains = _step_gains(rest, variance, half)
         # A rough signal gives any step some gain.
-        roughness = max(1, np.median(gains[:: 1 + len(x) // 4096]) / 0.455)
+        roughness = max(1.0, float(np.median(gains[:: 1 + len(x) // 4096])) / 0.455)
         threshold = roughness * (2 * np.log(len(x)) + _MARGIN) + 4 * tail.reach**2 / half
         is_peak = gains == ndimage.maximum_filter1d(gains, half + 1)
         if not len(centres := np.flatnonzero(is_peak & (gains > threshold / 3))):
@@ -69,7 +69,9 @@ def tones_beside_jumps(
 
     def without(jumps: tuple[Floats, Floats]) -> Tones:
         rest = signal._replace(y=signal.y - staircase(len(signal.y), *jumps))
-        return find_tones(rest, threshold * np.ptp(signal.y) / (np.ptp(rest.y) or 1.0), guesses)
+        return find_tones(
+            rest, threshold * float(np.ptp(signal.y) / (np.ptp(rest.y) or 1.0)), guesses
+        )
 
     least = data.rounding + 1e-12
     if len(tones.rates) > 1 and len((jumps := find_jumps(data, least))[0]):
@@ -133,7 +135,7 @@ def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Fl
     margin = max(3, size // 16)
     after = margin + (loads**2 / norms)[:, margin : 1 - margin].argmax(axis=1)
     offsets = np.arange(size) - after[:, None] + 1.0
-    height, gain = fit(offsets > 0)
+    height, gain = fit(offsets.clip(0, 1))
 
     # A sample can be caught partway up, on either side of the best gap.
     shift, start, sharp = np.zeros(len(x)), after - 1.0, gain

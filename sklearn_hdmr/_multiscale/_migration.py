@@ -10,7 +10,7 @@ from ._spectra import TONE
 
 
 def migrated(state: dict[str, Any]) -> dict[str, Any]:
-    """Return the state with the parameters and attributes that it lacks, and its layers as terms."""
+    """Return the state with the attributes that it lacks, and its layers as terms."""
     state = state | {"noise": "auto", "robust": False}
     if "_layers" not in state:
         return state

@@ -50,7 +50,9 @@ def adaptive_model(
         progress.stage("layers")
         own = plan._replace(
             # The tube of a mode is the widest that keeps its part of each channel within ε.
-            epsilon=min(epsilon / np.abs(loadings).max(), 1e6) if epsilon and loadings.any() else 0.0,
+            epsilon=min(epsilon / np.abs(loadings).max(), 1e6)
+            if epsilon and loadings.any()
+            else 0.0,
             noise=None if mixed.noise is None else min(float(mixed.noise[number]), 1e6),
             on_step=progress.step,
         )
@@ -74,7 +76,9 @@ def published_model(rows: Rows, scales: Floats, epsilon: float | None, progress:
     units = np.where(ranges > 0, ranges, 1.0)
     for y, tube in zip(((Y - offsets) / units).T, tubes / units, strict=True):
         progress.stage("layers")
-        fits.append(Fit(terms=published_terms(rows._replace(y=y), scales, tube, progress.step)))
+        fits.append(
+            Fit(terms=published_terms(rows._replace(y=y), scales, float(tube), progress.step))
+        )
     return Model(fits=fits, loadings=np.diag(units), offsets=offsets, epsilon=tubes)
 
 

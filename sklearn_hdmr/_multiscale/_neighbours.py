@@ -1,4 +1,4 @@
-"""What the neighbours of each row tell without a model: copies, spikes, and the size of the noise."""
+"""What the neighbours of each row tell without a model: its spacing, its copies and its noise."""
 
 from copy import copy
 from functools import cached_property, reduce
@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage, sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
 from .._runtime import blas_threads
 from .._solver import dissection_order, tap_matrix
-from .._typing import Floats, Indices, Mask
+from .._typing import Floats, Indices
 from .._validation import Rows
 
 MAX_FIELD_INPUTS = 3
@@ -28,10 +29,11 @@ _COMMON = 0.005
 
 def nearest_rows(X: Floats, count: int, probes: Floats | None = None) -> tuple[Floats, Indices]:
     """Return the distances and positions of the rows nearest to each probe, or to each row."""
+    if X.shape[1] <= _MAX_TREE_INPUTS:
+        return NearestNeighbors(n_neighbors=count, algorithm="kd_tree").fit(X).kneighbors(probes)
     # scikit-learn's exhaustive search sets and restores the BLAS limit itself.
     with blas_threads(wait=True):
-        algorithm = "kd_tree" if X.shape[1] <= _MAX_TREE_INPUTS else "brute"
-        return NearestNeighbors(n_neighbors=count, algorithm=algorithm).fit(X).kneighbors(probes)
+        return NearestNeighbors(n_neighbors=count, algorithm="brute").fit(X).kneighbors(probes)
 
 
 class Tail(NamedTuple):
@@ -64,20 +66,20 @@ class Neighbours:
         if len(self.near) < 4:
             return self
         rows, index = Rows(self.X, self.y, self.weights, self.origin), np.arange(len(self.y))
-        if (is_light := self.weights < _NEGLIGIBLE * _sorted(self.weights, self.near)[-2]).any():
+        if (is_light := self.weights < _NEGLIGIBLE * self.ranked(self.weights)[-2]).any():
             return cls.of_observations(rows.take(~is_light))
         nearest = np.take_along_axis(self.near, self.distances.argmin(axis=0)[None], 0)[0]
         is_close = self.distances.min(axis=0) < _COPY_IN_X * self.distances.max(axis=0)
         changes = np.abs(self.y[self.near] - self.y).max(axis=0)
         is_copy = is_close & (np.abs(self.y[nearest] - self.y) < _COPY_IN_Y * changes)
         # Chance makes a few such pairs, and many among counts. A logger makes them of most rows.
-        if is_copy.sum() <= max(0.5 * is_close.sum(), 0.1 * len(index)) or len(
-            np.unique(self.y)
-        ) < 0.05 * len(index):
+        is_count = len(np.unique(self.y)) < 0.05 * len(index)
+        if is_count or is_copy.mean() <= max(0.5 * is_close.mean(), 0.1):
             return self
-        links = sparse.coo_array((is_copy, (index, np.where(is_copy, nearest, index))))
-        links.resize(len(index), len(index))
-        group = sparse.csgraph.connected_components(links, directed=False)[1]
+        links = sparse.coo_array(
+            (is_copy, (index, np.where(is_copy, nearest, index))), (len(index),) * 2
+        )
+        group = connected_components(links, directed=False)[1]
         merged = rows.take(np.unique(group, return_index=True)[1])
         return cls.of_observations(merged._replace(weights=np.bincount(group, self.weights)))
 
@@ -86,6 +88,10 @@ class Neighbours:
         other = copy(self)
         other.y = y
         return other
+
+    def ranked(self, values: Floats) -> Floats:
+        """Return the values at the `near` rows, ascending for each row."""
+        return np.sort(values[self.near.T], axis=1).T
 
     @cached_property
     def distances(self) -> Floats:
@@ -112,11 +118,8 @@ class Neighbours:
         local = np.clip(np.median(local), local / 2, 2 * local)
         # They also come in close pairs, which resolve finer detail than a grid would.
         nearest = self.distances.min(axis=0)
-        is_alone = nearest > 0
-        regularity = (
-            np.mean(nearest[is_alone] / (local[is_alone] + 1e-300)) if is_alone.any() else 1.0
-        )
-        return local * np.clip(regularity, 0.5, 1)
+        ratios = (nearest / (local + 1e-300))[nearest > 0]
+        return local * np.clip(ratios.mean() if len(ratios) else 1.0, 0.5, 1)
 
     @property
     def rounding(self) -> float:
@@ -135,7 +138,7 @@ class Neighbours:
         is_steady = len(runs) > 16 and np.median(np.abs(np.diff(np.log(runs)))) < 0.35
         return float(np.diff(values).min() / 2) ** 2 if flickers or is_steady else 0.0
 
-    def noise(self, y: Floats, tail: "Tail") -> Floats:
+    def noise(self, y: Floats, tail: Tail) -> Floats:
         """Return the variance of the noise at each row, for a weight of 1.
 
         Misfits far above those around are taken for signal, unless they are within the tail.
@@ -159,7 +162,7 @@ class Neighbours:
         """Return the variance of white noise that would be as rough as each column."""
         return self.counts @ (self._contrasts @ Y) ** 2 / self.counts.sum()
 
-    def tail(self, y: Floats) -> "Tail":
+    def tail(self, y: Floats) -> Tail:
         """Judge the tail of the noise by the lone values that are too common to be events."""
         if len(self.near) < 4:
             return Tail()
@@ -173,41 +176,13 @@ class Neighbours:
         noise = self.noise(y, Tail(size))
         stride = min(_PATCH, 1 + len(y) // 16)
         typical = ndimage.median_filter(noise[::stride], 7, mode="nearest").repeat(stride)[: len(y)]
-        lone /= np.sqrt(np.where(typical > 0, typical, noise.mean() or 1.0))
-        common = float(np.partition(lone, rank)[rank])
+        deviations = np.sqrt(np.where(typical > 0, typical, noise.mean() or 1.0))
+        common = float(np.partition(lone / deviations, rank)[rank])
+        heights = np.abs(y - around.mean(axis=0)) * np.sqrt(self.weights) * (lone > 0)
+        highest = float(np.max(heights / np.maximum(deviations, (high - low) / 4)))
         # The further the common values reach, the faster the rare ones outgrow them.
-        reach = min(10 * common * max(common / 1.5, 1), 1.3 * float(lone.max()) + 6)
+        reach = min(10 * common * max(common / 1.5, 1), 1.5 * highest)
         return Tail(size, np.sqrt(max(reach**2 - 36, 0)))
-
-    def spikes(self, least: float) -> Mask:
-        """Find the lone rows that lie beyond their neighbours by `least` standard deviations."""
-        y, found = self.y.copy(), np.zeros(len(self.y), dtype=bool)
-        if len(y) < 3 * len(self.near):
-            return found
-        root_weights, values = np.sqrt(self.weights), np.unique(y)
-        step = np.diff(values).min() if 1 < len(values) <= len(y) / 2 else 0.0
-        noise = np.sqrt(np.maximum(self.noise(y, Tail()), step**2 / 2)) / np.minimum(
-            root_weights, 1
-        )
-        skipped, widths = len(self.near) // 6, np.full(len(y), 2.0)
-        # At an end of a signal, a slope alone puts a row beyond its neighbours.
-        widths[[0, -1]] *= 2.5 if self.X.shape[1] == 1 else 1
-        # Again, because a spike can hide among others.
-        for _ in range(3):
-            around = _sorted(y, self.near)
-            low, level, high = around[skipped], around[len(around) // 2], around[-1 - skipped]
-            is_far = np.maximum(low - y, y - high) > np.maximum(widths * (high - low), least * noise)
-            # A narrow peak moves several rows around it, and one beside it leans its way.
-            height = y - level
-            moves = (y[self.near] - level) * np.sign(height)
-            slight = np.maximum(3 * noise, 0.03 * np.abs(height))
-            is_leant = moves[:2].max(axis=0) > np.maximum(slight, 0.07 * np.abs(height))
-            is_far &= ~(is_leant & ((np.abs(moves) > slight).sum(axis=0) > skipped))
-            if not is_far.any():
-                break
-            found |= is_far
-            y[is_far] = level[is_far]
-        return found
 
     @cached_property
     def _contrasts(self) -> sparse.csr_array:
@@ -230,12 +205,8 @@ class Neighbours:
 def _typical(weights: Floats) -> float:
     """Return the weighted median of the weights, which a few heavy rows cannot decide."""
     ordered = np.sort(weights)
-    median = np.cumsum(ordered).searchsorted(ordered.sum() / 2)
+    median = int(np.cumsum(ordered).searchsorted(ordered.sum() / 2))
     return float(ordered[min(median, int(0.95 * (len(ordered) - 1)))])
-
-
-def _sorted(values: Floats, near: Indices) -> Floats:
-    return np.sort(values[near.T], axis=1).T
 
 
 def _n_neighbours(n_inputs: int) -> int:

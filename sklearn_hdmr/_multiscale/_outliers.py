@@ -5,13 +5,15 @@ No test can tell such a row from a brief event, so only `robust=True` acts on wh
 
 import numpy as np
 
-from .._typing import Floats, Indices
+from .._typing import Floats, Indices, Mask
 from .._validation import given_positions, warn_of_far_rows
-from ._neighbours import Neighbours
+from ._neighbours import Neighbours, Tail
 from ._spectra import average_repeats, find_tones
 
 # In standard deviations of the noise. Skewed noise often goes beyond the first.
 _FAR, _WORTH_A_WARNING = 4.5, 9.0
+# Each round finds the spikes that others were hiding.
+_ROUNDS = 3
 
 
 def find_spikes(data: Neighbours, Y: Floats, least: float = _FAR) -> Indices:
@@ -19,12 +21,12 @@ def find_spikes(data: Neighbours, Y: Floats, least: float = _FAR) -> Indices:
     found = np.zeros(len(Y), dtype=bool)
     for y in Y.T[np.ptp(Y, axis=0) > 0]:
         y = (y - np.median(y)) / np.ptp(y)
-        spikes = data.with_target(y).spikes(least)
+        spikes = _lone_rows(data, y, least)
         # Peaks that come back at a steady period predict each other.
         if spikes.sum() > 3 and data.X.shape[1] == 1 and np.ptp(data.X):
             signal = average_repeats(data.X[:, 0], y, data.weights)
             waves = find_tones(signal, 0.0).total()[signal.x.searchsorted(data.X[:, 0])]
-            spikes &= data.with_target(y - waves).spikes(least)
+            spikes &= _lone_rows(data, y - waves, least)
         found |= spikes
     return data.origin[found]
 
@@ -33,3 +35,32 @@ def warn_of_spikes(data: Neighbours, Y: Floats, places: Indices) -> None:
     """Say which rows of the caller's data were kept although they are spikes."""
     is_spike = np.isin(np.arange(places.max() + 1), find_spikes(data, Y, _WORTH_A_WARNING))
     warn_of_far_rows(given_positions(is_spike, places))
+
+
+def _lone_rows(data: Neighbours, y: Floats, least: float) -> Mask:
+    """Find the rows that lie beyond their neighbours by `least` standard deviations."""
+    y, found = y.copy(), np.zeros(len(y), dtype=bool)
+    if len(y) < 3 * len(data.near):
+        return found
+    values = np.unique(y)
+    step = np.diff(values).min() if 1 < len(values) <= len(y) / 2 else 0.0
+    noise = np.sqrt(np.maximum(data.noise(y, Tail()), step**2 / 2) / data.counts)
+    # The highest and the lowest neighbours are set aside, since those may be spikes as well.
+    skipped, widths = len(data.near) // 6, np.full(len(y), 2.0)
+    # At an end of a signal, a slope alone puts a row beyond its neighbours.
+    widths[[0, -1]] *= 2.5 if data.X.shape[1] == 1 else 1
+    for _ in range(_ROUNDS):
+        around = data.ranked(y)
+        low, level, high = around[skipped], around[len(around) // 2], around[-1 - skipped]
+        beyond, height = np.maximum(low - y, y - high), y - level
+        is_far = (beyond > widths * (high - low)) & (beyond > least * noise)
+        # A narrow peak moves several rows around it, and one beside it leans its way.
+        moves = (y[data.near] - level) * np.sign(height)
+        slight = np.maximum(3 * noise, 0.03 * np.abs(height))
+        is_leant = moves[:2].max(axis=0) > np.maximum(slight, 0.07 * np.abs(height))
+        is_far &= ~(is_leant & ((np.abs(moves) > slight).sum(axis=0) > skipped))
+        if not is_far.any():
+            break
+        found |= is_far
+        y[is_far] = level[is_far]
+    return found

@@ -19,7 +19,7 @@ def read_layers(rows: Rows) -> tuple[int, Floats, Mask]:
 
 
 def _could_be_one_block(rows: Rows) -> bool:
-    """A selector gives one layer if nothing varies, or by the published rule for a single tone."""
+    # A selector gives one layer if nothing varies, or by the published rule for a single tone.
     Y = rows.y.reshape(len(rows.y), -1)
     varying, channels = rows.X.T[np.ptp(rows.X, axis=0) > 0], Y.T[np.ptp(Y, axis=0) > 0]
     if not (len(varying) and len(channels)):

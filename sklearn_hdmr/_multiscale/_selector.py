@@ -80,7 +80,6 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
             with blas_threads():
                 scales = self._published(points, rows, threshold) if published else np.empty(0)
                 scales = scales if len(scales) else self._adaptive(points, rows, threshold)
-            self.tones_ = self.tones_[:0] if published or self.warp_ < np.inf else self.tones_
 
         kinds = np.repeat(["bumps", "tone"], [len(scales), len(self.tones_)])
         scales = np.r_[check_scales(scales), self.tones_["period"] / 6]
@@ -115,14 +114,15 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         finest = max(float((x[eighth:] - x[:-eighth]).min()) / 16, float(data.spacing.min()) / 2)
         # The first comes last, and leaves its spectrum in the attributes.
         for number in reversed(range(min(len(loadings), _MAX_MODES))):
-            signal, noise = _signal_and_noise(data.with_target(modes[:, number]))
+            signal, noise = _signal_and_noise(mode := data.with_target(modes[:, number]))
             if len(signal.x) < 2 or not np.ptp(signal.y):
                 continue
             own, guesses = self._read_spectrum(signal, float(np.median(noise)), threshold)
             finest = min(finest, own, critical_scale(signal, noise, threshold))
-            table = tones_beside_jumps(data.with_target(modes[:, number]), threshold, guesses)
-            table["amplitude"] *= np.hypot.reduce(loadings[number]) / np.sqrt(Y.shape[1])
-            tables.append(table)
+            if self.rule == "adaptive" and self.warp_ == np.inf:
+                table = tones_beside_jumps(mode, threshold, guesses)
+                table["amplitude"] *= np.hypot.reduce(loadings[number]) / np.sqrt(Y.shape[1])
+                tables.append(table)
         self.tones_ = merged_tones(tables, span)
         return ladder(2 * span, finest, self.decay)
 

@@ -125,6 +125,17 @@ class Posterior:
         # y is carried as one more feature, whose weight is known to be −1.
         self._substitute(root, -np.ones(1), np.zeros((1, 1)))
 
+    @cached_property
+    def determined(self) -> Floats:
+        """The share of each weight's prior variance that the rows have removed."""
+        return ((self.prior - self.variance) / (self.prior + 1e-300)).clip(0, 1)
+
+    def negative_log_evidence(self, residual: Floats) -> float:
+        """Return −log p(y) up to a constant, given y − Φ `mean`, if all rows have precision."""
+        penalty = self.mean**2 @ (1 / (self.prior + 1e-300))
+        fit = self.precision @ residual**2 - np.log(self.precision).sum()
+        return float(fit + penalty + self.log_determinant) / 2
+
     def _eliminate(
         self, start: int, stop: int, inside: Indices, block: tuple[int, sparse.csr_array] | None
     ) -> tuple[_Front, Indices, Floats]:

@@ -20,7 +20,7 @@ _GRID_POINTS = 2000
 class FitDisplay(Display):
     """The samples of a signal, the fit with its band for new ones, and below them the residuals.
 
-    `plot` also sets `residual_ax_`.
+    `plot` splits the axes that it is given into `ax_` and `residual_ax_`.
 
     Parameters
     ----------
@@ -114,6 +114,9 @@ class FitDisplay(Display):
         return 8, 5
 
     def _draw(self, ax: Any) -> None:
+        ax.set_axis_off()
+        below = self.residual_ax_ = ax.inset_axes([0, 0, 1, 0.26])
+        ax = self.ax_ = ax.inset_axes([0, 0.3, 1, 0.7], sharex=below)
         dots = {"color": "0.45", "linestyle": "", "marker": ".", "markersize": 3}
         ax.plot(self.x, self.y, label="samples", **dots)
         ax.plot(self.grid, self.fit, "C0", lw=1.2, label="fit")
@@ -125,7 +128,6 @@ class FitDisplay(Display):
             loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, markerscale=2
         )
 
-        below = self.residual_ax_ = ax.inset_axes([0, -0.4, 1, 0.35], sharex=ax)
         below.plot(self.x, self.residuals, **dots)
         below.axhline(0, color="C0", lw=1)
         below.set_ylabel("Residual")

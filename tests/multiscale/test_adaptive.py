@@ -145,6 +145,24 @@ def test_scales_grow_along_a_logarithmic_axis(rng):
     assert FFTScaleSelector().fit(rng.random((500, 1)), y).warp_ == np.inf
 
 
+def test_a_few_doses_make_a_logarithmic_axis_too(rng):
+    doses = np.repeat([0, 0.1, 0.3, 1, 3, 10, 30, 100], 3)
+    truth = 100 / (1 + doses / 3)
+    # The mean of each three replicates would have an error of 2.3.
+    assert rms(smooth(doses, rng.normal(truth, 4), doses) - truth) < 3
+
+
+def test_the_sign_of_y_changes_nothing(rng):
+    y = rng.poisson(20 + 15 * np.sin(9 * GRID**2)).astype(float)
+    assert_allclose(smooth(GRID, -y, GRID), -smooth(GRID, y, GRID), atol=1e-3)
+
+
+def test_scales_far_below_the_spacing_are_reported():
+    hours = np.arange(200) * np.timedelta64(1, "h")
+    with pytest.warns(UserWarning, match="give timedeltas or seconds"):
+        HierarchicalSVR([48, 5]).fit(hours[:, None], np.arange(200))
+
+
 def test_readings_logged_twice_count_once(rng):
     x = np.sort(rng.uniform(0, 3600, 300))
     y = rng.normal(np.sin(x / 400), 0.1)
@@ -267,6 +285,7 @@ def test_several_inputs_match_a_tuned_svr(rng):
         ({"scales": "wavelet"}, "scales must be"),
         ({"rule": "paper"}, "rule must be"),
         ({"epsilon": -1}, "epsilon, unless"),
+        ({"scales": [timedelta(1)]}, "X holds numbers"),
         ({"noise": 0}, "noise must be"),
         ({"noise": [1, 2]}, "one for each target"),
         ({"robust": "yes"}, "robust must be"),

@@ -31,6 +31,10 @@ def test_channels_borrow_strength_whatever_their_units(flow, rng):
     assert model.tones_["period"][0] == pytest.approx(8 * np.pi, rel=0.01)
 
 
+def test_a_stated_noise_holds_for_each_channel(flow):
+    assert_allclose(HierarchicalSVR(noise=0.5).fit(X, flow[1]).noise_, 0.5)
+
+
 def test_unrelated_channels_lose_nothing(rng):
     truth = np.c_[np.sin(T / 9), 1e6 * (T > 70), np.full(len(T), 4.0)]
     Y = rng.normal(truth, [0.05, 5e4, 0])

@@ -131,3 +131,18 @@ def test_a_stated_noise_is_used(rng):
 def test_the_published_rule_says_that_it_has_no_band(wave):
     with pytest.raises(ValueError, match='rule="adaptive"'):
         HierarchicalSVR(rule="published").fit(*wave).predict(wave[0], return_std=True)
+
+
+@pytest.mark.parametrize("n_rows", [5, 8, 12])
+def test_a_few_rows_do_not_claim_to_be_exact(rng, n_rows):
+    models = [HierarchicalSVR().fit(X[:n_rows], rng.normal(size=n_rows)) for _ in range(8)]
+    between = rng.uniform(0, n_rows - 1, (200, 1))
+    assert np.mean([covered(model, between, rng.normal(size=200)) for model in models]) > 0.9
+
+
+def test_noise_in_proportion_to_growth_is_followed(rng):
+    truth, inside = 5 * np.exp(0.055 * T[:160]), []
+    for _ in range(4):
+        y = truth * rng.normal(1, 0.05, 160)
+        inside.append(covered(HierarchicalSVR().fit(X[:160:2], y[::2]), X[1:159:2], y[1:159:2]))
+    assert all(half.mean() > 0.88 for half in np.array_split(np.array(inside), 2, axis=1))

@@ -115,3 +115,31 @@ def test_tones_and_jumps_pass_through_a_pipeline(rng, make, x):
     assert_array_equal(piped[-1].layer_kinds_, nested.layer_kinds_)
     assert_allclose(piped.predict(X + 0.3), nested.predict(X + 0.3), atol=1e-6)
     assert_allclose(nested.jumps_, x[300:302].mean(), rtol=1e-3)
+
+
+def test_office_hours_show_the_day_and_not_its_harmonic(rng):
+    truth, is_open = 5 * np.cos(2 * np.pi * (T - 14) / 24), np.abs(T % 24 - 13) <= 4
+    model = HierarchicalSVR().fit(X[is_open], rng.normal(truth, 0.3)[is_open])
+    assert_allclose(model.tones_["period"], [24], rtol=1e-3)
+    assert rms(model.predict(X) - truth) < 0.3
+
+
+def test_unequal_months_do_not_blow_up_the_fastest_harmonic(rng):
+    months = np.arange("2015-01", "2025-01", dtype="M8[M]").astype("M8[D]")[:, None]
+    y = rng.normal(np.tile([40, 40, 45, 50, 50, 55, 50, 50, 45, 50, 60, 85], 10), 2)
+    model = HierarchicalSVR().fit(months, y)
+    assert model.noise_ < 2.5
+    # Band-limited interpolation of this pattern stays between 30 and 80.
+    assert np.abs(model.predict(months[:-1] + 15) - 55).max() < 30
+
+
+def test_irregular_samples_show_a_period_below_their_spacing(rng):
+    x = rng.uniform(0, 400, (120, 1))
+    selector = FFTScaleSelector().fit(x, rng.normal(np.sin(2 * np.pi * x[:, 0] / 0.567), 0.05))
+    assert_allclose(selector.tones_["period"], [0.567], rtol=1e-4)
+
+
+def test_an_exact_staircase_is_not_taken_for_rounding():
+    places = np.array([50, 95, 140, 230, 400, 445, 600, 810]) - 0.5
+    model = HierarchicalSVR().fit(X, 0.25 * places.searchsorted(T))
+    assert_allclose(model.jumps_, places, atol=1e-3)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from scipy.interpolate import BSpline
 
 from sklearn_hdmr._multiscale._layers._joint import design_of, weights_with_tube
@@ -51,6 +52,11 @@ def test_the_posterior_is_that_of_the_dense_gaussian_process(
     assert_allclose(found.row_variance[~seen], at_rows[~seen], atol=1e-9)
     expected = np.linalg.slogdet(covariance)[1] + np.log(precision[seen]).sum()
     assert found.log_determinant == pytest.approx(expected)
+
+    whole = Posterior(found.design, prior, precision + 1, y)
+    law = stats.multivariate_normal(cov=kernel + np.diag(1 / (precision + 1)))
+    loss = whole.negative_log_evidence(y - dense @ whole.mean)
+    assert loss + 150 * np.log(2 * np.pi) == pytest.approx(-law.logpdf(y))
 
 
 def test_a_tube_gives_the_solution_of_the_dual(rng):

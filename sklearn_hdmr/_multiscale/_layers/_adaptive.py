@@ -9,7 +9,7 @@ from ..._typing import Floats
 from .._jumps import find_jumps, staircase
 from .._neighbours import MAX_FIELD_INPUTS, Neighbours
 from .._spectra import Tones, average_repeats
-from ._fit import Fit, Plan, Spread
+from ._fit import Fit, Plan, Spread, inflation
 from ._joint import fit_jointly, weights_with_tube
 from ._lattices import Part, mean_power
 from ._noise import Noise, resolution
@@ -46,7 +46,9 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
         parts += fastest_band(stages, *finest[0])
 
     # What the joint layers leave to finer ones is noise to them, whatever the user has stated.
-    noise = None if plan.noise and not layers else Noise(data, stages.noise, data.y - stages.residual, stages.tail.reach)
+    noise = None
+    if layers or not plan.noise:
+        noise = Noise(data, stages.noise, data.y - stages.residual, stages.tail.reach)
     fit, stages.residual = _joint_fit(parts, data, plan, noise, least)
     spread = fit["spread"]
     for layer in layers:
@@ -73,9 +75,8 @@ def _start_layers(stages: Stages, layers: list[tuple[int, float]], plan: Plan) -
             parts.append(part := stages.fit(term, final=False)[0])
             if part.n_cells <= FEW_WEIGHTS:
                 # A faint trend is then judged as a whole, before local hats can take parts of it.
-                level = part.gains.values.sum() / part.n_cells + 10 * stages.noise.min() / len(
-                    stages.noise
-                )
+                detectable = 10 * stages.noise.min() / len(stages.noise)
+                level = part.gains.values.sum() / part.n_cells + detectable
                 part.gains.sizes[:-1], part.gains.sizes[-1] = 0, level
             n_needed = len(parts) if part.gains.sizes.any() else n_needed
         del layers[0]
@@ -89,11 +90,8 @@ def _joint_fit(
     posterior = fit_jointly(parts, data, noise, least, plan.on_step)
     weights = weights_with_tube(posterior, plan.epsilon) if plan.epsilon else posterior.mean
     levels = noise.values if noise and not plan.noise else np.full(len(data.y), least)
-    # The gains and the noise are themselves uncertain, the more so the fewer rows are left over.
-    is_used = posterior.prior > 0
-    n_left = data.counts.sum() - np.sum(1 - posterior.variance[is_used] / posterior.prior[is_used])
     spread = Spread(
-        inflation=1 + 12 / max(n_left, 3),
+        inflation=inflation(float(data.counts.sum() - posterior.determined.sum())),
         priors=[],
         row_variances=1 / posterior.precision,
         posteriors=[],
@@ -124,7 +122,7 @@ def _lattice_layers(data: Neighbours, plan: Plan) -> list[tuple[int, float]]:
         elif pitch > data.spacing.min():
             warnings.warn(
                 f"The layers from number {layer} on are flat, because the data is over "
-                f"{extent(n_inputs):.0e} times as wide as their scale. Fit far clusters separately.",
+                f"{extent(n_inputs):.0e} times as wide as their scale. Fit far clusters apart.",
                 UserWarning,
                 stacklevel=5,
             )
@@ -143,7 +141,8 @@ def _tones_and_jumps(data: Neighbours, plan: Plan, least: float) -> tuple[list[P
     """Return their parts, and y less a first fit of them."""
     signal = average_repeats(data.X[:, 0], data.y, data.weights)
     place = signal.x.searchsorted(data.X[:, 0])
-    parts, waves = [], np.zeros(len(signal.x))
+    parts: list[Part] = []
+    waves: Floats = np.zeros(len(signal.x))
     if len(layers := np.flatnonzero(plan.is_tone)):
         tones, frequencies = Tones(signal), 1 / (6 * plan.scales[layers])
         for frequency in frequencies:

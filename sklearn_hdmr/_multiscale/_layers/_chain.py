@@ -11,7 +11,7 @@ _FIRST_SLOPE = 6.0
 
 
 def bends(scales: Floats) -> Floats:
-    """Return the map from the log strengths to their second differences, in units of the prior's."""
+    """Return the map from the log strengths to their standardised second differences."""
     octaves = np.maximum(-np.diff(np.log2(scales)), 0.1)
     slopes = np.diff(np.eye(len(scales)), axis=0) / octaves[:, None]
     return np.diff(slopes, axis=0) / np.sqrt(octaves[1:, None]) / _BEND

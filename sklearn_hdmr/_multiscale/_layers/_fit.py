@@ -46,3 +46,8 @@ class Fit(TypedDict):
 
     terms: list[Term]
     spread: NotRequired[Spread]
+
+
+def inflation(n_left: float) -> float:
+    """Return the `inflation` of a fit that leaves this many degrees of freedom to the noise."""
+    return 1 + 12 / max(n_left, 3)

@@ -15,6 +15,7 @@ from ._variances import Variances
 # A feature shows at several scales, so a hat costs less where the layer above or below has a local
 # gain in use: by up to this much, once the weights there are this far determined.
 _DISCOUNT, _FULL_SUPPORT = 14.0, 0.15
+# The share of its cost that a hat pays however well it is supported
 _LEAST_SHARE = 0.12
 # The largest standard deviation of a weight, as a share of the range of y
 _CEILING = 0.2
@@ -38,13 +39,9 @@ class Gains:
         bumps = [i for i, t in enumerate(terms) if t["kind"] == "splines" and not t["frequency"]]
         scales, sizes = np.array([terms[i]["scale"] for i in bumps]), self.variances.sizes
         self.chain = Chain(flats[bumps], scales, sizes[flats[bumps]]) if len(bumps) > 2 else None
-        # Exact data would reward huge weights that cancel, and swing widely in a gap. Only the
-        # coarsest layers need those, to make a trend, and the finest, to make a spike.
         for i in bumps:
             own = slice(flats[i] + 1 - len(parts[i].gains.sizes), flats[i] + 1)
-            coarseness = np.clip(8 * terms[i]["scale"] / (np.ptp(data.X) or np.inf), 1, 100)
-            sharpness = np.clip(16 * np.median(data.spacing) / terms[i]["scale"], 1, 8)
-            self.variances.ceilings[own] = (np.ptp(data.y) * _CEILING * sharpness) ** 2 * coarseness**4 + 1e-20
+            self.variances.ceilings[own] = _ceiling(terms[i]["scale"], data)
         starts = np.cumsum([0] + [len(part.overlap) for part in parts])
         self.links: list[tuple[slice, slice, sparse.csr_array]] = [
             (
@@ -65,10 +62,23 @@ class Gains:
             support[fine] += interpolation @ local[coarse]
             support[coarse] += local[fine] @ interpolation / self.n_children
         shares = self.is_local * np.minimum(support @ own.hats / self.areas / _FULL_SUPPORT, 1)
-        # A layer that is strong everywhere needs no such encouragement.
+        # Where a layer is strong in most places, neighbours that support each other prove nothing.
         steady = (own.hats @ (own.sizes * ~self.is_local) * information).clip(0, 1)
+        for _, fine, _ in self.links:
+            steady[fine] += local[fine].mean() / 4
         shares *= 1 - np.minimum(steady @ own.hats / self.areas / _FULL_SUPPORT, 1)
         discounts = np.minimum((1 - _LEAST_SHARE) * self.full_costs, _DISCOUNT)
         own.costs = self.full_costs - shares * discounts
         seen = as_observed(prior, self.overlap, scores, information)
         own.update(seen, admit=admit, fall=_FASTEST_FALL, chain=self.chain)
+
+
+def _ceiling(scale: float, data: Neighbours) -> float:
+    """Return the largest size of a hat in a layer of bumps.
+
+    Exact data would reward huge weights that cancel, and swing widely in a gap. Only the coarsest
+    layers need those, to make a trend, and the finest, to make a spike.
+    """
+    coarseness = np.clip(8 * scale / (float(np.ptp(data.X)) or np.inf), 1, 100)
+    sharpness = np.clip(16 * float(np.median(data.spacing)) / scale, 1, 8)
+    return float(_CEILING * np.ptp(data.y) * sharpness * coarseness**2) ** 2 + 1e-20

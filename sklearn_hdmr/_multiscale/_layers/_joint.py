@@ -39,39 +39,27 @@ def fit_jointly(
 ) -> Posterior:
     """Learn the gains and the noise. The fit assumes a noise of at least `least`, or just that."""
     design, gains = design_of([part.term for part in parts], data.X), Gains(parts, data)
-    fitted, loss, admit = np.zeros(len(data.y)), np.inf, True
-    levels = np.maximum(noise.values if noise else np.zeros(len(fitted)), least)
+    fitted: Floats = np.zeros(len(data.y))
+    levels = np.maximum(noise.values if noise else fitted, least)
+    loss, admit = np.inf, True
     for number in count(1):
         on_step()
-        precision, prior = data.weights / levels, gains.variances.values
-        posterior = Posterior(design, prior, precision, data.y)
-        (before, last), fitted = (fitted, loss), design @ posterior.mean
-        residual, is_used = data.y - fitted, prior > 0
-        standardised = posterior.mean[is_used] / np.sqrt(posterior.prior[is_used])
-        determined = np.zeros(len(prior))
-        determined[is_used] = (1 - posterior.variance[is_used] / posterior.prior[is_used]).clip(
-            0, 1
-        )
-        loss = precision @ residual**2 + standardised @ standardised - np.log(precision).sum()
-        loss = (loss + posterior.log_determinant) / 2
-
-        scores, information, leverage = _sensitivities(design, precision, residual, determined)
-        scores[is_used] = standardised / np.sqrt(prior[is_used])
-        is_resolved = determined > 1e-7
-        information[is_resolved] = determined[is_resolved] / prior[is_resolved]
+        prior = gains.variances.values
+        posterior = Posterior(design, prior, data.weights / levels, data.y)
+        before, fitted = fitted, design @ posterior.mean
+        residual, last = data.y - fitted, loss
+        loss = posterior.negative_log_evidence(residual)
+        scores, information, leverage = _sensitivities(posterior, prior, residual)
+        assumed = levels
         if noise:
-            noise.update(data.weights * residual**2, leverage, admit)
+            noise.update(data.weights * residual**2, leverage, admit, number < _OPEN_ROUNDS - 1)
             levels = np.maximum(noise.values, least)
 
-        freedom, change = (
-            1 + determined.sum(),
-            np.abs(np.log(levels * precision / data.weights)).mean(),
-        )
-        moved = precision @ (fitted - before) ** 2 / freedom
-        if (
-            max(moved, change, abs(loss - last) / (4 + 2 * freedom)) < _SETTLED
-            or number == _MAX_ROUNDS
-        ):
+        freedom = 1 + float(posterior.determined.sum())
+        moved = float(posterior.precision @ (fitted - before) ** 2) / freedom
+        change = float(np.abs(np.log(levels / assumed)).mean())
+        is_settled = max(moved, change, abs(loss - last) / (4 + 2 * freedom)) < _SETTLED
+        if is_settled or number == _MAX_ROUNDS:
             break
         gains.update(scores, information, admit)
         admit = number < _OPEN_ROUNDS or change > _UNSETTLED
@@ -80,12 +68,8 @@ def fit_jointly(
 
 def weights_with_tube(posterior: Posterior, epsilon: float) -> Floats:
     """Return the weights under the squared ε-insensitive loss, by Newton's method."""
-    design, precision, y, prior = (
-        posterior.design,
-        posterior.precision,
-        posterior.y,
-        posterior.prior,
-    )
+    design, y = posterior.design, posterior.y
+    precision, prior = posterior.precision, posterior.prior
     ridge = np.divide(1, prior, out=np.zeros_like(prior), where=prior > 0)
 
     def beyond(residual: Floats) -> Floats:
@@ -109,12 +93,14 @@ def weights_with_tube(posterior: Posterior, epsilon: float) -> Floats:
 
 
 def _sensitivities(
-    design: Design, precision: Floats, residual: Floats, determined: Floats
+    posterior: Posterior, prior: Floats, residual: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Return each feature's score, its information were it unused, and each row's leverage.
+    """Return each feature's score q and information s, and each row's leverage.
 
-    The last two are approximate: a feature's degrees of freedom are shared out among its rows.
+    The leverage shares out a feature's degrees of freedom among its rows, and the s of a feature
+    that is not in use rests on that. The rest is exact.
     """
+    design, precision, determined = posterior.design, posterior.precision, posterior.determined
     diagonal = sum(precision[rows] @ squared(matrix) for rows, matrix in design)
     scores, information = np.zeros((2, len(determined)))
     shares, leverage = determined / (diagonal + 1e-300), np.empty(len(residual))
@@ -123,4 +109,8 @@ def _sensitivities(
         leverage[rows] = precision[rows] * (squares @ shares)
         scores += (precision * residual)[rows] @ matrix
         information += (precision[rows] * (1 - leverage[rows]).clip(0.1)) @ squares
+    # Where round-off has lowered a prior variance, these ask for that of the weight as it stands.
+    is_used, is_resolved = prior > 0, determined > 1e-7
+    scores[is_used] = posterior.mean[is_used] / np.sqrt(prior * posterior.prior)[is_used]
+    information[is_resolved] = determined[is_resolved] / prior[is_resolved]
     return scores, information, leverage

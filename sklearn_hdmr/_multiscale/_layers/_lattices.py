@@ -9,7 +9,7 @@ from ..._solver import coordinates, padded, spline_spectrum, touched_cells
 from ..._typing import Floats, Mask
 from .._neighbours import Neighbours
 from ._terms import Term, new_term, spline_order, spline_pitch
-from ._variances import LOCAL_COST, Observed, Variances, hat_functions, squared
+from ._variances import FEW_WEIGHTS, LOCAL_COST, Observed, Variances, hat_functions, ranged, squared
 
 # In units of the rows' spacing: the pitch below which a layer has no cells, and that below which
 # it looks so much like noise that only its narrowest hats are on offer.
@@ -18,6 +18,8 @@ _FINEST, _RESOLVED = 0.24, 0.8
 _FLAT_COST, _COST_OF_PLACE = 0.3, 0.6
 # With this few rows local hats cost double, as they would leave too little to fix the flat ones.
 _FEW_ROWS = 200
+# What a gain that follows the level of the signal costs beyond a flat one
+_RAMP_COST = 2.0
 
 
 class Part(NamedTuple):
@@ -70,8 +72,17 @@ def lattice_term(
     return new_term(layer, "splines", padded(touched_cells(points, order), order), scale, frequency)
 
 
-def lattice_part(term: Term, data: Neighbours, matrix: sparse.csr_array, reach: float) -> Part:
-    """Offer hats to a term of splines, given its features and the reach of the noise's tail."""
+def lattice_part(
+    term: Term,
+    data: Neighbours,
+    matrix: sparse.csr_array,
+    reach: float,
+    level: Floats | None = None,
+) -> Part:
+    """Offer hats to a term of splines, given its features and the reach of the noise's tail.
+
+    `level` is the fit of the coarser layers at each row.
+    """
     n_inputs, keys, squares = data.X.shape[1], term["centres"], squared(matrix)
     order, n_copies = spline_order(n_inputs), 2 if term["frequency"] else 1
     # In these units, a row at the middle of a spline counts as one.
@@ -94,6 +105,12 @@ def lattice_part(term: Term, data: Neighbours, matrix: sparse.csr_array, reach: 
     )
     costs += (reach**2 / np.maximum(n_counted[cells], 1)) @ hats / (hats.sum(axis=0) + 1e-300)
     costs[-1] = _FLAT_COST + _COST_OF_PLACE * np.log1p(len(cells) / 200)
+    if level is not None and len(cells) > FEW_WEIGHTS:
+        # The detail of a quantity often grows with its size, which may be measured up or down.
+        heights = (ranged(level) @ squares)[cells] / peak / n_rows[cells]
+        ramps = sparse.csc_array((is_resolved * np.array([heights, 1 - heights]).clip(0)).T)
+        hats = sparse.hstack([hats[:, :-1], ramps, hats[:, -1:]], format="csc")
+        costs = np.r_[costs[:-1], costs[-1] + np.array([_RAMP_COST, _RAMP_COST, 0])]
     rows = cells.astype(np.int32)[hats.indices]
     hats = sparse.csc_array((hats.data, rows, hats.indptr), (len(keys), len(costs)))
     hats = sparse.vstack([hats] * n_copies, format="csc") if n_copies > 1 else hats

@@ -6,12 +6,13 @@ from scipy import sparse
 from ..._solver import halves
 from ..._typing import Floats
 from .._neighbours import Neighbours
-from ._variances import Observed, Variances, hat_functions
+from ._variances import Observed, Variances, hat_functions, ranged
 
 # Rows share one level in groups of at most this many, or in about this many groups.
 _GROUP, _MAX_GROUPS = 8, 4096
-# Less than for a layer, since a level that varies by chance does little harm.
-_COST = 5.0
+# Less than for a layer, since a level that varies by chance does little harm. Early in a fit
+# it is this many times as much.
+_COST, _EARLY = 5.0, 4.0
 
 
 def resolution(n_rows: int) -> float:
@@ -36,10 +37,10 @@ class Noise:
         # One row in the tail of the noise must not pass for a noisy stretch.
         costs = _COST + reach**2 * np.minimum(reach**2 / (self.sizes @ hats + 1), 1)
         # The noise of counts grows with their mean, and that of prices with its square.
-        means = np.add.reduceat(fitted, self.starts) / self.sizes
-        means = (means - means.min()) / (np.ptp(means) or 1.0)
-        hats = sparse.hstack([sparse.csc_array(means[:, None] ** [1, 2]), hats], format="csc")
-        costs = np.r_[_COST, _COST, costs[:-1], 0]
+        means = ranged(np.add.reduceat(fitted, self.starts) / self.sizes)[:, None]
+        ramps = sparse.csc_array(np.hstack([means ** [1, 2], (1 - means) ** [1, 2]]))
+        hats, costs = sparse.hstack([ramps, hats], format="csc"), np.r_[[_COST] * 4, costs[:-1], 0]
+        self.costs, self.is_local = costs, np.arange(len(costs)) >= ramps.shape[1]
         self.levels = Variances(hats, costs)
         self.levels.sizes[-1] = start.min()
         for _ in range(2):
@@ -50,8 +51,12 @@ class Noise:
         """The variance at each row."""
         return np.repeat(self.levels.values + self.least, self.sizes)
 
-    def update(self, squares: Floats, leverage: Floats, admit: bool) -> None:
-        """Raise the likelihood, given each row's weighted squared residual and its leverage."""
+    def update(self, squares: Floats, leverage: Floats, admit: bool, is_early: bool) -> None:
+        """Raise the likelihood, given each row's weighted squared residual and its leverage.
+
+        While it `is_early`, the layers have the first claim on a stretch of large residuals.
+        """
+        self.levels.costs = self.costs * np.where(is_early & self.is_local, _EARLY, 1)
         self.levels.update(self._observed(squares, 1 - leverage), admit=admit, fall=1e6)
 
     def _observed(self, squares: Floats, freedom: Floats) -> Observed:

@@ -29,10 +29,11 @@ def tone_parts(
     parts, powers = [], np.array([np.mean(tones.wave(i) ** 2) for i in range(len(layers))])
     for rank, number in enumerate(np.argsort(-powers, kind="stable").tolist()):
         steady = new_term(int(layers[number]), "constant", frequency=float(frequencies[number]))
-        own, waves = [Part.uniform(steady, powers[number], _TONE_COST)], features([steady], data.X).toarray()
+        own = [Part.uniform(steady, powers[number], _TONE_COST)]
+        waves = features([steady], data.X).toarray()
         if rank < _N_DRIFTING:
             own += _envelopes(data, steady, waves, (tones.residual + tones.wave(number))[place])
-        # Near half the sampling rate the samples hardly see the sine, which could swing between them.
+        # Near half the sampling rate the sine is hardly seen, and could swing between samples.
         seen = np.minimum(4 * np.mean(waves**2, axis=0), 1)
         for part in own:
             hats = part.gains.hats
@@ -42,7 +43,7 @@ def tone_parts(
 
 
 def fastest_band(stages: Stages, layer: int, scale: float) -> list[Part]:
-    """Return a part of the finest layer for bursts of two to four samples a cycle, if there are any.
+    """Return a part of the finest layer for any bursts of two to four samples a cycle.
 
     Bumps carry these so poorly that they would pass for noise. But noise has slower bands too.
     """

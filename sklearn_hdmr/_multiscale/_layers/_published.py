@@ -23,14 +23,14 @@ def published_terms(
             solution = solve_svr(system, residual, loss.C * rows.weights, epsilon, tol=1e-7)
             weights = system.project(solution.coef)
             term = new_term(layer, "bumps", system.lattice.cells, scale, weights=weights)
-            fitted = system.expand(weights)
+            fitted: Floats = system.expand(weights)
             del system  # Two lattices at once would double the peak memory.
         else:
             support, solution = solve_kernel_svr(
                 _gaussian_at, points, residual, rows.weights, loss
             )[:2]
             term = new_term(layer, "gaussians", points[support], scale, weights=solution.coef)
-            fitted = evaluate(term, rows.X) if len(support) else 0.0
+            fitted = evaluate(term, rows.X) if len(support) else np.zeros(len(points))
         warn_if_unconverged(solution)
         residual = residual - fitted - solution.intercept
         terms.append(new_term(layer, "constant", weights=np.array([solution.intercept])))

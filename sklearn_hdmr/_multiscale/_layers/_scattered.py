@@ -15,7 +15,7 @@ from ..._solver import Loss, solve_kernel_svr, warn_if_unconverged
 from ..._typing import Floats
 from .._neighbours import Neighbours
 from ._chain import bends
-from ._fit import Fit, Plan, Spread
+from ._fit import Fit, Plan, Spread, inflation
 from ._terms import gaussian_kernel, new_term
 
 _TUNING_ROWS, _POSTERIOR_ROWS = 1200, 2000
@@ -29,7 +29,7 @@ def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
     layers = np.flatnonzero(strengths).tolist()
     kernel_at = partial(_kernel_at, plan.scales[layers], strengths[layers])
     loss = Loss(float(np.ptp(data.y) or 1.0) / noise, plan.epsilon, noise)
-    terms, level = [], np.average(data.y, weights=data.weights)
+    terms, level = [], float(np.average(data.y, weights=data.weights))
     if layers:
         support, solution = solve_kernel_svr(kernel_at, data.X, data.y, data.weights, loss)[:2]
         warn_if_unconverged(solution)
@@ -38,7 +38,7 @@ def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
             scale, weights = float(plan.scales[layer]), strengths[layer] * solution.coef
             terms.append(new_term(layer, "gaussians", data.X[support] / scale, scale, 0, weights))
     spread = Spread(
-        inflation=1 + 12 / max(data.counts.sum() / 2, 3),
+        inflation=inflation(float(data.counts.sum()) / 2),
         priors=[],
         row_variances=noise / data.weights,
         posteriors=[],

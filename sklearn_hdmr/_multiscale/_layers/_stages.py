@@ -30,7 +30,7 @@ _MAX_STEPS, _TOLERANCE = 500, 1e-2
 
 
 class Stages:
-    """The residual so far. The variance of its noise is at least `least`, or that if `is_stated`."""
+    """The residual so far. Its noise variance is `least` if `is_stated`, and else no less."""
 
     def __init__(self, data: Neighbours, y: Floats, least: float, is_stated: bool) -> None:
         self.data, self.least, self.is_stated = data, least, is_stated
@@ -58,7 +58,7 @@ class Stages:
     def fit(self, term: Term, *, final: bool) -> tuple[Part, Floats]:
         """Set the term's weights. Return its gains, and the posterior variances of the weights."""
         matrix = features([term], self.data.X)
-        part = lattice_part(term, self.data, matrix, self.tail.reach)
+        part = lattice_part(term, self.data, matrix, self.tail.reach, self.data.y - self.residual)
         part.gains.costs *= _FINAL_COSTS if final else 1
         counts = np.abs(self.data.counts @ matrix) + 1e-100
         squares = self.data.counts * self.data.weights * self.residual**2
@@ -73,7 +73,8 @@ class Stages:
         precision, counts = data.weights / noise, data.counts @ abs(matrix)
         information = diagonal = precision @ squared(matrix)
         spectrum = spline_spectrum(spline_order(data.X.shape[1]), data.X.shape[1])
-        prior, weights = np.zeros((2, len(counts)))
+        prior: Floats = np.zeros(len(counts))
+        weights: Floats = np.zeros(len(counts))
         left = residual
         for _ in range(n_rounds):
             part.gains.update(

@@ -154,7 +154,7 @@ def _envelope_taps(term: Term, points: Floats, axis: int | None) -> tuple[Indice
 
 
 def _step_taps(edges: Floats, x: Floats, differentiate: bool) -> tuple[Indices, Floats]:
-    """A jump is equally likely anywhere between its two samples, so its mean is a ramp there."""
+    # A jump is equally likely anywhere between its two samples, so its mean is a ramp there.
     before, after = edges.reshape(-1, 2).T
     jump = np.minimum(after.searchsorted(x), len(after) - 1)
     width = (after - before)[jump]

@@ -28,9 +28,10 @@ class Sites(TypedDict):
 def predictive_variances(fits: list[Fit], sites: Sites, points: Floats) -> Floats:
     """Return the variance at each point under each fit, of shape (n_points, n_fits)."""
     points = points.clip(-1e100, 1e100)
-    distance, nearest = (found[:, 0] for found in nearest_rows(sites["X"], 1, points))
-    depth = np.maximum(distance - 2 * sites["spacing"][nearest], 0)
-    variances = np.column_stack([fit["spread"]["noise"][nearest] for fit in fits])
+    distances, rows_near = nearest_rows(sites["X"], 1, points)
+    nearest = rows_near[:, 0]
+    depth = np.maximum(distances[:, 0] - 2 * sites["spacing"][nearest], 0)
+    variances = np.array([fit["spread"]["noise"][nearest] for fit in fits]).T
     for fit, total in zip(fits, variances.T, strict=True):
         if not fit["spread"]["priors"]:
             variance = scattered_variance(fit, sites["X"])

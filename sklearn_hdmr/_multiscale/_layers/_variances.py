@@ -50,7 +50,7 @@ class Variances:
     def __init__(self, hats: sparse.csc_array, costs: Floats, sizes: Floats | None = None) -> None:
         self.hats, self.costs = hats, costs
         self.sizes = np.zeros(len(costs)) if sizes is None else sizes
-        self.ceilings = np.full(len(costs), np.inf)
+        self.ceilings: Floats = np.full(len(costs), np.inf)
         self._steps, self._rates = np.zeros(len(costs)), np.full(len(costs), _FIRST_RATE)
 
     @classmethod
@@ -104,7 +104,7 @@ class Variances:
         sizes, rates, curvatures = _maximise(hats, start[used], costs, seen, chain, linked)
         if fall:
             sizes = self._damped(used, before[used], np.maximum(sizes, before[used] / fall))
-        sizes = np.minimum(sizes, self.ceilings[used])
+        sizes = sizes.clip(0, self.ceilings[used])
         is_kept = sizes * rates > _IDLE * np.minimum(costs, 1)
         if chain:
             chain.logarithms = np.log(sizes[linked])
@@ -123,7 +123,7 @@ class Variances:
         return np.where(is_due & (self.sizes * rates < _IDLE / 3), excess / curvatures, self.sizes)
 
     def _damped(self, used: Indices, old: Floats, new: Floats) -> Floats:
-        """Go part of the way in the logarithm: less after each turn, and more while there is none."""
+        """Go part of the way in the logarithm: less after a turn, and more while there is none."""
         old = np.where(old > 0, old, _NEWCOMER * new)
         steps, rates = np.log((new + 1e-300) / (old + 1e-300)), self._rates[used]
         rates = np.where(steps * self._steps[used] < 0, rates / 2, np.minimum(1.3 * rates, 1))
@@ -144,6 +144,11 @@ def hat_functions(positions: Floats) -> tuple[sparse.csc_array, int]:
         width *= _WIDENING
     flat = sparse.csc_array(np.ones((len(positions), 1)))
     return sparse.hstack([*levels, flat], format="csc"), levels[0].shape[1] if levels else 0
+
+
+def ranged(values: Floats) -> Floats:
+    """Map values onto [0, 1]."""
+    return (values - values.min()) / (np.ptp(values) or 1.0)
 
 
 def squared(matrix: sparse.sparray) -> sparse.sparray:

@@ -53,7 +53,8 @@ def finest_scale(frequency: Floats | float, step: Floats | float) -> Floats:
 def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
     """Return the finest scale that is needed in any stretch of x.
 
-    `noise` is the variance at each sample, for a weight of 1. The spectrum of the whole signal would miss a short burst, so windows of many lengths are tried.
+    `noise` is the variance at each sample, for a weight of 1. The spectrum of the whole signal
+    would miss a short burst, so windows of many lengths are tried.
     """
     x, y, weights = signal
     if len(x) < 4 * _SHORTEST_WINDOW:

@@ -31,7 +31,7 @@ class Periodogram:
         self.fastest = 0.5 / step
         if is_irregular := np.median(np.abs(gaps / step - np.rint(gaps / step))) > 0.04:
             step = np.clip(gaps.sum() / _FINE_POINTS, step / _BEYOND_RATE, step)
-        positions = grid_positions(signal.x, step)
+        positions = grid_positions(signal.x, float(step))
         self.cells = np.floor(positions).astype(np.intp)
         self.fractions = positions - self.cells
         self.size = 2 * fft.next_fast_len(int(1.25 * self.cells[-1]) + 2, real=True)
@@ -51,7 +51,9 @@ class Periodogram:
         centres = np.geomspace(_SLOWEST, n_cycles, 40)
         widths = np.minimum(centres - 0.5, np.maximum(_BAND, centres / 4))
         self.centres = centres * self.resolution
-        edges = self.frequencies.searchsorted(self.resolution * (centres + np.outer([-1, 1], widths)))
+        edges = self.frequencies.searchsorted(
+            self.resolution * (centres + np.outer([-1, 1], widths))
+        )
         self.bands = [slice(low, high, 1 + (high - low) // 500) for low, high in edges.T]
         # The level is itself uncertain, by about as many independent values as these.
         counts = np.diff(edges, axis=0)[0] * self.frequencies[1] / self.resolution / 2
@@ -72,7 +74,9 @@ class Periodogram:
         limit = np.exp(np.interp(self.frequencies, self.centres, np.log(levels), left=700))
         # Of two aliases that fit about as well, the slower is the likelier.
         power = (power > limit) * (power - 0.9 * limit * (self.frequencies > 1.001 * self.fastest))
-        for frequency, width in zip(known, np.maximum(widths, _APART * self.resolution), strict=True):
+        for frequency, width in zip(
+            known, np.maximum(widths, _APART * self.resolution), strict=True
+        ):
             power[slice(*self.frequencies.searchsorted([frequency - width, frequency + width]))] = 0
         return power
 

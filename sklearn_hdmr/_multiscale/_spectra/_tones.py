@@ -137,7 +137,7 @@ def find_tones(
 
     `guesses` are pairs of frequency and damping, which are tried for the peaks that they lie on.
     """
-    tones, least = Tones(signal), threshold * np.ptp(signal.y)
+    tones, least = Tones(signal), threshold * float(np.ptp(signal.y))
     periodogram = Periodogram(signal)
 
     def excess() -> Floats:
@@ -184,5 +184,3 @@ def tone_table(x: Floats, frequencies: Floats, envelopes: list[Floats]) -> np.nd
         slope = (shape**2 * offsets) @ np.log(shape) / (shape**2 @ offsets**2 + 1e-300)
         table[i] = frequency, 1 / frequency, top * np.sqrt(np.mean(shape**2)), -slope / np.ptp(x)
     return table[np.argsort(-table["amplitude"], kind="stable")]
-
-

@@ -1,0 +1,46 @@
+"""
+Filling gaps
+============
+
+A tide gauge that is down for days at a time. The model finds the tides, carries them through each
+gap, and widens its band there for the weather that it cannot know.
+"""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from sklearn_hdmr import HierarchicalSVR
+from sklearn_hdmr.inspection import FitDisplay, SpectrumDisplay
+
+# Four tidal constituents, by period in hours and amplitude, plus a surge and the gauge's noise
+rng, hours = np.random.default_rng(0), np.arange(120 * 24)
+periods, amplitudes = np.array([12.4206, 12, 23.9345, 25.8193]), [1, 0.35, 0.25, 0.2]
+tide = np.cos(2 * np.pi * hours[:, None] / periods + rng.uniform(0, 6, 4)) @ amplitudes
+surge = lfilter([1], [1, -1.9, 0.9025], rng.normal(0, 0.004, len(hours)))
+level = rng.normal(tide + surge, 0.03)
+
+X = pd.DataFrame({"time": pd.Timestamp("2024-05-01") + pd.to_timedelta(hours, "h")})
+is_down = hours % 300 >= 240
+model = HierarchicalSVR().fit(X[~is_down], level[~is_down])
+
+filled, std = model.predict(X[is_down], return_std=True)
+errors = filled - level[is_down]
+print("Periods found, in hours:", np.round(model.tones_["period"] / 3600, 2))
+rmse, covered = np.sqrt(np.mean(errors**2)), np.mean(np.abs(errors) < 1.96 * std)
+print(f"In the gaps: RMSE {rmse:.2f} m, {covered:.0%} in the band")
+
+# %%
+# Ten days around one gap, with the readings that were hidden from the model:
+
+shown = (hours > 450) & (hours < 690)
+ax = FitDisplay.from_estimator(model, X[shown & ~is_down], level[shown & ~is_down]).ax_
+ax.plot(X["time"][shown & is_down], level[shown & is_down], "C3x", markersize=4)
+ax.set_ylabel("Sea level (m)")
+
+# %%
+# The spectrum, with the noise floor and the tones:
+
+SpectrumDisplay.from_estimator(model)
+plt.show()
