@@ -81,7 +81,8 @@ class Neighbours:
         )
         group = connected_components(links, directed=False)[1]
         merged = rows.take(np.unique(group, return_index=True)[1])
-        return cls.of_observations(merged._replace(weights=np.bincount(group, self.weights)))
+        weights = np.bincount(group, self.weights).astype(float)
+        return cls.of_observations(merged._replace(weights=weights))
 
     def with_target(self, y: Floats) -> "Neighbours":
         """Return the same rows with another y."""

@@ -51,7 +51,7 @@ def solve_kernel_svr(
         gram += 1e-3 * gram.diagonal().mean()
         system = DenseSystem(gram)
         solution = solve(system, y, weights, sparse=True)
-        errors = y - system.multiply(solution.coef) - solution.intercept
+        errors: Floats = y - system.multiply(solution.coef) - solution.intercept
         if leave_one_out:
             errors = system.leave_one_out_errors(y, row_ridges(system, loss, weights, errors))
         support = np.flatnonzero(solution.coef)

@@ -98,7 +98,7 @@ def test_sharp_structure_is_not_taken_for_spikes_or_noise(x, function):
 @pytest.mark.parametrize("name", ["chirp", "tone", "lorenz_z", "doppler", "steps"])
 @pytest.mark.parametrize("noise", [0, 0.05])
 def test_predictions_stay_near_the_data_inside_a_gap(signals, rng, name, noise):
-    for start in (0.15, 0.8, 1.45):
+    for start in (0.15, 0.8, 1.05, 1.45):
         x = GRID[np.abs(GRID - start - 0.2) > 0.2]
         y = signals[name](x) + rng.normal(0, noise * np.ptp(signals[name](x)), len(x))
         inside = smooth(x, y, np.linspace(start, start + 0.4, 200))

@@ -10,6 +10,7 @@ from .._jumps import find_jumps, staircase
 from .._neighbours import MAX_FIELD_INPUTS, Neighbours
 from .._spectra import Tones, average_repeats
 from ._fit import Fit, Plan, Spread, inflation
+from ._gaps import restraints
 from ._joint import fit_jointly, weights_with_tube
 from ._lattices import Part, mean_power
 from ._noise import Noise, resolution
@@ -61,6 +62,10 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
                 spread["posteriors"].append(np.append(variances, 0)[places])
                 spread["powers"].append(mean_power(part, part.gains.values, n_inputs))
                 spread["noise"] = stages.noise
+    for term in restraints(fit["terms"], data.X[:, 0], data.y) if n_inputs == 1 else []:
+        fit["terms"].append(term)
+        spread["posteriors"].append(np.zeros(len(term["weights"])))
+        spread["powers"].append(0.0)
     return fit
 
 

@@ -10,9 +10,10 @@ from ._variances import Observed, Variances, hat_functions, ranged
 
 # Rows share one level in groups of at most this many, or in about this many groups.
 _GROUP, _MAX_GROUPS = 8, 4096
-# Less than for a layer, since a level that varies by chance does little harm. Early in a fit
-# it is this many times as much.
-_COST, _EARLY = 5.0, 4.0
+# Less than for a layer, since a level that varies by chance does little harm.
+_COST = 5.0
+# In standard deviations: a reach that Gaussian noise around sharp peaks does not appear to have
+_HEAVY_TAIL = 6.0
 
 
 def resolution(n_rows: int) -> float:
@@ -40,7 +41,7 @@ class Noise:
         means = ranged(np.add.reduceat(fitted, self.starts) / self.sizes)[:, None]
         ramps = sparse.csc_array(np.hstack([means ** [1, 2], (1 - means) ** [1, 2]]))
         hats, costs = sparse.hstack([ramps, hats], format="csc"), np.r_[[_COST] * 4, costs[:-1], 0]
-        self.costs, self.is_local = costs, np.arange(len(costs)) >= ramps.shape[1]
+        self.has_tail = reach > _HEAVY_TAIL
         self.levels = Variances(hats, costs)
         self.levels.sizes[-1] = start.min()
         for _ in range(2):
@@ -54,9 +55,10 @@ class Noise:
     def update(self, squares: Floats, leverage: Floats, admit: bool, is_early: bool) -> None:
         """Raise the likelihood, given each row's weighted squared residual and its leverage.
 
-        While it `is_early`, the layers have the first claim on a stretch of large residuals.
+        While it `is_early`, the layers have the first claim on a stretch of large residuals. But
+        they would fit the tail of noise that is taken for weaker than it is.
         """
-        self.levels.costs = self.costs * np.where(is_early & self.is_local, _EARLY, 1)
+        admit = admit and (self.has_tail or not is_early)
         self.levels.update(self._observed(squares, 1 - leverage), admit=admit, fall=1e6)
 
     def _observed(self, squares: Floats, freedom: Floats) -> Observed:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg, optimize
 from scipy.spatial.distance import cdist
 
-from ..._solver import Loss, solve_kernel_svr, warn_if_unconverged
+from ..._solver import JITTER, Loss, solve_kernel_svr, warn_if_unconverged
 from ..._typing import Floats
 from .._neighbours import Neighbours
 from ._chain import bends
@@ -28,6 +28,7 @@ def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
     strengths, noise = _learn(data, plan)
     layers = np.flatnonzero(strengths).tolist()
     kernel_at = partial(_kernel_at, plan.scales[layers], strengths[layers])
+    noise = max(noise, JITTER * len(data.y) * float(strengths.sum()))
     loss = Loss(float(np.ptp(data.y) or 1.0) / noise, plan.epsilon, noise)
     terms, level = [], float(np.average(data.y, weights=data.weights))
     if layers:
@@ -85,7 +86,9 @@ def _learn(data: Neighbours, plan: Plan) -> tuple[Floats, float]:
         plan.on_step()
         strengths, noise = np.exp(logarithms[:-1]), np.exp(logarithms[-1]) / weights
         covariance = (
-            np.tensordot(strengths, kernels, 1) + 1 + np.diag(noise + 1e-12 * strengths.sum())
+            np.tensordot(strengths, kernels, 1)
+            + 1
+            + np.diag(noise + JITTER * len(y) * strengths.sum())
         )
         root = linalg.cholesky(covariance, lower=True, check_finite=False)
         precision = np.tril(linalg.lapack.dpotri(root, lower=True)[0])
@@ -105,6 +108,7 @@ def _learn(data: Neighbours, plan: Plan) -> tuple[Floats, float]:
     )
     start = np.r_[2 + 2 * np.log(plan.scales / plan.scales[0]).clip(-12), np.clip(-2, *limits)]
     bounds = [(-40, 12)] * len(kernels) + [limits]
-    options = {"maxfun": 60, "ftol": 1e-5}
+    # Small samples can afford to converge, and then round-off no longer decides where they stop.
+    options = {"maxfun": 40 + 20_000 // len(y), "ftol": 1e-5 * min(len(y) / 500, 1) ** 4}
     found = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x
     return np.exp(found[:-1]) * (freedom > _IDLE), float(np.exp(found[-1]))

@@ -20,7 +20,7 @@ from ._variances import squared
 
 # The share of the residual's power that a lone layer treats as error. Without it, a layer that can
 # pass through every row swings widely between them.
-_DOUBT, _FINAL_DOUBT = 0.1, 0.03
+_DOUBT = 0.03
 # A final fit gets more rounds. Its hats cost less, in place of the support from other layers that
 # a joint fit would give them.
 _FINAL_ROUNDS, _FINAL_COSTS = 3, 0.4
@@ -62,9 +62,7 @@ class Stages:
         part.gains.costs *= _FINAL_COSTS if final else 1
         counts = np.abs(self.data.counts @ matrix) + 1e-100
         squares = self.data.counts * self.data.weights * self.residual**2
-        noise = self.noise + (_FINAL_DOUBT if final else _DOUBT) * (
-            matrix @ (squares @ matrix / counts)
-        ).clip(0)
+        noise = self.noise + _DOUBT * (matrix @ (squares @ matrix / counts)).clip(0)
         return part, self.solve(part, matrix, noise, _FINAL_ROUNDS if final else 1)
 
     def solve(self, part: Part, matrix: sparse.csr_array, noise: Floats, n_rounds: int) -> Floats:

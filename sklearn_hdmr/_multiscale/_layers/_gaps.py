@@ -1,0 +1,41 @@
+"""Keep the bumps near the range of y inside wide gaps.
+
+Exact data that falls steeply into a gap from both sides is continued smoothly, to any depth.
+Splines that lie wholly within the gap take that back, and touch no row.
+"""
+
+import numpy as np
+
+from ..._solver import padded
+from ..._typing import Floats
+from ._terms import Term, evaluate, new_term, spline_order, spline_pitch
+
+# A gap is wide if it is this share of the span, and this many times the usual spacing.
+_SHARE_OF_SPAN, _SPACINGS = 0.02, 10
+# How far the bumps may go beyond the range of y, as a share of it, and the splines across a gap
+_MARGIN, _CELLS = 0.2, 64
+
+
+def restraints(terms: list[Term], x: Floats, y: Floats) -> list[Term]:
+    """Return a further term for each gap in the ascending x where the terms stray too far."""
+    gaps, order = np.diff(x), spline_order(1)
+    slow = [term for term in terms if not term["frequency"]]
+    if not gaps.any() or len(slow) < 2:
+        return []
+    least = max(_SHARE_OF_SPAN * np.ptp(x), _SPACINGS * np.median(gaps[gaps > 0]))
+    margin, found = _MARGIN * np.ptp(y), []
+    for before in np.flatnonzero(gaps > least):
+        scale = float(gaps[before]) / _CELLS / spline_pitch(1.0, 1)
+        first, last = x[before : before + 2] / spline_pitch(scale, 1)
+        cells = np.arange(int(first) + order, int(last), dtype=np.int64)
+        centres = (cells + 1 - order / 2) * spline_pitch(scale, 1)
+        values = np.sum([evaluate(term, centres[:, None]) for term in slow], axis=0)
+        edges = np.sum([evaluate(term, x[before : before + 2, None]) for term in slow], axis=0)
+        # Beside a tone, the bumps can lie at a level that no sample has.
+        low, high = min(y.min(), *edges) - margin, max(y.max(), *edges) + margin
+        if (excess := values - values.clip(low, high)).any():
+            keys = padded(cells, order)
+            culprit = max(slow[1:], key=lambda term: np.ptp(evaluate(term, centres[:, None])))
+            found.append(new_term(culprit["layer"], "splines", keys, scale))
+            found[-1]["weights"][keys.searchsorted(cells)] = -excess
+    return found
