@@ -13,11 +13,11 @@ from ._variances import FEW_WEIGHTS, LOCAL_COST, Observed, Variances, hat_functi
 
 # In units of the rows' spacing: the pitch below which a layer has no cells, and that below which
 # it looks so much like noise that only its narrowest hats are on offer.
-_FINEST, _RESOLVED = 0.24, 0.8
-# The cost of a layer's flat hat, and what each factor of e in a local hat's possible places adds
-_FLAT_COST, _COST_OF_PLACE = 0.3, 0.6
+_FINEST, _RESOLVED = 0.24, 0.7
+# What each factor of e in a hat's possible places adds to its cost
+_COST_OF_PLACE = 0.6
 # With this few rows local hats cost double, as they would leave too little to fix the flat ones.
-_FEW_ROWS = 200
+_FEW_ROWS = 400
 # What a gain that follows the level of the signal costs beyond a flat one
 _RAMP_COST = 2.0
 
@@ -104,7 +104,8 @@ def lattice_part(
         len(data.y) / (n_counted[cells] @ hats + 1)
     )
     costs += (reach**2 / np.maximum(n_counted[cells], 1)) @ hats / (hats.sum(axis=0) + 1e-300)
-    costs[-1] = _FLAT_COST + _COST_OF_PLACE * np.log1p(len(cells) / 200)
+    # A flat hat costs next to nothing, unless it would bring very many weights into use.
+    costs[-1] = _COST_OF_PLACE * np.log1p(len(cells) / 200)
     if level is not None and len(cells) > FEW_WEIGHTS:
         # The detail of a quantity often grows with its size, which may be measured up or down.
         heights = (ranged(level) @ squares)[cells] / peak / n_rows[cells]

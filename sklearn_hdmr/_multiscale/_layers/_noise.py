@@ -68,5 +68,5 @@ class Noise:
         # The leverages are approximate, and can add up to more than the rows.
         freedom = np.maximum(freedom, 0.03 * counts)
         # A prior that vanishes at zero, or a few rows could always be explained without noise.
-        energy *= freedom.sum() / max(freedom.sum() - 2, freedom.sum() / 3)
+        energy *= freedom.sum() / max(freedom.sum() - 1.5, freedom.sum() / 3)
         return Observed(energy / freedom, np.full(len(energy), self.least), freedom)
