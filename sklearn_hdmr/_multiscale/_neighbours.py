@@ -198,7 +198,9 @@ class Neighbours:
         else:
             rows = np.vstack([index, self.near])
             blocks = np.array_split(rows, 1 + n_rows // 4096, axis=1)
-            values = np.hstack([_polynomial_misfits(self.X[block.T]) for block in blocks])
+            # With more inputs than a field, a dozen neighbours can fix only a level.
+            X = self.X if n_inputs <= MAX_FIELD_INPUTS else self.X[:, :0]
+            values = np.hstack([_polynomial_misfits(X[block.T]) for block in blocks])
         values /= np.sqrt((values**2 / self.weights[rows]).sum(axis=0) + 1e-300)
         return tap_matrix(rows, values, n_rows)
 
@@ -245,9 +247,8 @@ def _polynomial_misfits(points: Floats) -> Floats:
     """Return the weights of the misfit of a quadratic at the first of each set of points."""
     n_inputs = points.shape[2]
     pairs = np.array(list(combinations_with_replacement(range(n_inputs + 1), 2)))
-    pairs = pairs if n_inputs <= MAX_FIELD_INPUTS else pairs[:1]
     offsets = points - points[:, :1]
-    offsets /= np.abs(offsets).max(axis=(1, 2), keepdims=True) + 1e-300
+    offsets /= np.abs(offsets).max(axis=(1, 2), keepdims=True, initial=1e-300)
     linear = np.insert(offsets, 0, 1, axis=2)
     design = linear[..., pairs[:, 0]] * linear[..., pairs[:, 1]]
     normal = design.swapaxes(1, 2) @ design + 1e-9 * np.eye(len(pairs))
