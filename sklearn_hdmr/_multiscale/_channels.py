@@ -56,11 +56,8 @@ def mixture(data: Neighbours, Y: Floats, noise: Floats | None = None) -> Mixture
     if n_channels == 1:
         return separate
 
-    units = (
-        _pooled(np.sqrt(data.roughness(Y)) + 1e-7 * sizes, ranges, n_rows)
-        if noise is None
-        else noise
-    )
+    measured = _pooled(np.sqrt(data.roughness(Y)) + 1e-7 * sizes, ranges, n_rows)
+    units = measured if noise is None else noise
     _, singular, directions = np.linalg.svd(np.sqrt(data.counts)[:, None] * Y / units, False)
     modes, powers = (Y / units) @ directions.T, singular**2 / data.counts.sum()
     roughness = data.roughness(modes)
@@ -74,9 +71,8 @@ def mixture(data: Neighbours, Y: Floats, noise: Floats | None = None) -> Mixture
     kept = np.flatnonzero(powers[: n_modes + _SPARE_MODES] > 1e-14 * powers[0])
     sizes = np.sqrt(powers[kept])
     # Each direction has been bent toward the noise, which inflates its mode by this share.
-    inflation = np.minimum(
-        (n_channels - 1) / n_rows * np.minimum(roughness[kept], 1) / powers[kept], 1
-    )
+    noise_shares = np.minimum(roughness[kept], 1) / powers[kept]
+    inflation = np.minimum((n_channels - 1) / n_rows * noise_shares, 1)
     loadings = (sizes * (1 - inflation))[:, None] * directions[kept] * units
     modes = modes[:, kept] / sizes
     rest = np.sqrt(data.counts @ (Y - modes @ loadings) ** 2 / data.counts.sum())

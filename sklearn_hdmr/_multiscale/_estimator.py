@@ -280,9 +280,8 @@ class HierarchicalSVR(Regressor, Versioned):
         """Return the predictions and their std at encoded rows, with a column for each target."""
         points = self._in_coarsest_scale(X)
         mean = np.sum(list(self._layer_values(points)), axis=0)
-        return mean, deviations(
-            self._model, points
-        ) if with_std and "sites" in self._model else None
+        has_std = with_std and "sites" in self._model
+        return mean, deviations(self._model, points) if has_std else None
 
     def _without_spikes(self, rows: Rows, places: Indices) -> tuple[Rows, Floats]:
         """Set `outliers_`. Return the other rows, and weights for X that leave only them."""
@@ -295,10 +294,8 @@ class HierarchicalSVR(Regressor, Versioned):
 
     def _choose_layers(self, rows: Rows) -> Plan:
         """Set the layers, and the map from X to multiples of the coarsest scale."""
-        origin, is_precomputed = (
-            rows.X.min(axis=0),
-            isinstance(self.scales, str) and self.scales == "precomputed",
-        )
+        origin = rows.X.min(axis=0)
+        is_precomputed = isinstance(self.scales, str) and self.scales == "precomputed"
         stretch: Floats = np.ones(len(origin))
         if (selector := self.selector_) is not None:
             scales, origin, stretch = selector.scales_, selector.origin_, selector.stretch_
@@ -320,11 +317,8 @@ class HierarchicalSVR(Regressor, Versioned):
     def _describe(self, model: Model, points: Floats) -> None:
         """Set the attributes that tell what the fit found."""
         column = int(np.argmax(self._factors > 0))
-        jumps = (
-            unwarped(jump_positions(model) / (self._factors[column] or 1.0), self._warp)
-            + self._origin[column]
-        )
-        self.jumps_ = decode(jumps, self._columns[column])
+        jumps = unwarped(jump_positions(model) / (self._factors[column] or 1.0), self._warp)
+        self.jumps_ = decode(jumps + self._origin[column], self._columns[column])
         if len(jumps):
             self.scales_ = np.append(self.scales_, self.scales_[-1] / 2)
             self.layer_kinds_ = np.append(self.layer_kinds_, "jumps")

@@ -35,7 +35,7 @@ def restraints(terms: list[Term], x: Floats, y: Floats) -> list[Term]:
         low, high = min(y.min(), *edges) - margin, max(y.max(), *edges) + margin
         if (excess := values - values.clip(low, high)).any():
             keys = padded(cells, order)
-            culprit = max(slow[1:], key=lambda term: np.ptp(evaluate(term, centres[:, None])))
+            culprit = max(slow, key=lambda term: np.ptp(evaluate(term, centres[:, None])))
             found.append(new_term(culprit["layer"], "splines", keys, scale))
             found[-1]["weights"][keys.searchsorted(cells)] = -excess
     return found

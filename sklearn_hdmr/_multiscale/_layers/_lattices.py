@@ -100,9 +100,8 @@ def lattice_part(
 
     # A hat over few rows is one of many places at which chance could have struck, and one row in
     # the tail of the noise can bring it much energy.
-    costs = LOCAL_COST * (1 + _FEW_ROWS / len(data.y)) + _COST_OF_PLACE * np.log1p(
-        len(data.y) / (n_counted[cells] @ hats + 1)
-    )
+    n_places = len(data.y) / (n_counted[cells] @ hats + 1)
+    costs = LOCAL_COST * (1 + _FEW_ROWS / len(data.y)) + _COST_OF_PLACE * np.log1p(n_places)
     costs += (reach**2 / np.maximum(n_counted[cells], 1)) @ hats / (hats.sum(axis=0) + 1e-300)
     # A flat hat costs next to nothing, unless it would bring very many weights into use.
     costs[-1] = _COST_OF_PLACE * np.log1p(len(cells) / 200)
@@ -130,6 +129,5 @@ def mean_power(part: Part, prior: Floats, n_inputs: int) -> float:
     """Return the prior variance of a term of splines, averaged over its cells. Others have none."""
     if part.term["kind"] != "splines":
         return 0.0
-    return float(
-        prior.sum() / part.n_cells * (3 / np.pi / spline_order(n_inputs)) ** (n_inputs / 2)
-    )
+    sum_of_squares = (3 / np.pi / spline_order(n_inputs)) ** (n_inputs / 2)
+    return float(prior.sum() / part.n_cells * sum_of_squares)

@@ -75,9 +75,8 @@ class Stages:
         weights: Floats = np.zeros(len(counts))
         left = residual
         for _ in range(n_rounds):
-            part.gains.update(
-                as_observed(prior, part.overlap, (precision * left) @ matrix, information)
-            )
+            scores = (precision * left) @ matrix
+            part.gains.update(as_observed(prior, part.overlap, scores, information))
             if not (prior := part.gains.values).any():
                 return prior
             weights = _posterior_mean(matrix, prior, diagonal, precision, residual, weights)
