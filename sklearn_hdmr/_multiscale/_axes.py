@@ -7,8 +7,7 @@ from .._typing import Floats
 from .._validation import Rows
 
 _ROWS = 250
-# The prior's standard deviation and the limit, for the logarithm of each factor. The coarse
-# structure that a few rows show says little about the fine.
+# The prior's standard deviation and the limit, for the logarithm of each factor
 _SPREAD, _LIMIT = 0.25, np.log(2) / 2
 # An axis is logarithmic if the log of its spacing varies by this much, and that of its logarithm
 # by at most this share of it.
@@ -79,4 +78,6 @@ def isotropic_factors(points: Floats, rows: Rows) -> Floats:
     bounds = [(-3, 6), (-14, 5)] + [(-_LIMIT, _LIMIT)] * len(x)
     options = {"maxfun": 30, "ftol": 1e-4}
     factors = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x[2:]
+    # The rows left out may hold finer structure, of which these say little.
+    factors *= min(2 * _ROWS / len(points), 1)
     return 2 ** (np.round(8 * (factors - factors.max()) / np.log(2)) / 8)

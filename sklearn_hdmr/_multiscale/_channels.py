@@ -28,6 +28,11 @@ class Mixture(NamedTuple):
 
 def observe(points: Floats, rows: Rows) -> tuple[Neighbours, Floats]:
     """Return the separate observations among the rows at these points, and their channels."""
+    if points.shape[1] > 1:
+        # Rounded far below the spacing, so that a field in other units takes the very same path.
+        gaps = np.diff(np.unique(points[:, 0]))
+        step = 2.0 ** (np.frexp(np.median(gaps) if len(gaps) else 1.0)[1] - 20)
+        points = np.rint(points / step) * step
     rows = Rows(points, rows.y, rows.weights, np.arange(len(points))).with_ties_restored()
     Y = rows.y.reshape(len(rows.y), -1)
     # Rows that agree in a random blend of the channels agree in all of them.

@@ -56,7 +56,8 @@ def adaptive_model(
             noise=None if mixed.noise is None else min(float(mixed.noise[number]), 1e6),
             on_step=progress.step,
         )
-        fits.append(adaptive_fit(data.with_target(y), own))
+        # Rounded far below the least noise, so that y in other units takes the very same path.
+        fits.append(adaptive_fit(data.with_target(np.round(y, 9)), own))
     return Model(
         fits=fits,
         loadings=mixed.loadings,

@@ -176,7 +176,9 @@ class Neighbours:
             return Tail()
         noise = self.noise(y, Tail(size))
         stride = min(_PATCH, 1 + len(y) // 16)
-        typical = ndimage.median_filter(noise[::stride], 7, mode="nearest").repeat(stride)[: len(y)]
+        # One far value raises the noise of three patches, and of twice as many in a mirror.
+        width, ends = (15, "mirror") if stride == _PATCH else (7, "nearest")
+        typical = ndimage.median_filter(noise[::stride], width, mode=ends).repeat(stride)[: len(y)]
         deviations = np.sqrt(np.where(typical > 0, typical, noise.mean() or 1.0))
         common = float(np.partition(lone / deviations, rank)[rank])
         heights = np.abs(y - around.mean(axis=0)) * np.sqrt(self.weights) * (lone > 0)

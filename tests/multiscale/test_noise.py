@@ -68,14 +68,16 @@ NOISES = {
 
 
 @pytest.mark.parametrize("noise", NOISES)
-def test_the_fit_estimates_the_mean(rng, noise):
-    truth = 2 + 1.2 * np.sin(T / 200)
-    y = NOISES[noise](rng, truth)
-    fitted, error = HierarchicalSVR().fit(X, y).predict(X), np.std(y - truth) / np.sqrt(len(y))
-    assert fitted.mean() == pytest.approx(y.mean(), abs=1.5 * error)
+def test_the_fit_estimates_the_mean(noise):
+    truth, costs = 2 + 1.2 * np.sin(T / 200), []
+    for seed in range(4):
+        y = NOISES[noise](np.random.default_rng(seed), truth)
+        fitted, error = HierarchicalSVR().fit(X, y).predict(X), np.std(y - truth) / np.sqrt(len(y))
+        assert fitted.mean() == pytest.approx(y.mean(), abs=1.5 * error)
+        assert fitted.min() > 0
+        costs.append(np.mean((fitted - truth) ** 2) / error**2)
     # This curve takes about eight degrees of freedom, each of which costs one squared error.
-    assert rms(fitted - truth) < np.sqrt(30) * error
-    assert fitted.min() > 0
+    assert np.mean(costs) < 30
 
 
 def test_the_steps_of_rounding_are_not_followed(rng):

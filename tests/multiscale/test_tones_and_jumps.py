@@ -103,7 +103,8 @@ def test_a_square_wave_is_its_jumps_and_not_their_harmonics(rng):
 def test_jumps_of_dates_are_dates(rng):
     days = pd.date_range("2020-01-01", periods=200).to_frame(name="day")
     model = HierarchicalSVR().fit(days, rng.normal(days["day"] >= "2020-03-01", 0.05))
-    assert abs(model.jumps_ - np.datetime64("2020-02-29T12")) < np.timedelta64(1, "m")
+    [jump] = model.jumps_
+    assert abs(jump - np.datetime64("2020-02-29T12")) < np.timedelta64(1, "m")
 
 
 @pytest.mark.parametrize("make", SELECTORS)
@@ -130,7 +131,7 @@ def test_unequal_months_do_not_blow_up_the_fastest_harmonic(rng):
     model = HierarchicalSVR().fit(months, y)
     assert model.noise_ < 2.5
     # Band-limited interpolation of this pattern stays between 30 and 80.
-    assert np.abs(model.predict(months[:-1] + 15) - 55).max() < 30
+    assert np.abs(model.predict(months[:-1] + np.timedelta64(15, "D")) - 55).max() < 30
 
 
 def test_irregular_samples_show_a_period_below_their_spacing(rng):

@@ -18,6 +18,8 @@ _FINEST, _RESOLVED = 0.24, 0.7
 _COST_OF_PLACE = 0.6
 # With this few rows local hats cost double, as they would leave too little to fix the flat ones.
 _FEW_ROWS = 400
+# A layer is fine below this many rows a cell, and a heavy tail then costs its flat hat up to this.
+_FINE_ROWS, _FINE_COST = 8, 30
 # What a gain that follows the level of the signal costs beyond a flat one
 _RAMP_COST = 2.0
 
@@ -102,15 +104,18 @@ def lattice_part(
     # the tail of the noise can bring it much energy.
     n_places = len(data.y) / (n_counted[cells] @ hats + 1)
     costs = LOCAL_COST * (1 + _FEW_ROWS / len(data.y)) + _COST_OF_PLACE * np.log1p(n_places)
-    costs += (reach**2 / np.maximum(n_counted[cells], 1)) @ hats / (hats.sum(axis=0) + 1e-300)
+    tails = (reach**2 / np.maximum(n_counted[cells], 1)) @ hats / (hats.sum(axis=0) + 1e-300)
+    costs += tails
     # A flat hat costs next to nothing, unless it would bring very many weights into use.
-    costs[-1] = _COST_OF_PLACE * np.log1p(len(cells) / 200)
+    # Where each spline covers few rows, it could also pass for the tail of the noise.
+    is_fine = len(data.y) < _FINE_ROWS * len(cells)
+    costs[-1] = _COST_OF_PLACE * np.log1p(len(cells) / 200) + is_fine * min(tails[-1], _FINE_COST)
     if level is not None and len(cells) > FEW_WEIGHTS:
         # The detail of a quantity often grows with its size, which may be measured up or down.
         heights = (ranged(level) @ squares)[cells] / peak / n_rows[cells]
         ramps = sparse.csc_array((is_resolved * np.array([heights, 1 - heights]).clip(0)).T)
         hats = sparse.hstack([hats[:, :-1], ramps, hats[:, -1:]], format="csc")
-        costs = np.r_[costs[:-1], costs[-1] + np.array([_RAMP_COST, _RAMP_COST, 0])]
+        costs = np.r_[costs[:-1], costs[-1] + np.array([1, 1, 0]) * (_RAMP_COST + reach**2)]
     rows = cells.astype(np.int32)[hats.indices]
     hats = sparse.csc_array((hats.data, rows, hats.indptr), (len(keys), len(costs)))
     hats = sparse.vstack([hats] * n_copies, format="csc") if n_copies > 1 else hats

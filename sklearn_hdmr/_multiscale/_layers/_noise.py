@@ -1,7 +1,7 @@
 """The variance of the noise along the inputs."""
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from ..._solver import halves
 from ..._typing import Floats
@@ -38,7 +38,11 @@ class Noise:
         # One row in the tail of the noise must not pass for a noisy stretch.
         costs = _COST + reach**2 * np.minimum(reach**2 / (self.sizes @ hats + 1), 1)
         # The noise of counts grows with their mean, and that of prices with its square.
-        means = ranged(np.add.reduceat(fitted, self.starts) / self.sizes)[:, None]
+        means: Floats = np.add.reduceat(fitted, self.starts) / self.sizes
+        if reach:
+            # A level that rose at each rare event would weight those down, and lower the mean.
+            means = ndimage.gaussian_filter1d(means, reach**2 / self.sizes[0] / 4 + 0.1)
+        means = ranged(means)[:, None]
         ramps = sparse.csc_array(np.hstack([means ** [1, 2], (1 - means) ** [1, 2]]))
         hats, costs = sparse.hstack([ramps, hats], format="csc"), np.r_[[_COST] * 4, costs[:-1], 0]
         self.has_tail = reach > _HEAVY_TAIL

@@ -51,7 +51,7 @@ class Stages:
         """Return the splines of a layer of bumps."""
         # A slope hides lone values, so they are judged again once the coarse layers are out.
         if not self.is_stated and 4 < scale / np.median(self.data.spacing) <= 12:
-            self.tail = self.data.tail(self.residual)
+            self.tail = Tail(*np.maximum(self.tail, self.data.tail(self.residual)))
         limit = (_STANDS_OUT + self.tail.reach**2 / 2) * self.noise / self.data.weights
         return lattice_term(layer, scale, self.data, stands_out=self.residual**2 > limit)
 

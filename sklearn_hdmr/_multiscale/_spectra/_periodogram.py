@@ -30,7 +30,7 @@ class Periodogram:
         step = max(short, min(long / 12, gaps.sum() / _FINE_POINTS))
         self.fastest = 0.5 / step
         if is_irregular := np.median(np.abs(gaps / step - np.rint(gaps / step))) > 0.04:
-            step = np.clip(gaps.sum() / _FINE_POINTS, step / _BEYOND_RATE, step)
+            step = np.clip(gaps.sum() / _FINE_POINTS, step / _BEYOND_RATE, step / 1.5)
         positions = grid_positions(signal.x, float(step))
         self.cells = np.floor(positions).astype(np.intp)
         self.fractions = positions - self.cells
@@ -38,6 +38,7 @@ class Periodogram:
         self.frequencies = fft.rfftfreq(self.size, step)
         # Sharing a sample between two points of the grid damps the higher frequencies.
         self.damping = np.sinc(self.frequencies * step * is_irregular) ** 2
+        self.highest = (0.35 if is_irregular else 0.5) / step
         self.resolution = 1 / np.minimum(gaps, 10 * usual).sum()
 
         # The covariance of the cosine and the sine at the samples is (spread ± |skew|) / 2.
@@ -74,6 +75,7 @@ class Periodogram:
         limit = np.exp(np.interp(self.frequencies, self.centres, np.log(levels), left=700))
         # Of two aliases that fit about as well, the slower is the likelier.
         power = (power > limit) * (power - 0.9 * limit * (self.frequencies > 1.001 * self.fastest))
+        power[self.frequencies > 1.001 * self.highest] = 0
         for frequency, width in zip(
             known, np.maximum(widths, _APART * self.resolution), strict=True
         ):
