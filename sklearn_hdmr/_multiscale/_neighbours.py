@@ -3,9 +3,10 @@
 from copy import copy
 from functools import cached_property, reduce
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
@@ -112,8 +113,8 @@ class Neighbours:
             points, place = np.unique(self.X[:, 0], return_inverse=True)
             gaps = np.diff(points) if len(points) > 1 else np.ones(1)
             # The mean of nearby gaps, in which a hole counts for little more than the rest.
-            gaps = np.minimum(gaps, 3 * ndimage.rank_filter(gaps, -3, 9, mode="mirror"))
-            means = ndimage.convolve1d(gaps, np.full(9, 1 / 9), mode="mirror")
+            gaps = np.minimum(gaps, 3 * np.sort(_windows(gaps, 9, "reflect"))[:, -3])
+            means = _windows(gaps, 9, "reflect").mean(axis=1)
             local = means[np.minimum(place, len(means) - 1)]
         # Rows that are scattered evenly differ by this much through chance alone.
         local = np.clip(np.median(local), local / 2, 2 * local)
@@ -177,8 +178,8 @@ class Neighbours:
         noise = self.noise(y, Tail(size))
         stride = min(_PATCH, 1 + len(y) // 16)
         # One far value raises the noise of three patches, and of twice as many in a mirror.
-        width, ends = (15, "mirror") if stride == _PATCH else (7, "nearest")
-        typical = ndimage.median_filter(noise[::stride], width, mode=ends).repeat(stride)[: len(y)]
+        width, ends = (15, "reflect") if stride == _PATCH else (7, "edge")
+        typical = np.median(_windows(noise[::stride], width, ends), axis=1).repeat(stride)[: len(y)]
         deviations = np.sqrt(np.where(typical > 0, typical, noise.mean() or 1.0))
         common = float(np.partition(lone / deviations, rank)[rank])
         heights = np.abs(y - around.mean(axis=0)) * np.sqrt(self.weights) * (lone > 0)
@@ -205,6 +206,11 @@ class Neighbours:
             values = np.hstack([_polynomial_misfits(X[block.T]) for block in blocks])
         values /= np.sqrt((values**2 / self.weights[rows]).sum(axis=0) + 1e-300)
         return tap_matrix(rows, values, n_rows)
+
+
+def _windows(values: Floats, width: int, ends: Any) -> Floats:
+    """Return the window around each value. SciPy 1.15's rank filters fail on very few values."""
+    return sliding_window_view(np.pad(values, width // 2, mode=ends), width)
 
 
 def _typical(weights: Floats) -> float:

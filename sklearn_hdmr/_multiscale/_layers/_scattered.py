@@ -28,7 +28,8 @@ def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
     strengths, noise = _learn(data, plan)
     layers = np.flatnonzero(strengths).tolist()
     kernel_at = partial(_kernel_at, plan.scales[layers], strengths[layers])
-    noise = max(noise, JITTER * len(data.y) * float(strengths.sum()))
+    # Nearer to the jitter, round-off would keep the solver from showing that it has converged.
+    noise = max(noise, 30 * JITTER * min(len(data.y), _TUNING_ROWS) * float(strengths.sum()))
     loss = Loss(float(np.ptp(data.y) or 1.0) / noise, plan.epsilon, noise)
     terms, level = [], float(np.average(data.y, weights=data.weights))
     if layers:
