@@ -14,9 +14,9 @@ from sklearn_genetic import GASearchCV
 from sklearn_genetic.space import Categorical, Continuous
 
 from ._hdmr import HDMRKernelSVR, unlearned_kernel
+from ._inputs import weighted_target
 from ._multiscale import DMDScaleSelector, HierarchicalSVR, ScaleSelector, as_selector
 from ._typing import Floats
-from ._validation import weighted_target
 from .kernels import Family, HDMRKernel, InputKernel
 
 __all__ = ["genetic_search", "search_space"]

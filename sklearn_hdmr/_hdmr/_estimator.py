@@ -1,6 +1,9 @@
 """The HDMRKernelSVR estimator."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -9,43 +12,52 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._runtime import Progress, Versioned
-from .._solver import warn_if_unconverged
-from .._table import (
+from .._inputs import (
+    Design,
+    Input,
+    Regressor,
+    Rows,
+    check_flag,
+    check_number,
+    column_position,
+    declared_by_position,
+    describe_input,
     encode,
     encode_in_blocks,
     feature_names,
     fit_columns,
-    marked_columns,
-    read_columns,
-)
-from .._typing import Floats, Indices
-from .._validation import (
-    Regressor,
-    Rows,
-    check_flag,
     flatten_round_off,
     given_positions,
+    marked_columns,
     merged_rows,
     number_or_auto,
+    observations,
+    read_columns,
 )
+from .._runtime import Progress, Versioned
+from .._solver import warn_if_unconverged
+from .._typing import Floats, Indices
 from ..kernels import HDMRKernel, InputKernel, Kernel
-from ..kernels._basis import Basis
-from ..kernels._measure import Measure
-from ..kernels._terms import InputTerms
-from ._calibration import kept_sample
-from ._dependence import dependent_inputs
-from ._distributions import Design, Input, declared_by_position, describe_input
-from ._explanations import ExplanationsMixin
+from ._analysis import (
+    CovarianceShare,
+    GroupIndex,
+    Sensitivity,
+    SobolIndices,
+    covariance_shares,
+    dependent_inputs,
+)
 from ._fitting import Settings, fit_rows
 from ._model import resolve_kernel
 from ._outliers import fit_without_outliers, warn_of_outliers
-from ._portable import from_portable, to_portable
-from ._replicates import observations
+from ._saving import from_saved, to_saved
 from ._tuning import N_STAGES
+from ._uncertainty import ErrorBars, kept_sample
+
+# Where the optimum is a constant, the solver's answer varies by less than this share of y.
+_SOLVER_ERROR = 1e-6
 
 
-class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
+class HDMRKernelSVR(Regressor, Versioned):
     """Support vector regression with a zero-mean ANOVA kernel.
 
     The fitted model is ``f₀ + Σ fᵢ(xᵢ) + Σ fᵢⱼ(xᵢ, xⱼ) + …``, where every component has zero
@@ -164,7 +176,7 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
             The fitted estimator.
         """
         # So that a fit that fails or is interrupted leaves no mixture of two models.
-        self.__dict__.pop("_basis", None)
+        self.__dict__.pop("_surrogate", None)
         C = number_or_auto("C", self.C, 0)
         epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
         settings = Settings(clone(self.kernel, safe=False), self.max_order, C, epsilon)
@@ -177,14 +189,14 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
             if self.robust:
                 fit, kept = fit_without_outliers(settings, inputs, rows, progress)
             else:
-                fit = fit_rows(settings, inputs, rows, progress, observed, leave_one_out=True)
+                fit = fit_rows(settings, inputs, rows, progress, observed)
                 kept = np.ones(len(rows.y), dtype=bool)
             progress.finish()
         self.outliers_, rows = given_positions(~kept, places), rows.take(kept)
         # The ε-insensitive loss bounds the influence of a row by itself.
         if fit.loss.noise and not self.robust:
             warn_of_outliers(fit, rows, places)
-        support, solution = fit.svr[:2]
+        surrogate, support, solution = fit.svr[:3]
         warn_if_unconverged(solution)
 
         # The caller may edit kernel_, so the model is rebuilt from a kernel of its own.
@@ -195,13 +207,14 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         self.support_ = rows.origin[support[order]]
         self.dual_coef_ = solution.coef[None, order]
         self.intercept_, self.mean_ = np.array([solution.intercept]), solution.intercept
-        self._measures = [vars(own.measure) for own in fit.basis.inputs]
-        self._settings = settings._asdict()
-        self._declared = [column.is_declared for column in inputs]
         self._dependent = dependent_inputs(design, inputs)
-        self._sample, self._posterior, self._calibration = kept_sample(rows, fit), None, None
-        self._centres = rows.X[support[order]]
-        self._basis = fit.basis.at(self._centres)
+        resolved = zip(inputs, surrogate.kernel.inputs, strict=True)
+        inputs = [replace(own, measure=terms.measure, distribution=None) for own, terms in resolved]
+        sample = kept_sample(rows, fit)
+        self._error_bars = ErrorBars(
+            surrogate, self.mean_, fit.loss, settings, inputs, sample, fit.svr.posterior
+        )
+        self._surrogate = surrogate
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
@@ -225,9 +238,147 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
             With `return_std`, the standard deviation of a new observation, noise included. It is
             set so that ±1.96 of it covers 95% of held-out rows.
         """
-        values = self._by_blocks(X, lambda rows: self._basis.predict(rows, self.dual_coef_[0]))
-        values += self.mean_
-        return (values, self._by_blocks(X, self._deviation)) if return_std else values
+        check_is_fitted(self)
+        return self._with_std(
+            X, lambda rows: self.mean_ + self._surrogate.predict(rows), return_std
+        )
+
+    def predict_component(
+        self, X: ArrayLike, features: int | str | Sequence[int | str], return_std: bool = False
+    ) -> Any:
+        """Evaluate one component. `mean_` plus all components equals `predict`.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs. Only the columns in `features` affect the result.
+        features : int, str or sequence of them
+            The inputs of the component, by position or name: one for a main effect, two for a
+            pairwise interaction, and so on.
+        return_std : bool, default=False
+            Also return the uncertainty, at the cost that `predict` describes.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples,)
+            The component, in the units of y. It is zero beyond `max_order`.
+        std : ndarray of shape (n_samples,)
+            With `return_std`, the standard deviation of the component. It holds no noise.
+        """
+        check_is_fitted(self)
+        subset = self._positions(features)
+        return self._with_std(X, self._surrogate.component(subset).predict, return_std, subset)
+
+    def shap_values(self, X: ArrayLike) -> Floats:
+        """Return exact Shapley values, under the model's independent input distributions.
+
+        The cost is a few times that of `predict`, whatever the number of inputs.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The rows to explain.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            Each input's part of each prediction. A row sums to ``predict(X) - mean_``.
+        """
+        check_is_fitted(self)
+        evenly = 1 / np.arange(1, len(self._surrogate.kernel.order_weights) + 1)
+        return self._by_blocks(X, lambda rows: self._surrogate.effects(rows, evenly))
+
+    def sobol_indices(self, confidence_level: float | None = None) -> SobolIndices:
+        """Share out the model's variance among its inputs, by integration.
+
+        The inputs are taken as independent, each with its declared or empirical distribution.
+        Noise in y is not part of the variance.
+
+        Parameters
+        ----------
+        confidence_level : float, default=None
+            Add intervals at this level, such as 0.95, and the out-of-sample Q². The first such
+            call cross-validates the whole fit, which takes about five times as long as `fit`.
+
+        Returns
+        -------
+        SobolIndices
+            First-order, total, second-order and Shapley indices.
+
+        Raises
+        ------
+        ValueError
+            If the model is constant, up to round-off.
+
+        Warns
+        -----
+        UserWarning
+            If Q² is below 0.7.
+        """
+        if confidence_level is not None:
+            check_number("confidence_level", confidence_level, 0, 1)
+        sensitivity = self._sensitivity()
+        indices = sensitivity.indices(self._dependent)
+        if confidence_level is None:
+            return indices
+        return self._error_bars.with_intervals(indices, sensitivity.deviation, confidence_level)
+
+    def group_indices(self, groups: Mapping[str, Sequence[int | str]]) -> dict[str, GroupIndex]:
+        """Return the closed and total Sobol indices of groups of inputs.
+
+        Parameters
+        ----------
+        groups : dict of str to sequence of int or str
+            The inputs of each group, by position or name. Groups may overlap.
+
+        Returns
+        -------
+        dict of str to (closed, total)
+            For each group, the share of the variance in the components that lie within it, and
+            in those that contain any of its inputs.
+        """
+        if not isinstance(groups, Mapping):
+            raise ValueError(f'groups must be a dict, such as {{"size": [0, 1]}}; got {groups!r}.')
+        sensitivity = self._sensitivity()
+        return sensitivity.of_groups({label: self._positions(own) for label, own in groups.items()})
+
+    def largest_components(self, n_components: int = 10) -> dict[tuple[str, ...], float]:
+        """Rank the components of all orders by their share of the variance.
+
+        Parameters
+        ----------
+        n_components : int, default=10
+            The most to return. Shares below 1e-6 are left out.
+
+        Returns
+        -------
+        dict of tuple of str to float
+            The names of each component's inputs and its Sobol index, largest first.
+        """
+        check_number("n_components", n_components, 1, closed=True, kind=Integral)
+        return self._sensitivity().largest(n_components)
+
+    def covariance_decomposition(self, X: ArrayLike) -> dict[tuple[str, ...], CovarianceShare]:
+        """Share out the variance of the predictions over given rows, whose inputs may be dependent.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            Rows from the population of interest.
+
+        Returns
+        -------
+        dict of tuple of str to (structural, correlative, total)
+            The shares of each main effect and pair, by the names of its inputs. The key
+            ``("higher orders",)`` holds all the rest. The totals sum to 1.
+        """
+        encoded, names, surrogate = self._encode(X), feature_names(self), self._surrogate
+        subsets = [*combinations(range(len(names)), 1), *combinations(surrogate.kernel.working, 2)]
+        components = (
+            (tuple(names[i] for i in own), surrogate.component(own).predict(encoded))
+            for own in subsets
+        )
+        return covariance_shares(components, surrogate.predict(encoded), self._resolution())
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Nested ones go to a copy of the kernel, which may be another model's.
@@ -264,36 +415,56 @@ class HDMRKernelSVR(ExplanationsMixin, Regressor, Versioned):
         return rows, places, design, inputs
 
     def _by_blocks(self, X: ArrayLike, function: Callable[[Floats], Floats]) -> Floats:
-        check_is_fitted(self)
         blocks = encode_in_blocks(read_columns(self, X, reset=False), self._columns)
         return np.concatenate([function(rows) for rows in blocks])
 
+    def _encode(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return self._by_blocks(X, lambda rows: rows)
+
+    def _with_std(
+        self,
+        X: ArrayLike,
+        function: Callable[[Floats], Floats],
+        return_std: bool,
+        subset: Sequence[int] = (),
+    ) -> Any:
+        if not return_std:
+            return self._by_blocks(X, function)
+        deviation = self._error_bars.deviation
+        both = self._by_blocks(X, lambda rows: np.c_[function(rows), deviation(rows, subset)])
+        return tuple(both.T.copy())
+
+    def _sensitivity(self) -> Sensitivity:
+        check_is_fitted(self)
+        return Sensitivity(self._surrogate, feature_names(self), self._resolution())
+
+    def _resolution(self) -> float:
+        """Return the variation in the model that round-off alone can cause, in the units of y."""
+        # The median of the distinct values, so that neither ties nor a gross error set the scale.
+        sample = self._error_bars.sample
+        distances = np.abs(np.unique(sample["y"]) - self.mean_) if sample else np.zeros(1)
+        return _SOLVER_ERROR * float(np.median(distances)) + 1e-14 * abs(self.mean_)
+
+    def _positions(self, features: int | str | Sequence[int | str]) -> list[int]:
+        keys = [features] if isinstance(features, str | int | np.integer) else list(features)
+        positions = sorted({column_position(key, feature_names(self), "features") for key in keys})
+        if not positions or len(positions) < len(keys):
+            raise ValueError(
+                f"features must list one or more different columns; got {features!r}. "
+                "The constant component is mean_."
+            )
+        return positions
+
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_basis")
+        return hasattr(self, "_surrogate")
 
     def __getstate__(self) -> dict[str, Any]:
-        # These are derived, so a saved model holds only plain data and public kernels.
-        state = super().__getstate__()
-        state["distributions"] = to_portable(self.distributions)
-        state.pop("_posterior", None)
-        if state.pop("_basis", None) is None:
-            state.pop("_centres", None)
-        return state
+        return to_saved(super().__getstate__())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self.distributions = from_portable(self.distributions)
-        self.robust = state.get("robust", False)  # Formats 1 and 2 lack it, and outliers_.
-        if "_centres" in state:
-            self.outliers_ = state.get("outliers_", np.empty(0, dtype=np.intp))
-            # Format 1 has neither of these.
-            self._sample, self._calibration = state.get("_sample"), state.get("_calibration")
-            self._posterior = None
-            measures = [Measure(**fields) for fields in self._measures]
-            kernel = state.get("_kernel") or clone(self.kernel_)
-            self._kernel, weights = kernel, kernel.order_weights
-            inputs = list(map(InputTerms, kernel.inputs.values(), measures))
-            self._basis = Basis(inputs, list(weights.values()), self._centres)
+        self.__dict__ = from_saved(self.__dict__)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

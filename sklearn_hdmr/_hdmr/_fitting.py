@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._anova import FullKernel, InputTerms
+from .._inputs import Input, Measure, Rows, observations
 from .._runtime import Progress, blas_threads
-from .._solver import KernelFit, Loss, solve_kernel_svr, standardisation
+from .._solver import MAX_DENSE_ROWS, Loss, standardisation
 from .._typing import Floats
-from .._validation import Rows
-from ..kernels._basis import Basis
-from ..kernels._terms import InputTerms
-from ._distributions import Input
+from ..kernels import InputKernel
+from ._large_table import MAX_KERNEL_ROWS
 from ._model import KernelModel, resolve_kernel
-from ._replicates import observations
+from ._solving import Solved, solve_on_features, solve_on_matrix
 from ._tuning import learn
 
 
@@ -27,17 +27,16 @@ class Settings(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """A complete kernel, on the rows that support its solution."""
+    """A complete kernel and loss, and the SVR that they give."""
 
     model: KernelModel
     loss: Loss
-    basis: Basis
-    svr: KernelFit
+    svr: Solved
     observed: Rows
     """The separate observations among the rows."""
 
     def predict(self, X: Floats) -> Floats:
-        return self.svr.solution.intercept + self.basis.predict(X, self.svr.solution.coef)
+        return self.svr.solution.intercept + self.svr.surrogate.predict(X)
 
 
 def fit_rows(
@@ -47,29 +46,58 @@ def fit_rows(
     progress: Progress,
     observed: Rows | None = None,
     *,
-    leave_one_out: bool = False,
+    is_final: bool = True,
 ) -> Fit:
     """Fit the model. `observed` are the observations among the rows, if the caller has them."""
     observed = observed or observations(rows)
     kernel, max_order, C, epsilon = settings
-    model = resolve_kernel(kernel, max_order, inputs)
-    is_sharp = model.noise is None and C is not None and epsilon is not None
-    if not model.is_complete() or (model.noise is None and not is_sharp):
+    models = [template := resolve_kernel(kernel, max_order, inputs)]
+    is_sharp = template.noise is None and C is not None and epsilon is not None
+    if not template.is_complete() or (template.noise is None and not is_sharp):
         with blas_threads():
-            model = learn(model, inputs, observed, auto=isinstance(kernel, str), progress=progress)
-    if is_sharp:
-        model = replace(model, noise=None)
-    loss = _loss(model.noise or 0.0, C, epsilon, rows)
+            models = learn(
+                template, inputs, observed, auto=isinstance(kernel, str), progress=progress
+            )
+    # The paper's SVR is exact for as long as its matrix can be solved.
+    is_large = len(rows.y) > (MAX_DENSE_ROWS if is_sharp else MAX_KERNEL_ROWS)
+
+    def solve(model: KernelModel) -> Fit:
+        model = replace(model, noise=None) if is_sharp else model
+        loss = _loss(model.noise or 0.0, C, 0.0 if is_large and epsilon is None else epsilon, rows)
+        terms = list(map(_resolved_terms, model.inputs, inputs))
+        full = FullKernel(terms, np.array(model.order_weights, dtype=float))
+        if is_large:
+            return Fit(
+                model, loss, solve_on_features(full, inputs, rows, loss, progress.step), observed
+            )
+        svr = solve_on_matrix(full, rows, loss, progress.step, is_final=is_final)
+        return Fit(model, loss, svr, observed)
 
     progress.stage("solving")
-    pairs = zip(inputs, model.inputs, strict=True)
-    terms = [InputTerms(own, column.resolved_measure(own)) for column, own in pairs]
-    basis = Basis(terms, model.order_weights, rows.X[:1])
     with blas_threads(len(rows.y)):
-        svr = solve_kernel_svr(
-            basis.at, rows.X, rows.y, rows.weights, loss, progress.step, leave_one_out=leave_one_out
-        )
-    return Fit(model, loss, basis.at(rows.X[svr.support]), svr, observed)
+        fits = list(map(solve, models))
+        return fits[0] if len(fits) == 1 else min(fits, key=lambda fit: _held_out_error(fit, rows))
+
+
+def _held_out_error(fit: Fit, rows: Rows) -> float:
+    """Return the norm of the errors at some rows, each predicted from the others."""
+    errors, posterior = fit.svr.errors, fit.svr.posterior
+    return float(np.hypot.reduce(posterior.held_out(rows, errors).errors if posterior else errors))
+
+
+def _resolved_terms(kernel: InputKernel, column: Input) -> InputTerms:
+    """Return the terms, under a measure that is fine enough for the shortest length among them."""
+    previous: Floats | float = np.inf
+    for measure in column.finer_measures():
+        if column.distribution is None:
+            break
+        # Without the closed forms, since the indices use the nodes in any case.
+        nodes_only = Measure(measure.nodes, measure.weights, measure.low, measure.high)
+        totals = np.array([term.kernel.total for term in InputTerms(kernel, nodes_only).terms])
+        if np.allclose(totals, previous, rtol=2e-4, atol=0):
+            break
+        previous = totals
+    return InputTerms(kernel, measure)
 
 
 def _loss(noise: float, C: float | None, epsilon: float | None, rows: Rows) -> Loss:

@@ -9,11 +9,10 @@ from typing import Any
 
 from sklearn.base import clone
 
+from .._inputs import Input, check_number, column_position
 from .._typing import Indices
-from .._validation import check_number, column_position
 from ..kernels import Categorical, Gaussian, HDMRKernel, Hybrid, InputKernel, Kernel, Missing
 from ..kernels._gaps import Gaps, check_gaps
-from ._distributions import Input
 
 MAX_WARP = 30.0
 _MAX_ORDER = 30

@@ -6,11 +6,10 @@ No test can tell such a row from a rare event, so only `robust=True` acts on wha
 import numpy as np
 from scipy import spatial, stats
 
+from .._inputs import Input, Rows, given_positions, warn_of_far_rows
 from .._runtime import Progress
 from .._solver import standardisation
 from .._typing import Floats, Indices, Mask
-from .._validation import Rows, given_positions, warn_of_far_rows
-from ._distributions import Input
 from ._fitting import Fit, Settings, fit_rows
 
 # The quantile of the errors that sets their scale, and the chance that a fit to Gaussian noise has
@@ -34,14 +33,22 @@ def fit_without_outliers(
     """
     kept = np.ones(len(rows.y), dtype=bool)
     for _ in range(_MAX_ROUNDS):
-        fit = fit_rows(_DEFAULTS, inputs, rows.take(kept), progress, leave_one_out=True)
-        if not (found := outlying(fit, rows.take(kept))).any():
+        fit = fit_rows(_DEFAULTS, inputs, rows.take(kept), progress)
+        if not (found := outlying(_with_all_held_out(fit, rows.take(kept)), rows.take(kept))).any():
             if settings == _DEFAULTS:
                 return fit, kept
             break
         kept[np.flatnonzero(kept)[found]] = False
         progress.restart()
     return fit_rows(settings, inputs, rows.take(kept), progress), kept
+
+
+def _with_all_held_out(fit: Fit, rows: Rows) -> Fit:
+    """Return the fit with a large table's residuals replaced by errors at held-out rows."""
+    if fit.svr.posterior is None:
+        return fit
+    held_out = fit.svr.posterior.held_out(rows, fit.svr.errors, len(rows.y))
+    return fit._replace(svr=fit.svr._replace(errors=held_out.errors[np.argsort(held_out.rows)]))
 
 
 def outlying(fit: Fit, rows: Rows, negligible: float = 0.0) -> Mask:
@@ -71,8 +78,8 @@ def warn_of_outliers(fit: Fit, rows: Rows, places: Indices) -> None:
 
 def _neighbours(fit: Fit, X: Floats, chosen: Mask) -> Indices:
     """Return the nearest rows to the chosen ones, in ranks scaled by the inputs' effects."""
-    sizes = fit.basis.effect_sizes(X, fit.svr.solution.coef)
-    working = fit.basis.working or [0]
+    sizes = fit.svr.surrogate.effect_sizes(X)
+    working = list(fit.svr.surrogate.features.bases) or [0]
     ranks = stats.rankdata(np.nan_to_num(X[:, working], nan=np.inf), axis=0)
     points = ranks * (sizes[working] / (sizes.max() or 1.0))
     nearest = spatial.KDTree(points).query(points[chosen], _N_NEIGHBOURS + 1)[1]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._table import level_label
+from .._inputs import level_label
 
 _PAIRS = "(level, probability) pairs"
 

@@ -1,31 +1,41 @@
 """The Gaussian process with the kernel and ridge of a fitted SVR.
 
 It says where the SVR's error is large, and how it is correlated. Its variances are in the units
-of the kernel: calibration finds the factor that turns them into those of y.
+of the kernel: calibration finds the factor that turns them into those of y. Each of the two ways to
+compute has its own, with the same methods.
 """
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import linalg
 
+from .._anova import FeatureMap, FullKernel, TabulatedKernel
+from .._inputs import Rows, held_out_units
 from .._runtime import memory_blocks
 from .._solver import JITTER
-from .._typing import Floats
-from ..kernels._basis import Basis
+from .._typing import Floats, Indices
+
+# How far tables may move a variance, as a share of it, and the rows at which that is checked.
+_TABLE_ERROR, _N_CHECKS = 0.02, 64
+# Features can fall short of the kernel by this share of it through their tables alone.
+_FEATURE_ERROR = 1e-4
+_N_HELD_OUT = 2000
 
 
-class Posterior:
+class KernelPosterior:
     """Conditioned on the rows X, which hold the part `share` of the training weight.
 
     A row of unit weight has the noise variance `ridge`, and a typical new row has `noise`.
     """
 
     def __init__(
-        self, basis: Basis, X: Floats, weights: Floats, ridge: float, share: float = 1.0
+        self, kernel: FullKernel, X: Floats, weights: Floats, ridge: float, share: float = 1.0
     ) -> None:
-        self.basis, self.ridge = basis.at(X), ridge
-        covariance = self.basis(X)
+        self.kernel, self.X, self.ridge = kernel, X, ridge
+        covariance = kernel.matrix(X, X)
         self.constant = float(covariance.diagonal().mean()) or 1.0
         covariance += self.constant
         jitter = JITTER * float(np.trace(covariance))
@@ -33,26 +43,114 @@ class Posterior:
         # Each row of a subsample stands for those that were not kept.
         self.own_noise = ridge * share / weights + jitter
         covariance[np.diag_indices_from(covariance)] += self.own_noise
-        self.root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        self._whitening = linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+        self._tables: TabulatedKernel | None = None
 
-    def variance(self, X: Floats, subset: Sequence[int] | None = None) -> Floats:
+    def tabulate(self) -> None:
+        """Read the kernel from tables from now on, unless it is too rough for them."""
+        tables = TabulatedKernel(self.kernel, self.X, 1e-4 * self.noise / self.constant)
+        shuffled = np.random.default_rng(0).permuted(self.X, axis=0)
+        X = np.r_[self.X[:_N_CHECKS], shuffled[:_N_CHECKS]]
+        exact, self._tables = self.variance(X) + self.noise, tables
+        if not np.allclose(self.variance(X) + self.noise, exact, rtol=_TABLE_ERROR, atol=0):
+            self._tables = None
+
+    def variance(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
         """Return the variance of the function at each row, or of its component on `subset`."""
-        constant = self.constant if subset is None else 0
-        variance = self.basis.diagonal(X, subset) + constant
-        for rows in memory_blocks(len(X), len(self.root), 2**22):
-            variance[rows] -= self._explained(self.basis(X[rows], subset) + constant)
+        constant, variance = 0 if subset else self.constant, np.empty(len(X))
+        is_exact = np.ones(len(X), dtype=bool)
+        if self._tables and not subset:
+            for rows in memory_blocks(len(X), len(self.X) + self._tables.features.size, 2**17):
+                is_exact[rows] = ~self._tables.features.covers(X[rows])
+                cross, diagonal = self._tables(X[rows])
+                variance[rows] = diagonal + constant - self._explained((cross + constant).T)
+        exact = np.flatnonzero(is_exact)
+        for block in memory_blocks(len(exact), len(self.X), 2**22):
+            own = X[exact[block]]
+            explained = self._explained(self.kernel.matrix(own, self.X, subset) + constant)
+            variance[exact[block]] = self.kernel.diagonal(own, subset) + constant - explained
         return np.maximum(variance, 0)
 
     def leave_one_out_variance(self) -> Floats:
         """Return the variance of the function at each of its own rows, given the others."""
-        inverse = linalg.lapack.dtrtri(self.root, lower=True)[0]
-        return np.maximum(1 / np.einsum("ij,ij->j", inverse, inverse) - self.own_noise, 0)
+        precisions = np.einsum("ij,ij->j", self._whitening, self._whitening)
+        return np.maximum(1 / precisions - self.own_noise, 0)
 
     def variance_of_sums(self, X: Floats, loads: Floats) -> Floats:
         """Return the variance of Σ loads × f(X), for each row of `loads`."""
-        prior = np.einsum("ij,ij->i", loads @ (self.basis.at(X)(X) + self.constant), loads)
-        return np.maximum(prior - self._explained(loads @ (self.basis(X) + self.constant)), 0)
+        prior = np.einsum("ij,ij->i", loads @ (self.kernel.matrix(X, X) + self.constant), loads)
+        cross = loads @ (self.kernel.matrix(X, self.X) + self.constant)
+        return np.maximum(prior - self._explained(cross), 0)
 
     def _explained(self, cross: Floats) -> Floats:
-        whitened = linalg.solve_triangular(self.root, cross.T, lower=True, check_finite=False)
-        return np.einsum("ij,ij->j", whitened, whitened)
+        whitened = linalg.blas.dtrmm(1.0, self._whitening, cross, side=1, lower=1, trans_a=1)
+        return np.einsum("ij,ij->i", whitened, whitened)
+
+
+class HeldOut(NamedTuple):
+    """Some rows, with their errors and expected variances when their replicates leave with them."""
+
+    rows: Indices
+    errors: Floats
+    variances: Floats
+
+
+class FeaturePosterior:
+    """Conditioned on all the rows of a large table, through the weights of its features.
+
+    `root` is the lower Cholesky factor of their precision times `noise`.
+    """
+
+    def __init__(self, feature_map: FeatureMap, root: Floats, noise: float) -> None:
+        self.feature_map, self.root, self.noise = feature_map, root, noise
+
+    def variance(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
+        """Return the variance of the function at each row, or of its component on `subset`."""
+        return np.asarray(self._variances(X, subset).sum(axis=0))
+
+    def variance_of_sums(self, X: Floats, loads: Floats) -> Floats:
+        """Return the variance of Σ loads × f(X), for each row of `loads`."""
+        blocks = self.feature_map.blocks(X, self.root.dtype)
+        return self._of_weights(np.sum([own @ loads[:, rows].T for rows, own in blocks], axis=0))
+
+    def held_out(self, rows: Rows, residuals: Floats, count: int = _N_HELD_OUT) -> HeldOut:
+        """Leave out each of some training rows, whose residuals are given, with its replicates."""
+        units, weights = held_out_units(rows.X), rows.weights / rows.weights.mean()
+        chosen = np.random.default_rng(0).permutation(len(units))[:count]
+        totals, sums = (
+            np.bincount(units, own)[units[chosen]] for own in (weights, weights * residuals)
+        )
+        variances, omitted = self._variances(rows.X[chosen])
+        variances /= np.maximum(1 - variances * totals / self.noise, 1e-6)
+        errors = residuals[chosen] + variances * sums / self.noise
+        return HeldOut(chosen, errors, variances + omitted + self.noise)
+
+    def to_state(self) -> dict[str, Any]:
+        """Return what the kernel does not determine, as plain data."""
+        packed = linalg.get_lapack_funcs("trttp", [self.root])(self.root, uplo="L")[0]
+        return {"features": self.feature_map.to_state(), "root": packed, "noise": self.noise}
+
+    @classmethod
+    def from_state(cls, kernel: FullKernel, state: dict[str, Any]) -> "FeaturePosterior":
+        """Undo `to_state`."""
+        feature_map, packed = FeatureMap.from_state(kernel, state["features"]), state["root"]
+        root = linalg.get_lapack_funcs("tpttr", [packed])(feature_map.size, packed, uplo="L")[0]
+        return cls(feature_map, root, state["noise"])
+
+    def _variances(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
+        """Return the variance of the features' part, and the prior variance of all the rest."""
+        prior = (1 - _FEATURE_ERROR) * self.feature_map.kernel.diagonal(X, subset)
+        variances = np.empty((2, len(X)))
+        for rows, own in self.feature_map.blocks(X, self.root.dtype, subset):
+            held = np.einsum("ij,ij->j", own[:-1], own[:-1], dtype=float)
+            variances[:, rows] = self._of_weights(own), np.maximum(prior[rows] - held, 0)
+        return variances
+
+    def _of_weights(self, features: Floats) -> Floats:
+        solve = partial(linalg.solve_triangular, self.root, lower=True, check_finite=False)
+        whitened = solve(features.astype(self.root.dtype, copy=False))
+        return self.noise * np.einsum("ij,ij->j", whitened, whitened, dtype=float)
+
+
+Posterior: TypeAlias = KernelPosterior | FeaturePosterior

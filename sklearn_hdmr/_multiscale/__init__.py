@@ -3,7 +3,7 @@
 from ._dmd_selector import DMDScaleSelector
 from ._estimator import HierarchicalSVR, as_selector
 from ._fft_selector import FFTScaleSelector
-from ._inputs import read_points
+from ._points import read_points
 from ._selector import ScaleSelector
 
 __all__ = [

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import linalg, optimize
 
+from .._inputs import Rows
 from .._typing import Floats
-from .._validation import Rows
 
 _ROWS = 250
 # The prior's standard deviation and the limit, for the logarithm of each factor

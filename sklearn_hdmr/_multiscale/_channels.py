@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._inputs import Rows
 from .._typing import Floats
-from .._validation import Rows
 from ._neighbours import Neighbours
 
 # Channels are mixed if that leaves at most this share of them to fit.

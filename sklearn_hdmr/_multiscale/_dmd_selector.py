@@ -5,8 +5,8 @@ from numbers import Integral
 
 import numpy as np
 
+from .._inputs import check_number
 from .._typing import Floats
-from .._validation import check_number
 from ._selector import ScaleSelector
 from ._spectra import Modes, Signal, critical_scale, finest_scale, hankel_modes, resample
 

@@ -9,24 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Tags
 
+from .._inputs import Regressor, Rows, check_flag, decode, given_positions, number_or_auto
 from .._runtime import Progress, Versioned, blas_threads
-from .._table import decode
 from .._typing import Floats, Indices
-from .._validation import Regressor, Rows, check_flag, given_positions, number_or_auto
 from ._axes import unwarped, warped
 from ._channels import observe
 from ._dmd_selector import DMDScaleSelector
 from ._fft_selector import FFTScaleSelector
-from ._inputs import (
-    check_noise,
-    check_rows,
-    check_scales,
-    equal_spread,
-    is_published,
-    read_blocks,
-    read_points,
-    read_training_rows,
-)
 from ._layers import Plan
 from ._migration import migrated
 from ._model import (
@@ -40,6 +29,16 @@ from ._model import (
     tones_of,
 )
 from ._outliers import find_spikes, warn_of_spikes
+from ._points import (
+    check_noise,
+    check_rows,
+    check_scales,
+    equal_spread,
+    is_published,
+    read_blocks,
+    read_points,
+    read_training_rows,
+)
 from ._precomputed import read_layers
 from ._selector import ScaleSelector
 

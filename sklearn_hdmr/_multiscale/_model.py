@@ -5,9 +5,9 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
+from .._inputs import Rows
 from .._runtime import Progress
 from .._typing import Floats, Mask
-from .._validation import Rows
 from ._channels import mixture
 from ._layers import (
     Fit,

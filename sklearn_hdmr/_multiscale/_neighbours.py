@@ -11,10 +11,10 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
+from .._inputs import Rows
 from .._runtime import blas_threads
 from .._solver import dissection_order, tap_matrix
 from .._typing import Floats, Indices
-from .._validation import Rows
 
 MAX_FIELD_INPUTS = 3
 # Beyond this, a tree visits most rows anyway. scikit-learn's default switches here too.

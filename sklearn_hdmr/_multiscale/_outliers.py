@@ -5,8 +5,8 @@ No test can tell such a row from a brief event, so only `robust=True` acts on wh
 
 import numpy as np
 
+from .._inputs import given_positions, warn_of_far_rows
 from .._typing import Floats, Indices, Mask
-from .._validation import given_positions, warn_of_far_rows
 from ._neighbours import Neighbours, Tail
 from ._spectra import average_repeats, find_tones
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from .._inputs import Rows
 from .._typing import Floats, Mask
-from .._validation import Rows
 from ._spectra import average_repeats, fourier_spectrum
 
 

@@ -9,14 +9,14 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._inputs import Rows, check_number, number_or_auto
 from .._runtime import Versioned, blas_threads
 from .._typing import Floats
-from .._validation import Rows, check_number, number_or_auto
 from ._axes import isotropic_factors, logarithmic_unit, warped
 from ._channels import mixture, observe
-from ._inputs import check_scales, equal_spread, is_published, read_points, read_training_rows
 from ._jumps import tones_beside_jumps
 from ._neighbours import MAX_FIELD_INPUTS, Neighbours, nearest_rows
+from ._points import check_scales, equal_spread, is_published, read_points, read_training_rows
 from ._spectra import (
     TONE,
     Signal,

@@ -5,6 +5,7 @@ from ._interior_point import Solution, solve_svr, warn_if_unconverged
 from ._kernel_fit import MAX_DENSE_ROWS, KernelFit, solve_kernel_svr
 from ._lattice import BandedSystem, Lattice, bump_taps
 from ._loss import Loss, standardisation
+from ._primal import Block, NormalEquations, RidgeFit, solve_feature_svr
 from ._splines import (
     coordinates,
     extent,
@@ -20,6 +21,7 @@ __all__ = [
     "JITTER",
     "MAX_DENSE_ROWS",
     "BandedSystem",
+    "Block",
     "DenseSystem",
     "Design",
     "FeatureSystem",
@@ -28,7 +30,9 @@ __all__ = [
     "Lattice",
     "Loss",
     "LowRankSystem",
+    "NormalEquations",
     "Posterior",
+    "RidgeFit",
     "Solution",
     "Solve",
     "bump_taps",
@@ -37,6 +41,7 @@ __all__ = [
     "extent",
     "halves",
     "padded",
+    "solve_feature_svr",
     "solve_kernel_svr",
     "solve_svr",
     "spline_spectrum",

@@ -12,7 +12,6 @@ from ._loss import Loss
 from ._systems import DenseSystem, LowRankSystem, System
 
 MAX_DENSE_ROWS = 4000
-_N_PROBES = 2000
 
 
 class KernelFit(NamedTuple):
@@ -21,9 +20,7 @@ class KernelFit(NamedTuple):
     support: Indices
     solution: Solution
     errors: Floats
-    """The error at each row: left out if it is a probe, or in a dense fit with `leave_one_out`."""
-    probes: Indices
-    """Some rows at random, if the solution is on landmarks."""
+    """The error at each row. A dense fit with `leave_one_out` leaves that row out."""
 
 
 def solve_kernel_svr(
@@ -55,9 +52,7 @@ def solve_kernel_svr(
         if leave_one_out:
             errors = system.leave_one_out_errors(y, row_ridges(system, loss, weights, errors))
         support = np.flatnonzero(solution.coef)
-        return KernelFit(
-            support, solution._replace(coef=solution.coef[support]), errors, support[:0]
-        )
+        return KernelFit(support, solution._replace(coef=solution.coef[support]), errors)
 
     shuffled = np.random.default_rng(0).permutation(len(y))
     support, landmarks = choose_landmarks(kernel_at, X, y, weights, loss, shuffled)
@@ -71,21 +66,8 @@ def solve_kernel_svr(
         low_rank, scaled = LowRankSystem(landmarks, kernel(X[rows])), len(shares) * weights[rows]
         solution = solve(low_rank, y[rows], scaled, tol=min(1e-4, 1 / len(rows)))
         errors[rows] = y[rows] - low_rank.multiply(solution.coef) - solution.intercept
-        if not solutions:
-            ridges = row_ridges(low_rank, loss, scaled, errors[rows])
-            correction = _leave_one_out_correction(low_rank, solution.coef, ridges) / len(shares)
         solutions.append(solution._replace(coef=low_rank.landmark_coef(solution.coef)))
         del low_rank  # Two feature matrices at once would double the peak memory.
     coef, intercepts, n_iter, converged = zip(*solutions, strict=True)
     solution = Solution(np.mean(coef, 0), float(np.mean(intercepts)), max(n_iter), all(converged))
-    probes = shuffled[: len(correction)]
-    errors[probes] = y[probes] - kernel(X[probes]) @ solution.coef - solution.intercept + correction
-    return KernelFit(support, solution, errors, probes)
-
-
-def _leave_one_out_correction(system: LowRankSystem, coef: Floats, ridges: Floats) -> Floats:
-    """Return how far each of the first rows has drawn the fit towards itself."""
-    probes = system.features[:_N_PROBES]
-    variance = np.einsum("ij,ji->i", probes, system.factor_features(1 / ridges)(probes.T))
-    leverage = variance / ridges[:_N_PROBES]
-    return coef[:_N_PROBES] * variance / np.maximum(1 - leverage, 1e-6)
+    return KernelFit(support, solution, errors)

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from .._hdmr import HDMRKernelSVR
-from .._table import Column, decode, feature_names
+from .._inputs import Column, check_number, decode, feature_names
 from .._typing import Floats
-from .._validation import check_number
 from ._display import Display, label, label_axis, unwrap
 
 _MAX_LEVELS = 25
@@ -86,11 +85,13 @@ class ComponentDisplay(Display):
         mesh = np.meshgrid(*(grid for grid, _ in parts), indexing="ij")
         rows = np.zeros((mesh[0].size, len(names)))
         rows[:, subset] = np.column_stack([values.ravel() for values in mesh])
-        values = model._basis.predict(rows, model.dual_coef_[0], subset)
+        values = model._surrogate.component(subset).predict(rows)
         margin = None
         if confidence_level is not None and len(subset) == 1:
             check_number("confidence_level", confidence_level, 0, 1)
-            margin = special.ndtri((1 + confidence_level) / 2) * model._deviation(rows, subset)
+            margin = special.ndtri((1 + confidence_level) / 2) * model._error_bars.deviation(
+                rows, subset
+            )
         return cls([axis for _, axis in parts], values.reshape(mesh[0].shape), margin).plot(ax)
 
     def _draw(self, ax: Any) -> None:

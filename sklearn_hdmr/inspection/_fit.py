@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.utils import check_consistent_length
 
+from .._inputs import check_number, decode, feature_names, weighted_target
 from .._multiscale import HierarchicalSVR, read_points
-from .._table import decode, feature_names
 from .._typing import Floats
-from .._validation import check_number, weighted_target
 from ._display import Display, label_axis, signal_column, unwrap
 
 _GRID_POINTS = 2000

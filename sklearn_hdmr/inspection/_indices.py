@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._hdmr import HDMRKernelSVR, SobolIndices
-from .._validation import check_number
+from .._inputs import check_number
 from ._display import Display, label, unwrap
 
 

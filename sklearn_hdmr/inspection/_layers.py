@@ -5,10 +5,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._inputs import decode, feature_names, weighted_target
 from .._multiscale import HierarchicalSVR, read_points
-from .._table import decode, feature_names
 from .._typing import Floats
-from .._validation import weighted_target
 from ._display import (
     Display,
     label_axis,

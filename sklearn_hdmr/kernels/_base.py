@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
+from .._inputs import Measure, as_distribution, declared_measure
 from .._typing import Floats
-from ._measure import Measure, as_distribution, declared_measure
 from ._named import NamedParts
+from ._zero_mean import ZeroMean
 
 
 class Range(NamedTuple):
@@ -136,11 +137,10 @@ class Family(Kernel):
 
     def mean(self, x: Floats, measure: Measure) -> Floats:
         """Return m(x), the mean of K(x, ·). Override it to use a closed form."""
-        # Row sums, because a matrix product rounds a row differently in another batch.
         means, height = np.empty(len(x)), 1 + 2**15 // len(measure.nodes)
         for start in range(0, len(x), height):
             block = self.evaluate(x[start : start + height, None], measure.nodes)
-            means[start : start + height] = (block * measure.weights).sum(axis=1)
+            means[start : start + height] = block @ measure.weights
         return means
 
     def grand_mean(self, measure: Measure) -> float:
@@ -150,8 +150,7 @@ class Family(Kernel):
     def _centred(self, x: Floats, z: Floats, measure: Measure) -> Floats:
         present = np.outer(~np.isnan(x), ~np.isnan(z))
         x, z = np.where(np.isnan(x), measure.low, x), np.where(np.isnan(z), measure.low, z)
-        means = np.outer(self.mean(x, measure), self.mean(z, measure))
-        return present * (self.evaluate(x[:, None], z) - means / self.grand_mean(measure))
+        return present * ZeroMean(self, measure).against(z)(x)
 
     def check(self) -> None:
         """Raise ValueError if a parameter is out of its domain."""

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from .._inputs import Measure, is_bounds
 from .._typing import Floats
-from ._measure import Measure, is_bounds
 
 Gaps: TypeAlias = Sequence[tuple[float, float]]
 
@@ -23,6 +23,12 @@ def cut(x: Floats, gaps: Gaps) -> Floats:
     n_begun = starts.searchsorted(x)
     removed = np.r_[0, np.cumsum(ends - starts)]
     return np.maximum(x, np.r_[-np.inf, ends][n_begun]) - removed[n_begun]
+
+
+def uncut(x: Floats, gaps: Gaps) -> Floats:
+    """Return values that `cut` takes to x."""
+    starts, ends = np.reshape(gaps, (-1, 2)).T
+    return x + np.r_[0, np.cumsum(ends - starts)][cut(starts, gaps).searchsorted(x)]
 
 
 def cut_measure(measure: Measure, gaps: Gaps) -> Measure:

@@ -31,7 +31,7 @@ def test_the_mean_and_its_driver_are_found_under_skewed_noise(observe, rng):
 
 
 def gram(model, X, Z):
-    return model._basis.at(Z)(X)
+    return model._surrogate.kernel.matrix(X, Z)
 
 
 @given(st.integers(0, 99), st.floats(-3, 1))

@@ -6,8 +6,6 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr._tuning import _learning
-from sklearn_hdmr._solver import _kernel_fit
 
 FRIEDMAN = datasets.friedman()
 TEST = FRIEDMAN.sample(1000, random_state=9)
@@ -66,13 +64,11 @@ def test_fill_values_of_any_size_do_no_harm_and_all_their_copies_are_listed(tabl
     assert_array_equal(again.fit(X[rows], spoilt, rows != 3).predict(X), model.predict(X))
 
 
-def test_errors_are_found_beyond_the_rows_of_the_tuning(monkeypatch, rng):
-    monkeypatch.setattr(_learning, "_MAX_ROWS", 200)
-    monkeypatch.setattr(_kernel_fit, "MAX_DENSE_ROWS", 500)
-    X = rng.random((1500, 2))
-    y = np.sin(4 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.1, 1500)
+def test_errors_are_found_in_a_large_table(rng):
+    X = rng.random((3000, 2))
+    y = np.sin(4 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.1, 3000)
     y[::100] = -99
-    assert_array_equal(HDMRKernelSVR(robust=True).fit(X, y).outliers_, range(0, 1500, 100))
+    assert_array_equal(HDMRKernelSVR(robust=True).fit(X, y).outliers_, range(0, 3000, 100))
 
 
 @pytest.mark.parametrize(

@@ -9,17 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr._tuning import _learning
 from sklearn_hdmr._solver import _kernel_fit, _landmarks
 from sklearn_hdmr.kernels import Exponential, Gaussian
 
 
-@pytest.fixture
-def _tune_on_few_rows(monkeypatch):
-    monkeypatch.setattr(_learning, "_MAX_ROWS", 300)
-
-
-@pytest.mark.usefixtures("_tune_on_few_rows")
 def test_all_rows_count_in_one_solve_or_in_shares(monkeypatch):
     monkeypatch.setattr(_landmarks, "_CANDIDATES", 1000)
     problem = datasets.friedman()
@@ -38,7 +31,6 @@ def test_all_rows_count_in_one_solve_or_in_shares(monkeypatch):
     assert 1 - model.score(*test) < 1.3 * missed
 
 
-@pytest.mark.usefixtures("_tune_on_few_rows")
 def test_an_effect_too_faint_for_the_tuning_is_still_fitted(rng):
     X = rng.uniform(-1, 1, (30_000, 4))
     model = HDMRKernelSVR().fit(X, 3 * X[:, 0] + 0.06 * X[:, 1:].sum(1) + rng.normal(size=30_000))
@@ -46,7 +38,6 @@ def test_an_effect_too_faint_for_the_tuning_is_still_fitted(rng):
     assert_allclose(slopes[1:], 0.06, atol=0.04)
 
 
-@pytest.mark.usefixtures("_tune_on_few_rows")
 def test_a_rare_level_gets_a_landmark(monkeypatch, rng):
     monkeypatch.setattr(_landmarks, "_CANDIDATES", 100)
     X = pd.DataFrame({"x": rng.random(6000), "kind": rng.choice(list("abc"), 6000)})

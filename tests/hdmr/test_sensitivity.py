@@ -1,17 +1,12 @@
-from fractions import Fraction
 from itertools import combinations, product
-from math import fsum
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr._double import Double, Sliced
 from sklearn_hdmr.kernels import Exponential, Gaussian, HDMRKernel
 
 
@@ -152,16 +147,3 @@ def test_the_result_prints_and_converts(ishigami_model):
     assert lines[-1].split() == ["x0", "×", "x2", f"{indices.second_order[0, 2]:.4f}"]
     assert indices.to_frame().loc["x2", "total_order"] == indices.total_order[2]
     assert indices.to_frame("polars")["feature"].to_list() == ["x0", "x1", "x2"]
-
-
-@given(st.integers(0, 1000))
-def test_double_double_sums_match_exact_arithmetic(seed):
-    rng = np.random.default_rng(seed)
-    factor, loads = rng.normal(size=(6, 4)), rng.normal(size=(6, 6))
-    gram = Sliced.of(factor).gram(slice(None), slice(None))
-    terms = (gram * gram - gram) * Double(loads)
-    exact_factor = np.vectorize(Fraction)(factor)
-    exact_gram = exact_factor @ exact_factor.T
-    exact = ((exact_gram * exact_gram - exact_gram) * np.vectorize(Fraction)(loads)).sum()
-    assert abs(sum(map(Fraction, terms.partial_sums())) - exact) < 1e-23
-    assert fsum(terms.partial_sums()) == float(exact)

@@ -10,8 +10,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr._posterior import Posterior
-from sklearn_hdmr._solver import _kernel_fit
+from sklearn_hdmr._hdmr._posterior import KernelPosterior
 from sklearn_hdmr.kernels import Gaussian
 
 ISHIGAMI = datasets.ishigami()
@@ -71,7 +70,7 @@ def test_the_band_holds_the_analytic_main_effect(case):
 def test_the_calibration_is_saved_and_not_repeated(case, monkeypatch):
     X = ISHIGAMI.sample(5, random_state=1)[0]
     expected = case[0][0].predict(X, return_std=True)
-    monkeypatch.delattr("sklearn_hdmr._hdmr._calibration.fit_rows")
+    monkeypatch.delattr("sklearn_hdmr._hdmr._uncertainty._calibration.fit_rows")
     assert_allclose(pickle.loads(pickle.dumps(case[0][0])).predict(X, return_std=True), expected)
 
 
@@ -152,9 +151,9 @@ def test_the_std_follows_the_units_and_grows_away_from_the_data(table):
 
 def test_the_posterior_is_the_textbook_one(table, rng):
     X, weights = table[0], rng.uniform(0.5, 2, 60)
-    basis = HDMRKernelSVR(Gaussian()).fit(*table)._basis
-    posterior, Z = Posterior(basis, X, weights, 0.01), rng.random((30, 3))
-    joint = basis.at(np.r_[X, Z])(np.r_[X, Z]) + posterior.constant
+    kernel = HDMRKernelSVR(Gaussian()).fit(*table)._surrogate.kernel
+    posterior, Z = KernelPosterior(kernel, X, weights, 0.01), rng.random((30, 3))
+    joint = kernel.matrix(np.r_[X, Z], np.r_[X, Z]) + posterior.constant
     inverse = np.linalg.inv(joint[:60, :60] + np.diag(0.01 / weights))
     expected = joint[60:, 60:] - joint[60:, :60] @ inverse @ joint[:60, 60:]
     loads = rng.normal(size=(2, 30))
@@ -163,12 +162,10 @@ def test_the_posterior_is_the_textbook_one(table, rng):
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.7])
-def test_a_fit_on_landmarks_is_calibrated_without_refitting(noise, monkeypatch):
-    monkeypatch.setattr(_kernel_fit, "MAX_DENSE_ROWS", 100)
-    monkeypatch.setattr(_kernel_fit, "_N_PROBES", 300)
-    monkeypatch.delattr("sklearn_hdmr._hdmr._calibration.fit_rows")
+def test_a_large_table_is_calibrated_without_refitting(noise, monkeypatch):
+    monkeypatch.delattr("sklearn_hdmr._hdmr._uncertainty._calibration.fit_rows")
     model = HDMRKernelSVR(Gaussian(), distributions=ISHIGAMI.distributions)
-    model.fit(*ISHIGAMI.sample(450, noise=noise, random_state=0))
+    model.fit(*ISHIGAMI.sample(1700, noise=noise, random_state=0))
     test = ISHIGAMI.sample(1000, noise=noise, random_state=1)
     assert 0.92 < coverage(model, *test) < 0.98
     found = model.sobol_indices(0.95)

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 from sklearn.gaussian_process import kernels
 
+from sklearn_hdmr._anova._means import prepared_mean
+from sklearn_hdmr._inputs import declared_measure, empirical_measure
 from sklearn_hdmr.kernels import Exponential, Family, Fourier, Gaussian, Matern, Polynomial, Profile
-from sklearn_hdmr.kernels._means import prepared_mean
-from sklearn_hdmr.kernels._measure import declared_measure, empirical_measure
 
 GRID = np.linspace(-3, 3, 12)
 FAMILIES = [

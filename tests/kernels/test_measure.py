@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from sklearn_hdmr import HDMRKernelSVR
-from sklearn_hdmr.kernels._measure import declared_measure
+from sklearn_hdmr._inputs import declared_measure
 
 
 @pytest.mark.parametrize(

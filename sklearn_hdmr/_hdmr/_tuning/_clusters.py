@@ -6,19 +6,14 @@ evidence decides.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
+from ..._inputs import Input, Measure
 from ..._typing import Floats, Indices
 from ...kernels._gaps import Gaps
-from ...kernels._measure import Measure
-from .._distributions import Input
 from .._model import KernelModel
 from ._comparison import MARGIN
-from ._forms import NOISE_FLOOR
-from ._search import Search
-from ._wiggles import with_wiggles
 
 # In widths of a typical cluster: the least gap that is cut, and what is left of it on each side,
 # for new rows just beyond a cluster and for the change from one cluster to the next.
@@ -28,7 +23,7 @@ _CLUSTER_SIZE = 5
 
 
 def choose_gaps(
-    template: KernelModel, inputs: list[Input], search_with: Callable[[list[Gaps]], Search]
+    template: KernelModel, inputs: list[Input], loss: Callable[[list[Gaps]], float]
 ) -> list[Gaps]:
     """Return each input's gaps: those given, or else the wide ones if cutting them clearly pays."""
     chosen: list[Gaps] = [
@@ -38,11 +33,6 @@ def choose_gaps(
     offered = [i for i, kernel in enumerate(template.inputs) if kernel.gaps is None and chosen[i]]
     if not offered:
         return chosen
-
-    def loss(gaps: list[Gaps]) -> float:
-        search = search_with(gaps).coarse()
-        trial, start = with_wiggles(search, replace(template, noise_floor=NOISE_FLOOR))
-        return search.run(trial, *search.head_start(trial, start)).loss
 
     best = loss(chosen)
     for i in offered:

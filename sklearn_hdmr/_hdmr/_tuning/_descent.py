@@ -54,7 +54,7 @@ class Descent:
                     self.secants.append((step, self.gradient - gradient))
                 return gain
             self.damping = 4 * self.damping + (0.5 if attempt else 0.1)
-        self.objective.write(values)
+        prior.write(self.objective.model, values)
         return 0.0
 
     def occam(self) -> float:

@@ -39,7 +39,7 @@ _PROFILE_ROUNDS = 2
 _MIN_INFORMATION = 0.3
 # Shares of the variance left unexplained: by a fit to a smooth function, and to measured data.
 # They only spare searches that would lose.
-_SMOOTH, _MEASURED = 1e-4, 1e-2
+_SMOOTH, MEASURED = 1e-4, 1e-2
 
 
 def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optimum:
@@ -69,7 +69,7 @@ def _best_stiff_form(search: Search, plain: KernelModel) -> Optimum:
     """Try a linear model, an additive one, and one with interactions."""
     template = stiffened(_unwarped(search, plain, Matern(nu=2.5)))
     interacting = search.run(template, *search.head_start(template))
-    if interacting.unexplained < _MEASURED:
+    if interacting.unexplained < MEASURED:
         return interacting
     additive = replace(template, order_weights=template.order_weights[:1])
     lines = [
@@ -111,10 +111,10 @@ def _rich_forms(search: Search, plain: KernelModel, progress: Progress) -> Itera
     progress.stage("smooth forms")
     best = search.run(plain)
     wiggles, rough = _wiggles(search, best), None
-    if search.has_many_rows and best.unexplained > _MEASURED:
+    if search.has_many_rows and best.unexplained > MEASURED:
         # Runs are dear here, so the form that such data usually ends in goes first.
         rough = _enriched(search, best, Gaussian() + Exponential(), wiggles)
-        if rough.unexplained > _MEASURED and _rough_share(rough) > 1 / 3:
+        if rough.unexplained > MEASURED and _rough_share(rough) > 1 / 3:
             yield _pruned(search, rough)
             return
     smooth = _enriched(search, best, Gaussian(), wiggles)
@@ -174,7 +174,7 @@ def _enriched(
         if main := start.inputs[position].main:
             main.families()[0].set_params(**wiggle.get_params())
     target = best.loss - MARGIN
-    if best.unexplained > _MEASURED:
+    if best.unexplained > MEASURED:
         challenger = search.run(template, *search.head_start(template, start), target=target)
     else:
         # A clear wiggle promises that this form will win, however slowly its search begins.

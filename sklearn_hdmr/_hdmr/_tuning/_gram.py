@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import blas, hankel, lapack
 
+from ..._anova import symmetric_sums
 from ..._typing import Floats
-from ...kernels._products import symmetric_sums
 
 # The most rows in a tile, in each precision
 _TILES = {np.float64: 112, np.float32: 160}

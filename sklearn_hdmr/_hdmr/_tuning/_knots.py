@@ -1,17 +1,18 @@
 """The knots on which tuning tabulates an input's kernels."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from scipy import interpolate
 from sklearn.base import clone
 
+from ..._anova import ABSENCE, Coordinate, quartiles, view_measures, view_of, views
+from ..._inputs import Input, Measure
 from ..._typing import Floats
 from ...kernels import Categorical, Family, InputKernel
-from ...kernels._coordinate import Coordinate, quartiles
-from ...kernels._measure import Measure
-from ...kernels._terms import ABSENCE, absence_measure, unit_gain, view_of, views
-from .._distributions import Input
+from ...kernels._gaps import Gaps, cut_measure
+from ...kernels._zero_mean import ZeroMean
 from .._model import MAX_WARP
 
 # How far the range of a light-tailed input reaches from its median, in halves of the interquartile
@@ -49,7 +50,29 @@ def _reach(measure: Measure, warp: float, points: Floats) -> float:
     return float(2 * np.abs(np.array(warped) - median).max() / (third - first or np.inf))
 
 
-class Knots:
+class InputRange:
+    """What the distribution of an input, and its distinct values, suggest for its kernel."""
+
+    shortest_length = 0.0
+
+    def __init__(self, column: Input, values: Floats, gaps: Gaps = ()) -> None:
+        self.column, self.n_distinct = column, len(values)
+        self.natural_warp = self.natural_saturation = self.line_saturation = 0.0
+        if self.is_curve:
+            measure = cut_measure(column.measure, gaps)
+            self.natural_warp = _natural_warp(measure)
+            self.natural_saturation = _natural_saturation(measure, self.natural_warp)
+            if _natural_saturation(measure, 0.0):
+                # Nearly straight across the rows, and level at three times their reach.
+                self.line_saturation = 0.5 / _reach(measure, 0.0, values[[0, -1]])
+
+    @property
+    def is_curve(self) -> bool:
+        """Whether the input has enough values for its coordinate to matter."""
+        return not self.column.is_category and self.n_distinct > 2
+
+
+class Knots(InputRange):
     """A few values of one input, and the matrix that interpolates from them to the rows.
 
     An input with few distinct values uses those, and is exact.
@@ -57,17 +80,10 @@ class Knots:
 
     def __init__(self, column: Input, x: Floats, size: int) -> None:
         absent = np.isnan(x)
-        values = np.unique(x[~absent])
-        self.column, self.n_distinct = column, len(values)
-        self.natural_warp = self.natural_saturation = self.line_saturation = 0.0
-        self.measure = measure = column.measure
+        super().__init__(column, values := np.unique(x[~absent]))
+        self.measure = replace(column.measure, uniform=None, normal=None)
         if self.is_curve:
-            self.measure = measure.coarsened(size)
-            self.natural_warp = _natural_warp(measure)
-            self.natural_saturation = _natural_saturation(measure, self.natural_warp)
-            if _natural_saturation(measure, 0.0):
-                # Nearly straight across the rows, and level at three times their reach.
-                self.line_saturation = 0.5 / _reach(measure, 0.0, values[[0, -1]])
+            self.measure = self.measure.coarsened(size)
         if column.is_category or len(values) <= size:
             self.interpolation = (x[:, None] == values).astype(float)
         else:
@@ -86,25 +102,12 @@ class Knots:
         self.shortest_length = 5 / size
         self._views = lru_cache(maxsize=8)(self._standardised)
 
-    @property
-    def is_curve(self) -> bool:
-        """Whether the input has enough values for its coordinate to matter."""
-        return not self.column.is_category and self.n_distinct > 2
-
     def unit_table(self, family: Family, kernel: InputKernel) -> Floats:
         """Return the family in the kernel's coordinate, with zero mean and unit variance."""
-        view, size = view_of(family), len(self.values)
-        measure = absence_measure(self.measure) if view == ABSENCE else self.measure
-        seen = self._views(kernel.warp, kernel.saturation)[view]
-        nodes = measure.nodes if view == ABSENCE else seen[size:]
-        among_nodes = family.evaluate(nodes[:, None], nodes)
-        at_nodes = among_nodes @ measure.weights
-        total = measure.weights @ at_nodes
-        diagonal = float(measure.weights @ among_nodes.diagonal())
-        gain = unit_gain(diagonal, float(measure.weights @ at_nodes**2 / total))
-        raw = family.evaluate(seen[:size, None], np.concatenate([seen[:size], nodes]))
-        means = raw[:, size:] @ measure.weights
-        table = (raw[:, :size] - means[:, None] * (means / total)) * gain
+        view = view_of(family)
+        seen, measures = self._views(kernel.warp, kernel.saturation)
+        centred = ZeroMean(family, measures[view])
+        table = centred.against(seen[view])(seen[view]) * centred.unit_gain
         if view != ABSENCE and np.isnan(self.values[-1]):
             table[-1] = table[:, -1] = 0
         return table
@@ -137,10 +140,12 @@ class Knots:
         natural = Coordinate.of(measure, self.natural_warp, self.natural_saturation)
         return natural(x) + np.arcsinh(Coordinate.of(measure, 0.0)(x) / 4)
 
-    def _standardised(self, warp: float, saturation: float) -> tuple[Floats, Floats, Floats]:
-        """Return the views of the knots, followed by the nodes of the measure."""
-        points = np.concatenate([self.values, self.measure.nodes])
-        return views(points, Coordinate.of(self.column.measure, warp, saturation))
+    def _standardised(
+        self, warp: float, saturation: float
+    ) -> tuple[tuple[Floats, ...], tuple[Measure, ...]]:
+        """Return the views of the knots, and their distributions."""
+        coordinate = Coordinate.of(self.column.measure, warp, saturation)
+        return views(self.values, coordinate), view_measures(self.measure, coordinate)
 
 
 def resolving_knots(column: Input, x: Floats, kernel: InputKernel, size: int) -> Knots:

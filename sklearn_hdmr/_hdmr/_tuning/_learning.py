@@ -1,93 +1,36 @@
-"""Learn the kernel and the noise, on as many rows and columns as tuning can afford."""
-
-from dataclasses import replace
+"""Learn the kernel and the noise, in the way that suits the number of rows."""
 
 import numpy as np
 
+from ..._inputs import Input, Rows
 from ..._runtime import Progress
-from ..._solver import standardisation
-from ..._typing import Indices
-from ..._validation import Rows
-from ...kernels import Categorical, Gaussian, InputKernel
-from ...kernels._gaps import Gaps
-from .._distributions import Input
-from .._model import KernelModel, without_idle_terms
-from .._replicates import held_out_units
-from ._clusters import choose_gaps
-from ._forms import MAX_RICH_INPUTS, choose_form
-from ._knots import resolving_knots
-from ._screening import relevant_inputs
-from ._search import Search
-from ._units import Unit, rounded
+from .._large_table import MAX_KERNEL_ROWS
+from .._model import KernelModel
+from ._all_rows import learn_on_all_rows
+from ._few_rows import learn_on_few_rows
+from ._forms import MEASURED
 
-_MAX_ROWS = 1500
-_MIN_KNOTS = 32
+# A share of the variance of y that is not worth a second tuning.
+_NEGLIGIBLE = 1e-9
 
 
 def learn(
     template: KernelModel, inputs: list[Input], rows: Rows, *, auto: bool, progress: Progress
-) -> KernelModel:
-    """Fill in what the template leaves as None. With `auto`, choose its form too.
+) -> list[KernelModel]:
+    """Return one or two ways to fill in what the template leaves as None.
 
     The rows must be separate observations, since copies would pass for a lack of noise.
     """
-    shuffled = np.random.default_rng(0).permutation(len(rows.y))
-    (centre, scale), mean_weight = standardisation(rows.y), float(rows.weights.mean())
-
-    def units_with(gaps: list[Gaps]) -> list[Unit]:
-        return list(map(Unit.of, inputs, template.inputs, rows.X.T, gaps))
-
-    def search_on(positions: Indices, units: list[Unit]) -> Search:
-        # A step costs rows² × inputs.
-        size = int(_MAX_ROWS * np.clip(np.sqrt(MAX_RICH_INPUTS / len(positions)), 0.4, 1))
-        X, y, weights, _ = rows.take(np.sort(shuffled[:size]))
-        n_knots = max(_MIN_KNOTS, len(y) // max(4, 2 * len(positions)))
-        knots = [
-            resolving_knots(
-                units[i].convert_input(inputs[i]),
-                units[i].convert(X[:, i]),
-                template.inputs[i],
-                n_knots,
-            )
-            for i in positions
-        ]
-        y = rounded((y - centre) / scale)
-        weights = (weights / mean_weight).astype(np.float32).astype(float)
-        return Search(knots, y, weights, held_out_units(X), np.arange(len(y)), progress.step)
-
-    kept, given_noise = np.arange(len(inputs)), template.noise
-    template = replace(template, noise=given_noise and given_noise / mean_weight)
-    if not np.ptp(rows.y):
-        gaps = [() if kernel.gaps is None else kernel.gaps for kernel in template.inputs]
-        model = search_on(kept, units_with(gaps)).untuned(template)[0]
-        return replace(model.with_gaps(gaps), noise=given_noise or 1.0)
-
-    gaps = choose_gaps(template, inputs, lambda gaps: search_on(kept, units_with(gaps)))
-    # The units cut the gaps out of the rows, so the kernels must not do it again while tuning.
-    units, template = units_with(gaps), template.with_gaps([()] * len(inputs))
-
-    if auto and len(kept) > MAX_RICH_INPUTS:
-        kept = relevant_inputs(template, search_on(kept, units))
-    search = search_on(kept, units)
-    if auto:
-        best = choose_form(search, template.of_inputs(kept), progress)
-        tuned = dict(zip(kept.tolist(), best.model.inputs, strict=True))
-        kernels = [without_idle_terms(tuned.get(i, own)) for i, own in enumerate(template.inputs)]
-        model = replace(best.model, inputs=kernels)
-        for i in kept:
-            units[i].restore_profiles(kernels[i])
-            if len(rows.y) > 3 * len(search.rows):
-                # All the rows can show an effect that was too faint for those of the tuning.
-                faint = 3 * best.likelihood.noise / len(search.rows)
-                _keep_a_main_effect(kernels[i], inputs[i], faint)
-    else:
-        progress.stage("tuning")
-        best = search.run(template)
-        model = best.model
-    noise = (best.likelihood.noise + best.likelihood.jitter) * mean_weight
-    return replace(model.with_gaps(gaps), noise=given_noise or noise)
-
-
-def _keep_a_main_effect(kernel: InputKernel, column: Input, weight: float) -> None:
-    if not (column.is_constant or any(family.weight for family, _ in kernel.terms())):
-        kernel.main = (Categorical() if column.is_category else Gaussian(1.0)) * weight
+    if len(rows.y) <= MAX_KERNEL_ROWS or not np.ptp(rows.y):
+        return [learn_on_few_rows(template, inputs, rows, auto=auto, progress=progress)]
+    tuned = learn_on_all_rows(template, inputs, rows, auto=auto, progress=progress)
+    unexplained = tuned.fit.squared_error / len(rows.y)
+    if tuned.is_complete or not _NEGLIGIBLE < unexplained < MEASURED:
+        return [tuned.model]
+    # A simulator's runs are limited by the number of products, and not by noise. Learned warps and
+    # profiles need far fewer, and a sample of such precise rows is enough to find them.
+    progress.restart()
+    sample = rows.take(
+        np.sort(np.random.default_rng(0).permutation(len(rows.y))[: MAX_KERNEL_ROWS // 2])
+    )
+    return [tuned.model, learn_on_few_rows(template, inputs, sample, auto=auto, progress=progress)]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._anova import STANDARD, view_of
 from ..._typing import Floats, Indices
 from ...kernels import Family, InputKernel
-from ...kernels._terms import STANDARD, view_of
 from .._model import KernelModel
 from ._gram import Part
 from ._knots import Knots
@@ -47,24 +47,12 @@ class Objective:
         self._units: dict[int, Floats] = {}
 
     def start(self, noise: float) -> Floats:
-        """Return the vector for the model as it stands, with the prior's centre for any gaps."""
-        weights = enumerate(self.model.order_weights)
-        orders = [0.5**r if weight is None else max(weight, 1e-300) for r, weight in weights]
-        noise = self.template.noise or noise
-        values = np.r_[[p.read() for p in self.prior.parameters], np.log([*orders[1:], noise])]
-        return np.where(self.prior.fixed, values, values.clip(self.prior.low, self.prior.high))
-
-    def write(self, values: Floats) -> None:
-        """Put the values into the model."""
-        for parameter, value in zip(self.prior.parameters, values.tolist(), strict=False):
-            parameter.write(value)
-        for order, index in enumerate(range(len(self.prior.parameters), len(values) - 1), start=1):
-            if not self.prior.fixed[index]:
-                self.model.order_weights[order] = float(np.exp(values[index]))
+        """Return the vector for the model as it stands."""
+        return self.prior.start(self.model, self.template.noise or noise)
 
     def likelihood(self, values: Floats) -> Likelihood:
         """Return the likelihood at the values."""
-        self.write(values)
+        self.prior.write(self.model, values)
         parts = []
         for (position, is_shared), families in self.parts.items():
             for family in families:

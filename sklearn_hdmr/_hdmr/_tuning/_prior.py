@@ -14,7 +14,7 @@ from scipy import linalg
 from ..._typing import Floats
 from ...kernels import Exponential, Family, Gaussian, InputKernel, Matern
 from .._model import MAX_WARP, KernelModel
-from ._knots import Knots
+from ._knots import InputRange
 
 
 class _Own(NamedTuple):
@@ -52,11 +52,13 @@ class Prior:
     Whatever `template` leaves as None is free, and refers to the same place in `model`.
     """
 
-    def __init__(self, template: KernelModel, model: KernelModel, knots: Sequence[Knots]) -> None:
+    def __init__(
+        self, template: KernelModel, model: KernelModel, ranges: Sequence[InputRange]
+    ) -> None:
         self.parameters = [
             parameter
             for i, kernels in enumerate(zip(template.inputs, model.inputs, strict=True))
-            for parameter in _free_parameters(i, *kernels, knots[i], len(knots))
+            for parameter in _free_parameters(i, *kernels, ranges[i], len(ranges))
         ]
         orders = [
             Parameter(-1, None, "order", 0.0, (-25, 15), {"decay": 2.0 * r, ("order", r): 1.5})
@@ -84,6 +86,21 @@ class Prior:
         self.precision[free] = linalg.inv((loadings @ loadings.T)[free])
         self.log_determinant = float(np.linalg.slogdet(self.precision)[1])
 
+    def start(self, model: KernelModel, noise: float) -> Floats:
+        """Return the vector for the model as it stands, with the prior's centre for any gaps."""
+        weights = enumerate(model.order_weights)
+        orders = [0.5**r if weight is None else max(weight, 1e-300) for r, weight in weights]
+        values = np.r_[[p.read() for p in self.parameters], np.log([*orders[1:], noise])]
+        return np.where(self.fixed, values, values.clip(self.low, self.high))
+
+    def write(self, model: KernelModel, values: Floats) -> None:
+        """Put the values into the model."""
+        for parameter, value in zip(self.parameters, values.tolist(), strict=False):
+            parameter.write(value)
+        for order, index in enumerate(range(len(self.parameters), len(values) - 1), start=1):
+            if not self.fixed[index]:
+                model.order_weights[order] = float(np.exp(values[index]))
+
     def gradient(self, values: Floats) -> Floats:
         """Return the gradient of the negative log density."""
         return self.precision @ np.where(self.fixed, 0, values - self.mean)
@@ -94,28 +111,28 @@ class Prior:
 
 
 def _free_parameters(
-    position: int, template: InputKernel, kernel: InputKernel, knots: Knots, n_inputs: int
+    position: int, template: InputKernel, kernel: InputKernel, span: InputRange, n_inputs: int
 ) -> list[Parameter]:
     free = []
     for (blank, shared), (family, _) in zip(template.terms(), kernel.terms(), strict=True):
         if blank.weight != 0:
-            parameters = _family_parameters(position, family, shared, knots, n_inputs)
+            parameters = _family_parameters(position, family, shared, span, n_inputs)
             free += [each for each in parameters if getattr(blank, each.name) is None]
-    if not (knots.is_curve and any(family.weight != 0 for family, _ in template.terms())):
+    if not (span.is_curve and any(family.weight != 0 for family, _ in template.terms())):
         return free
     if template.warp is None:
         # A skewed input may as well act through its own value as through its logarithm.
-        natural, limits = knots.natural_warp, (-MAX_WARP, MAX_WARP)
+        natural, limits = span.natural_warp, (-MAX_WARP, MAX_WARP)
         own: dict[object, float] = {_Own("warp", position): np.hypot(0.6, 0.4 * natural)}
         free.append(Parameter(position, kernel, "warp", natural, limits, own))
-    if template.saturation is None and knots.natural_saturation:
-        typical, own = np.log(knots.natural_saturation), {_Own("saturation", position): 1.5}
+    if template.saturation is None and span.natural_saturation:
+        typical, own = np.log(span.natural_saturation), {_Own("saturation", position): 1.5}
         free.append(Parameter(position, kernel, "saturation", typical, (-12, 1), own))
     return free
 
 
 def _family_parameters(
-    position: int, family: Family, shared: bool, knots: Knots, n_inputs: int
+    position: int, family: Family, shared: bool, span: InputRange, n_inputs: int
 ) -> list[Parameter]:
     def loadings(name: str, alone: float, by_role: float, by_input: float) -> dict[object, float]:
         role = (name, type(family), shared)
@@ -129,7 +146,7 @@ def _family_parameters(
     for name, (low, typical, high) in family.ranges.items():
         own = loadings(name, 0.7, 1.0, 0.6)
         if name == "length_scale":
-            low = min(max(low, knots.shortest_length), high)
+            low = min(max(low, span.shortest_length), high)
             typical = typical if shared else 0.55 * typical
         if isinstance(family, Gaussian | Matern):
             # As in an ARD process, an input that matters less is also smoother.

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._anova import InputTerms
 from ..._typing import Floats
 from ...kernels import Hybrid, InputKernel, Profile
-from ...kernels._input_basis import InputBasis
-from ...kernels._terms import InputTerms
 from ._comparison import MARGIN
 from ._knots import Knots, covering_points
 from ._search import Optimum, Search
@@ -66,10 +65,10 @@ def _main_effect(knots: Knots, kernel: InputKernel, coef: Floats) -> Profile | N
     # A spline of high degree breaks down on points that are spread over orders of magnitude.
     if gaps.max() >= 1e4 * gaps.min():
         return None
-    basis = InputBasis([InputTerms(kernel, knots.column.measure)], knots.values[:, None])
+    kernels = InputTerms(kernel, knots.column.measure).against(knots.values)
 
     def effect(x: Floats) -> Floats:
-        return basis(x[:, None])[:, 0].sum(axis=0) @ coef
+        return kernels(x).sum(axis=0) @ coef
 
     if (variance := float(measure.weights @ effect(measure.nodes) ** 2)) < 1e-10:
         return None

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._inputs import Input, empirical_measure
 from ..._typing import Floats
 from ...kernels import InputKernel, Profile
 from ...kernels._gaps import Gaps, cut, cut_measure
-from ...kernels._measure import empirical_measure
-from .._distributions import Input
 
 # The binary digits that are kept, and the least power of two that they may count from.
 _DIGITS, _LEAST_EXPONENT = 21, -21

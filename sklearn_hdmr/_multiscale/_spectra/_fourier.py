@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from ..._typing import Floats
-from .._inputs import MAX_LAYERS
+from .._points import MAX_LAYERS
 from ._grid import Signal, resample
 
 # A Kaiser window with side lobes below 1e-6. Its main lobe spans the first six bins.

@@ -1,0 +1,166 @@
+"""The functions of one input from which a fitted model is made.
+
+Each is a combination of the input's own kernels, ψⱼ(x) = Σₙ sₙⱼ k(x, zₙ) + Σₙ mₙⱼ a(x, zₙ), and so
+has zero mean. Within the input's range and a margin, a cubic spline stands in for that sum: it is
+faster, and free of the sum's round-off. Beyond, the sum itself continues it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import interpolate
+
+from .._runtime import memory_blocks
+from .._typing import Floats, Indices, Mask
+from ..kernels import Categorical
+from ..kernels._gaps import cut, uncut
+from ._coordinate import Coordinate
+from ._terms import SHARED, InputTerms
+
+# How far a table reaches beyond each end of the range, as a share of that range.
+_MARGIN = 0.2
+_TABLE_SIZES = 64, 256, 1024, 4096
+
+
+class Table(NamedTuple):
+    """Cubic polynomials on even cells of the input's coordinate."""
+
+    axis: Coordinate
+    """The position in cells, from a value with its gaps cut out."""
+    pieces: Floats
+    """Of shape (n_cells + 2, n_functions, 4), by descending power.
+
+    The last two are constant: the values at the upper end, and at NaN.
+    """
+
+
+@dataclass
+class Basis:
+    """Functions of one input, given by their loads on its kernels at some centres."""
+
+    terms: InputTerms
+    centres: Floats
+    loads: Floats
+    """Of shape (2, n_centres, n_functions), on the shared and the main-effect kernel."""
+    n_cells: int = 0
+    """The size of the table. With none, the sums are always taken."""
+    is_raw: bool = False
+    """Whether the shared kernel at each centre is a function too. Those come first."""
+
+    @property
+    def size(self) -> int:
+        """The number of functions."""
+        return self.loads.shape[2] + self.is_raw * len(self.centres)
+
+    def sums(self, x: Floats) -> Floats:
+        """Return the functions without the table, of shape (n_values, size)."""
+        values = np.empty((len(x), self.size))
+        n_raw = self.size - self.loads.shape[2]
+        for rows in memory_blocks(len(x), len(self.centres), 2**17):
+            kernels = self._kernels(x[rows])
+            values[rows, :n_raw] = kernels[SHARED, :, :n_raw]
+            values[rows, n_raw:] = (kernels @ self.loads).sum(axis=0)
+        return values
+
+    def __call__(self, x: Floats) -> Floats:
+        """Return the functions, of shape (n_values, size)."""
+        return self._read(self.table, x) if self.n_cells else self.sums(x)
+
+    def combined(self, coef: Floats) -> "Basis":
+        """Return the basis of the combinations that the columns of `coef` give."""
+        return replace(self, loads=self.loads @ coef)
+
+    def tabulated(self, is_close: Callable[["Basis"], bool], least: int = 0) -> "Basis":
+        """Return the basis with the least table that is close enough, or else with none."""
+        sizes = [size for size in _TABLE_SIZES if size > least]
+        for n_cells in (
+            _level_cells(self) if self.terms.has_levels else [least] * bool(least) + sizes
+        ):
+            if is_close(trial := replace(self, n_cells=n_cells)):
+                return trial
+        return self
+
+    def gram_root(self) -> Floats:
+        """Return R for which R Rᵀ holds the mean of each product of two functions."""
+        nodes, mass = self.terms.measure.with_missing()
+        return self(nodes).T * np.sqrt(mass)
+
+    @cached_property
+    def table(self) -> Table:
+        axis = table_axis(self.terms, self.n_cells)
+        steps = np.arange(self.n_cells + 1.0)
+        nodes = uncut(axis.inverse(steps), self.terms.gaps)
+        values = self.sums(np.r_[nodes.round() if self.terms.has_levels else nodes, np.nan])
+        pieces = np.zeros((self.n_cells + 2, self.size, 4))
+        pieces[:-2] = np.moveaxis(interpolate.CubicSpline(steps, values[:-1]).c, 0, -1)
+        pieces[-2:, :, -1] = values[-2:]
+        # Interpolation has moved each mean a little off zero.
+        nodes, mass = self.terms.measure.with_missing()
+        means = mass @ self._read(Table(axis, pieces), nodes)
+        pieces[:-1, :, -1] -= means / (1 - self.terms.measure.missing)
+        return Table(axis, pieces)
+
+    @cached_property
+    def _kernels(self) -> Callable[[Floats], Floats]:
+        return self.terms.against(self.centres)
+
+    def _read(self, table: Table, x: Floats) -> Floats:
+        cells, fractions, is_beyond = locate(table.axis(cut(x, self.terms.gaps)), self.n_cells)
+        values = cubic(table.pieces[cells], fractions[:, None])
+        values[is_beyond] = self.sums(x[is_beyond])
+        return values
+
+
+def locate(positions: Floats, n_cells: int | Indices) -> tuple[Indices, Floats, Mask]:
+    """Return the cell of each position, the fraction of that cell, and whether it is beyond all."""
+    is_beyond = (positions < 0) | (positions > n_cells)
+    # fmin sends NaN to the last cell.
+    positions = np.fmin(np.maximum(positions, 0), n_cells + 1)
+    cells = positions.astype(np.intp)
+    return cells, positions - cells, is_beyond
+
+
+def cubic(pieces: Floats, fractions: Floats) -> Floats:
+    """Evaluate polynomials whose four coefficients lie along the last axis."""
+    values = pieces[..., 0] * fractions
+    for power in (1, 2):
+        values += pieces[..., power]
+        values *= fractions
+    values += pieces[..., 3]
+    return values
+
+
+def table_axis(terms: InputTerms, n_cells: int) -> Coordinate:
+    """Return the coordinate that runs from 0 to `n_cells` across the range and its margins."""
+    coordinate = terms.coordinate
+    if terms.has_levels:
+        return Coordinate.straight(-1.0)
+    reach = np.array([-_MARGIN, 0, 1, 1 + _MARGIN])
+    below, low, high, above = coordinate(coordinate.low + coordinate.width * reach)
+    # At the steep end of a warp, a slight margin in x would take up most of the cells.
+    first, last = (
+        max(below, low - _MARGIN * (high - low)),
+        min(above, high + _MARGIN * (high - low)),
+    )
+    centre, scale = coordinate.centre + first * coordinate.scale, coordinate.scale * (last - first)
+    return coordinate._replace(centre=centre, scale=scale / n_cells)
+
+
+def range_values(terms: InputTerms, count: int, centres: Floats) -> Floats:
+    """Return even values across an input's table, or its levels, and NaN if it can be missing."""
+    if terms.has_levels:
+        return np.unique(np.r_[centres, terms.measure.nodes])
+    values = uncut(table_axis(terms, count - 1).inverse(np.arange(float(count))), terms.gaps)
+    return np.r_[values, [np.nan] * bool(terms.measure.missing)]
+
+
+def _level_cells(basis: Basis) -> list[int]:
+    """Return the size of a table with a node at each level, if the levels are plain codes."""
+    terms = basis.terms
+    levels = np.r_[basis.centres[~np.isnan(basis.centres)], terms.measure.nodes]
+    are_codes = np.isin(levels, np.arange(2 * len(levels))).all() and not len(terms.gaps)
+    only_levels = all(isinstance(term.kernel.family, Categorical) for term in terms.terms)
+    return [int(levels.max()) + 3] if are_codes and only_levels else []

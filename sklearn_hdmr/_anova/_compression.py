@@ -1,0 +1,136 @@
+"""Turn a sum of kernels into a short expansion, within a tolerance.
+
+Along one input, with the others held anywhere, the model is a curve. The leading singular functions
+of many such curves become that input's basis. The interactions are then projected on products of
+these functions, and the small terms are dropped.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Floats
+from ..kernels._gaps import uncut
+from ._basis import Basis
+from ._features import Features
+from ._full_kernel import FullKernel
+from ._growth import grow_products
+from ._surrogate import Surrogate
+from ._symmetric import product_gradient
+from ._terms import SHARED, InputTerms
+
+# The numbers of curves to try. An input that needs nearly as many functions keeps its raw kernel.
+_N_CURVES, _SPARE_CURVES = (24, 192), 6
+_N_POINTS = 48
+# The part of the tolerance below which a single term is not looked for.
+_FLOOR = 0.02
+
+
+class _Sample(NamedTuple):
+    """Values of an input at which the error counts, and its kernels there against the centres."""
+
+    x: Floats
+    root_mass: Floats
+    kernels: Floats
+    """Multiplied by `root_mass`, so that the norm of a function is its root mean square."""
+
+
+class _Principal(NamedTuple):
+    """Orthonormal functions of an input, in descending order of their sizes in the interactions."""
+
+    loads: Floats
+    loadings: Floats
+    """The projection on them of the shared kernel at each centre."""
+    sizes: Floats
+
+
+def compress(kernel: FullKernel, centres: Floats, coef: Floats, tolerance: float) -> Surrogate:
+    """Return Σ coef × K(x, centres), to a root mean square error of about the tolerance."""
+    exact = Surrogate.exact(kernel, centres, coef)
+    if not (tolerance and len(coef) and kernel.working):
+        return exact
+    # No table can be closer to the sum than the sum's own round-off.
+    round_off = 1e-15 * float(np.hypot.reduce(coef * kernel.diagonal(centres)))
+    unit, weights = max(tolerance, round_off), kernel.order_weights
+    share = 1 / np.sqrt(4 * len(kernel.working))
+    samples = {i: _sample(kernel.inputs[i], centres[:, i]) for i in kernel.working}
+    interacting = {i: samples[i] for i in (exact.kernel_sum.loadings if exact.kernel_sum else ())}
+    curves = _curves(interacting, weights, coef / unit)
+
+    bases, loadings = dict(exact.features.bases), {}
+    for i, basis in exact.features.bases.items():
+        found = _principal(samples[i], curves.get(i, np.empty((len(coef), 0))), share)
+        if found is None or len(found.sizes):
+            loadings[i] = None if found is None else found.loadings
+        if found is not None:
+            loads = np.dstack([[found.loads, np.zeros_like(found.loads)], basis.loads])
+            basis = replace(basis, loads=loads, is_raw=False)
+            bases[i] = _tabulated(basis, samples[i], np.r_[found.sizes, 1 / unit] / share)
+
+    features = Features(bases)
+    orthonormal = {i: own for i, own in loadings.items() if own is not None}
+    is_expandable = len(orthonormal) == len(loadings) > 1
+    if is_expandable and (grown := grow_products(orthonormal, weights, coef / unit, _FLOOR)):
+        ranking = np.argsort(np.abs(grown.coef))
+        kept = ranking[grown.lost + np.cumsum(grown.coef[ranking] ** 2) > 0.5]
+        # Beyond this many terms, the kernel sum is the faster.
+        if grown.lost < 1 and len(kept) < 2 * len(coef) * len(loadings):
+            products = grown.products.take(kept)
+            return Surrogate.on_products(kernel, features, products, unit * grown.coef[kept])
+    return Surrogate.on_centres(kernel, features, loadings, coef)
+
+
+def _sample(terms: InputTerms, centres: Floats) -> _Sample:
+    """Mix the training values, the distribution, and a little of the whole range."""
+    coarse = terms.measure if terms.has_levels else terms.measure.coarsened(_N_POINTS)
+    parts = [np.unique(centres, return_counts=True), coarse.with_missing()]
+    shares = [0.45, 0.45]
+    if not terms.has_levels:
+        axis = terms.coordinate
+        low, high = axis(np.array([axis.low, axis.low + axis.width]))
+        even = np.linspace(low, high, _N_POINTS)
+        parts.append((uncut(axis.inverse(even), terms.gaps), np.ones(_N_POINTS)))
+        shares.append(0.1)
+    x = np.concatenate([values for values, _ in parts])
+    mass = np.concatenate([s * own / own.sum() for s, (_, own) in zip(shares, parts, strict=True)])
+    return _Sample(x, np.sqrt(mass), terms.against(centres)(x) * np.sqrt(mass)[:, None])
+
+
+def _curves(samples: dict[int, _Sample], order_weights: Floats, coef: Floats) -> dict[int, Floats]:
+    """Return for each input the loads on its kernel of random curves through the interactions.
+
+    The other inputs are held at random mixtures of all their values, so no rare one is missed.
+    """
+    rng = np.random.default_rng(0)
+    mixtures = [
+        own.kernels[SHARED].T @ rng.choice([-1.0, 1.0], (len(own.x), _N_CURVES[-1]))
+        for own in samples.values()
+    ]
+    gradient, positions = product_gradient(mixtures, np.r_[0, order_weights[1:]]), list(samples)
+    return {positions[k]: coef[:, None] * derivative for k, derivative in gradient}
+
+
+def _principal(sample: _Sample, curves: Floats, tolerance: float) -> _Principal | None:
+    """Return the functions that span the curves, or None if it takes too many."""
+    kernel = sample.kernels[SHARED]
+    for n_curves in _N_CURVES:
+        loads = curves[:, :n_curves] / np.sqrt(n_curves)
+        functions, sizes, mixtures = np.linalg.svd(kernel @ loads, full_matrices=False)
+        rank = int(np.sum(np.cumsum(sizes[::-1] ** 2) > tolerance**2))
+        if rank <= n_curves - _SPARE_CURVES:
+            own = loads @ mixtures[:rank].T / sizes[:rank]
+            return _Principal(own, kernel.T @ functions[:, :rank], sizes[:rank])
+    return None
+
+
+def _tabulated(basis: Basis, sample: _Sample, sizes: Floats) -> Basis:
+    """Return the basis with the least table whose errors, times the sizes, have a norm below 1."""
+    sums = (sample.kernels @ basis.loads).sum(axis=0)
+
+    def is_close(trial: Basis) -> bool:
+        return bool(
+            np.linalg.norm((trial(sample.x) * sample.root_mass[:, None] - sums) * sizes) < 1
+        )
+
+    return basis.tabulated(is_close)

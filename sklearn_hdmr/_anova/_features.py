@@ -1,0 +1,99 @@
+"""The bases of several inputs, evaluated together, so that one row costs few NumPy calls."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._runtime import memory_blocks
+from .._typing import Floats, Indices, Mask
+from ..kernels._gaps import cut
+from ._basis import Basis, cubic, locate
+from ._coordinate import Coordinate
+from ._terms import InputTerms
+
+NO_INPUT = -1
+# A block of rows has about this many floats, to stay in cache, unless that leaves too few rows to
+# pay for its NumPy calls.
+_BLOCK_FLOATS, _LEAST_ROWS = 2**16, 128
+
+
+def row_blocks(n_rows: int, width: int) -> list[slice]:
+    """Split rows whose features, and the work on them, take `width` floats each."""
+    return memory_blocks(n_rows, width, max(_BLOCK_FLOATS, _LEAST_ROWS * width))
+
+
+class Features:
+    """The functions of the bases, which are keyed by the position of their input.
+
+    They fill the rows of an array that has a column for each row of X. Its last row holds ones.
+    """
+
+    def __init__(self, bases: Mapping[int, Basis]) -> None:
+        self.bases = bases
+        self._tabulated = [i for i, basis in bases.items() if basis.n_cells]
+        self._summed = [i for i, basis in bases.items() if not basis.n_cells]
+        order = self._tabulated + self._summed
+        sizes = np.array([bases[i].size for i in order], dtype=np.intp)
+        self.size = int(sizes.sum()) + 1
+        self._starts = np.zeros(max(order, default=0) + 2, dtype=np.intp)
+        self._starts[[*order, NO_INPUT]] = np.r_[0, sizes.cumsum()]
+
+        tables = [bases[i].table for i in self._tabulated]
+        fields = np.reshape([table.axis for table in tables], (-1, len(Coordinate._fields)))
+        self._axes = Coordinate(*fields.T[..., None])
+        self._n_cells = np.array([bases[i].n_cells for i in self._tabulated])[:, None]
+        self._gaps = {k: g for k, i in enumerate(self._tabulated) if len(g := bases[i].terms.gaps)}
+        self._pieces = np.vstack([np.empty((0, 4)), *(t.pieces.reshape(-1, 4) for t in tables)])
+        # The piece of a feature for a cell is at first + stride × cell.
+        sizes = sizes[: len(tables)]
+        self._strides, self._owners = sizes[:, None], np.repeat(np.arange(len(tables)), sizes)
+        skipped = np.cumsum(np.r_[0, sizes * (self._n_cells[:, 0] + 1)], dtype=np.intp)
+        self._firsts = (skipped[self._owners] + np.arange(sizes.sum()))[:, None]
+
+    def rows(self, inputs: Indices, degrees: Indices) -> Indices:
+        """Return the row of each input's function of that number. NO_INPUT has the ones."""
+        return self._starts[inputs] + degrees
+
+    def span(self, position: int) -> slice:
+        """Return the rows of an input's functions."""
+        start = int(self._starts[position])
+        return slice(start, start + self.bases[position].size)
+
+    def __call__(self, X: Floats) -> Floats:
+        features = np.empty((self.size, len(X)))
+        features[-1] = 1
+        cells, fractions, is_beyond = self._locate(X)
+        places = (cells * self._strides).take(self._owners, axis=0)
+        places += self._firsts
+        pieces = self._pieces.take(places, axis=0)
+        features[: len(places)] = cubic(pieces, fractions.take(self._owners, axis=0))
+        chosen = [(i, slice(None)) for i in self._summed]
+        chosen += [
+            (self._tabulated[k], is_beyond[k]) for k in np.flatnonzero(is_beyond.any(axis=1))
+        ]
+        for i, rows in chosen:
+            features[self.span(i), rows] = self.bases[i].sums(X[rows, i]).T
+        return features
+
+    def covers(self, X: Floats) -> Mask:
+        """Tell which rows lie within all the tables."""
+        return np.asarray(~self._locate(X)[2].any(axis=0))
+
+    def to_state(self) -> list[tuple[int, dict[str, Any]]]:
+        """Return the bases without their kernels, as plain data."""
+        fields = "centres", "loads", "n_cells", "is_raw"
+        return [(i, {name: getattr(own, name) for name in fields}) for i, own in self.bases.items()]
+
+    @classmethod
+    def from_state(
+        cls, inputs: Sequence[InputTerms], state: list[tuple[int, dict[str, Any]]]
+    ) -> "Features":
+        """Undo `to_state`."""
+        return cls({i: Basis(inputs[i], **fields) for i, fields in state})
+
+    def _locate(self, X: Floats) -> tuple[Indices, Floats, Mask]:
+        columns = X.T[self._tabulated]
+        for k, gaps in self._gaps.items():
+            columns[k] = cut(columns[k], gaps)
+        return locate(self._axes(columns), self._n_cells)

@@ -1,0 +1,89 @@
+"""Expand a kernel sum in products, without visiting those that cannot matter.
+
+With kᵢ(x, zₙ) = Σⱼ Lᵢ[n, j] ψᵢⱼ(x) on orthonormal ψ, a product has the coefficient wᵣ Σₙ βₙ Πᵢ Lᵢ[n, j].
+Products grow by one input at a time. A product goes on growing while the sum of the squared
+coefficients of its descendants, which a few random values of the ψ estimate, is above a floor.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Floats
+from ._expansion import Products
+from ._features import NO_INPUT
+
+_N_PROBES = 6
+# The most products that may be growing at once. Each holds a number for every centre.
+_MAX_GROWING = 4000
+
+
+class Growth(NamedTuple):
+    """The products of two or more factors that were found, and their coefficients."""
+
+    products: Products
+    coef: Floats
+    lost: float
+    """The sum of the squared coefficients of all other products."""
+
+
+def grow_products(
+    loadings: Mapping[int, Floats], order_weights: Floats, coef: Floats, floor: float
+) -> Growth | None:
+    """Return the products whose coefficient exceeds the floor, or None if they are too many."""
+    top = len(order_weights)
+    weights = np.r_[0, 0, order_weights[1:]]
+    growing = Products(np.full((1, top), NO_INPUT), np.zeros((1, top), dtype=np.intp))
+    sums, found, coefs, lost = coef[None], [], [], 0.0
+    for (position, own), later in zip(loadings.items(), _later(loadings, weights), strict=True):
+        orders = growing.orders
+        children = (sums @ own) * weights[orders + 1, None]
+        is_kept = np.abs(children) > floor
+        found.append(_extended(growing, position, is_kept))
+        coefs.append(children[is_kept])
+
+        # The root mean square of what each product, and each of its children, can still grow into
+        own_reach, reach = np.zeros(len(sums)), np.zeros(children.shape)
+        for order in np.unique(orders):
+            rows = orders == order
+            own_reach[rows] = _rms(sums[rows] @ later[order])
+            probes = (own[:, :, None] * later[order + 1][:, None]).reshape(len(own), -1)
+            reach[rows] = _rms((sums[rows] @ probes).reshape(rows.sum(), -1, _N_PROBES))
+        stays, grows = own_reach > floor, reach > floor
+        for dropped in (children[~is_kept], own_reach[~stays], reach[~grows]):
+            lost += float(dropped @ dropped)
+        if stays.sum() + grows.sum() > _MAX_GROWING:
+            return None
+        parents, degrees = grows.nonzero()
+        sums = np.vstack([sums[stays], sums[parents] * own.T[degrees]])
+        growing = Products.stacked([growing.take(stays), _extended(growing, position, grows)])
+    return Growth(Products.stacked(found), np.concatenate(coefs), lost)
+
+
+def _later(loadings: Mapping[int, Floats], weights: Floats) -> list[Floats]:
+    """Return Σ_q w[s + q] e_q, over q ≥ 1, of the kernels after each input, for each order s.
+
+    The kernels are taken at random values of their features. Each array has the shape
+    (n_orders + 1, n_centres, n_probes).
+    """
+    rng, n_centres = np.random.default_rng(0), len(next(iter(loadings.values())))
+    sums: list[Floats] = [np.zeros((len(weights), n_centres, _N_PROBES))]
+    for own in list(loadings.values())[:0:-1]:
+        kernel = own @ rng.choice([-1.0, 1.0], (own.shape[1], _N_PROBES))
+        sums.append(sums[-1].copy())
+        sums[-1][:-1] += kernel * (weights[1:, None, None] + sums[-2][1:])
+    return sums[::-1]
+
+
+def _extended(products: Products, position: int, chosen: np.ndarray) -> Products:
+    """Return the products times those functions of an input that each row of the mask marks."""
+    parents, degrees = chosen.nonzero()
+    children = products.take(parents)
+    places = np.arange(len(parents)), children.orders
+    children.inputs[places], children.degrees[places] = position, degrees
+    return children
+
+
+def _rms(values: Floats) -> Floats:
+    return np.sqrt(np.einsum("...s,...s->...", values, values) / _N_PROBES)

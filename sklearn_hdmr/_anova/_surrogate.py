@@ -1,0 +1,130 @@
+"""A fitted model, less its mean: an expansion, and a kernel sum for what does not compress."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._typing import Floats
+from ._basis import Basis
+from ._expansion import Expansion, Products
+from ._features import Features, row_blocks
+from ._full_kernel import FullKernel
+from ._kernel_sum import KernelSum
+
+
+@dataclass
+class Surrogate:
+    """The main effects are always in the expansion. The interactions are in one part or the other."""
+
+    kernel: FullKernel
+    expansion: Expansion
+    kernel_sum: KernelSum | None = None
+
+    @classmethod
+    def exact(cls, kernel: FullKernel, centres: Floats, coef: Floats) -> "Surrogate":
+        """Return Σ coef × K(x, centres), with nothing left out and no tables."""
+        weights, bases = kernel.order_weights, {}
+        for i in kernel.working:
+            loads = np.array([weights[0] * coef, coef])[..., None]
+            is_raw = kernel.inputs[i].interacts and len(weights) > 1
+            bases[i] = Basis(kernel.inputs[i], centres[:, i], loads, is_raw=is_raw)
+        loadings = dict.fromkeys(i for i, basis in bases.items() if basis.is_raw)
+        return cls.on_centres(kernel, Features(bases), loadings, coef)
+
+    @classmethod
+    def on_centres(
+        cls,
+        kernel: FullKernel,
+        features: Features,
+        loadings: Mapping[int, Floats | None],
+        coef: Floats,
+    ) -> "Surrogate":
+        """Return the kernel sum, plus the last function of each basis as its main effect."""
+        weights = np.r_[0, kernel.order_weights[1:]]
+        kernel_sum = KernelSum(features, loadings, weights, coef) if len(loadings) > 1 else None
+        return cls(kernel, cls.on_products(kernel, features).expansion, kernel_sum)
+
+    @classmethod
+    def on_products(
+        cls,
+        kernel: FullKernel,
+        features: Features,
+        products: Products | None = None,
+        coef: Floats | Sequence[float] = (),
+    ) -> "Surrogate":
+        """Return Σ coef × products, plus the last function of each basis as its main effect."""
+        bases = features.bases
+        mains = Products.single(list(bases), [basis.size - 1 for basis in bases.values()])
+        products = Products.stacked([mains, products] if products else [mains])
+        return cls(kernel, Expansion(features, products, np.r_[np.ones(len(bases)), coef]))
+
+    @property
+    def features(self) -> Features:
+        """The bases of the inputs that have an effect."""
+        return self.expansion.features
+
+    def predict(self, X: Floats) -> Floats:
+        """Return the function at each row."""
+        return self._summed(X, (), [part.predict for part in self._parts()])
+
+    def component(self, subset: Sequence[int]) -> "Surrogate":
+        """Return the component on exactly these inputs."""
+        bases = self.features.bases
+        features = Features({i: bases[i] for i in subset if i in bases})
+        expansion = self.expansion.component(features, subset)
+        if self.kernel_sum is None or len(subset) == 1:
+            return Surrogate(self.kernel, expansion)
+        return Surrogate(self.kernel, expansion, self.kernel_sum.component(features, subset))
+
+    def effects(self, X: Floats, shares: Floats) -> Floats:
+        """Return for each row and input the sum of the components that contain that input.
+
+        Those of order r count ``shares[r - 1]`` times.
+        """
+        effects, bases = np.zeros(X.shape), list(self.features.bases)
+        functions = [part.weighted(shares).effects for part in self._parts()]
+        effects[:, bases] = self._summed(X, (len(bases),), functions).T
+        return effects
+
+    def effect_sizes(self, X: Floats) -> Floats:
+        """Return for each input the RMS, over some rows, of all the components that contain it."""
+        effects = self.effects(X[:: 1 + len(X) // 501], np.ones_like(self.kernel.order_weights))
+        return np.asarray(np.hypot.reduce(effects / np.sqrt(len(effects)), axis=0, initial=0))
+
+    def to_state(self) -> dict[str, Any]:
+        """Return what the kernel does not determine, as plain data."""
+        state: dict[str, Any] = {
+            "bases": self.features.to_state(),
+            "products": list(self.expansion.products),
+            "coef": self.expansion.coef,
+        }
+        if (own := self.kernel_sum) is not None:
+            state["kernel_sum"] = list(own.loadings.items()), own.order_weights, own.coef
+        return state
+
+    @classmethod
+    def from_state(cls, kernel: FullKernel, state: dict[str, Any]) -> "Surrogate":
+        """Undo `to_state`."""
+        features = Features.from_state(kernel.inputs, state["bases"])
+        expansion = Expansion(features, Products(*state["products"]), state["coef"])
+        if "kernel_sum" not in state:
+            return cls(kernel, expansion)
+        loadings, *rest = state["kernel_sum"]
+        return cls(kernel, expansion, KernelSum(features, dict(loadings), *rest))
+
+    def _parts(self) -> list[Expansion | KernelSum]:
+        return [self.expansion] if self.kernel_sum is None else [self.expansion, self.kernel_sum]
+
+    def _summed(
+        self, X: Floats, shape: tuple[int, ...], functions: Sequence[Callable[[Floats], Floats]]
+    ) -> Floats:
+        """Return the sum of some functions of the features, with the rows along its last axis."""
+        total = np.zeros((*shape, len(X)))
+        width = 2 * self.features.size + sum(part.width for part in self._parts())
+        for rows in row_blocks(len(X), width):
+            values = self.features(X[rows])
+            for function in functions:
+                total[..., rows] += function(values)
+        return total

@@ -1,0 +1,48 @@
+"""The elementary symmetric polynomials eᵣ, the sums of all r-way products, and their gradient."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._typing import Floats
+
+
+def symmetric_sums(
+    factors: Iterable[Floats], max_order: int, shape: tuple[int, ...], dtype: DTypeLike = float
+) -> Floats:
+    """Return e₁, e₂, … of factors of this shape, along a new first axis."""
+    sums: Floats = np.zeros((max_order, *shape), dtype)
+    gained = np.empty_like(sums[1:])
+    for count, factor in enumerate(factors):
+        if top := min(count, max_order - 1):
+            sums[1 : top + 1] += np.multiply(sums[:top], factor, out=gained[:top])
+        sums[0] += factor
+    return sums
+
+
+def extend_products(sums: list[Floats], factor: Floats, max_order: int) -> list[Floats]:
+    """Given e₁, e₂, … of some factors, return the same with one more."""
+    gained = [factor, *(products * factor for products in sums[: max_order - 1])]
+    return [old + new for old, new in zip(sums, gained, strict=False)] + gained[len(sums) :]
+
+
+def product_gradient(
+    factors: Sequence[Floats], weights: Iterable[float]
+) -> Iterator[tuple[int, Floats]]:
+    """Yield the position of each factor, and the derivative of Σ wᵣ eᵣ in it.
+
+    This runs the recurrence backwards, since dividing a factor out of eᵣ would cancel.
+    """
+    before: list[list[Floats]] = [[]]
+    after: list[Any] = list(weights)
+    for factor in factors[:-1]:
+        before.append(extend_products(before[-1], factor, len(after) - 1))
+    for i in reversed(range(len(factors))):
+        derivative = after[0] + np.zeros_like(factors[i])
+        for products, later in zip(before[i], after[1:], strict=False):
+            derivative += products * later
+        after[:-1] = [a + factors[i] * b for a, b in pairwise(after)]
+        yield i, derivative

@@ -1,0 +1,62 @@
+"""The full kernel against fixed centres, read from tables of each input's eigenfunctions."""
+
+import numpy as np
+
+from .._typing import Floats
+from ._basis import range_values
+from ._features import Features
+from ._full_kernel import FullKernel
+from ._kernel_sum import KernelSum
+from ._symmetric import symmetric_sums
+from ._terms import MAIN, SHARED
+from ._truncation import Spectrum, joined_basis, mixtures
+
+_N_KNOTS = 160
+
+
+class TabulatedKernel:
+    """Eigenfunctions with a variance below `faint` are left out.
+
+    The kernel between x and itself comes from the same functions as that between x and a centre, so
+    the small difference that a posterior variance takes between them is not lost.
+    """
+
+    def __init__(self, kernel: FullKernel, centres: Floats, faint: float) -> None:
+        self.order_weights, bases, self._shared, loadings = kernel.order_weights, {}, {}, {}
+        mains = []
+        for i in kernel.working:
+            terms = kernel.inputs[i]
+            knots = range_values(terms, _N_KNOTS, centres[:, i])
+            mass = np.full(len(knots), 1 / len(knots))
+            spectra = [Spectrum.of(terms, own, knots, mass) for own in mixtures(kernel)]
+            spectra = [own.first(int(np.sum(own.variances > faint))) for own in spectra]
+            if len(kernel.order_weights) == 1:
+                spectra[SHARED] = spectra[SHARED].first(0)
+            if n_shared := len(spectra[SHARED].variances):
+                self._shared[i] = n_shared
+            if n_shared + len(spectra[MAIN].variances):
+                bases[i] = joined_basis(terms, spectra, mixtures(kernel), faint)
+                values = bases[i].sums(centres[:, i])
+                loadings[i] = np.ascontiguousarray(values[:, :n_shared])
+                mains.append(values[:, n_shared:])
+        self.features, self._main_loadings = Features(bases), np.hstack([centres[:, :0], *mains])
+        rows = np.arange(self.features.size)
+        main_rows = [rows[self.features.span(i)][self._shared.get(i, 0) :] for i in bases]
+        self._main_rows = np.concatenate([rows[:0], *main_rows])
+        self._interactions = KernelSum(
+            self.features,
+            {i: loadings[i] for i in self._shared},
+            np.r_[0, kernel.order_weights[1:]],
+            np.ones(len(centres)),
+        )
+
+    def __call__(self, X: Floats) -> tuple[Floats, Floats]:
+        """Return K between the centres and the rows, and between each row and itself."""
+        values = self.features(X)
+        mains, weights = values[self._main_rows], self._interactions.order_weights
+        cross = self._interactions.matrix(values)
+        cross += self._main_loadings @ mains
+        shared = (values[self.features.span(i)][:count] for i, count in self._shared.items())
+        diagonals = (np.einsum("jn,jn->n", own, own) for own in shared)
+        interactions = weights @ symmetric_sums(diagonals, len(weights), (len(X),))
+        return cross, interactions + np.einsum("jn,jn->n", mains, mains)

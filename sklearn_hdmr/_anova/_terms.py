@@ -1,0 +1,110 @@
+"""One input's shared and main-effect kernels: sums of zero-mean terms, in physical units."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inputs import Measure
+from .._typing import Floats
+from ..kernels import Categorical, Family, InputKernel, Missing, Profile
+from ..kernels._gaps import cut, cut_measure
+from ..kernels._zero_mean import ZeroMean
+from ._coordinate import Coordinate
+from ._means import prepared_mean
+
+# What a family sees of an input: its coordinate, its own value, or whether it is missing.
+STANDARD, PHYSICAL, ABSENCE = range(3)
+# The roles of a term: in every order, or in the main effect alone.
+SHARED, MAIN = range(2)
+
+
+def view_of(family: Family) -> int:
+    """Return what the family sees of its input."""
+    if isinstance(family, Missing):
+        return ABSENCE
+    return PHYSICAL if isinstance(family, Profile | Categorical) else STANDARD
+
+
+def views(x: Floats, coordinate: Coordinate) -> tuple[Floats, Floats, Floats]:
+    """Return the three views of x. The first two hold a harmless number where it is missing."""
+    absent = np.isnan(x)
+    filled = np.where(absent, coordinate.low, x)
+    return coordinate(filled), filled, absent.astype(float)
+
+
+def view_measures(measure: Measure, coordinate: Coordinate) -> tuple[Measure, Measure, Measure]:
+    """Return the distribution of each view."""
+    absence = Measure(np.arange(2.0), np.array([1 - measure.missing, measure.missing]), 0.0, 1.0)
+    return coordinate.carry(measure), measure, absence
+
+
+class Term(NamedTuple):
+    """A family with zero mean, scaled to the variance of its weight."""
+
+    kernel: ZeroMean
+    gain: float
+    view: int
+    role: int
+
+
+class InputTerms:
+    """The terms of one input that have a weight, under its distribution.
+
+    All but `Missing` are zero at NaN, which averages the input out.
+    """
+
+    def __init__(self, kernel: InputKernel, measure: Measure) -> None:
+        self.measure, self.gaps = measure, () if kernel.gaps is None else kernel.gaps
+        measure = cut_measure(measure, self.gaps)
+        self.coordinate = Coordinate.of(measure, kernel.warp or 0.0, kernel.saturation or 0.0)
+        measures = view_measures(measure, self.coordinate)
+        self.terms = []
+        for family, is_shared in kernel.terms():
+            if family.weight:
+                view, role = view_of(family), SHARED if is_shared else MAIN
+                centred = ZeroMean(family, measures[view], prepared_mean(family, measures[view]))
+                self.terms.append(Term(centred, family.weight * centred.unit_gain, view, role))
+
+    @property
+    def interacts(self) -> bool:
+        """Whether the input has a shared kernel."""
+        return any(term.role == SHARED for term in self.terms)
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether a term compares values for equality, and so is no curve."""
+        return any(type(term.kernel.family) is Categorical for term in self.terms)
+
+    def against(self, centres: Floats) -> Callable[[Floats], Floats]:
+        """Return the function from x to both kernels, of shape (2, n_values, n_centres)."""
+        at_centres = self._views(centres)
+        matrices = [term.kernel.against(at_centres[term.view]) for term in self.terms]
+        gains = [_gain(term, at_centres) for term in self.terms]
+
+        def kernels(x: Floats) -> Floats:
+            seen, values = self._views(x), np.zeros((2, len(x), len(centres)))
+            absent = np.isnan(x)
+            for term, matrix, gain in zip(self.terms, matrices, gains, strict=True):
+                own = matrix(seen[term.view]) * gain
+                if term.view != ABSENCE:
+                    own[absent] = 0
+                values[term.role] += own
+            return values
+
+        return kernels
+
+    def diagonal(self, x: Floats) -> Floats:
+        """Return both kernels between each value and itself, of shape (2, n_values)."""
+        seen, values = self._views(x), np.zeros((2, len(x)))
+        for term in self.terms:
+            values[term.role] += term.kernel.diagonal(seen[term.view]) * _gain(term, seen)
+        return values
+
+    def _views(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        return views(cut(x, self.gaps), self.coordinate)
+
+
+def _gain(term: Term, seen: tuple[Floats, Floats, Floats]) -> Floats:
+    """Return the term's gain where it has something to see, and 0 elsewhere."""
+    return term.gain * (1 - seen[ABSENCE] * (term.view != ABSENCE))

@@ -1,0 +1,178 @@
+"""The products of eigenfunctions that hold most of a kernel, which can then stand in for it.
+
+Under the distribution of its rows, each input's kernel is Σⱼ ψⱼ(x) ψⱼ(z), where the ψⱼ are orthogonal
+and their variances fall. The full kernel is then a sum over products of them, and the prior variance
+of a product is wᵣ times the variances of its factors.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from .._inputs import Measure
+from .._typing import Floats
+from ._basis import Basis
+from ._expansion import Products
+from ._features import Features
+from ._full_kernel import FullKernel
+from ._terms import MAIN, SHARED, InputTerms
+
+# Eigenfunctions are found on this many knots, and on more if over this share of them is in use.
+_N_KNOTS, _CROWDED = (40, 160, 640), 0.6
+_LEAST_CELLS, _N_CHECKS = 256, 64
+
+
+class Spectrum(NamedTuple):
+    """The leading eigenfunctions of a mixture of an input's two kernels, by Nyström's method."""
+
+    knots: Floats
+    variances: Floats
+    loads: Floats
+    """Of shape (n_knots, n_functions): ψ(x) is the mixture between x and the knots, times this."""
+
+    @classmethod
+    def of(cls, terms: InputTerms, mixture: Floats, knots: Floats, mass: Floats) -> "Spectrum":
+        root = np.sqrt(mass)[:, None]
+        matrix = np.tensordot(mixture, terms.against(knots)(knots), 1) * root * root.T
+        variances, vectors = linalg.eigh(matrix, driver="evd", overwrite_a=True, check_finite=False)
+        kept = np.flatnonzero(variances > 1e-14 * variances[-1])[::-1]
+        return cls(knots, variances[kept], root * vectors[:, kept] / np.sqrt(variances[kept]))
+
+    def first(self, count: int) -> "Spectrum":
+        """Return this many of the functions."""
+        return Spectrum(self.knots, self.variances[:count], self.loads[:, :count])
+
+
+def mixtures(kernel: FullKernel) -> Floats:
+    """Return the weights of the shared and the main-effect kernel in interactions, then alone."""
+    return np.array([[1, 0], [kernel.order_weights[0], 1]])
+
+
+def joined_basis(
+    terms: InputTerms, spectra: Sequence[Spectrum], weights: Floats, faint: float
+) -> Basis:
+    """Return the functions for interactions, followed by those for the main effect.
+
+    Their table's squared errors sum to less than `faint`, or than a rough kernel's faintest detail.
+    """
+    knots, places = np.unique(np.concatenate([s.knots for s in spectra]), return_inverse=True)
+    loads = []
+    for spectrum, mixture, own in zip(
+        spectra, weights, np.split(places, [len(spectra[SHARED].knots)]), strict=True
+    ):
+        loads.append(np.zeros((2, len(knots), len(spectrum.variances))))
+        loads[-1][:, own] = mixture[:, None, None] * spectrum.loads
+    basis = Basis(terms, knots, np.dstack(loads))
+    values, mass = terms.measure.coarsened(_N_CHECKS).with_missing()
+    sums = basis.sums(values)
+    allowed = faint + sum(own.variances[-1:].sum() * len(own.variances) for own in spectra)
+    n_cells = max(_LEAST_CELLS, 2 * max(len(spectrum.knots) for spectrum in spectra))
+    return basis.tabulated(
+        lambda own: bool(mass @ ((own(values) - sums) ** 2).sum(axis=1) < allowed), n_cells
+    )
+
+
+class Truncation:
+    """At most `size` products, none with a prior variance below `faint`.
+
+    `measures` are the distributions of the rows, by the position of the input.
+    """
+
+    def __init__(
+        self, kernel: FullKernel, measures: Sequence[Measure], size: int, faint: float
+    ) -> None:
+        self.kernel, self._measures = kernel, measures
+        stages = {(i, role): 0 for i in kernel.working for role in (SHARED, MAIN)}
+        spectra: dict[tuple[int, int], Spectrum] = {}
+        crowded = list(stages)
+        while True:
+            spectra |= {key: self._spectrum(*key, _N_KNOTS[stages[key]]) for key in crowded}
+            variances = [{i: spectra[i, role].variances for i in kernel.working} for role in (0, 1)]
+            products, self.variances = _strongest(variances, kernel.order_weights, size, faint)
+            roles = products.take(products.orders > 1), products.take(products.orders == 1)
+            used = {(i, role): roles[role].n_used(i) for i, role in stages}
+            crowded = [
+                (i, role)
+                for (i, role), stage in stages.items()
+                if stage + 1 < len(_N_KNOTS)
+                and len(spectra[i, role].knots) < len(measures[i].nodes)
+                and used[i, role] > _CROWDED * len(spectra[i, role].knots)
+            ]
+            if not crowded:
+                break
+            stages |= {key: stages[key] + 1 for key in crowded}
+
+        self.spectra = {
+            i: [spectra[i, role].first(used[i, role]) for role in (SHARED, MAIN)]
+            for i in kernel.working
+            if used[i, SHARED] + used[i, MAIN]
+        }
+        self.features = Features(
+            {
+                i: joined_basis(kernel.inputs[i], s, mixtures(kernel), faint)
+                for i, s in self.spectra.items()
+            }
+        )
+        for row in np.flatnonzero(products.orders == 1):
+            products.degrees[row, 0] += used[products.inputs[row, 0], SHARED]
+        self.products, self.is_complete = products, len(self.variances) < size
+
+    def _spectrum(self, position: int, role: int, n_knots: int) -> Spectrum:
+        terms, measure = self.kernel.inputs[position], self._measures[position]
+        if role == SHARED and not (terms.interacts and self.kernel.order_weights[1:].any()):
+            return Spectrum(np.empty(0), np.empty(0), np.empty((0, 0)))
+        knots, mass = (measure if terms.has_levels else measure.coarsened(n_knots)).with_missing()
+        return Spectrum.of(terms, mixtures(self.kernel)[role], knots, mass)
+
+
+def _strongest(
+    variances: list[dict[int, Floats]], order_weights: Floats, size: int, faint: float
+) -> tuple[Products, Floats]:
+    """Return the products of greatest prior variance, by order, and those variances.
+
+    A strong product is one of the strongest of the order below, times a function weaker than theirs.
+    """
+    mains, of_mains = _ranked(variances[MAIN], size)
+    factors, of_factors = _ranked(variances[SHARED], size)
+    parts, found = [mains], [of_mains]
+    level, of_level, last = factors, of_factors, np.arange(len(of_factors))
+    for order in range(2, len(order_weights) + 1):
+        so_far = np.sort(np.concatenate(found))[::-1]
+        floor = so_far[size - 1 :].max(initial=faint)
+        # What a product of this order can become, for each unit of its variance
+        later = order_weights[order - 1 :]
+        gains = later * of_factors.max(initial=0) ** np.arange(len(later))
+        least = floor / (gains.max() or 1e-300)
+        n_factors = int(np.sum(of_factors * of_level.max(initial=0) > least))
+        candidates = of_level[:, None] * of_factors[:n_factors]
+        parents, chosen = np.nonzero((candidates > least) & (last[:, None] < np.arange(n_factors)))
+        is_new = (level.inputs[parents] != factors.inputs[chosen]).all(axis=1)
+        parents, chosen = parents[is_new], chosen[is_new]
+        best = _largest(candidates[parents, chosen], size)
+        parents, last = parents[best], chosen[best]
+        of_level = candidates[parents, last]
+        level = Products(*map(np.hstack, zip(level.take(parents), factors.take(last), strict=True)))
+        parts.append(level)
+        found.append(order_weights[order - 1] * of_level)
+    strengths = np.concatenate(found)
+    kept = np.sort(_largest(strengths, min(size, int(np.sum(strengths > faint)))))
+    return Products.stacked(parts).take(kept), strengths[kept]
+
+
+def _ranked(variances: dict[int, Floats], size: int) -> tuple[Products, Floats]:
+    """Return the strongest functions of all inputs, as products of one factor."""
+    inputs = np.repeat(list(variances), [len(own) for own in variances.values()])
+    degrees = np.concatenate([[], *(np.arange(len(own)) for own in variances.values())])
+    strengths = np.concatenate([[], *variances.values()])
+    best = _largest(strengths, size)
+    return Products.single(inputs[best], degrees[best]), strengths[best]
+
+
+def _largest(values: Floats, count: int) -> np.ndarray:
+    """Return the positions of the largest values, in descending order."""
+    if len(values) <= count:
+        return np.argsort(-values, kind="stable")
+    chosen = np.sort(np.argpartition(-values, count)[:count])
+    return chosen[np.argsort(-values[chosen], kind="stable")]

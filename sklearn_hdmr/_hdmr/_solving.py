@@ -1,0 +1,94 @@
+"""Solve the SVR for a complete kernel: on its matrix, or for a large table on explicit features."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._anova import FeatureMap, FullKernel, Surrogate, compress
+from .._inputs import Input, Rows
+from .._solver import (
+    Block,
+    Loss,
+    NormalEquations,
+    Solution,
+    solve_feature_svr,
+    solve_kernel_svr,
+    standardisation,
+)
+from .._typing import Floats, Indices
+from ._large_table import LargeTable
+from ._posterior import FeaturePosterior
+
+# What the expansion may leave out, as a share of the median leave-one-out error.
+_TRUNCATION = 0.01
+# Features are kept between passes over the rows if they take no more bytes than this.
+_MAX_KEPT_BYTES = 2**29
+
+
+class Solved(NamedTuple):
+    """The function `intercept + surrogate`, and the dual solution at the rows `support`."""
+
+    surrogate: Surrogate
+    support: Indices
+    solution: Solution
+    errors: Floats
+    """At each row: its leave-one-out error, or for a large table its residual."""
+    posterior: FeaturePosterior | None = None
+    """That of a large table, whose rows the model does not keep."""
+
+
+def solve_on_matrix(
+    kernel: FullKernel, rows: Rows, loss: Loss, on_step: Callable[[], object], *, is_final: bool
+) -> Solved:
+    """Solve exactly. A final model is then expanded, unless it is the paper's ε-insensitive SVR."""
+    support, solution, errors = solve_kernel_svr(
+        lambda centres: partial(kernel.matrix, Z=centres),
+        *rows[:3],
+        loss,
+        on_step,
+        leave_one_out=is_final,
+    )
+    centres = rows.X[support]
+    if is_final and loss.noise:
+        tolerance = _TRUNCATION * float(np.median(np.abs(errors)))
+        return Solved(
+            compress(kernel, centres, solution.coef, tolerance), support, solution, errors
+        )
+    return Solved(Surrogate.exact(kernel, centres, solution.coef), support, solution, errors)
+
+
+def solve_on_features(
+    kernel: FullKernel, inputs: list[Input], rows: Rows, loss: Loss, on_step: Callable[[], object]
+) -> Solved:
+    """Solve for the kernel that the features hold. Without a tube, that is one ridge regression."""
+    table, mean_weight = LargeTable.of(rows, inputs), float(rows.weights.mean())
+    centre, scale = standardisation(rows.y)
+    noise = loss.ridge() / mean_weight
+    loss = Loss(loss.C * mean_weight / scale, loss.epsilon / scale, loss.noise / mean_weight)
+    feature_map = table.feature_map(kernel, noise)
+    # The loss is quadratic for all errors up to noise × C.
+    is_quadratic = not loss.epsilon and loss.noise * loss.C > 0.999 * np.ptp(table.y)
+    blocks = _passes(feature_map, table.X, table.precision(noise) if is_quadratic else np.float64)
+    fit = NormalEquations(blocks(), table.y, table.weights).solve(noise)
+    coef, solution = fit.coef, None
+    if not is_quadratic:
+        solution, coef = solve_feature_svr(blocks, table.y, table.weights, loss, on_step)
+    fitted = np.concatenate([coef.astype(own.dtype) @ own for _, own in blocks()])
+    errors = table.y - fitted
+    solution = solution or Solution(errors * table.weights / loss.noise, coef[-1], 1, True)
+    support = np.flatnonzero(solution.coef)
+    solution = solution._replace(
+        coef=scale * solution.coef[support], intercept=float(centre + scale * coef[-1])
+    )
+    posterior = FeaturePosterior(feature_map, fit.root, noise)
+    return Solved(feature_map.surrogate(scale * coef), support, solution, scale * errors, posterior)
+
+
+def _passes(feature_map: FeatureMap, X: Floats, dtype: DTypeLike) -> Callable[[], Iterable[Block]]:
+    """Return the function that starts a pass over the features of all rows."""
+    if len(X) * feature_map.size * np.dtype(dtype).itemsize > _MAX_KEPT_BYTES:
+        return partial(feature_map.blocks, X, dtype)
+    return list(feature_map.blocks(X, dtype)).__iter__

@@ -1,0 +1,127 @@
+"""The rows that a model keeps for its uncertainty, and what its errors on unseen rows say."""
+
+from typing import NotRequired, TypedDict
+
+import numpy as np
+from scipy import special
+
+from ..._anova import FullKernel
+from ..._inputs import Input, Rows, held_out_units, training_rows
+from ..._runtime import Progress, blas_threads
+from ..._typing import Floats, Mask
+from .._fitting import Fit, Settings, fit_rows
+from .._large_table import MAX_KERNEL_ROWS
+from .._posterior import KernelPosterior, Posterior
+
+_N_FOLDS = 5
+_COVERAGE = 0.95
+# A kernel expects smaller errors at rows that it was tuned on. Up to this factor that is usual, and
+# the folds' scale covers it.
+_USUAL_SURENESS = 1.5
+
+
+class Sample(TypedDict):
+    """Some or all of the training rows. A plain dict, because it is saved with the model."""
+
+    X: Floats
+    y: Floats
+    weights: Floats
+    share: float
+    """The part of the total weight that these rows hold."""
+    errors: Floats
+    """For a large table, each row's error when it is held out. Otherwise empty."""
+    variances: NotRequired[Floats]
+    """Those that the posterior expects of these errors. Format 2 lacks them."""
+
+
+class Calibration(TypedDict):
+    """The factor from the posterior's standard deviations to the units of y, and the Q²."""
+
+    scale: float
+    index_scale: NotRequired[float]
+    """An index feels the mean squared error, even that of a few rows. Format 2 lacks this."""
+    q2: float
+
+
+def kept_sample(rows: Rows, fit: Fit) -> Sample:
+    """Return the rows to keep."""
+    if fit.svr.posterior:
+        with blas_threads(len(rows.y)):
+            chosen, errors, variances = fit.svr.posterior.held_out(rows, fit.svr.errors)
+    else:
+        rows, errors, variances = fit.observed, np.empty(0), np.empty(0)
+        chosen = np.random.default_rng(0).permutation(len(rows.y))[:MAX_KERNEL_ROWS]
+    X, y, weights, _ = rows.take(chosen)
+    share = float(weights.sum() / rows.weights.sum())
+    return Sample(X=X, y=y, weights=weights, share=share, errors=errors, variances=variances)
+
+
+def calibrate(
+    sample: Sample, posterior: Posterior, settings: Settings, inputs: list[Input]
+) -> Calibration:
+    """Compare the errors on unseen rows with those that the posterior expects."""
+    errors, variances = sample["errors"], sample.get("variances", np.empty(0))
+    # The rows of a large table far outnumber the kernel's parameters, so tuning hardly flatters them.
+    if isinstance(posterior, KernelPosterior) and len(errors):
+        variances = posterior.leave_one_out_variance() + posterior.noise
+    elif isinstance(posterior, KernelPosterior):
+        errors, variances, claimed = _cross_validate(sample, posterior, settings, inputs)
+        variances /= _caution(variances, claimed) ** 2
+    tried = ~np.isnan(errors)
+    y, weights, unit = sample["y"], sample["weights"], np.ptp(sample["y"]) or 1.0
+    spread = np.average(((y - np.average(y, weights=weights)) / unit) ** 2, weights=weights)
+    missed = np.average((errors[tried] / unit) ** 2, weights=weights[tried])
+    scores = np.abs(errors / np.sqrt(variances))[tried]
+    scale = _conformal_bound(scores) / float(special.ndtri((1 + _COVERAGE) / 2))
+    return Calibration(
+        scale=scale,
+        index_scale=max(scale, float(np.hypot.reduce(scores) / np.sqrt(len(scores)))),
+        q2=float(1 - missed / spread) if spread else 0.0,
+    )
+
+
+def _cross_validate(
+    sample: Sample, whole: KernelPosterior, settings: Settings, inputs: list[Input]
+) -> Floats:
+    """Return each row's error and its expected variance, or NaN, under a model fitted without it.
+
+    The tuning is repeated too, since errors with the kernel held fixed can flatter tenfold. Third
+    comes the variance that the kernel of the whole fit expects, given the same rows.
+    """
+    X, y, weights = sample["X"], sample["y"], sample["weights"]
+    inputs = [own.with_observations(x, weights) for own, x in zip(inputs, X.T, strict=True)]
+    results, folds = np.full((3, len(y)), np.nan), held_out_units(X) % _N_FOLDS
+    for fold in range(min(_N_FOLDS, len(y))):
+        held = folds == fold
+        rows = training_rows(X[~held], y[~held], weights[~held])
+        fit = fit_rows(settings, inputs, rows, Progress(0, verbose=False), is_final=False)
+        errors = y - fit.predict(X)
+        ridge = fit.loss.ridge(errors[~held])
+        with blas_threads(len(rows.y)):
+            own = _expected_variance(fit.svr.surrogate.kernel, ridge, sample, held)
+            claimed = _expected_variance(whole.kernel, whole.ridge, sample, held)
+        results[:, held] = errors[held], own, claimed
+    return results
+
+
+def _expected_variance(kernel: FullKernel, ridge: float, sample: Sample, held: Mask) -> Floats:
+    """Return the variance of an observation at each held row, given the other rows."""
+    posterior = KernelPosterior(kernel, sample["X"][~held], sample["weights"][~held], ridge)
+    return posterior.variance(sample["X"][held]) + posterior.noise
+
+
+def _caution(tested: Floats, claimed: Floats) -> float:
+    """Return how far to widen the band of a kernel that is surer than those the folds tested.
+
+    With barely enough rows for a rich form, the folds stay stiff and honest, and so miss the rich
+    form's overconfidence. Most of its claim is real, so the whole ratio would be far too much. On
+    test functions, the shortfall grows about as its logarithm.
+    """
+    log_sureness = float(np.nanmean(np.log(tested / claimed))) / 2
+    return 1 + max(0.0, log_sureness - float(np.log(_USUAL_SURENESS)))
+
+
+def _conformal_bound(scores: Floats) -> float:
+    """Return the score that one more exceeds with a chance of 5%, or the largest of too few."""
+    rank = int(np.ceil(_COVERAGE * (len(scores) + 1)))
+    return float(np.sort(scores)[min(rank, len(scores)) - 1])

@@ -1,0 +1,192 @@
+"""From the `distributions` parameter and the training rows to one measure for each input."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._typing import Floats
+from ._cells import level_codes, level_label
+from ._columns import Column, encode_cells
+from ._measure import Measure, as_distribution, declared_measure, empirical_measure, is_bounds
+from ._parameters import column_position
+from ._replicates import fills_grid, point_numbers
+
+_STEPS = (128, 256, 512, 1024, 2048, 4096)
+_MAX_DESIGN_ROWS = 2000
+# A numeric input with no more values than this is taken to be set to chosen levels, and not drawn.
+MAX_DESIGN_LEVELS = 20
+
+
+@dataclass
+class Input:
+    """One input as the fit sees it."""
+
+    name: str
+    is_category: bool
+    is_constant: bool
+    measure: Measure
+    is_declared: bool = False
+    distribution: Any = None
+    """The declared SciPy distribution, from which a finer measure can be made."""
+    observed: Measure | None = None
+    """The empirical measure with rounded copies of a row merged, on which tuning works."""
+
+    def with_observations(self, x: Floats, weights: Floats) -> "Input":
+        """Return the input with the range of its separate observations, unless it is declared.
+
+        The range reaches one gap beyond the sample, and a rounded copy would close that gap.
+        """
+        if self.is_declared:
+            return self
+        observed = empirical_measure(x, weights)
+        measure = replace(self.measure, low=observed.low, high=observed.high)
+        return replace(self, measure=measure, observed=observed)
+
+    def finer_measures(self) -> Iterator[Measure]:
+        """Yield ever finer rules for a declared distribution, or else the one measure."""
+        if self.distribution is None:
+            yield self.measure
+        else:
+            yield from (declared_measure(self.distribution, n_steps) for n_steps in _STEPS)
+
+
+def declared_by_position(distributions: Any, names: list[str]) -> list[Any]:
+    """Return what was declared for each column, with None where nothing was."""
+    if distributions is None:
+        return [None] * len(names)
+    if isinstance(distributions, Mapping):
+        declared = {column_position(k, names, "distributions"): v for k, v in distributions.items()}
+        if len(declared) < len(distributions):
+            raise ValueError("distributions gives a column twice, by name and by position.")
+        return [declared.get(position) for position in range(len(names))]
+    if not isinstance(distributions, list | tuple | np.ndarray) or is_bounds(distributions):
+        raise ValueError(
+            "distributions must be a list with an entry for each column, or a dict by column name "
+            f"or position; got {distributions!r}. To repeat one, write [entry] * {len(names)}."
+        )
+    if len(distributions) != len(names):
+        raise ValueError(
+            f"distributions has {len(distributions)} entries, but X has {len(names)} columns. "
+            "Give one for each column (None uses the data), or a dict for only some."
+        )
+    return list(distributions)
+
+
+class Design(NamedTuple):
+    """Some or all of the training rows of X, with their replicates counted."""
+
+    rows: Floats
+    points: Floats
+    """The distinct rows."""
+    n_draws: float
+    """The number of independent draws that the rows are worth."""
+
+    @classmethod
+    def of(cls, X: Floats) -> "Design":
+        rows = X[np.random.default_rng(0).permutation(len(X))[:_MAX_DESIGN_ROWS]]
+        _, first, counts = np.unique(point_numbers(rows), return_index=True, return_counts=True)
+        # Unless the points fill a grid, a repeat is a replicate, and Kish's effective sample size
+        # allows for it.
+        kish = len(rows) ** 2 / float(counts @ counts)
+        return cls(rows, rows[first], len(rows) if fills_grid(rows, len(first)) else kish)
+
+
+def describe_input(
+    name: str, column: Column, declared: Any, x: Floats, weights: Floats, design: Design
+) -> Input:
+    """Return an input, and warn if its declared distribution does not match its data.
+
+    Declared levels that the data lacks are appended to the column's levels.
+    """
+    is_category, is_constant = column["kind"] == "category", len(np.unique(x)) == 1
+    if declared is None:
+        return Input(name, is_category, is_constant, empirical_measure(x, weights))
+    if is_category:
+        measure = _level_measure(name, column, declared, x)
+        _warn_if_empty(
+            name, float(measure.weights[~np.isin(measure.nodes, x)].sum()), design.n_draws
+        )
+        return Input(name, True, is_constant, measure, True)
+    if column["kind"] != "number":
+        if np.shape(declared) != (2,):
+            raise ValueError(f"The distribution of {name!r} must be a (first, last) pair of times.")
+        declared = encode_cells(np.fromiter(declared, dtype=object), column, name)
+    distribution = as_distribution(declared, name)
+    measure = declared_measure(distribution, _STEPS[2])
+    _check_coverage(name, measure, x[~np.isnan(x)], len(design.points))
+    return Input(name, False, is_constant, measure, True, distribution)
+
+
+def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measure:
+    if not isinstance(declared, Mapping):
+        atoms = declared_measure(as_distribution(declared, name), _STEPS[0])
+        declared = dict(zip(atoms.nodes, atoms.weights, strict=True))
+    levels, labels = column["levels"], [level_label(level) for level in declared]
+    # The declared levels take the column's spelling, as the levels of new rows do.
+    for level, code in zip(levels, level_codes(np.array(levels, object), labels), strict=True):
+        if not np.isnan(code) and labels[int(code)] not in levels:
+            labels[int(code)] = level
+    odds = dict(zip(labels, declared.values(), strict=True))
+    # A missing value needs no probability: without one it is averaged out.
+    seen = [levels[int(code)] for code in np.unique(x)]
+    if unlisted := [level for level in seen if level is not None and level not in odds]:
+        raise ValueError(
+            f"Column {name!r} is categorical, and its distribution gives no probability for "
+            f"{unlisted}. Give a dict with the probability of every level."
+        )
+    values = np.array(list(odds.values()), dtype=float)
+    if not (values.min() >= 0 and abs(values.sum() - 1) < 0.011):
+        raise ValueError(
+            f"The level probabilities of {name!r} must be non-negative and sum to 1; "
+            f"they sum to {values.sum():g}."
+        )
+    if None in levels and None not in odds:
+        x[x == levels.index(None)] = np.nan
+        levels[levels.index(None)] = ""  # No cell has this label, so missing ones become NaN.
+    levels += [level for level in odds if level not in levels]
+    return empirical_measure(np.array([levels.index(level) for level in odds], float), values)
+
+
+def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> None:
+    values = np.unique(x)
+    slack = 1e-6 * (measure.high - measure.low)
+    first = np.searchsorted(values, measure.nodes - slack)
+    last = np.searchsorted(values, measure.nodes + slack, side="right")
+    empty = first == last
+    gaps = np.bincount(first[empty], measure.weights[empty], minlength=len(values) + 1)
+    # A design on a few levels leaves gaps on purpose.
+    drawn = len(values) > MAX_DESIGN_LEVELS
+    mass = max(gaps[0] + gaps[-1], gaps[1:-1].max() if drawn else 0)
+    # A replicate is no further chance to land in a gap.
+    if _warn_if_empty(name, min(1, mass), len(values) if drawn else min(n_points, len(x))):
+        return
+    inside = (x >= measure.low - slack) & (x <= measure.high + slack)
+    if np.sum(~inside) > max(3, 0.3 * len(x)):
+        _warn(
+            f"{1 - inside.mean():.0%} of the data in column {name!r} lies outside its declared "
+            f"distribution, which covers {measure.low:.4g} to {measure.high:.4g}."
+        )
+
+
+def _warn_if_empty(name: str, mass: float, n_draws: float) -> bool:
+    """Warn if more mass lies away from the data than a sample of this size can explain."""
+    suspicious = mass > 0.1 and (1 - mass) ** max(n_draws, 1) < 1e-6
+    if suspicious:
+        _warn(
+            f"The declared distribution of column {name!r} has {mass:.0%} of its mass where there "
+            "is no data, so its indices rest on extrapolation."
+        )
+    return suspicious
+
+
+def _warn(problem: str) -> None:
+    warnings.warn(
+        f"{problem} The usual causes are scipy.stats.uniform(low, high), whose second argument is "
+        "the width (give the pair (low, high) instead), and a scaler earlier in the Pipeline "
+        "(remove it: this model needs none).",
+        UserWarning,
+        stacklevel=2,
+    )

@@ -1,0 +1,52 @@
+"""Checks on scalar parameters, and on references to columns."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+
+def check_number(
+    name: str,
+    value: Any,
+    low: float,
+    high: float = np.inf,
+    *,
+    closed: bool = False,
+    kind: type = Real,
+) -> None:
+    """Require a number above `low`, or equal to it if `closed`, and below `high`."""
+    valid = isinstance(value, kind) and not isinstance(value, bool)
+    number: Any = value
+    if not (valid and (low <= number if closed else low < number) and number < high):
+        noun = "a number" if kind is Real else "an integer"
+        interval = f"{'[' if closed else '('}{low:g}, {high:g})"
+        raise ValueError(f"{name} must be {noun} in {interval}; got {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> None:
+    """Require True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
+def number_or_auto(
+    name: str, value: Any, low: float, high: float = np.inf, *, closed: bool = False
+) -> float | None:
+    """Return the number, or None for "auto"."""
+    if isinstance(value, str) and value == "auto":
+        return None
+    check_number(f'{name}, unless it is "auto",', value, low, high, closed=closed)
+    return float(value)
+
+
+def column_position(key: Any, names: list[str], parameter: str) -> int:
+    """Return the position of the column that a name or a position refers to."""
+    if isinstance(key, str) and key in names:
+        return names.index(key)
+    if isinstance(key, int | np.integer) and not isinstance(key, bool) and 0 <= key < len(names):
+        return int(key)
+    raise ValueError(
+        f"{parameter} refers to {key!r}, which is not a column of X. Use a position from 0 to "
+        f"{len(names) - 1}, or one of the names {names}."
+    )

@@ -1,0 +1,188 @@
+"""Targets and weights, and the canonical rows that both models are fitted on."""
+
+import warnings
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils import check_array, check_consistent_length, column_or_1d, get_tags
+
+from .._typing import Floats, Indices, Mask
+
+_MAX_TIES = 5_000_000
+# NaT is stored as the least 64-bit integer, and a cast to float keeps that number.
+_NAT_AS_FLOAT = -(2.0**63)
+
+
+class Rows(NamedTuple):
+    """Training rows in a canonical order, with duplicates merged and zero weights dropped.
+
+    A fit depends on these alone, so it ignores row order, and a weight equals repetition.
+    """
+
+    X: Floats
+    y: Floats
+    weights: Floats
+    origin: Indices
+    """The position of each row in the caller's data."""
+
+    def take(self, chosen: Indices | Mask) -> "Rows":
+        """Return some of the rows."""
+        return Rows._make(field[chosen] for field in self)
+
+    def with_ties_restored(self, n_points: int | None = None) -> "Rows":
+        """Undo the merging if equal rows are separate observations, for estimating the noise.
+
+        They are if y takes few values and the same X gives different ones, as counts and ratings
+        do. Otherwise an equal row is a copy, and says nothing about the noise. `n_points`
+        is the number of different X, by default of those that differ at all.
+        """
+        n_points = n_points or 1 + int(np.diff(np.nan_to_num(self.X), axis=0).any(axis=1).sum())
+        if len(self.y) < max(
+            1.5 * n_points, 2 * len(np.unique(self.y, axis=0 if self.y.ndim > 1 else None))
+        ):
+            return self
+        if (self.weights % 1).any() or self.weights.sum() > _MAX_TIES:
+            return self
+        unit = np.gcd.reduce(self.weights.astype(int))
+        index = np.repeat(np.arange(len(self.y)), self.weights.astype(int) // unit)
+        return self.take(index)._replace(weights=np.full(len(index), unit, float))
+
+
+def training_rows(X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Rows:
+    """Check the target and the weights, and return the canonical rows."""
+    return merged_rows(X, y, sample_weight)[0]
+
+
+def merged_rows(
+    X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None, *, multi_output: bool = False
+) -> tuple[Rows, Indices]:
+    """Return the canonical rows, and the place among them of each given row: −1 if it has none."""
+    target, weights = weighted_target(y, sample_weight, multi_output=multi_output)
+    check_consistent_length(X, target)
+    kept = np.flatnonzero(weights)
+    # Infinity is refused in X, so it can stand for NaN, which would not equal itself.
+    table = np.column_stack([np.where(np.isnan(X), np.inf, X), target])[kept]
+    order = np.lexsort(table.T[::-1])
+    kept, table = kept[order], table[order]
+    is_new = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
+    starts, places = np.flatnonzero(is_new), np.full(len(target), -1)
+    places[kept] = np.cumsum(is_new) - 1
+    origin = kept[starts]
+    merged = np.add.reduceat(weights[kept], starts)
+    target = np.apply_along_axis(flatten_round_off, 0, target[origin])
+    return Rows(X[origin], target, merged, origin), places
+
+
+def given_positions(chosen: Mask, places: Indices) -> Indices:
+    """Return the positions in the caller's data of all copies of the chosen canonical rows."""
+    return np.flatnonzero(np.isin(places, np.flatnonzero(chosen)))
+
+
+def warn_of_far_rows(positions: Indices) -> None:
+    """Say, from an estimator's helper, which rows were kept although they may be errors."""
+    if not len(positions):
+        return
+    listed = ", ".join(map(str, positions[:20])) + (", …" if len(positions) > 20 else "")
+    warnings.warn(
+        f"y is far from what the other rows predict in {len(positions)} of the rows, at the "
+        f"positions [{listed}]. They were kept, as rare events and skewed noise should be. If they "
+        "are errors, correct them, or pass robust=True to leave them out.",
+        UserWarning,
+        stacklevel=4,
+    )
+
+
+def weighted_target(
+    y: ArrayLike | None, sample_weight: ArrayLike | None, *, multi_output: bool = False
+) -> tuple[Floats, Floats]:
+    """Return y and its weights. A masked row has no weight, and a row without weight needs no y."""
+    target = _check_target(y, multi_output)
+    weights = _check_weights(sample_weight, len(target))
+    if isinstance(y, np.ma.MaskedArray):
+        mask = np.ma.getmaskarray(y).reshape(len(target), -1)
+        if len(partly := np.flatnonzero(mask.any(axis=1) & ~mask.all(axis=1) & (weights > 0))):
+            raise ValueError(
+                f"Row {partly[0]} of y is masked in some of its columns only. Mask whole rows, or "
+                "fit one model for each column."
+            )
+        weights = np.where(mask[:, 0], 0.0, weights)
+    if not weights.any():
+        raise ValueError(
+            "Every sample weight is zero, or its row is masked. Give at least one row a positive "
+            "weight and a value of y."
+        )
+    unknown = (
+        (~np.isfinite(target) | (target == _NAT_AS_FLOAT)).reshape(len(target), -1).any(axis=1)
+    )
+    if len(bad := np.flatnonzero(unknown & (weights > 0))):
+        raise ValueError(
+            f"y contains NaT, NaN or infinity in {len(bad)} of {len(target)} rows, first in row "
+            f"{bad[0]}. Drop those rows, give them a weight of zero, or supply their values."
+        )
+    return np.where(weights > 0, target.T, 0).T, weights
+
+
+class Regressor(RegressorMixin):
+    """A regressor whose score leaves out the same rows as its fit."""
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R², the share of the variance of y that the predictions explain.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The target. Masked rows are left out, and several targets count equally.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            The coefficient of determination.
+        """
+        multi_output = get_tags(self).target_tags.multi_output
+        return super().score(X, *weighted_target(y, sample_weight, multi_output=multi_output))
+
+
+def flatten_round_off(values: Floats) -> Floats:
+    """Return the values in double precision, made equal if they differ by round-off alone."""
+    present = values[~np.isnan(values)].astype(float)
+    tolerance = 1e-14 if values.dtype == np.float64 else 2 * float(np.finfo(values.dtype).eps)
+    if len(present) and np.ptp(present) <= tolerance * np.abs(present).max():
+        return np.where(np.isnan(values), np.nan, np.median(present))
+    return values.astype(float)
+
+
+def _check_target(y: ArrayLike | None, multi_output: bool) -> Floats:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    floats = [np.float64, np.float32]
+    target = check_array(y, dtype=floats, ensure_2d=False, ensure_all_finite=False, input_name="y")
+    if multi_output and target.ndim:
+        return target
+    if target.ndim == 2 and target.shape[1] > 1:
+        raise ValueError(
+            f"y should be a 1d array, but it has {target.shape[1]} columns. "
+            "For several targets, use sklearn.multioutput.MultiOutputRegressor."
+        )
+    return column_or_1d(target, warn=True)
+
+
+def _check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, np.ma.MaskedArray):
+        sample_weight = sample_weight.filled(0)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative in {np.sum(weights < 0)} rows. Use 0 or more.")
+    return weights

@@ -1,0 +1,47 @@
+"""The one place where a kernel is centred: k₀(x, z) = K(x, z) − m(x) m(z) / M.
+
+m(x) is the mean of K(x, ·) under the input's distribution, and M is the mean of m.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._inputs import Measure
+from .._typing import Floats
+
+if TYPE_CHECKING:
+    from ._base import Family
+
+
+class ZeroMean:
+    """A family's kernel k₀ under a measure. `mean` is a faster way to the family's m(x)."""
+
+    def __init__(
+        self, family: "Family", measure: Measure, mean: Callable[[Floats], Floats] | None = None
+    ) -> None:
+        self.family, self.mean = family, mean or partial(family.mean, measure=measure)
+        means, weights = self.mean(measure.nodes), measure.weights
+        has_closed_form = measure.uniform or measure.normal
+        self.total = family.grand_mean(measure) if has_closed_form else float(weights @ means)
+        diagonal = float(weights @ family.evaluate(measure.nodes, measure.nodes))
+        variance = diagonal - float(weights @ means**2) / self.total
+        # A constant input leaves nothing but round-off.
+        self.unit_gain = 1 / variance if variance > 1e-12 * diagonal else 0.0
+        """The factor that gives k₀(x, x) a mean of one."""
+
+    def against(self, z: Floats) -> Callable[[Floats], Floats]:
+        """Return the function from x to the matrix k₀(x, z)."""
+        means = self.mean(z)
+
+        def matrix(x: Floats) -> Floats:
+            own = means if x is z else self.mean(x)
+            return self.family.evaluate(x[:, None], z) - np.outer(own, means / self.total)
+
+        return matrix
+
+    def diagonal(self, x: Floats) -> Floats:
+        """Return k₀(x, x)."""
+        return self.family.evaluate(x, x) - self.mean(x) ** 2 / self.total
