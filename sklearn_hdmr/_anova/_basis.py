@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import interpolate
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .._runtime import memory_blocks
 from .._typing import Floats, Indices, Mask
@@ -23,6 +23,19 @@ from ._terms import SHARED, InputTerms
 # How far a table reaches beyond each end of the range, as a share of that range.
 _MARGIN = 0.2
 _TABLE_SIZES = 64, 256, 1024, 4096
+# From the six values around a cell to the cubic that has the values at its ends, and there the
+# five-point differences as its slopes.
+_HERMITE = (
+    np.array(
+        [
+            [1, -7, 16, -16, 7, -1],
+            [-2, 15, -28, 20, -6, 1],
+            [1, -8, 0, 8, -1, 0],
+            [0, 0, 12, 0, 0, 0],
+        ]
+    )
+    / 12
+)
 
 
 class Table(NamedTuple):
@@ -91,12 +104,12 @@ class Basis:
     @cached_property
     def table(self) -> Table:
         axis = table_axis(self.terms, self.n_cells)
-        steps = np.arange(self.n_cells + 1.0)
-        nodes = uncut(axis.inverse(steps), self.terms.gaps)
+        nodes = uncut(axis.inverse(np.arange(-2.0, self.n_cells + 3)), self.terms.gaps)
         values = self.sums(np.r_[nodes.round() if self.terms.has_levels else nodes, np.nan])
+        around = sliding_window_view(values[:-1], 6, axis=0)
         pieces = np.zeros((self.n_cells + 2, self.size, 4))
-        pieces[:-2] = np.moveaxis(interpolate.CubicSpline(steps, values[:-1]).c, 0, -1)
-        pieces[-2:, :, -1] = values[-2:]
+        np.matmul(around, _HERMITE.T, out=pieces[:-2])
+        pieces[-2:, :, -1] = values[[-4, -1]]
         # Interpolation has moved each mean a little off zero.
         nodes, mass = self.terms.measure.with_missing()
         means = mass @ self._read(Table(axis, pieces), nodes)
@@ -145,8 +158,10 @@ def table_axis(terms: InputTerms, n_cells: int) -> Coordinate:
         max(below, low - _MARGIN * (high - low)),
         min(above, high + _MARGIN * (high - low)),
     )
-    centre, scale = coordinate.centre + first * coordinate.scale, coordinate.scale * (last - first)
-    return coordinate._replace(centre=centre, scale=scale / n_cells)
+    # The stencils reach two cells beyond each end, which must still be values of the coordinate.
+    cell = (last - first) / (n_cells + 4)
+    centre = coordinate.centre + (first + 2 * cell) * coordinate.scale
+    return coordinate._replace(centre=centre, scale=coordinate.scale * cell)
 
 
 def range_values(terms: InputTerms, count: int, centres: Floats) -> Floats:

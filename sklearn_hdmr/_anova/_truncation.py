@@ -19,8 +19,8 @@ from ._features import Features
 from ._full_kernel import FullKernel
 from ._terms import MAIN, SHARED, InputTerms
 
-# Eigenfunctions are found on this many knots, and on more if over this share of them is in use.
-_N_KNOTS, _CROWDED = (40, 160, 640), 0.6
+# Eigenfunctions are found on few knots, and on four times as many while most are in use.
+_LEAST_KNOTS, _MOST_KNOTS, _CROWDED = 40, 1000, 0.6
 _LEAST_CELLS, _N_CHECKS = 256, 64
 
 
@@ -84,25 +84,27 @@ class Truncation:
         self, kernel: FullKernel, measures: Sequence[Measure], size: int, faint: float
     ) -> None:
         self.kernel, self._measures = kernel, measures
-        stages = {(i, role): 0 for i in kernel.working for role in (SHARED, MAIN)}
+        # No one input gets more knots than its fair part of the products, among up to six inputs.
+        most = int(np.clip(size / np.clip(len(kernel.working), 1, 6), _LEAST_KNOTS, _MOST_KNOTS))
+        n_knots = {(i, role): _LEAST_KNOTS for i in kernel.working for role in (SHARED, MAIN)}
         spectra: dict[tuple[int, int], Spectrum] = {}
-        crowded = list(stages)
+        crowded = list(n_knots)
         while True:
-            spectra |= {key: self._spectrum(*key, _N_KNOTS[stages[key]]) for key in crowded}
+            spectra |= {key: self._spectrum(*key, n_knots[key]) for key in crowded}
             variances = [{i: spectra[i, role].variances for i in kernel.working} for role in (0, 1)]
             products, self.variances = _strongest(variances, kernel.order_weights, size, faint)
             roles = products.take(products.orders > 1), products.take(products.orders == 1)
-            used = {(i, role): roles[role].n_used(i) for i, role in stages}
+            used = {(i, role): roles[role].n_used(i) for i, role in n_knots}
             crowded = [
                 (i, role)
-                for (i, role), stage in stages.items()
-                if stage + 1 < len(_N_KNOTS)
+                for (i, role), count in n_knots.items()
+                if count < most
                 and len(spectra[i, role].knots) < len(measures[i].nodes)
                 and used[i, role] > _CROWDED * len(spectra[i, role].knots)
             ]
             if not crowded:
                 break
-            stages |= {key: stages[key] + 1 for key in crowded}
+            n_knots |= {key: min(4 * n_knots[key], most) for key in crowded}
 
         self.spectra = {
             i: [spectra[i, role].first(used[i, role]) for role in (SHARED, MAIN)]

@@ -76,13 +76,9 @@ def fit_rows(
     progress.stage("solving")
     with blas_threads(len(rows.y)):
         fits = list(map(solve, models))
-        return fits[0] if len(fits) == 1 else min(fits, key=lambda fit: _held_out_error(fit, rows))
-
-
-def _held_out_error(fit: Fit, rows: Rows) -> float:
-    """Return the norm of the errors at some rows, each predicted from the others."""
-    errors, posterior = fit.svr.errors, fit.svr.posterior
-    return float(np.hypot.reduce(posterior.held_out(rows, errors).errors if posterior else errors))
+        if len(fits) > 1:
+            fits.sort(key=lambda fit: float(np.hypot.reduce(fit.svr.held_out_errors(rows))))
+    return fits[0]
 
 
 def _resolved_terms(kernel: InputKernel, column: Input) -> InputTerms:

@@ -13,14 +13,16 @@ from .._typing import Floats
 
 # Up to this many rows, the kernel matrix is tuned and solved as it is. That costs their cube.
 MAX_KERNEL_ROWS = 1600
-# The most landmarks: one more for so many rows, up to a limit. Each costs about 1.4 products.
-_ROWS_A_LANDMARK, _MAX_LANDMARKS, _PRODUCTS_A_LANDMARK = 20, 3000, 1.4
+# A table gets as many landmarks as that, and one more for each so many rows. Or it gets products,
+# which are cheaper.
+_ROWS_A_LANDMARK, _PRODUCTS_A_LANDMARK = 20, 1.5
+_MAX_LANDMARKS, _MAX_PRODUCTS = 3000, 4500
 # The most features that are added for levels, and for the lines of a wide table.
 _MAX_EXTRA = 2048
 # A feature is left out if all the rows would fix its weight by less than this share.
 _FAINT = 0.02
-# The share of the landmarks on which they are compared with products, and the rows that it takes.
-TRIAL_SHARE, _TRIAL_ROWS = 1 / 3, 300
+# The number of products that are compared with landmarks, and the rows at which they are.
+_TRIAL_SIZE, _TRIAL_ROWS = 700, 300
 
 
 @dataclass
@@ -60,37 +62,41 @@ class LargeTable:
         extra = min(sum(n_levels) + len(kernel.working), _MAX_EXTRA)
         return Truncation(kernel, self.measures, size + extra, _FAINT * noise / len(self.y))
 
-    def feature_map(self, kernel: FullKernel, noise: float, share: float = 1.0) -> FeatureMap:
-        """Return all the products that the rows can show, or if those are too many, some features.
+    def feature_map(self, kernel: FullKernel, noise: float) -> FeatureMap:
+        """Return the features on which to solve: the strongest products, or landmarks."""
+        truncation = self.truncation(kernel, noise, self.n_products)
+        if not self.suits_landmarks(truncation, noise):
+            return FeatureMap.of(truncation)
+        return self.landmarks(truncation, noise, self._n_landmarks / self.n_products)
 
-        These are landmarks if, at like cost, they miss under twice as much of the kernel as the
-        strongest products do. Products get no such credit, as what they miss lies mostly off the rows.
+    def landmarks(self, truncation: Truncation, noise: float, share: float) -> FeatureMap:
+        """Return the features in which so many landmarks replace each product of an interaction."""
+        count = int(share * np.sum(truncation.products.orders > 1)) + 1
+        return FeatureMap.of(truncation).with_landmarks(self.sample(count).X, self.precision(noise))
+
+    def suits_landmarks(self, truncation: Truncation, noise: float, odds: float = 1.0) -> bool:
+        """Tell whether a few landmarks hold more of the kernel than `odds` times as many products.
+
+        With independent inputs nothing beats the products. Correlated ones leave most off the rows.
         """
-        truncation = self.truncation(kernel, noise, int(_PRODUCTS_A_LANDMARK * self._n_landmarks))
-        products = FeatureMap.of(truncation)
-        interactions = np.flatnonzero(products.products.orders > 1)
-        if truncation.is_complete or not len(interactions):
-            return products
-
-        def with_landmarks(part: float) -> FeatureMap:
-            count = int(part * len(interactions) / _PRODUCTS_A_LANDMARK) + 1
-            return products.with_landmarks(self.sample(count).X, self.precision(noise))
-
-        is_kept = products.products.orders == 1
-        strongest = interactions[np.argsort(-truncation.variances[interactions])]
-        is_kept[strongest[: int(TRIAL_SHARE * len(interactions))]] = True
+        variances, is_main = truncation.variances, truncation.products.orders == 1
+        if truncation.is_complete or is_main.all():
+            return False
+        strongest = np.flatnonzero(~is_main)[np.argsort(-variances[~is_main])[:_TRIAL_SIZE]]
+        chosen = truncation.products.take(np.r_[np.flatnonzero(is_main), strongest])
+        products = replace(FeatureMap.of(truncation), products=chosen)
         trials = (
-            with_landmarks(TRIAL_SHARE),
-            replace(products, products=products.products.take(is_kept)),
+            products,
+            self.landmarks(truncation, noise, len(strongest) / odds / np.sum(~is_main)),
         )
         X = self.X[np.random.default_rng(1).permutation(len(self.y))[:_TRIAL_ROWS]]
-        missed = [
-            kernel.diagonal(X).sum() - np.square(next(trial.blocks(X, float)).features[:-1]).sum()
-            for trial in trials
-        ]
-        if missed[0] >= 2 * missed[1]:
-            return products
-        return trials[0] if share == TRIAL_SHARE else with_landmarks(share)
+        held = [np.square(next(own.blocks(X, float)).features).sum() for own in trials]
+        return bool(held[1] > held[0])
+
+    @property
+    def n_products(self) -> int:
+        """The most products on which the table is solved."""
+        return min(int(_PRODUCTS_A_LANDMARK * self._n_landmarks), _MAX_PRODUCTS)
 
     @property
     def _n_landmarks(self) -> int:

@@ -33,8 +33,8 @@ def fit_without_outliers(
     """
     kept = np.ones(len(rows.y), dtype=bool)
     for _ in range(_MAX_ROUNDS):
-        fit = fit_rows(_DEFAULTS, inputs, rows.take(kept), progress)
-        if not (found := outlying(_with_all_held_out(fit, rows.take(kept)), rows.take(kept))).any():
+        fit = fit_rows(_DEFAULTS, inputs, own := rows.take(kept), progress)
+        if not (found := outlying(fit, own, fit.svr.held_out_errors(own))).any():
             if settings == _DEFAULTS:
                 return fit, kept
             break
@@ -43,22 +43,14 @@ def fit_without_outliers(
     return fit_rows(settings, inputs, rows.take(kept), progress), kept
 
 
-def _with_all_held_out(fit: Fit, rows: Rows) -> Fit:
-    """Return the fit with a large table's residuals replaced by errors at held-out rows."""
-    if fit.svr.posterior is None:
-        return fit
-    held_out = fit.svr.posterior.held_out(rows, fit.svr.errors, len(rows.y))
-    return fit._replace(svr=fit.svr._replace(errors=held_out.errors[np.argsort(held_out.rows)]))
-
-
-def outlying(fit: Fit, rows: Rows, negligible: float = 0.0) -> Mask:
+def outlying(fit: Fit, rows: Rows, misses: Floats, negligible: float = 0.0) -> Mask:
     """Tell which rows of a fit are far from what the others predict, and beyond `negligible`."""
     # A light row is expected to be noisy, but a heavy one may only have been repeated.
     trust = np.minimum(rows.weights / np.median(rows.weights), 1) ** 0.5
-    errors = np.abs(fit.svr.errors - np.median(fit.svr.errors)) * trust
+    errors = np.abs(misses - np.median(misses)) * trust
     far = stats.halfnorm.isf(_FALSE_ALARM_RATE / len(errors)) / stats.halfnorm.ppf(_BULK)
     found = (errors > far * np.quantile(errors, _BULK)) & (len(errors) > 2 * _N_NEIGHBOURS)
-    found &= np.abs(fit.svr.errors) > negligible
+    found &= np.abs(misses) > negligible
     if found.any():
         # Beside a jump or on a peak, errors are large too. But there the neighbours differ as much
         # among themselves, or have values like the row's own. Their highest and lowest values are
@@ -72,7 +64,7 @@ def outlying(fit: Fit, rows: Rows, negligible: float = 0.0) -> Mask:
 
 def warn_of_outliers(fit: Fit, rows: Rows, places: Indices) -> None:
     """Say which rows of the caller's data were kept, in spite of errors large enough to matter."""
-    found = outlying(fit, rows, _NEGLIGIBLE * standardisation(rows.y)[1])
+    found = outlying(fit, rows, fit.svr.errors, _NEGLIGIBLE * standardisation(rows.y)[1])
     warn_of_far_rows(given_positions(found, places))
 
 

@@ -7,7 +7,7 @@ compute has its own, with the same methods.
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import linalg
@@ -16,13 +16,12 @@ from .._anova import FeatureMap, FullKernel, TabulatedKernel
 from .._inputs import Rows, held_out_units
 from .._runtime import memory_blocks
 from .._solver import JITTER
-from .._typing import Floats, Indices
+from .._typing import Floats
 
 # How far tables may move a variance, as a share of it, and the rows at which that is checked.
 _TABLE_ERROR, _N_CHECKS = 0.02, 64
 # Features can fall short of the kernel by this share of it through their tables alone.
 _FEATURE_ERROR = 1e-4
-_N_HELD_OUT = 2000
 
 
 class KernelPosterior:
@@ -88,12 +87,11 @@ class KernelPosterior:
         return np.einsum("ij,ij->i", whitened, whitened)
 
 
-class HeldOut(NamedTuple):
-    """Some rows, with their errors and expected variances when their replicates leave with them."""
-
-    rows: Indices
-    errors: Floats
-    variances: Floats
+def with_replicates(rows: Rows, residuals: Floats) -> Floats:
+    """Return each row's residual, the weight of its replicates and itself, and their weighted sum."""
+    units, weights = held_out_units(rows.X), rows.weights / rows.weights.mean()
+    totals = [np.bincount(units, own)[units] for own in (weights, weights * residuals)]
+    return np.column_stack([residuals, *totals])
 
 
 class FeaturePosterior:
@@ -114,17 +112,14 @@ class FeaturePosterior:
         blocks = self.feature_map.blocks(X, self.root.dtype)
         return self._of_weights(np.sum([own @ loads[:, rows].T for rows, own in blocks], axis=0))
 
-    def held_out(self, rows: Rows, residuals: Floats, count: int = _N_HELD_OUT) -> HeldOut:
-        """Leave out each of some training rows, whose residuals are given, with its replicates."""
-        units, weights = held_out_units(rows.X), rows.weights / rows.weights.mean()
-        chosen = np.random.default_rng(0).permutation(len(units))[:count]
-        totals, sums = (
-            np.bincount(units, own)[units[chosen]] for own in (weights, weights * residuals)
-        )
-        variances, omitted = self._variances(rows.X[chosen])
-        variances /= np.maximum(1 - variances * totals / self.noise, 1e-6)
-        errors = residuals[chosen] + variances * sums / self.noise
-        return HeldOut(chosen, errors, variances + omitted + self.noise)
+    def held_out(self, X: Floats, residuals: Floats) -> tuple[Floats, Floats]:
+        """Return the error at training rows, and its expected variance, without their replicates.
+
+        `residuals` are those that `with_replicates` gives.
+        """
+        (variances, omitted), (own, weights, sums) = self._variances(X), residuals.T
+        variances /= np.maximum(1 - variances * weights / self.noise, 1e-6)
+        return own + variances * sums / self.noise, variances + omitted + self.noise
 
     def to_state(self) -> dict[str, Any]:
         """Return what the kernel does not determine, as plain data."""

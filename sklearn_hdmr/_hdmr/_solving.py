@@ -20,10 +20,10 @@ from .._solver import (
 )
 from .._typing import Floats, Indices
 from ._large_table import LargeTable
-from ._posterior import FeaturePosterior
+from ._posterior import FeaturePosterior, with_replicates
 
 # What the expansion may leave out, as a share of the median leave-one-out error.
-_TRUNCATION = 0.01
+_TRUNCATION = 0.003
 # Features are kept between passes over the rows if they take no more bytes than this.
 _MAX_KEPT_BYTES = 2**29
 
@@ -38,6 +38,12 @@ class Solved(NamedTuple):
     """At each row: its leave-one-out error, or for a large table its residual."""
     posterior: FeaturePosterior | None = None
     """That of a large table, whose rows the model does not keep."""
+
+    def held_out_errors(self, rows: Rows) -> Floats:
+        """Return the error at each training row, were it left out."""
+        if self.posterior is None:
+            return self.errors
+        return self.posterior.held_out(rows.X, with_replicates(rows, self.errors))[0]
 
 
 def solve_on_matrix(

@@ -1,5 +1,6 @@
 """Learn the kernel of a large table: its form, its columns and its gaps, all on every row."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,41 +15,64 @@ from .._model import KernelModel, plain_kernel
 from ._clusters import choose_gaps
 from ._forms import MAX_RICH_INPUTS
 from ._knots import InputRange
-from ._rounds import SIZES, Tuned, rescaled_for_landmarks, tune_in_rounds
+from ._landmarks import tune_for_landmarks
+from ._rounds import Rounds
 from ._scan import Scan
 
 # Of a wide table: the most columns that one scan adds, and the most scans.
 _COLUMNS_A_SCAN, _N_SCANS = 32, 4
+# The products in each round. The rounds after the third run while one gains this for each row.
+_SIZES, _GAIN = (300, 600, 900, 1200, 1500), 0.01
+# More rows than this for each product would not change what one of the first two rounds finds.
+_ROWS_A_PRODUCT = 200
+# Where one landmark does the work of more products than this, rounds on products mislead.
+_LANDMARK_ODDS = 1.5
 
 
 def learn_on_all_rows(
     template: KernelModel, inputs: list[Input], rows: Rows, *, auto: bool, progress: Progress
-) -> Tuned:
-    """Fill in what the template leaves as None. With `auto`, give each input a rich form."""
+) -> tuple[KernelModel, float]:
+    """Fill in what the template leaves as None. With `auto`, give each input a rich form.
+
+    Also return the share of the variance of y that is left, if more products might have explained it.
+    """
     table, mean_weight = LargeTable.of(rows, inputs), float(rows.weights.mean())
     given_noise = template.noise
     template = replace(template, noise=given_noise and given_noise / mean_weight)
-    is_rich, weight_of_lines, tuning_table = np.ones(len(inputs), dtype=bool), 0.0, table
+    is_rich, weight_of_lines = np.ones(len(inputs), dtype=bool), 0.0
+    if auto and len(inputs) > MAX_RICH_INPUTS:
+        progress.stage("screening")
+        is_rich, weight_of_lines, table = _screen(template, inputs, table, progress)
     if auto:
-        if len(inputs) > MAX_RICH_INPUTS:
-            progress.stage("screening")
-            is_rich, weight_of_lines, tuning_table = _screen(template, inputs, table, progress)
         template = _automatic(template, _ranges(inputs, table), is_rich)
 
-    def tune(gaps: list[Gaps], sizes: tuple[int, ...]) -> Tuned:
-        ranges = _ranges(inputs, table, gaps)
-        return tune_in_rounds(template.with_gaps(gaps), ranges, tuning_table, progress.step, sizes)
+    def first_rounds(gaps: list[Gaps]) -> Rounds:
+        rounds = Rounds(
+            template.with_gaps(gaps), _ranges(inputs, table, gaps), table, progress.step
+        )
+        _run_first(rounds)
+        return rounds
 
     progress.stage("tuning")
-    gaps = choose_gaps(template, inputs, lambda gaps: tune(gaps, SIZES[:1] * 2).loss)
-    tuned, ranges = tune(gaps, SIZES), _ranges(inputs, table, gaps)
-    model = tuned.model
-    if not (tuned.is_complete or any(template.order_weights[1:])):
-        model = rescaled_for_landmarks(model, ranges, tuning_table, learn_noise=not given_noise)
-    for i in np.flatnonzero(~is_rich) if weight_of_lines else ():
-        model.inputs[i] = _line(ranges[i], weight_of_lines)
-    assert model.noise is not None
-    return tuned._replace(model=replace(model, noise=given_noise or model.noise * mean_weight))
+    rounds = first_rounds(choose_gaps(template, inputs, lambda gaps: first_rounds(gaps).loss))
+    rounds.run(_SIZES[2])
+    if table.suits_landmarks(rounds.truncation, rounds.noise, _LANDMARK_ODDS):
+        tune_for_landmarks(rounds)
+    else:
+        for size in _SIZES[3:]:
+            before = rounds.loss
+            rounds.run(size)
+            if before - rounds.loss < _GAIN * len(table.y):
+                break
+    model = replace(rounds.model, noise=given_noise or rounds.noise * mean_weight)
+    for i in np.flatnonzero(~is_rich).tolist() if weight_of_lines else ():
+        model.inputs[i] = _line(rounds.ranges[i], weight_of_lines)
+    return model, 0.0 if rounds.truncation.is_complete else rounds.noise
+
+
+def _run_first(rounds: Rounds) -> Callable[[Floats], Floats]:
+    """Take the small rounds, and return the last one's fit."""
+    return [rounds.run(size, _ROWS_A_PRODUCT * size) for size in _SIZES[:2]][-1]
 
 
 def _ranges(
@@ -100,7 +124,5 @@ def _screen(
         coef, weight = scan.lines(is_rich)
         remainder = replace(table, y=table.y - scan.predict(coef * ~is_rich))
         trial = _automatic(template, ranges, is_rich).with_gaps([()] * len(inputs))
-        tuned = tune_in_rounds(trial, ranges, remainder, progress.step, SIZES[:2])
-        blocks = tuned.feature_map.blocks(table.X, float)
-        residuals = table.y - np.concatenate([tuned.fit.coef @ own.features for own in blocks])
+        residuals = table.y - _run_first(Rounds(trial, ranges, remainder, progress.step))(table.X)
     return is_rich, weight, remainder

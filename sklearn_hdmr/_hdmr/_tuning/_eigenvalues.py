@@ -19,7 +19,7 @@ from ._prior import Prior
 
 _DIFFERENCE = 0.01
 # How far one round may move the logarithm of a weight, and that of a length.
-_WEIGHT_REACH, _SHAPE_REACH = 5.0, 0.6
+_WEIGHT_REACH, _SHAPE_REACH = 5.0, 1.5
 
 
 class Eigenvalues:

@@ -13,13 +13,11 @@ from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel, without_idle_terms
 from ._clusters import choose_gaps
 from ._forms import MAX_RICH_INPUTS, NOISE_FLOOR, choose_form
-from ._knots import resolving_knots
+from ._knots import knot_count, resolving_knots
 from ._screening import relevant_inputs
 from ._search import Search
 from ._units import Unit, rounded
 from ._wiggles import with_wiggles
-
-_MIN_KNOTS = 32
 
 
 def learn_on_few_rows(
@@ -36,7 +34,7 @@ def learn_on_few_rows(
         # A step costs rows² × inputs.
         size = int(MAX_KERNEL_ROWS * np.clip(np.sqrt(MAX_RICH_INPUTS / len(positions)), 0.4, 1))
         X, y, weights, _ = rows.take(np.sort(shuffled[:size]))
-        n_knots = max(_MIN_KNOTS, len(y) // max(4, 2 * len(positions)))
+        n_knots = knot_count(len(y), len(positions))
         knots = [
             resolving_knots(
                 units[i].convert_input(inputs[i]),

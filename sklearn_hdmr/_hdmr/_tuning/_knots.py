@@ -24,6 +24,11 @@ _CHANCE_WARP = 3.0
 _ALIASED = 0.03
 
 
+def knot_count(n_rows: int, n_inputs: int) -> int:
+    """Return the knots for each input: half as many in all as the rows, and at least 32."""
+    return max(32, n_rows // max(4, 2 * n_inputs))
+
+
 def covering_points(values: Floats, size: int) -> Floats:
     """Return points that span the ascending values: half evenly, half as densely as they lie."""
     position = (values - values[0]) / (values[-1] - values[0]) + np.linspace(0, 1, len(values))

@@ -23,14 +23,13 @@ def learn(
     """
     if len(rows.y) <= MAX_KERNEL_ROWS or not np.ptp(rows.y):
         return [learn_on_few_rows(template, inputs, rows, auto=auto, progress=progress)]
-    tuned = learn_on_all_rows(template, inputs, rows, auto=auto, progress=progress)
-    unexplained = tuned.fit.squared_error / len(rows.y)
-    if tuned.is_complete or not _NEGLIGIBLE < unexplained < MEASURED:
-        return [tuned.model]
+    model, left = learn_on_all_rows(template, inputs, rows, auto=auto, progress=progress)
+    if not _NEGLIGIBLE < left < MEASURED:
+        return [model]
     # A simulator's runs are limited by the number of products, and not by noise. Learned warps and
     # profiles need far fewer, and a sample of such precise rows is enough to find them.
     progress.restart()
     sample = rows.take(
         np.sort(np.random.default_rng(0).permutation(len(rows.y))[: MAX_KERNEL_ROWS // 2])
     )
-    return [tuned.model, learn_on_few_rows(template, inputs, sample, auto=auto, progress=progress)]
+    return [model, learn_on_few_rows(template, inputs, sample, auto=auto, progress=progress)]

@@ -11,7 +11,7 @@ from ..._runtime import Progress, blas_threads
 from ..._typing import Floats, Mask
 from .._fitting import Fit, Settings, fit_rows
 from .._large_table import MAX_KERNEL_ROWS
-from .._posterior import KernelPosterior, Posterior
+from .._posterior import FeaturePosterior, KernelPosterior, Posterior, with_replicates
 
 _N_FOLDS = 5
 _COVERAGE = 0.95
@@ -28,10 +28,10 @@ class Sample(TypedDict):
     weights: Floats
     share: float
     """The part of the total weight that these rows hold."""
-    errors: Floats
-    """For a large table, each row's error when it is held out. Otherwise empty."""
-    variances: NotRequired[Floats]
-    """Those that the posterior expects of these errors. Format 2 lacks them."""
+    residuals: NotRequired[Floats]
+    """Of a large table, as `with_replicates` gives them."""
+    errors: NotRequired[Floats]
+    """Of a large table in format 2: each row's leave-one-out error."""
 
 
 class Calibration(TypedDict):
@@ -45,26 +45,25 @@ class Calibration(TypedDict):
 
 def kept_sample(rows: Rows, fit: Fit) -> Sample:
     """Return the rows to keep."""
-    if fit.svr.posterior:
-        with blas_threads(len(rows.y)):
-            chosen, errors, variances = fit.svr.posterior.held_out(rows, fit.svr.errors)
-    else:
-        rows, errors, variances = fit.observed, np.empty(0), np.empty(0)
-        chosen = np.random.default_rng(0).permutation(len(rows.y))[:MAX_KERNEL_ROWS]
+    rows = rows if fit.svr.posterior else fit.observed
+    chosen = np.random.default_rng(0).permutation(len(rows.y))[:MAX_KERNEL_ROWS]
     X, y, weights, _ = rows.take(chosen)
-    share = float(weights.sum() / rows.weights.sum())
-    return Sample(X=X, y=y, weights=weights, share=share, errors=errors, variances=variances)
+    sample = Sample(X=X, y=y, weights=weights, share=float(weights.sum() / rows.weights.sum()))
+    if fit.svr.posterior:
+        sample["residuals"] = with_replicates(rows, fit.svr.errors)[chosen]
+    return sample
 
 
 def calibrate(
     sample: Sample, posterior: Posterior, settings: Settings, inputs: list[Input]
 ) -> Calibration:
     """Compare the errors on unseen rows with those that the posterior expects."""
-    errors, variances = sample["errors"], sample.get("variances", np.empty(0))
-    # The rows of a large table far outnumber the kernel's parameters, so tuning hardly flatters them.
-    if isinstance(posterior, KernelPosterior) and len(errors):
+    if isinstance(posterior, FeaturePosterior):
+        # This many rows far outnumber the kernel's parameters, so tuning hardly flatters them.
+        errors, variances = posterior.held_out(sample["X"], sample["residuals"])
+    elif len(errors := sample.get("errors", np.empty(0))):
         variances = posterior.leave_one_out_variance() + posterior.noise
-    elif isinstance(posterior, KernelPosterior):
+    else:
         errors, variances, claimed = _cross_validate(sample, posterior, settings, inputs)
         variances /= _caution(variances, claimed) ** 2
     tried = ~np.isnan(errors)
