@@ -83,7 +83,7 @@ def compress(kernel: FullKernel, centres: Floats, coef: Floats, tolerance: float
 
 def _sample(terms: InputTerms, centres: Floats) -> _Sample:
     """Mix the training values, the distribution, and a little of the whole range."""
-    coarse = terms.measure if terms.has_levels else terms.measure.coarsened(_N_POINTS)
+    coarse = terms.coarse(terms.measure, _N_POINTS)
     parts = [np.unique(centres, return_counts=True), coarse.with_missing()]
     shares = [0.45, 0.45]
     if not terms.has_levels:

@@ -76,6 +76,10 @@ class InputTerms:
         """Whether a term compares values for equality, and so is no curve."""
         return any(type(term.kernel.family) is Categorical for term in self.terms)
 
+    def coarse(self, measure: Measure, size: int) -> Measure:
+        """Return a rule of about this size for a distribution of the input. Levels stay apart."""
+        return measure if self.has_levels else measure.coarsened(size)
+
     def against(self, centres: Floats) -> Callable[[Floats], Floats]:
         """Return the function from x to both kernels, of shape (2, n_values, n_centres)."""
         at_centres = self._views(centres)

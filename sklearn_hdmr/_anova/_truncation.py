@@ -65,7 +65,7 @@ def joined_basis(
         loads.append(np.zeros((2, len(knots), len(spectrum.variances))))
         loads[-1][:, own] = mixture[:, None, None] * spectrum.loads
     basis = Basis(terms, knots, np.dstack(loads))
-    values, mass = terms.measure.coarsened(_N_CHECKS).with_missing()
+    values, mass = terms.coarse(terms.measure, _N_CHECKS).with_missing()
     sums = basis.sums(values)
     allowed = faint + sum(own.variances[-1:].sum() * len(own.variances) for own in spectra)
     n_cells = max(_LEAST_CELLS, 2 * max(len(spectrum.knots) for spectrum in spectra))
@@ -125,7 +125,7 @@ class Truncation:
         terms, measure = self.kernel.inputs[position], self._measures[position]
         if role == SHARED and not (terms.interacts and self.kernel.order_weights[1:].any()):
             return Spectrum(np.empty(0), np.empty(0), np.empty((0, 0)))
-        knots, mass = (measure if terms.has_levels else measure.coarsened(n_knots)).with_missing()
+        knots, mass = terms.coarse(measure, n_knots).with_missing()
         return Spectrum.of(terms, mixtures(self.kernel)[role], knots, mass)
 
 

@@ -165,4 +165,5 @@ def without_idle_terms(kernel: InputKernel) -> InputKernel:
         return Hybrid(terms) if len(terms) > 1 else next(iter(terms), None)
 
     shared = working(kernel.shared) or clone(kernel.shared.families()[0]).set_params(weight=0.0)
-    return InputKernel(shared, working(kernel.main), kernel.warp or 0.0, kernel.saturation or 0.0)
+    warp, saturation = kernel.warp or 0.0, kernel.saturation or 0.0
+    return InputKernel(shared, working(kernel.main), warp, saturation, kernel.gaps)

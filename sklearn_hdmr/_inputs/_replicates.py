@@ -1,5 +1,8 @@
 """Rows that repeat each other, exactly or but for rounding, and so cannot vouch for each other."""
 
+from itertools import accumulate
+from operator import mul
+
 import numpy as np
 from scipy import ndimage
 
@@ -31,7 +34,8 @@ def point_numbers(X: Floats) -> Indices:
 
 def fills_grid(X: Floats, n_points: int) -> bool:
     """Tell whether the points fill most of a grid, on which independent draws repeat each other."""
-    return bool(np.log(2 * n_points) > sum(np.log(_value_numbers(x).max() + 1) for x in X.T))
+    grid_sizes = accumulate((int(_value_numbers(x).max()) + 1 for x in X.T), mul)
+    return all(size < 2 * n_points for size in grid_sizes)
 
 
 def held_out_units(X: Floats) -> Indices:

@@ -65,7 +65,7 @@ def merged_rows(
     kept = np.flatnonzero(weights)
     # Infinity is refused in X, so it can stand for NaN, which would not equal itself.
     table = np.column_stack([np.where(np.isnan(X), np.inf, X), target])[kept]
-    order = np.lexsort(table.T[::-1])
+    order = _lexical_order(table)
     kept, table = kept[order], table[order]
     is_new = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
     starts, places = np.flatnonzero(is_new), np.full(len(target), -1)
@@ -74,6 +74,16 @@ def merged_rows(
     merged = np.add.reduceat(weights[kept], starts)
     target = np.apply_along_axis(flatten_round_off, 0, target[origin])
     return Rows(X[origin], target, merged, origin), places
+
+
+def _lexical_order(table: Floats) -> Indices:
+    """Return the stable order of the rows by their first column, then their second, and so on."""
+    order = np.argsort(table[:, 0], kind="stable")
+    # Only rows that tie in the first column need the others, and often none do.
+    is_tie = table[order[1:], 0] == table[order[:-1], 0]
+    tied = np.flatnonzero(np.r_[is_tie, False] | np.r_[False, is_tie])
+    order[tied] = order[tied][np.lexsort(table[order[tied]].T[::-1])]
+    return order
 
 
 def given_positions(chosen: Mask, places: Indices) -> Indices:

@@ -75,6 +75,19 @@ class Eigenvalues:
         )
         return np.asarray(found.x)
 
+    def removal_costs(self, change: Floats, freedoms: Floats, coef: Floats) -> dict[int, float]:
+        """Return the evidence lost with each term, by the number of its weight, all else equal."""
+        log_ratios = self.log_ratios(change)
+        left = np.maximum(1 - freedoms, 1e-9)
+        odds, pulls = freedoms / left, coef**2 * np.exp(-log_ratios) / left**2
+
+        def loss(ratios: Floats | float) -> float:
+            return float(np.sum(np.log1p(ratios * odds) - pulls * ratios / (1 + ratios * odds))) / 2
+
+        numbers = [k for k, own in enumerate(self.prior.parameters) if own.name == "weight"]
+        ratios = (np.exp(self.log_ratios(without(change, [k])) - log_ratios) for k in numbers)
+        return {k: loss(own) - loss(1) for k, own in zip(numbers, ratios, strict=True)}
+
     def _log_ratios(self, change: Floats) -> tuple[Floats, Floats]:
         """Return those logarithms, and each family's new share in its eigenvalue."""
         parts = self._shares * np.exp(self._slopes @ change)
@@ -107,6 +120,11 @@ class Eigenvalues:
             for role, part, slope in zip(roles, parts, slopes, strict=True):
                 weight = first_weight if is_shared and role == MAIN else 1
                 yield role, weight * part, sparse.csr_array(slope)
+
+
+def without(change: Floats, numbers: list[int]) -> Floats:
+    """Return the change that also takes these weights to nearly nothing."""
+    return change - 40 * np.isin(np.arange(len(change)), numbers)
 
 
 def _projections(

@@ -15,7 +15,6 @@ from ...kernels import (
     Kernel,
     Matern,
     Polynomial,
-    Profile,
 )
 from .._model import KernelModel, plain_kernel
 from ._comparison import MARGIN, carries_over, is_beyond_doubt, likeliest, predicts_better
@@ -92,8 +91,7 @@ def _with_lines(search: Search, template: KernelModel) -> KernelModel:
     template = deepcopy(template)
     for kernel, own in zip(template.inputs, search.knots, strict=True):
         if own.is_curve:
-            x = np.linspace(np.nanmin(own.values), np.nanmax(own.values), 6)
-            kernel.main = Profile.through(x, np.linspace(-1, 1, 6))
+            kernel.main = own.line()
     return template
 
 

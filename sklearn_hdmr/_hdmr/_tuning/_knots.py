@@ -10,7 +10,7 @@ from sklearn.base import clone
 from ..._anova import ABSENCE, Coordinate, quartiles, view_measures, view_of, views
 from ..._inputs import Input, Measure
 from ..._typing import Floats
-from ...kernels import Categorical, Family, InputKernel
+from ...kernels import Categorical, Family, InputKernel, Profile
 from ...kernels._gaps import Gaps, cut_measure
 from ...kernels._zero_mean import ZeroMean
 from .._model import MAX_WARP
@@ -64,6 +64,7 @@ class InputRange:
         self.column, self.n_distinct = column, len(values)
         self.natural_warp = self.natural_saturation = self.line_saturation = 0.0
         if self.is_curve:
+            self._ends = float(values[0]), float(values[-1])
             measure = cut_measure(column.measure, gaps)
             self.natural_warp = _natural_warp(measure)
             self.natural_saturation = _natural_saturation(measure, self.natural_warp)
@@ -75,6 +76,10 @@ class InputRange:
     def is_curve(self) -> bool:
         """Whether the input has enough values for its coordinate to matter."""
         return not self.column.is_category and self.n_distinct > 2
+
+    def line(self) -> Profile:
+        """Return the shape that is straight in the input's own values, which no warp bends."""
+        return Profile.through(np.linspace(*self._ends, 6), np.linspace(-1, 1, 6))
 
 
 class Knots(InputRange):

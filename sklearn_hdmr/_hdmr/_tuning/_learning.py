@@ -8,10 +8,6 @@ from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel
 from ._all_rows import learn_on_all_rows
 from ._few_rows import learn_on_few_rows
-from ._forms import MEASURED
-
-# A share of the variance of y that is not worth a second tuning.
-_NEGLIGIBLE = 1e-9
 
 
 def learn(
@@ -23,8 +19,8 @@ def learn(
     """
     if len(rows.y) <= MAX_KERNEL_ROWS or not np.ptp(rows.y):
         return [learn_on_few_rows(template, inputs, rows, auto=auto, progress=progress)]
-    model, left = learn_on_all_rows(template, inputs, rows, auto=auto, progress=progress)
-    if not _NEGLIGIBLE < left < MEASURED:
+    model, is_limited = learn_on_all_rows(template, inputs, rows, auto=auto, progress=progress)
+    if not is_limited:
         return [model]
     # A simulator's runs are limited by the number of products, and not by noise. Learned warps and
     # profiles need far fewer, and a sample of such precise rows is enough to find them.
