@@ -61,9 +61,16 @@ class Features:
         return slice(start, start + self.bases[position].size)
 
     def __call__(self, X: Floats) -> Floats:
+        return self.with_reach(X)[0]
+
+    def with_reach(self, X: Floats) -> tuple[Floats, Mask]:
+        """Return the features, and for each table which rows lie beyond it."""
         features = np.empty((self.size, len(X)))
         features[-1] = 1
-        cells, fractions, is_beyond = self._locate(X)
+        columns = X.T[self._tabulated]
+        for k, gaps in self._gaps.items():
+            columns[k] = cut(columns[k], gaps)
+        cells, fractions, is_beyond = locate(self._axes(columns), self._n_cells)
         places = (cells * self._strides).take(self._owners, axis=0)
         places += self._firsts
         pieces = self._pieces.take(places, axis=0)
@@ -74,11 +81,7 @@ class Features:
         ]
         for i, rows in chosen:
             features[self.span(i), rows] = self.bases[i].sums(X[rows, i]).T
-        return features
-
-    def covers(self, X: Floats) -> Mask:
-        """Tell which rows lie within all the tables."""
-        return np.asarray(~self._locate(X)[2].any(axis=0))
+        return features, is_beyond
 
     def to_state(self) -> list[tuple[int, dict[str, Any]]]:
         """Return the bases without their kernels, as plain data."""
@@ -91,9 +94,3 @@ class Features:
     ) -> "Features":
         """Undo `to_state`."""
         return cls({i: Basis(inputs[i], **fields) for i, fields in state})
-
-    def _locate(self, X: Floats) -> tuple[Indices, Floats, Mask]:
-        columns = X.T[self._tabulated]
-        for k, gaps in self._gaps.items():
-            columns[k] = cut(columns[k], gaps)
-        return locate(self._axes(columns), self._n_cells)

@@ -10,10 +10,10 @@ import numpy as np
 
 from .._typing import Floats
 from ._features import Features
-from ._symmetric import product_gradient, symmetric_sums
+from ._symmetric import product_gradient, weighted_sum
 
-# The most rows of X in a tile, and the bytes at which a dozen tiles stay in cache.
-_TILE_ROWS, _TILE_BYTES = 128, 2**16
+# The most rows of X in a tile, and the bytes of a tile, of which a few stay in cache.
+_TILE_ROWS, _TILE_BYTES = 256, 2**17
 
 
 @dataclass
@@ -36,9 +36,7 @@ class KernelSum:
         matrix = np.empty((len(self.coef), values.shape[1]), values.dtype) if out is None else out
         weights = self.order_weights.astype(values.dtype)
         for tile in self._tiles(values):
-            shape = matrix[tile].shape
-            sums = symmetric_sums(self._factors(values, *tile), len(weights), shape, values.dtype)
-            matrix[tile] = (weights @ sums.reshape(len(weights), -1)).reshape(shape)
+            matrix[tile] = weighted_sum(self._factors(values, *tile), len(self.loadings), weights)
         return matrix
 
     def predict(self, values: Floats) -> Floats:

@@ -23,6 +23,20 @@ def symmetric_sums(
     return sums
 
 
+def weighted_sum(factors: Iterable[Floats], count: int, weights: Floats) -> Floats | float:
+    """Return Σ wᵣ eᵣ, for r from 2, of `count` factors, in fewer passes than all the eᵣ take.
+
+    This is Horner's scheme, in which `tails[s]` multiplies the products of s factors yet to come.
+    """
+    top = int(np.flatnonzero(weights).max(initial=0)) + 1
+    tails: list[Any] = [0.0, 0.0, *weights[1:top]]
+    for n_left, factor in zip(range(count, 0, -1), factors, strict=True):
+        for s in range(min(n_left, top)):
+            if np.ndim(tails[s + 1]) or tails[s + 1]:
+                tails[s] += factor * tails[s + 1]
+    return tails[0]
+
+
 def extend_products(sums: list[Floats], factor: Floats, max_order: int) -> list[Floats]:
     """Given e₁, e₂, … of some factors, return the same with one more."""
     gained = [factor, *(products * factor for products in sums[: max_order - 1])]

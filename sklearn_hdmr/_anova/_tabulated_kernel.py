@@ -15,14 +15,14 @@ _N_KNOTS = 160
 
 
 class TabulatedKernel:
-    """Eigenfunctions with a variance below `faint` are left out.
+    """Eigenfunctions and orders with a variance below `faint` are left out.
 
     The kernel between x and itself comes from the same functions as that between x and a centre, so
     the small difference that a posterior variance takes between them is not lost.
     """
 
     def __init__(self, kernel: FullKernel, centres: Floats, faint: float) -> None:
-        self.order_weights, bases, self._shared, loadings = kernel.order_weights, {}, {}, {}
+        bases, self._shared, loadings = {}, {}, {}
         mains = []
         for i in kernel.working:
             terms = kernel.inputs[i]
@@ -43,20 +43,24 @@ class TabulatedKernel:
         rows = np.arange(self.features.size)
         main_rows = [rows[self.features.span(i)][self._shared.get(i, 0) :] for i in bases]
         self._main_rows = np.concatenate([rows[:0], *main_rows])
-        self._interactions = KernelSum(
-            self.features,
-            {i: loadings[i] for i in self._shared},
-            np.r_[0, kernel.order_weights[1:]],
-            np.ones(len(centres)),
-        )
+        loadings = {i: loadings[i] for i in self._shared}
+        weights = np.r_[0, kernel.order_weights[1:]]
+        diagonals = (np.einsum("nj,nj->n", own, own) for own in loadings.values())
+        sizes = weights * symmetric_sums(diagonals, len(weights), (len(centres),)).mean(axis=1)
+        weights[np.cumsum(sizes[::-1])[::-1] < faint] = 0
+        self._interactions = KernelSum(self.features, loadings, weights, np.ones(len(centres)))
 
     def __call__(self, X: Floats) -> tuple[Floats, Floats]:
-        """Return K between the centres and the rows, and between each row and itself."""
-        values = self.features(X)
+        """Return K between the centres and the rows, and between each row and itself.
+
+        The second is NaN at rows beyond the tables, where the functions no longer hold the kernel.
+        """
+        values, is_beyond = self.features.with_reach(X)
         mains, weights = values[self._main_rows], self._interactions.order_weights
         cross = self._interactions.matrix(values)
         cross += self._main_loadings @ mains
         shared = (values[self.features.span(i)][:count] for i, count in self._shared.items())
         diagonals = (np.einsum("jn,jn->n", own, own) for own in shared)
         interactions = weights @ symmetric_sums(diagonals, len(weights), (len(X),))
-        return cross, interactions + np.einsum("jn,jn->n", mains, mains)
+        diagonal = interactions + np.einsum("jn,jn->n", mains, mains)
+        return cross, np.where(is_beyond.any(axis=0), np.nan, diagonal)

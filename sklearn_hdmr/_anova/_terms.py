@@ -1,6 +1,7 @@
 """One input's shared and main-effect kernels: sums of zero-mean terms, in physical units."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from .._inputs import Measure
 from .._typing import Floats
 from ..kernels import Categorical, Family, InputKernel, Missing, Profile
-from ..kernels._gaps import cut, cut_measure
+from ..kernels._gaps import cut, cut_measure, uncut
 from ..kernels._zero_mean import ZeroMean
 from ._coordinate import Coordinate
 from ._means import prepared_mean
@@ -78,7 +79,10 @@ class InputTerms:
 
     def coarse(self, measure: Measure, size: int) -> Measure:
         """Return a rule of about this size for a distribution of the input. Levels stay apart."""
-        return measure if self.has_levels else measure.coarsened(size)
+        if self.has_levels or len(measure.nodes) <= size:
+            return measure
+        coarse = cut_measure(measure, self.gaps).coarsened(size)
+        return replace(coarse, nodes=uncut(coarse.nodes, self.gaps), low=measure.low, high=measure.high)
 
     def against(self, centres: Floats) -> Callable[[Floats], Floats]:
         """Return the function from x to both kernels, of shape (2, n_values, n_centres)."""

@@ -20,6 +20,8 @@ from .._typing import Floats
 
 # How far tables may move a variance, as a share of it, and the rows at which that is checked.
 _TABLE_ERROR, _N_CHECKS = 0.02, 64
+# The variances, as shares of the noise, below which tables may leave things out: each is tried.
+_FAINT = 1e-2, 1e-3, 1e-4, 1e-6
 # Features can fall short of the kernel by this share of it through their tables alone.
 _FEATURE_ERROR = 1e-4
 
@@ -48,23 +50,24 @@ class KernelPosterior:
 
     def tabulate(self) -> None:
         """Read the kernel from tables from now on, unless it is too rough for them."""
-        tables = TabulatedKernel(self.kernel, self.X, 1e-4 * self.noise / self.constant)
         shuffled = np.random.default_rng(0).permuted(self.X, axis=0)
         X = np.r_[self.X[:_N_CHECKS], shuffled[:_N_CHECKS]]
-        exact, self._tables = self.variance(X) + self.noise, tables
-        if not np.allclose(self.variance(X) + self.noise, exact, rtol=_TABLE_ERROR, atol=0):
-            self._tables = None
+        exact = self.variance(X) + self.noise
+        for faint in _FAINT:
+            self._tables = TabulatedKernel(self.kernel, self.X, faint * self.noise / self.constant)
+            if np.allclose(self.variance(X) + self.noise, exact, rtol=_TABLE_ERROR, atol=0):
+                return
+        self._tables = None
 
     def variance(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
         """Return the variance of the function at each row, or of its component on `subset`."""
-        constant, variance = 0 if subset else self.constant, np.empty(len(X))
-        is_exact = np.ones(len(X), dtype=bool)
+        constant, variance = 0 if subset else self.constant, np.full(len(X), np.nan)
         if self._tables and not subset:
             for rows in memory_blocks(len(X), len(self.X) + self._tables.features.size, 2**17):
-                is_exact[rows] = ~self._tables.features.covers(X[rows])
                 cross, diagonal = self._tables(X[rows])
-                variance[rows] = diagonal + constant - self._explained((cross + constant).T)
-        exact = np.flatnonzero(is_exact)
+                cross += constant
+                variance[rows] = diagonal + constant - self._explained(cross.T)
+        exact = np.flatnonzero(np.isnan(variance))
         for block in memory_blocks(len(exact), len(self.X), 2**22):
             own = X[exact[block]]
             explained = self._explained(self.kernel.matrix(own, self.X, subset) + constant)
@@ -83,7 +86,10 @@ class KernelPosterior:
         return np.maximum(prior - self._explained(cross), 0)
 
     def _explained(self, cross: Floats) -> Floats:
-        whitened = linalg.blas.dtrmm(1.0, self._whitening, cross, side=1, lower=1, trans_a=1)
+        """Return the variance that the rows explain. This may overwrite `cross`."""
+        whitened = linalg.blas.dtrmm(
+            1.0, self._whitening, cross, side=1, lower=1, trans_a=1, overwrite_b=1
+        )
         return np.einsum("ij,ij->i", whitened, whitened)
 
 

@@ -8,6 +8,7 @@ from scipy import linalg
 from ..._typing import Floats
 from ._likelihood import Likelihood
 from ._objective import Objective
+from ._prior import inverse
 
 _MEMORY = 3
 # A step that gains more than this for each row has left the region that it could describe.
@@ -57,10 +58,10 @@ class Descent:
         prior.write(self.objective.model, values)
         return 0.0
 
-    def occam(self) -> float:
-        """Return what the freedom of the parameters costs, by Laplace's approximation."""
-        curvature = self.information + self.prior.precision
-        return (np.linalg.slogdet(curvature)[1] - self.prior.log_determinant) / 2
+    def laplace(self) -> tuple[Floats, float]:
+        """Return the covariance of the parameters, and what their freedom costs in evidence."""
+        covariance, log_determinant = inverse(self.information + self.prior.precision)
+        return covariance, (log_determinant - self.prior.log_determinant) / 2
 
     def _raise_noise_to_floor(self) -> None:
         """Set the lower limit of the noise from the present error, and move up to it if need be."""

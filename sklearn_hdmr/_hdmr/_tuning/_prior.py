@@ -6,10 +6,12 @@ parameters of one input. A few rows then fix the common level, and only evidence
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from ..._typing import Floats
 from ...kernels import Exponential, Family, Gaussian, InputKernel, Matern
@@ -73,18 +75,40 @@ class Prior:
         self.mean = np.array([parameter.mean for parameter in everything])
         self.low, self.high = np.array([parameter.limits for parameter in everything], float).T
 
+        self._everything, self._own_scale = everything, template.input_prior_scale
+
+    @cached_property
+    def _inverse(self) -> tuple[Floats, float]:
         sources: dict[object, int] = {}
-        for parameter in everything:
-            for source in parameter.loadings:
-                sources.setdefault(source, len(sources))
-        loadings = np.zeros((len(everything), len(sources)))
-        for row, parameter in zip(loadings, everything, strict=True):
-            row[[sources[source] for source in parameter.loadings]] = [*parameter.loadings.values()]
-        loadings[:, [isinstance(source, _Own) for source in sources]] *= template.input_prior_scale
-        free = np.ix_(~self.fixed, ~self.fixed)
-        self.precision: Floats = np.eye(len(everything))
-        self.precision[free] = linalg.inv((loadings @ loadings.T)[free])
-        self.log_determinant = float(np.linalg.slogdet(self.precision)[1])
+        free = list(compress(self._everything, ~self.fixed))
+        entries = [
+            (
+                size * (self._own_scale if isinstance(source, _Own) else 1),
+                row,
+                sources.setdefault(source, len(sources)),
+            )
+            for row, parameter in enumerate(free)
+            for source, size in parameter.loadings.items()
+        ]
+        sizes, rows, columns = np.reshape(entries, (-1, 3)).T
+        loadings = sparse.csr_array(
+            (sizes, (rows.astype(int), columns.astype(int))), (len(free), len(sources))
+        )
+        precision = np.eye(len(self.fixed))
+        precision[np.ix_(~self.fixed, ~self.fixed)], log_determinant = inverse(
+            (loadings @ loadings.T).toarray()
+        )
+        return precision, -log_determinant
+
+    @property
+    def precision(self) -> Floats:
+        """The inverse of the covariance, with ones for the fixed values."""
+        return self._inverse[0]
+
+    @property
+    def log_determinant(self) -> float:
+        """That of the precision."""
+        return self._inverse[1]
 
     def start(self, model: KernelModel, noise: float) -> Floats:
         """Return the vector for the model as it stands, with the prior's centre for any gaps."""
@@ -108,6 +132,13 @@ class Prior:
     def loss(self, values: Floats) -> float:
         """Return the negative log density, up to a constant."""
         return float((values - self.mean) @ self.gradient(values) / 2)
+
+
+def inverse(matrix: Floats) -> tuple[Floats, float]:
+    """Return the inverse of a positive definite matrix, and the logarithm of its determinant."""
+    root = linalg.cholesky(matrix, lower=True, check_finite=False)
+    lower = linalg.lapack.dpotri(root, lower=True)[0] if len(root) else root
+    return lower + np.tril(lower, -1).T, 2 * float(np.log(root.diagonal()).sum())
 
 
 def _free_parameters(

@@ -25,7 +25,7 @@ _START_NOISE, _LEAST_NOISE = 0.1, 1e-12
 _N_NODES = 128
 # A round needs no more products than this many for each degree of freedom that the last one used,
 # unless they are few. Nor do more rows than this for each product change much of what it finds.
-_PRODUCTS_A_FREEDOM, _AMPLE_SIZE, _ROWS_A_PRODUCT = 3, 600, 100
+_PRODUCTS_A_FREEDOM, _AMPLE_SIZE, _ROWS_A_PRODUCT = 2, 600, 100
 # In log evidence: what a term must gain, since its weight and length can fit some noise.
 _TERM_COST = 2.0
 

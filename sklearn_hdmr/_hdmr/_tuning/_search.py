@@ -121,17 +121,18 @@ class Search:
             if np.mean(gains[-2:]) < self.tolerance * len(self.rows):
                 break
             hope = _PATIENCE * max(gains[-2:])
-            if len(gains) >= 3 and descent.loss + descent.occam() - hope > target:
+            may_give_up = len(gains) >= 3 and target < np.inf
+            if may_give_up and descent.loss + descent.laplace()[1] - hope > target:
                 break
 
         free = slice(len(descent.prior.parameters))
-        covariance = np.linalg.inv(descent.information + descent.prior.precision)
+        covariance, occam = descent.laplace()
         units = np.unique(self.units[self.rows], return_inverse=True)[1]
         return Optimum(
             template,
             descent.objective.model,
             descent.likelihood,
-            descent.loss + descent.occam(),
+            descent.loss + occam,
             descent.prior.parameters,
             np.diag(descent.information)[free],
             np.diag(covariance)[free],
