@@ -25,6 +25,8 @@ _N_CURVES, _SPARE_CURVES = (24, 192), 6
 _N_POINTS = 48
 # The part of the tolerance below which a single term is not looked for.
 _FLOOR = 0.02
+# Terms beyond so many may be dropped until the error is this many tolerances.
+_FEW_TERMS, _LOOSENESS = 300, 2.5
 
 
 class _Sample(NamedTuple):
@@ -46,14 +48,13 @@ class _Principal(NamedTuple):
 
 
 def compress(kernel: FullKernel, centres: Floats, coef: Floats, tolerance: float) -> Surrogate:
-    """Return Σ coef × K(x, centres), to a root mean square error of about the tolerance."""
+    """Return Σ coef × K(x, centres), to a root mean square error of one to three tolerances."""
     exact = Surrogate.exact(kernel, centres, coef)
     if not (tolerance and len(coef) and kernel.working):
         return exact
+    share, weights = 1 / np.sqrt(4 * len(kernel.working)), kernel.order_weights
     # No table can be closer to the sum than the sum's own round-off.
-    round_off = 1e-15 * float(np.hypot.reduce(coef * kernel.diagonal(centres)))
-    unit, weights = max(tolerance, round_off), kernel.order_weights
-    share = 1 / np.sqrt(4 * len(kernel.working))
+    unit = max(tolerance, 3 * _round_off(exact, centres) / share)
     samples = {i: _sample(kernel.inputs[i], centres[:, i]) for i in kernel.working}
     interacting = {i: samples[i] for i in (exact.kernel_sum.loadings if exact.kernel_sum else ())}
     curves = _curves(interacting, weights, coef / unit)
@@ -72,13 +73,35 @@ def compress(kernel: FullKernel, centres: Floats, coef: Floats, tolerance: float
     orthonormal = {i: own for i, own in loadings.items() if own is not None}
     is_expandable = len(orthonormal) == len(loadings) > 1
     if is_expandable and (grown := grow_products(orthonormal, weights, coef / unit, _FLOOR)):
-        ranking = np.argsort(np.abs(grown.coef))
-        kept = ranking[grown.lost + np.cumsum(grown.coef[ranking] ** 2) > 0.5]
+        ranking = np.argsort(-np.abs(grown.coef))
+        left_out = grown.lost + np.cumsum(grown.coef[ranking[::-1]] ** 2)
+        n_close, n_loose = np.sum(left_out > 0.5), np.sum(left_out > _LOOSENESS**2)
+        kept = ranking[: max(n_loose, min(n_close, _FEW_TERMS))]
         # Beyond this many terms, the kernel sum is the faster.
-        if grown.lost < 1 and len(kept) < 2 * len(coef) * len(loadings):
+        if grown.lost < _LOOSENESS**2 and len(kept) < max(
+            _FEW_TERMS, 3 * len(coef) * len(loadings)
+        ):
             products = grown.products.take(kept)
             return Surrogate.on_products(kernel, features, products, unit * grown.coef[kept])
     return Surrogate.on_centres(kernel, features, loadings, coef)
+
+
+def _round_off(exact: Surrogate, centres: Floats) -> float:
+    """Return the root mean square round-off of the sum, from second differences over tiny steps."""
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.choice(centres, _N_POINTS), (3, 1, 1))
+    for i in exact.kernel.working:
+        if not (terms := exact.kernel.inputs[i]).has_levels:
+            X[..., i] = _across(terms, rng.random(_N_POINTS) + 1e-7 * np.arange(3)[:, None])
+    before, middle, after = map(exact.predict, X)
+    return float(np.hypot.reduce(before - 2 * middle + after) / np.sqrt(6 * _N_POINTS))
+
+
+def _across(terms: InputTerms, shares: Floats) -> Floats:
+    """Return the values at these shares of the way across the range, as the kernels see it."""
+    axis = terms.coordinate
+    low, high = axis(np.array([axis.low, axis.low + axis.width]))
+    return uncut(axis.inverse(low + (high - low) * shares), terms.gaps)
 
 
 def _sample(terms: InputTerms, centres: Floats) -> _Sample:
@@ -87,10 +110,7 @@ def _sample(terms: InputTerms, centres: Floats) -> _Sample:
     parts = [np.unique(centres, return_counts=True), coarse.with_missing()]
     shares = [0.45, 0.45]
     if not terms.has_levels:
-        axis = terms.coordinate
-        low, high = axis(np.array([axis.low, axis.low + axis.width]))
-        even = np.linspace(low, high, _N_POINTS)
-        parts.append((uncut(axis.inverse(even), terms.gaps), np.ones(_N_POINTS)))
+        parts.append((_across(terms, np.linspace(0, 1, _N_POINTS)), np.ones(_N_POINTS)))
         shares.append(0.1)
     x = np.concatenate([values for values, _ in parts])
     mass = np.concatenate([s * own / own.sum() for s, (_, own) in zip(shares, parts, strict=True)])

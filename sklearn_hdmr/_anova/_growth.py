@@ -14,7 +14,7 @@ from .._typing import Floats
 from ._expansion import Products
 from ._features import NO_INPUT
 
-_N_PROBES = 6
+_N_PROBES = 12
 # The most products that may be growing at once. Each holds a number for every centre.
 _MAX_GROWING = 4000
 

@@ -82,7 +82,9 @@ class InputTerms:
         if self.has_levels or len(measure.nodes) <= size:
             return measure
         coarse = cut_measure(measure, self.gaps).coarsened(size)
-        return replace(coarse, nodes=uncut(coarse.nodes, self.gaps), low=measure.low, high=measure.high)
+        return replace(
+            coarse, nodes=uncut(coarse.nodes, self.gaps), low=measure.low, high=measure.high
+        )
 
     def against(self, centres: Floats) -> Callable[[Floats], Floats]:
         """Return the function from x to both kernels, of shape (2, n_values, n_centres)."""

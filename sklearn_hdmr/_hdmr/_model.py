@@ -48,7 +48,7 @@ class KernelModel:
         """Return the model on these inputs alone."""
         return replace(self, inputs=[self.inputs[i] for i in positions])
 
-    def with_gaps(self, gaps: Sequence[Gaps]) -> "KernelModel":
+    def with_gaps(self, gaps: Sequence[Gaps | None]) -> "KernelModel":
         """Return the model with these gaps in each input."""
         inputs = list(map(copy, self.inputs))
         for kernel, own in zip(inputs, gaps, strict=True):

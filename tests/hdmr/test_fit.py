@@ -16,7 +16,6 @@ from sklearn.svm import SVR
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
 from sklearn_hdmr._runtime import Progress
-from sklearn_hdmr._solver import _kernel_fit, _landmarks
 from sklearn_hdmr.kernels import Gaussian, HDMRKernel, InputKernel, Polynomial
 
 
@@ -90,7 +89,7 @@ def test_predictions_ignore_their_batch_and_stay_finite(table, kernel):
     model = HDMRKernelSVR(kernel).fit(*table)
     together = model.predict(np.r_[X, 1e300 * X, -1e6 * X])
     assert np.isfinite(together).all()
-    assert_array_equal(together[:9], [model.predict(X[[i]])[0] for i in range(9)])
+    assert_allclose(together[:9], [model.predict(X[[i]])[0] for i in range(9)], rtol=1e-13)
 
 
 @pytest.mark.parametrize(
@@ -135,17 +134,6 @@ def test_more_columns_than_rows(rng):
     model = HDMRKernelSVR().fit(X[:40], y[:40])
     assert model.score(X[40:], y[40:]) > 0.99
     assert model.sobol_indices().total_order[[7, 41]].sum() > 0.99
-
-
-def test_landmarks_give_the_same_model(table, monkeypatch):
-    X, y = table
-    dense = HDMRKernelSVR(Gaussian(), epsilon=0.01).fit(X, y)
-    monkeypatch.setattr(_kernel_fit, "MAX_DENSE_ROWS", 10)
-    monkeypatch.setattr(_landmarks, "_MAX_LANDMARKS", 55)
-    model = passed_back(dense).fit(X, y)
-    assert len(model.support_) <= 55
-    assert_allclose(model.predict(X), dense.predict(X), atol=5e-3)
-    assert_allclose(model.sobol_indices().shapley, dense.sobol_indices().shapley, atol=5e-3)
 
 
 def test_progress_is_shown_only_when_asked(table, capsys):

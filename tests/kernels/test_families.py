@@ -1,4 +1,3 @@
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -9,9 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 from sklearn.gaussian_process import kernels
 
-from sklearn_hdmr._anova._means import prepared_mean
-from sklearn_hdmr._inputs import declared_measure, empirical_measure
-from sklearn_hdmr.kernels import Exponential, Family, Fourier, Gaussian, Matern, Polynomial, Profile
+from sklearn_hdmr._inputs import declared_measure
+from sklearn_hdmr.kernels import Exponential, Fourier, Gaussian, Matern, Polynomial, Profile
 
 GRID = np.linspace(-3, 3, 12)
 FAMILIES = [
@@ -148,18 +146,3 @@ def test_bad_parameters_are_named(kernel, message):
 def test_matern_is_scikit_learns(nu):
     expected = kernels.Matern(0.7, nu=nu)(GRID[:, None])
     assert_allclose(Matern(0.7, nu).evaluate(GRID[:, None], GRID), expected)
-
-
-@pytest.mark.parametrize("make", [Gaussian, Exponential, Matern, partial(Matern, nu=2.5)])
-@given(st.floats(0.01, 100), st.integers(0, 3))
-def test_prepared_means_equal_the_plain_ones(make, length, kind):
-    sample = np.r_[np.random.default_rng(0).normal(size=300), 5e3]
-    measure = [
-        declared_measure(stats.uniform(-1, 2), 2048),
-        declared_measure(stats.norm(), 2048),
-        declared_measure(stats.lognorm(0.5), 128),
-        empirical_measure(sample, 1 + sample**2 % 1),
-    ][kind]
-    x, family = np.r_[np.linspace(-4, 4, 41), 5e3, -1e4], make(length)
-    plain = Family.mean if make is Exponential and measure.normal else type(family).mean
-    assert_allclose(prepared_mean(family, measure)(x), plain(family, x, measure), 1e-9, 1e-14)

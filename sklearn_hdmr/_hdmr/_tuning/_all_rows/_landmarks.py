@@ -9,11 +9,11 @@ from copy import deepcopy
 
 import numpy as np
 
-from .._model import KernelModel
-from ._knots import Knots, knot_count
+from ..._model import KernelModel
+from .._knots import Knots, knot_count
+from .._search import Search
+from .._units import Unit
 from ._rounds import Rounds
-from ._search import Search
-from ._units import Unit
 
 _N_LANDMARKS, _SAMPLE_ROWS, _MAX_STEPS = 600, 1000, 12
 

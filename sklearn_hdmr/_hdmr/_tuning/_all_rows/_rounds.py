@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._anova import FeatureMap, FullKernel, InputTerms, Truncation
-from ..._solver import NormalEquations, RidgeFit
-from ..._typing import Floats
-from .._large_table import LargeTable
-from .._model import KernelModel
+from ...._anova import FeatureMap, FullKernel, InputTerms, Truncation
+from ...._solver import NormalEquations, RidgeFit
+from ...._typing import Floats
+from ..._large_table import LargeTable
+from ..._model import KernelModel
+from .._knots import InputRange
+from .._prior import Prior
 from ._eigenvalues import Eigenvalues, without
-from ._knots import InputRange
-from ._prior import Prior
 
 # A round takes steps until one gains less than this for each row, about 0.1% of the error.
 _MAX_STEPS, _TOLERANCE = 6, 1e-3
@@ -47,12 +47,8 @@ class Rounds:
         table: LargeTable,
         on_step: Callable[[], object],
     ) -> None:
-        self.template, self.ranges, self.table, self.on_step = (
-            deepcopy(template),
-            ranges,
-            table,
-            on_step,
-        )
+        self.template, self.ranges = deepcopy(template), ranges
+        self.table, self.on_step = table, on_step
         for kernel, own in zip(self.template.inputs, ranges, strict=True):
             kernel.warp = own.natural_warp if kernel.warp is None else kernel.warp
             if kernel.saturation is None:

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import optimize, sparse
 
-from ..._anova import MAIN, SHARED, InputTerms, Spectrum, Truncation
-from ..._inputs import Measure
-from ..._typing import Floats
-from ...kernels import Family, InputKernel
-from .._model import KernelModel
-from ._prior import Prior
+from ...._anova import MAIN, SHARED, InputTerms, Spectrum, Truncation
+from ...._inputs import Measure
+from ...._typing import Floats
+from ....kernels import Family, InputKernel
+from ..._model import KernelModel
+from .._prior import Prior
 
 _DIFFERENCE = 0.01
 # How far one round may move the logarithm of a weight, and that of a length.
@@ -32,7 +32,9 @@ class Eigenvalues:
         features, self._orders = truncation.features, truncation.products.orders
         self._factors, self._n_features = features.rows(*truncation.products), features.size
         self._order_weights = slice(len(prior.parameters), -1)
-        owners, shares, slopes = [], [], []
+        owners = [np.empty(0, np.intp)]
+        shares: list[Floats] = [np.empty(0)]
+        slopes = [sparse.csr_array((0, len(values)))]
         for i, spectra in truncation.spectra.items():
             measure, first = truncation.kernel.inputs[i].measure, features.span(i).start
             starts = first, first + len(spectra[SHARED].variances)

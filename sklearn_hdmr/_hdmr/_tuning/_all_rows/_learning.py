@@ -1,0 +1,79 @@
+"""The outline of tuning a large table: its columns, its gaps, and then rounds."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...._inputs import Input, Rows
+from ...._runtime import Progress
+from ....kernels._gaps import Gaps
+from ..._large_table import LargeTable
+from ..._model import KernelModel, without_idle_terms
+from .._clusters import choose_gaps
+from .._forms import MAX_RICH_INPUTS, MEASURED
+from ._form import automatic, input_ranges, line_kernel
+from ._landmarks import tune_for_landmarks
+from ._missed import run_first_rounds
+from ._rounds import Rounds
+from ._wide import screen
+
+# The products in the later rounds, which go on while one gains this in log evidence for each row.
+_SIZES, _GAIN = (900, 1200, 1500), 0.01
+# Where one landmark does the work of more products than this, rounds on products mislead.
+_LANDMARK_ODDS = 1.5
+# A share of the variance of y that is not worth explaining.
+_NEGLIGIBLE = 1e-9
+
+
+def learn_on_all_rows(
+    template: KernelModel, inputs: list[Input], rows: Rows, *, auto: bool, progress: Progress
+) -> tuple[KernelModel, bool]:
+    """Fill in what the template leaves as None. With `auto`, give each input a rich form.
+
+    Also tell whether the rows are so precise that the number of products limits the fit.
+    """
+    table, mean_weight = LargeTable.of(rows, inputs), float(rows.weights.mean())
+    given_noise = template.noise
+    template = replace(template, noise=given_noise and given_noise / mean_weight)
+    is_rich, line_weight = np.ones(len(inputs), dtype=bool), 0.0
+    if auto and len(inputs) > MAX_RICH_INPUTS:
+        progress.stage("screening")
+        is_rich, line_weight, table = screen(
+            template, input_ranges(inputs, table), table, progress.step
+        )
+        template = template.with_gaps([None if rich else () for rich in is_rich])
+
+    def first_rounds(gaps: list[Gaps]) -> Rounds:
+        ranges = input_ranges(inputs, table, gaps)
+        form = automatic(template, ranges, is_rich) if auto else template
+        return run_first_rounds(
+            Rounds(form.with_gaps(gaps), ranges, table, progress.step), may_wake=auto
+        )
+
+    progress.stage("tuning")
+    rounds = first_rounds(
+        choose_gaps(template, inputs, lambda gaps: first_rounds(gaps).loss * len(table.y))
+    )
+    _run_later_rounds(rounds, may_prune=auto)
+    kernels = list(map(without_idle_terms, rounds.model.inputs)) if auto else rounds.model.inputs
+    for i in np.flatnonzero(~is_rich).tolist():
+        kernels[i] = line_kernel(rounds.ranges[i], line_weight)
+    model = replace(rounds.model, inputs=kernels, noise=given_noise or rounds.noise * mean_weight)
+    is_precise = _NEGLIGIBLE < rounds.noise < MEASURED
+    return model, is_precise and not rounds.final_truncation().is_complete
+
+
+def _run_later_rounds(rounds: Rounds, *, may_prune: bool) -> None:
+    rounds.run(_SIZES[0])
+    if rounds.table.suits_landmarks(rounds.truncation, rounds.noise, _LANDMARK_ODDS):
+        tune_for_landmarks(rounds)
+        return
+    for size in _SIZES[1:]:
+        before = rounds.loss
+        rounds.run(size)
+        if before - rounds.loss < _GAIN:
+            break
+    if not rounds.has_all_rows:
+        rounds.run(_SIZES[-1], all_rows=True)
+    if may_prune:
+        rounds.prune()

@@ -1,0 +1,113 @@
+"""Look in the residuals of a round for effects that it had no products to see.
+
+A product that a round lacks has no say in its steps, and so would stay out for good. Each test here
+takes its variance from the squared residuals, so that uneven noise cannot pass it.
+"""
+
+import numpy as np
+from scipy import special
+
+from ...._inputs import Measure
+from ...._runtime import memory_blocks
+from ...._typing import Floats, Indices
+from ....kernels import Categorical, Exponential, Gaussian, Polynomial
+from ..._large_table import LargeTable
+from ..._model import KernelModel
+from ._rounds import Rounds
+
+# The chance that one kind of test finds anything in noise.
+FALSE_ALARM_RATE = 0.1
+_N_PAIR_BINS, _N_FINE_BINS = 8, 200
+# The products in the first rounds, and the most cells of the table that are searched after each.
+_FIRST_SIZES, _MAX_CELLS = (300, 600), 2_000_000
+
+
+def run_first_rounds(rounds: Rounds, *, may_wake: bool) -> Rounds:
+    """Take the small rounds. After each, wake the terms that its residuals call for."""
+    for size in _FIRST_SIZES:
+        rounds.run(size)
+        if may_wake:
+            working = rounds.model.working_inputs()
+            rows = rounds.table.sample(_MAX_CELLS // len(working))
+            missed = _missed_effects(rows, rows.y - rounds.predict(rows.X), working)
+            for subset, variance in missed.items():
+                _wake(rounds.model, subset, variance)
+            rounds.move_to(rounds.model, rounds.noise)
+    return rounds
+
+
+def _wake(model: KernelModel, subset: tuple[int, ...], variance: float) -> None:
+    """Raise terms of these inputs until they could hold the variance several times.
+
+    Three inputs were tested as a product of lines, and fewer for any shape.
+    """
+    woken = Gaussian if len(subset) == 3 else Exponential, Categorical, Polynomial
+    for order_weight in model.order_weights[len(subset) - 1 : len(subset)]:
+        weight = (4 * variance / order_weight) ** (1 / len(subset))
+        for kernel in (model.inputs[i] for i in subset):
+            for family, is_shared in kernel.terms():
+                if type(family) in woken and family.weight and is_shared == (len(subset) > 1):
+                    family.weight = max(family.weight, weight)
+
+
+def _missed_effects(
+    table: LargeTable, residuals: Floats, positions: list[int]
+) -> dict[tuple[int, ...], float]:
+    """Return the variance that clearly lies in one of these inputs, a pair, or a product of three."""
+    found: dict[tuple[int, ...], float] = {}
+    residuals = residuals - np.average(residuals, weights=table.weights)
+    for k, i in enumerate(positions):
+        fine, loads = (
+            binned(table.X[:, i], table.measures[i], _N_FINE_BINS),
+            table.weights * residuals,
+        )
+        log_chance, excess = chi_square(
+            sums := np.bincount(fine, loads), np.bincount(fine, loads**2)
+        )
+        if log_chance < np.log(FALSE_ALARM_RATE / len(positions)):
+            found[k,] = float(excess)
+            residuals -= sums[fine] / np.bincount(fine, table.weights)[fine]
+
+    bins = np.array([binned(table.X[:, i], table.measures[i], _N_PAIR_BINS) for i in positions])
+    loads = (table.weights * residuals).astype(np.float32)
+    n_inputs, width, squares = len(positions), _N_PAIR_BINS + 1, loads**2
+    cells = np.zeros((2, n_inputs * width, n_inputs * width))
+    for rows in memory_blocks(len(loads), n_inputs * width, 2**20):
+        is_in = (bins[:, None, rows] == np.arange(width)[:, None]).reshape(n_inputs * width, -1)
+        is_in = is_in.astype(np.float32)
+        cells += [(is_in * own[rows]) @ is_in.T for own in (loads, squares)]
+    sums, spreads = cells.reshape(2, n_inputs, width, n_inputs, width).swapaxes(2, 3)
+    log_chances, excess = chi_square(
+        *(own.reshape(n_inputs, n_inputs, -1) for own in (sums, spreads))
+    )
+    is_clear = np.triu(log_chances < np.log(FALSE_ALARM_RATE / n_inputs**2), 1)
+    found |= {(i, j): excess[i, j] for i, j in np.argwhere(is_clear).tolist()}
+
+    lines = (bins - bins.mean(axis=1, keepdims=True)).astype(np.float32)
+    for i in range(n_inputs - 2):
+        loaded, later = lines[i + 1 :] * (lines[i] * loads), lines[i + 1 :]
+        scores = (loaded @ later.T) ** 2 / np.maximum(loaded**2 @ later.T**2, 1e-30)
+        is_clear = np.triu(scores > -2 * np.log(FALSE_ALARM_RATE / n_inputs**3), 1)
+        found |= {
+            (i, i + 1 + j, i + 1 + k): scores[j, k] for j, k in np.argwhere(is_clear).tolist()
+        }
+    unit = float(squares.mean()) / len(loads)
+    return {tuple(positions[i] for i in own): unit * float(size) for own, size in found.items()}
+
+
+def binned(x: Floats, measure: Measure, count: int) -> Indices:
+    """Return the bin of each value, among up to `count` of equal mass and one for NaN."""
+    edges = measure.nodes[1:]
+    if len(edges) >= count:
+        edges = edges[np.cumsum(measure.weights)[:-2].searchsorted(np.arange(1, count) / count)]
+    return np.where(np.isnan(x), len(edges) + 1, edges.searchsorted(x, side="right"))
+
+
+def chi_square(sums: np.ndarray, spreads: np.ndarray) -> tuple[Floats, Floats]:
+    """Return the log of the chance that noise gives such sums in bins, and χ² less its mean."""
+    freedom = np.maximum(np.count_nonzero(spreads, axis=-1), 1)
+    statistic = np.sum(sums**2 / np.maximum(spreads, 1e-300), axis=-1)
+    # Wilson and Hilferty's normal approximation, since the tail of χ² underflows.
+    variance = 2 / (9 * freedom)
+    score = (np.cbrt(statistic / freedom) - 1 + variance) / np.sqrt(variance)
+    return special.log_ndtr(-score), statistic - freedom
