@@ -1,7 +1,8 @@
 """Explicit features Φ(x) for which Φ(x)·Φ(z) stands in for the kernel, on a table of many rows.
 
 The main effects are always eigenfunctions. The interactions are products of eigenfunctions, or,
-where correlated inputs leave most of those off the data, kernels at landmark rows (Nyström's method).
+where correlated inputs leave most of those off the data, kernels at landmark rows (Nyström's
+method).
 """
 
 from collections.abc import Iterator, Sequence

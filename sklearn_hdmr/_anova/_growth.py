@@ -1,8 +1,9 @@
 """Expand a kernel sum in products, without visiting those that cannot matter.
 
-With kᵢ(x, zₙ) = Σⱼ Lᵢ[n, j] ψᵢⱼ(x) on orthonormal ψ, a product has the coefficient wᵣ Σₙ βₙ Πᵢ Lᵢ[n, j].
-Products grow by one input at a time. A product goes on growing while the sum of the squared
-coefficients of its descendants, which a few random values of the ψ estimate, is above a floor.
+With kᵢ(x, zₙ) = Σⱼ Lᵢ[n, j] ψᵢⱼ(x) on orthonormal ψ, a product has the coefficient wᵣ Σₙ βₙ Πᵢ
+Lᵢ[n, j]. Products grow by one input at a time. A product goes on growing while the sum of the
+squared coefficients of its descendants, which a few random values of the ψ estimate, is above a
+floor.
 """
 
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Interactions as a sum of kernels, f(x) = Σₙ βₙ Σᵣ wᵣ eᵣ(k₁(x₁, zₙ), …), for fits too rough to expand.
+"""The interactions of a rough fit, as a sum of kernels: f(x) = Σₙ βₙ Σᵣ wᵣ eᵣ(k₁(x₁, zₙ), …).
 
 Each kᵢ(xᵢ, zₙ) is linear in the features of input i, with the loadings of centre n.
 """

@@ -16,7 +16,7 @@ from ._kernel_sum import KernelSum
 
 @dataclass
 class Surrogate:
-    """The main effects are always in the expansion. The interactions are in one part or the other."""
+    """The main effects are in the expansion, and the interactions in one part or the other."""
 
     kernel: FullKernel
     expansion: Expansion

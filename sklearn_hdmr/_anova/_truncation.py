@@ -1,8 +1,8 @@
 """The products of eigenfunctions that hold most of a kernel, which can then stand in for it.
 
-Under the distribution of its rows, each input's kernel is Σⱼ ψⱼ(x) ψⱼ(z), where the ψⱼ are orthogonal
-and their variances fall. The full kernel is then a sum over products of them, and the prior variance
-of a product is wᵣ times the variances of its factors.
+Under the distribution of its rows, each input's kernel is Σⱼ ψⱼ(x) ψⱼ(z), where the ψⱼ are
+orthogonal and their variances fall. The full kernel is then a sum over products of them, and the
+prior variance of a product is wᵣ times the variances of its factors.
 """
 
 from collections.abc import Sequence
@@ -134,7 +134,7 @@ def _strongest(
 ) -> tuple[Products, Floats]:
     """Return the products of greatest prior variance, by order, and those variances.
 
-    A strong product is one of the strongest of the order below, times a function weaker than theirs.
+    A strong product is one of the strongest of the order below, times a weaker function.
     """
     mains, of_mains = _ranked(variances[MAIN], size)
     factors, of_factors = _ranked(variances[SHARED], size)

@@ -81,7 +81,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         and a kernel without `noise`, the model is the exact ε-insensitive SVR.
     epsilon : float or "auto", default="auto"
         The half-width of the tube in which errors cost nothing, in the units of y. "auto" is too
-        thin to shift the mean.
+        thin to shift the mean, and zero beyond 1,600 rows.
     robust : bool, default=False
         Leave out gross errors in y: rows that are far from what the others predict, and unlike
         their neighbours. By default every row is trusted, since it may be a rare event, and `fit`
@@ -107,14 +107,14 @@ class HDMRKernelSVR(Regressor, Versioned):
     outliers_ : ndarray of shape (n_outliers,)
         The positions of the rows that were left out. It is empty unless `robust` is set.
     support_ : ndarray of shape (n_support,)
-        The positions of the support vectors in the training data. Equal rows count once. Beyond
-        4,000 rows, these are the landmarks on which the solution is expanded.
+        The positions of the support vectors in the training data. Equal rows count once.
     dual_coef_ : ndarray of shape (1, n_support)
-        The coefficients of the support vectors.
+        The coefficients of the support vectors. Beyond 1,600 rows, they are those for the part of
+        the kernel that the model's features hold.
     intercept_ : ndarray of shape (1,)
         The constant term, which equals `mean_`.
     n_iter_ : int
-        The number of interior-point steps.
+        The number of interior-point steps, or 1 if a large table needed a single solve.
     n_features_in_ : int
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -227,8 +227,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         X : array-like or data frame of shape (n_samples, n_features)
             The inputs.
         return_std : bool, default=False
-            Also return the uncertainty. The first such call cross-validates the whole fit, which
-            takes about five times as long as `fit`; the model remembers the result.
+            Also return the uncertainty. Up to 1,600 rows, the first such call cross-validates the
+            whole fit, which takes about five times as long as `fit`; the result is kept.
 
         Returns
         -------
@@ -272,7 +272,7 @@ class HDMRKernelSVR(Regressor, Versioned):
     def shap_values(self, X: ArrayLike) -> Floats:
         """Return exact Shapley values, under the model's independent input distributions.
 
-        The cost is a few times that of `predict`, whatever the number of inputs.
+        The cost is about twice that of `predict`, whatever the number of inputs.
 
         Parameters
         ----------
@@ -298,7 +298,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         ----------
         confidence_level : float, default=None
             Add intervals at this level, such as 0.95, and the out-of-sample Q². The first such
-            call cross-validates the whole fit, which takes about five times as long as `fit`.
+            call has the cost that `predict` describes.
 
         Returns
         -------

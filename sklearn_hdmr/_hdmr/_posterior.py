@@ -94,7 +94,7 @@ class KernelPosterior:
 
 
 def with_replicates(rows: Rows, residuals: Floats) -> Floats:
-    """Return each row's residual, the weight of its replicates and itself, and their weighted sum."""
+    """Return each row's residual, and the weight and weighted residual of all its replicates."""
     units, weights = held_out_units(rows.X), rows.weights / rows.weights.mean()
     totals = [np.bincount(units, own)[units] for own in (weights, weights * residuals)]
     return np.column_stack([residuals, *totals])

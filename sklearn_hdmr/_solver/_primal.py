@@ -1,7 +1,7 @@
 """Regression on explicit features Φ, whose rows come in blocks, at a cost linear in the rows.
 
-Under the quadratic loss the weights solve (Φᵀ W Φ + diag(ridges)) c = Φᵀ W y. One pass over the rows
-gives both products, and each further choice of ridges costs one Cholesky factorisation.
+Under the quadratic loss the weights solve (Φᵀ W Φ + diag(ridges)) c = Φᵀ W y. One pass over the
+rows gives both products, and each further choice of ridges costs one Cholesky factorisation.
 """
 
 from collections.abc import Callable, Iterable

@@ -1,4 +1,4 @@
-"""The error bars of a fitted model. They are calibrated on first use, so a plain fit pays nothing."""
+"""The error bars of a fitted model. They are calibrated on first use, at no cost to `fit`."""
 
 import warnings
 from collections.abc import Sequence

@@ -1,8 +1,8 @@
 """Tune the interactions of a table whose inputs are so correlated that landmarks will carry them.
 
 There, the products of a round grow to stand in for all the others, which inflates and misshapes the
-kernel. The exact likelihood of a sample has no such bias, but can miss detail. So it proposes shared
-kernels, and the evidence of all the rows, on a few landmarks, decides and sets their size.
+kernel. The exact likelihood of a sample has no such bias, but can miss detail. So it proposes
+shared kernels, and the evidence of all the rows, on a few landmarks, decides and sets their size.
 """
 
 from copy import deepcopy

@@ -53,7 +53,7 @@ def _wake(model: KernelModel, subset: tuple[int, ...], variance: float) -> None:
 def _missed_effects(
     table: LargeTable, residuals: Floats, positions: list[int]
 ) -> dict[tuple[int, ...], float]:
-    """Return the variance that clearly lies in one of these inputs, a pair, or a product of three."""
+    """Return the variance that clearly lies in one input, a pair, or a product of three."""
     found: dict[tuple[int, ...], float] = {}
     residuals = residuals - np.average(residuals, weights=table.weights)
     for k, i in enumerate(positions):

@@ -25,7 +25,7 @@ _N_BINS, _N_STEPS = 12, 6
 
 
 class Screened(NamedTuple):
-    """The rich columns, the weight of a line in each of the others, and the table less those lines."""
+    """The rich columns, the weight of a line in the others, and the table less those lines."""
 
     is_rich: Mask
     line_weight: float
