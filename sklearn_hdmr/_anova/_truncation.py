@@ -65,6 +65,8 @@ def joined_basis(
         loads.append(np.zeros((2, len(knots), len(spectrum.variances))))
         loads[-1][:, own] = mixture[:, None, None] * spectrum.loads
     basis = Basis(terms, knots, np.dstack(loads))
+    if terms.has_levels:
+        return basis.tabulated(lambda _: True)
     values, mass = terms.coarse(terms.measure, _N_CHECKS).with_missing()
     sums = basis.sums(values)
     allowed = faint + sum(own.variances[-1:].sum() * len(own.variances) for own in spectra)

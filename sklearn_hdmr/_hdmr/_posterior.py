@@ -6,7 +6,7 @@ compute has its own, with the same methods.
 """
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -115,7 +115,7 @@ class FeaturePosterior:
 
     def variance_of_sums(self, X: Floats, loads: Floats) -> Floats:
         """Return the variance of Σ loads × f(X), for each row of `loads`."""
-        blocks = self.feature_map.blocks(X, self.root.dtype)
+        blocks = self.feature_map.blocks(X, float)
         return self._of_weights(np.sum([own @ loads[:, rows].T for rows, own in blocks], axis=0))
 
     def held_out(self, X: Floats, residuals: Floats) -> tuple[Floats, Floats]:
@@ -143,15 +143,19 @@ class FeaturePosterior:
         """Return the variance of the features' part, and the prior variance of all the rest."""
         prior = (1 - _FEATURE_ERROR) * self.feature_map.kernel.diagonal(X, subset)
         variances = np.empty((2, len(X)))
-        for rows, own in self.feature_map.blocks(X, self.root.dtype, subset):
-            held = np.einsum("ij,ij->j", own[:-1], own[:-1], dtype=float)
+        for rows, own in self.feature_map.blocks(X, float, subset):
+            held = np.einsum("ij,ij->j", own[:-1], own[:-1])
             variances[:, rows] = self._of_weights(own), np.maximum(prior[rows] - held, 0)
         return variances
 
     def _of_weights(self, features: Floats) -> Floats:
-        solve = partial(linalg.solve_triangular, self.root, lower=True, check_finite=False)
-        whitened = solve(features.astype(self.root.dtype, copy=False))
-        return self.noise * np.einsum("ij,ij->j", whitened, whitened, dtype=float)
+        whitened = linalg.solve_triangular(self._doubles, features, lower=True, check_finite=False)
+        return self.noise * np.einsum("ij,ij->j", whitened, whitened)
+
+    @cached_property
+    def _doubles(self) -> Floats:
+        """The root in double precision, so that a variance is smooth and ignores its batch."""
+        return self.root.astype(float, copy=False)
 
 
 Posterior: TypeAlias = KernelPosterior | FeaturePosterior

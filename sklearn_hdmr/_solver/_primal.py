@@ -67,6 +67,11 @@ class NormalEquations:
             update = linalg.get_blas_funcs("syrk", [scaled])
             update(1.0, scaled.T, 1.0, self.gram, trans=True, lower=True, overwrite_c=True)
 
+    def retarget(self, blocks: Iterable[Block], y: Floats, weights: Floats) -> None:
+        """Take another y for the same features and weights."""
+        self.total = float(weights @ y**2)
+        self.moments = np.sum([own @ (weights * y)[rows] for rows, own in blocks], axis=0)
+
     def solve(self, ridges: Floats | float) -> RidgeFit:
         """Solve with these ridges on all weights but the last, which is the intercept."""
         round_off = np.finfo(self.gram.dtype).eps * self.gram.diagonal().astype(float)

@@ -86,7 +86,7 @@ def test_a_saved_model_is_whole(case):
     assert_array_equal(loaded.predict(Z), model.predict(Z))
     for features in (0, [0, 1]):
         expected = model.predict_component(Z, features, return_std=True)
-        assert_allclose(loaded.predict_component(Z, features, return_std=True), expected, 1e-3)
+        assert_allclose(loaded.predict_component(Z, features, return_std=True), expected, 1e-6)
 
 
 @pytest.mark.parametrize("family", [Gaussian(1.0, weight=0.5), Matern(2.0, weight=0.5)])

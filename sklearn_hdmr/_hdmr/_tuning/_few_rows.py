@@ -21,9 +21,18 @@ from ._wiggles import with_wiggles
 
 
 def learn_on_few_rows(
-    template: KernelModel, inputs: list[Input], rows: Rows, *, auto: bool, progress: Progress
+    template: KernelModel,
+    inputs: list[Input],
+    rows: Rows,
+    columns: list[int] | None = None,
+    *,
+    auto: bool,
+    progress: Progress,
 ) -> KernelModel:
-    """Fill in what the template leaves as None. With `auto`, choose its form too."""
+    """Fill in what the template leaves as None. With `auto`, choose its form too.
+
+    An automatic form takes its inputs from `columns`, if they are given.
+    """
     shuffled = np.random.default_rng(0).permutation(len(rows.y))
     (centre, scale), mean_weight = standardisation(rows.y), float(rows.weights.mean())
 
@@ -64,7 +73,9 @@ def learn_on_few_rows(
     # The units cut the gaps out of the rows, so the kernels must not do it again while tuning.
     units, template = units_with(gaps), template.with_gaps([()] * len(inputs))
 
-    if auto and len(kept) > MAX_RICH_INPUTS:
+    if auto and columns:
+        kept = np.array(columns)
+    elif auto and len(kept) > MAX_RICH_INPUTS:
         kept = relevant_inputs(template, search_on(kept, units))
     search = search_on(kept, units)
     if auto:

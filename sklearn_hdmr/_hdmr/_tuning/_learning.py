@@ -8,6 +8,7 @@ from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel
 from ._all_rows import learn_on_all_rows
 from ._few_rows import learn_on_few_rows
+from ._forms import MAX_RICH_INPUTS
 
 
 def learn(
@@ -28,4 +29,8 @@ def learn(
     sample = rows.take(
         np.sort(np.random.default_rng(0).permutation(len(rows.y))[: MAX_KERNEL_ROWS // 2])
     )
-    return [model, learn_on_few_rows(template, inputs, sample, auto=auto, progress=progress)]
+    columns = model.working_inputs() if len(inputs) > MAX_RICH_INPUTS else None
+    return [
+        model,
+        learn_on_few_rows(template, inputs, sample, columns, auto=auto, progress=progress),
+    ]

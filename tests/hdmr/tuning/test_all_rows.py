@@ -32,8 +32,16 @@ def test_faint_effects_and_a_faint_interaction_are_found(rng):
         (15, lambda X: 32 * np.prod(X[:, [3, 8, 12]] - 0.5, axis=1), 1),
         (4, lambda X: np.sin(150 * X[:, 0]) + X[:, 1], 150),
         (80, lambda X: 8 * (X[:, 50] - 0.5) * (X[:, 7] - 0.5) + 0.3 * np.cos(12 * X[:, 77]), 10),
+        (30, lambda X: X[:, 0] + 2 * np.cos(2 * np.pi * X[:, [11, 22]]).prod(axis=1), 50),
+        (200, lambda X: X[:, 0] + 32 * np.prod(X[:, [3, 88, 190]] - 0.5, axis=1), 2),
     ],
-    ids=["a product of three", "a fast wiggle", "a pair and a wiggle among many"],
+    ids=[
+        "a product of three",
+        "a fast wiggle",
+        "a pair and a wiggle among many",
+        "an even pair among many",
+        "a product of three among many",
+    ],
 )
 def test_effects_without_a_trend_are_found(n_columns, function, n_terms, rng):
     spent = freedom_spent(lambda n: rng.random((n, n_columns)), function, 3000, 0.4, rng)
@@ -51,6 +59,19 @@ def test_many_faint_columns_are_kept_together(rng):
     slopes = rng.choice([-0.04, 0.04], 150)
     spent = freedom_spent(lambda n: rng.normal(size=(n, 150)), lambda X: X @ slopes, 2000, 1, rng)
     assert spent < 1.3 * 150
+
+
+def test_many_strong_lines_are_fitted_down_to_the_noise(rng):
+    slopes = rng.normal(size=100)
+    spent = freedom_spent(
+        lambda n: rng.normal(size=(n, 100)), lambda X: X @ slopes, 2000, 0.01, rng
+    )
+    assert spent < 2 * 100
+
+
+def test_a_line_goes_on_beyond_the_rows(rng):
+    X = rng.normal(size=(2000, 4))
+    assert_allclose(HDMRKernelSVR().fit(X, 3 * X[:, 2]).predict([[0, 0, 6, 0]]), 18, rtol=1e-3)
 
 
 def test_a_line_in_a_skewed_input_stays_straight(rng):

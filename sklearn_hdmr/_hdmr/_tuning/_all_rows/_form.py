@@ -29,8 +29,8 @@ def automatic(template: KernelModel, ranges: list[InputRange], is_rich: Mask) ->
             kernels.append(InputKernel(Categorical(), Categorical()))
         else:
             terms = Gaussian() + Exponential() if own.is_curve else Polynomial(1)
-            # A skewed input may act through its own value, which the warp would bend.
-            main = terms + own.line() if abs(own.natural_warp) > 1 else terms
+            # The line is straight under any warp, and stays so beyond the rows.
+            main = terms + own.line() if own.is_curve else terms
             both = InputKernel(terms, main, warp=None, saturation=None)
             kernels.append(plain_kernel(own.column, both))
     return replace(template, inputs=kernels)
@@ -40,5 +40,8 @@ def line_kernel(own: InputRange, weight: float) -> InputKernel:
     """Return a straight main effect, or for a category none."""
     if own.column.is_category:
         return InputKernel(Categorical(weight=0.0))
-    main = Polynomial(1, weight=weight) if weight and not own.column.is_constant else None
-    return InputKernel(Gaussian(weight=0.0), main, saturation=own.line_saturation)
+    if not weight or own.column.is_constant:
+        return InputKernel(Gaussian(weight=0.0))
+    return InputKernel(
+        Gaussian(weight=0.0), weight * (own.line() if own.is_curve else Polynomial(1))
+    )

@@ -30,7 +30,7 @@ def learn_on_all_rows(
 ) -> tuple[KernelModel, bool]:
     """Fill in what the template leaves as None. With `auto`, give each input a rich form.
 
-    Also tell whether the rows are so precise that the number of products limits the fit.
+    Also tell whether few inputs matter, and the number of products limits the fit more than noise.
     """
     table, mean_weight = LargeTable.of(rows, inputs), float(rows.weights.mean())
     given_noise = template.noise
@@ -59,7 +59,9 @@ def learn_on_all_rows(
     for i in np.flatnonzero(~is_rich).tolist():
         kernels[i] = line_kernel(rounds.ranges[i], line_weight)
     model = replace(rounds.model, inputs=kernels, noise=given_noise or rounds.noise * mean_weight)
-    is_precise = _NEGLIGIBLE < rounds.noise < MEASURED
+    is_precise = (
+        _NEGLIGIBLE < rounds.noise < MEASURED and len(model.working_inputs()) <= MAX_RICH_INPUTS
+    )
     return model, is_precise and not rounds.final_truncation().is_complete
 
 

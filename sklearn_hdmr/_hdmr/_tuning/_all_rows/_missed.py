@@ -10,7 +10,7 @@ from scipy import special
 from ...._inputs import Measure
 from ...._runtime import memory_blocks
 from ...._typing import Floats, Indices
-from ....kernels import Categorical, Exponential, Gaussian, Polynomial
+from ....kernels import Exponential, Gaussian
 from ..._large_table import LargeTable
 from ..._model import KernelModel
 from ._rounds import Rounds
@@ -18,8 +18,9 @@ from ._rounds import Rounds
 # The chance that one kind of test finds anything in noise.
 FALSE_ALARM_RATE = 0.1
 _N_PAIR_BINS, _N_FINE_BINS = 8, 200
+_WOKEN_LENGTH = 0.7
 # The products in the first rounds, and the most cells of the table that are searched after each.
-_FIRST_SIZES, _MAX_CELLS = (300, 600), 2_000_000
+_FIRST_SIZES, MAX_CELLS = (300, 600), 2_000_000
 
 
 def run_first_rounds(rounds: Rounds, *, may_wake: bool) -> Rounds:
@@ -28,8 +29,8 @@ def run_first_rounds(rounds: Rounds, *, may_wake: bool) -> Rounds:
         rounds.run(size)
         if may_wake:
             working = rounds.model.working_inputs()
-            rows = rounds.table.sample(_MAX_CELLS // len(working))
-            missed = _missed_effects(rows, rows.y - rounds.predict(rows.X), working)
+            rows = rounds.table.sample(MAX_CELLS // len(working))
+            missed = missed_effects(rows, rows.y - rounds.predict(rows.X), working)
             for subset, variance in missed.items():
                 _wake(rounds.model, subset, variance)
             rounds.move_to(rounds.model, rounds.noise)
@@ -39,18 +40,21 @@ def run_first_rounds(rounds: Rounds, *, may_wake: bool) -> Rounds:
 def _wake(model: KernelModel, subset: tuple[int, ...], variance: float) -> None:
     """Raise terms of these inputs until they could hold the variance several times.
 
-    Three inputs were tested as a product of lines, and fewer for any shape.
+    Three inputs were tested as a product of lines, which needs no rough term. Fewer were tested for
+    any shape, which a long Gaussian would miss again.
     """
-    woken = Gaussian if len(subset) == 3 else Exponential, Categorical, Polynomial
     for order_weight in model.order_weights[len(subset) - 1 : len(subset)]:
         weight = (4 * variance / order_weight) ** (1 / len(subset))
-        for kernel in (model.inputs[i] for i in subset):
-            for family, is_shared in kernel.terms():
-                if type(family) in woken and family.weight and is_shared == (len(subset) > 1):
-                    family.weight = max(family.weight, weight)
+        terms = (term for i in subset for term in model.inputs[i].terms())
+        for family in (own for own, is_shared in terms if is_shared == (len(subset) > 1)):
+            is_needed = not (len(subset) == 3 and isinstance(family, Exponential))
+            if is_needed and 0 < (family.weight or 0) < weight:
+                family.weight = weight
+                if isinstance(family, Gaussian) and len(subset) < 3:
+                    family.length_scale = _WOKEN_LENGTH
 
 
-def _missed_effects(
+def missed_effects(
     table: LargeTable, residuals: Floats, positions: list[int]
 ) -> dict[tuple[int, ...], float]:
     """Return the variance that clearly lies in one input, a pair, or a product of three."""
