@@ -28,12 +28,18 @@ def weighted_sum(factors: Iterable[Floats], count: int, weights: Floats) -> Floa
 
     This is Horner's scheme, in which `tails[s]` multiplies the products of s factors yet to come.
     """
-    top = int(np.flatnonzero(weights).max(initial=0)) + 1
-    tails: list[Any] = [0.0, 0.0, *weights[1:top]]
+    top = int(np.flatnonzero(weights[1:]).max(initial=-1)) + 2
+    if top < 2 or count < 2:
+        return 0.0
+    # In units of the highest weight, which then needs no product.
+    tails: list[Any] = [0.0, 0.0, *(weights[1:top] / weights[top - 1])]
     for n_left, factor in zip(range(count, 0, -1), factors, strict=True):
         for s in range(min(n_left, top)):
-            if np.ndim(tails[s + 1]) or tails[s + 1]:
+            if s == top - 1:
+                tails[s] += factor
+            elif np.ndim(tails[s + 1]) or tails[s + 1]:
                 tails[s] += factor * tails[s + 1]
+    tails[0] *= weights[top - 1]
     return tails[0]
 
 

@@ -47,16 +47,12 @@ def cases():
     u, v = rng.random((2, 2100))
     field = np.sin(30 * u * v) * (u > 0.8) * (v > 0.8) + rng.normal(0, 0.02, 2100)
     cycle = np.sin(40 * t) + 3 * (t > 1.2) + rng.normal(0, 0.05, 150)
-    a, b, c = rng.random((3, 1700)).round(2)
-    tied, scatter = (a + 0.1 * c).round(2), rng.normal(0, 0.1, 1700).round(2)
-    rough = HDMRKernel(Exponential(1.0, weight=1.0), order_weights={2: 1.0, 3: 1.0}, noise=0.1)
+    (a, b), scatter = rng.integers(0, 12, (2, 1700)) / 12, rng.normal(0, 0.1, 1700)
+    powers, orders = {f"a{k}": a**k for k in range(1, 5)}, dict.fromkeys([2, 3, 4], 1.0)
+    rough = HDMRKernel(Exponential(1.0, weight=1.0), order_weights=orders, noise=0.1)
     return {
-        "hdmr_products": (HDMRKernelSVR(), {"a": a, "b": b}, (a * b).round(2) + scatter),
-        "hdmr_landmarks": (
-            HDMRKernelSVR(rough),
-            {"a": a, "tied": tied, "twice": 2 * a},
-            a + scatter,
-        ),
+        "hdmr_products": (HDMRKernelSVR(), {"a": a, "b": b}, a * b + scatter),
+        "hdmr_landmarks": (HDMRKernelSVR(rough), powers, a + scatter),
         "hdmr_kernels": (HDMRKernelSVR(kernel, distributions=declared), points, y),
         "hdmr_robust": (
             HDMRKernelSVR(InputKernel(Matern(), saturation=0.5), robust=True),

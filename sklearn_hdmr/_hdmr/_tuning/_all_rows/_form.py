@@ -43,5 +43,5 @@ def line_kernel(own: InputRange, weight: float) -> InputKernel:
     if not weight or own.column.is_constant:
         return InputKernel(Gaussian(weight=0.0))
     return InputKernel(
-        Gaussian(weight=0.0), weight * (own.line() if own.is_curve else Polynomial(1))
+        Gaussian(weight=0.0), (own.line() if own.is_curve else Polynomial(1)) * weight
     )
