@@ -22,7 +22,7 @@ from ._terms import SHARED, InputTerms
 
 # How far a table reaches beyond each end of the range, as a share of that range.
 _MARGIN = 0.2
-_TABLE_SIZES = 64, 256, 1024, 4096
+_TABLE_SIZES = 256, 1024, 4096
 # From the six values around a cell to the cubic that has the values at its ends, and there the
 # five-point differences as its slopes.
 _HERMITE = (
@@ -86,12 +86,10 @@ class Basis:
         """Return the basis of the combinations that the columns of `coef` give."""
         return replace(self, loads=self.loads @ coef)
 
-    def tabulated(self, is_close: Callable[["Basis"], bool], least: int = 0) -> "Basis":
+    def tabulated(self, is_close: Callable[["Basis"], bool], least: int = 64) -> "Basis":
         """Return the basis with the least table that is close enough, or else with none."""
-        sizes = [size for size in _TABLE_SIZES if size > least]
-        for n_cells in (
-            _level_cells(self) if self.terms.has_levels else [least] * bool(least) + sizes
-        ):
+        sizes = [least, *(size for size in _TABLE_SIZES if size > least)]
+        for n_cells in _level_cells(self) if self.terms.has_levels else sizes:
             if is_close(trial := replace(self, n_cells=n_cells)):
                 return trial
         return self
@@ -154,10 +152,8 @@ def table_axis(terms: InputTerms, n_cells: int) -> Coordinate:
     reach = np.array([-_MARGIN, 0, 1, 1 + _MARGIN])
     below, low, high, above = coordinate(coordinate.low + coordinate.width * reach)
     # At the steep end of a warp, a slight margin in x would take up most of the cells.
-    first, last = (
-        max(below, low - _MARGIN * (high - low)),
-        min(above, high + _MARGIN * (high - low)),
-    )
+    margin = _MARGIN * (high - low)
+    first, last = max(below, low - margin), min(above, high + margin)
     # The stencils reach two cells beyond each end, which must still be values of the coordinate.
     cell = (last - first) / (n_cells + 4)
     centre = coordinate.centre + (first + 2 * cell) * coordinate.scale

@@ -78,9 +78,8 @@ def compress(kernel: FullKernel, centres: Floats, coef: Floats, tolerance: float
         n_close, n_loose = np.sum(left_out > 0.5), np.sum(left_out > _LOOSENESS**2)
         kept = ranking[: max(n_loose, min(n_close, _FEW_TERMS))]
         # Beyond this many terms, the kernel sum is the faster.
-        if grown.lost < _LOOSENESS**2 and len(kept) < max(
-            _FEW_TERMS, 3 * len(coef) * len(loadings)
-        ):
+        most = max(_FEW_TERMS, 3 * len(coef) * len(loadings))
+        if grown.lost < _LOOSENESS**2 and len(kept) <= most:
             products = grown.products.take(kept)
             return Surrogate.on_products(kernel, features, products, unit * grown.coef[kept])
     return Surrogate.on_centres(kernel, features, loadings, coef)
@@ -149,8 +148,7 @@ def _tabulated(basis: Basis, sample: _Sample, sizes: Floats) -> Basis:
     sums = (sample.kernels @ basis.loads).sum(axis=0)
 
     def is_close(trial: Basis) -> bool:
-        return bool(
-            np.linalg.norm((trial(sample.x) * sample.root_mass[:, None] - sums) * sizes) < 1
-        )
+        errors = trial(sample.x) * sample.root_mass[:, None] - sums
+        return bool(np.linalg.norm(errors * sizes) < 1)
 
     return basis.tabulated(is_close)

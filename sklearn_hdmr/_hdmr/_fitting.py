@@ -67,10 +67,9 @@ def fit_rows(
         terms = list(map(_resolved_terms, model.inputs, inputs))
         full = FullKernel(terms, np.array(model.order_weights, dtype=float))
         if is_large:
-            return Fit(
-                model, loss, solve_on_features(full, inputs, rows, loss, progress.step), observed
-            )
-        svr = solve_on_matrix(full, rows, loss, progress.step, is_final=is_final)
+            svr = solve_on_features(full, inputs, rows, loss, progress.step)
+        else:
+            svr = solve_on_matrix(full, rows, loss, progress.step, is_final=is_final)
         return Fit(model, loss, svr, observed)
 
     progress.stage("solving")

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from .._anova import FeatureMap, FullKernel, Surrogate, compress
 from .._inputs import Input, Rows
 from .._solver import (
+    JITTER,
     Block,
     Loss,
     NormalEquations,
@@ -72,25 +73,31 @@ def solve_on_features(
     """Solve for the kernel that the features hold. Without a tube, that is one ridge regression."""
     table, mean_weight = LargeTable.of(rows, inputs), float(rows.weights.mean())
     centre, scale = standardisation(rows.y)
-    noise = loss.ridge() / mean_weight
     loss = Loss(loss.C * mean_weight / scale, loss.epsilon / scale, loss.noise / mean_weight)
-    feature_map = table.feature_map(kernel, noise)
+    feature_map = table.feature_map(kernel, max(loss.ridge(), JITTER))
     # The loss is quadratic for all errors up to noise × C.
     is_quadratic = not loss.epsilon and loss.noise * loss.C > 0.999 * np.ptp(table.y)
-    blocks = _passes(feature_map, table.X, table.precision(noise) if is_quadratic else np.float64)
-    fit = NormalEquations(blocks(), table.y, table.weights).solve(noise)
-    coef, solution = fit.coef, None
-    if not is_quadratic:
+    blocks = _passes(feature_map, table.X, table.precision(loss.noise) if is_quadratic else float)
+    equations = NormalEquations(blocks(), table.y, table.weights)
+    if is_quadratic:
+        noise, fit = loss.noise, equations.solve(loss.noise)
+        coef, errors = fit.coef, table.y - _fitted(blocks(), fit.coef)
+        solution = Solution(errors * table.weights / noise, coef[-1], 1, True)
+    else:
         solution, coef = solve_feature_svr(blocks, table.y, table.weights, loss, on_step)
-    fitted = np.concatenate([coef.astype(own.dtype) @ own for _, own in blocks()])
-    errors = table.y - fitted
-    solution = solution or Solution(errors * table.weights / loss.noise, coef[-1], 1, True)
+        errors = table.y - _fitted(blocks(), coef)
+        # The posterior is that of the least-squares fit that is as stiff.
+        fit = equations.solve(noise := max(loss.ridge(errors), JITTER))
     support = np.flatnonzero(solution.coef)
     solution = solution._replace(
         coef=scale * solution.coef[support], intercept=float(centre + scale * coef[-1])
     )
     posterior = FeaturePosterior(feature_map, fit.root, noise)
     return Solved(feature_map.surrogate(scale * coef), support, solution, scale * errors, posterior)
+
+
+def _fitted(blocks: Iterable[Block], coef: Floats) -> Floats:
+    return np.concatenate([coef.astype(features.dtype) @ features for _, features in blocks])
 
 
 def _passes(feature_map: FeatureMap, X: Floats, dtype: DTypeLike) -> Callable[[], Iterable[Block]]:

@@ -120,6 +120,14 @@ def test_given_c_and_epsilon_the_fit_is_libsvms(limit, tolerance, monkeypatch, r
     assert len(np.setxor1d(model.support_, theirs.support_)) < 0.02 * len(theirs.support_)
 
 
+def test_the_absolute_loss_finds_the_median_and_has_error_bars(rng):
+    X = rng.random((4100, 1))
+    y = X[:, 0] + rng.exponential(0.3, 4100)
+    mean, std = HDMRKernelSVR(Gaussian(2.0, weight=1.0), C=1, epsilon=0).fit(X, y).predict(X, True)
+    assert_allclose(mean, X[:, 0] + 0.3 * np.log(2), atol=0.05)
+    assert 0.93 < np.mean(np.abs(y - mean) < 1.96 * std) < 0.97
+
+
 def test_features_that_are_not_kept_give_the_same_model(monkeypatch, rng):
     X, y = datasets.friedman().sample(3000, noise=1, random_state=0)
     model = HDMRKernelSVR().fit(X, y)
