@@ -22,7 +22,8 @@ from ._terms import SHARED, InputTerms
 
 # How far a table reaches beyond each end of the range, as a share of that range.
 _MARGIN = 0.2
-_TABLE_SIZES = 256, 1024, 4096
+MOST_CELLS = 4096
+_TABLE_SIZES = 256, 1024, MOST_CELLS
 # From the six values around a cell to the cubic that has the values at its ends, and there the
 # five-point differences as its slopes.
 _HERMITE = (

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._typing import Floats
 from ..kernels._gaps import uncut
-from ._basis import Basis
+from ._basis import MOST_CELLS, Basis
 from ._features import Features
 from ._full_kernel import FullKernel
 from ._growth import grow_products
@@ -149,6 +149,7 @@ def _tabulated(basis: Basis, sample: _Sample, sizes: Floats) -> Basis:
 
     def is_close(trial: Basis) -> bool:
         errors = trial(sample.x) * sample.root_mass[:, None] - sums
-        return bool(np.linalg.norm(errors * sizes) < 1)
+        # The last table gets more room, since without it each call must sum the kernels.
+        return bool(np.linalg.norm(errors * sizes) < (4 if trial.n_cells == MOST_CELLS else 1))
 
     return basis.tabulated(is_close)

@@ -73,7 +73,8 @@ def fit_rows(
         return Fit(model, loss, svr, observed)
 
     progress.stage("solving")
-    with blas_threads(len(rows.y)):
+    # Features are made by many small calls to both BLAS libraries.
+    with blas_threads(0 if is_large else len(rows.y)):
         fits = list(map(solve, models))
         if len(fits) > 1:
             fits.sort(key=lambda fit: float(np.hypot.reduce(fit.svr.held_out_errors(rows))))
