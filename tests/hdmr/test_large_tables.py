@@ -188,6 +188,7 @@ def test_any_units_work(x_unit, x_offset, y_unit, rng):
         {"kernel": Gaussian() + Exponential()},
         {"kernel": HDMRKernel(Gaussian(), inputs={1: Fourier(period=8)}, order_weights={2: 0.5})},
         {"kernel": HDMRKernel(noise=0.1)},
+        {"kernel": Gaussian(1.5, weight=1.0), "max_order": 1},
         {"distributions": [(0, 1), stats.beta(2, 2), stats.norm(0.5, 0.2)]},
         {"C": 10.0},
         {"epsilon": 0.05},

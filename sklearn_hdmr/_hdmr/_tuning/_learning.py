@@ -26,11 +26,8 @@ def learn(
     # A simulator's runs are limited by the number of products, and not by noise. Learned warps and
     # profiles need far fewer, and a sample of such precise rows is enough to find them.
     progress.restart()
-    sample = rows.take(
-        np.sort(np.random.default_rng(0).permutation(len(rows.y))[: MAX_KERNEL_ROWS // 2])
-    )
+    shuffled = np.random.default_rng(0).permutation(len(rows.y))
+    sample = rows.take(np.sort(shuffled[: MAX_KERNEL_ROWS // 2]))
     columns = model.working_inputs() if len(inputs) > MAX_RICH_INPUTS else None
-    return [
-        model,
-        learn_on_few_rows(template, inputs, sample, columns, auto=auto, progress=progress),
-    ]
+    exact = learn_on_few_rows(template, inputs, sample, columns, auto=auto, progress=progress)
+    return [model, exact]

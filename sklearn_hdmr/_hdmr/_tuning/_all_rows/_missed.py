@@ -4,6 +4,8 @@ A product that a round lacks has no say in its steps, and so would stay out for 
 takes its variance from the squared residuals, so that uneven noise cannot pass it.
 """
 
+from heapq import nlargest
+
 import numpy as np
 from scipy import special
 
@@ -18,7 +20,7 @@ from ._rounds import Rounds
 # The chance that one kind of test finds anything in noise.
 FALSE_ALARM_RATE = 0.1
 _N_PAIR_BINS, _N_FINE_BINS = 8, 200
-_WOKEN_LENGTH = 0.7
+_MAX_FOUND, _WOKEN_LENGTH = 200, 0.7
 # The products in the first rounds, and the most cells of the table that are searched after each.
 _FIRST_SIZES, MAX_CELLS = (300, 600), 2_000_000
 
@@ -57,17 +59,17 @@ def _wake(model: KernelModel, subset: tuple[int, ...], variance: float) -> None:
 def missed_effects(
     table: LargeTable, residuals: Floats, positions: list[int]
 ) -> dict[tuple[int, ...], float]:
-    """Return the variance that clearly lies in one input, a pair, or a product of three."""
+    """Return the variance that clearly lies in one input, a pair, or a product of three.
+
+    The largest come first.
+    """
     found: dict[tuple[int, ...], float] = {}
     residuals = residuals - np.average(residuals, weights=table.weights)
     for k, i in enumerate(positions):
-        fine, loads = (
-            binned(table.X[:, i], table.measures[i], _N_FINE_BINS),
-            table.weights * residuals,
-        )
-        log_chance, excess = chi_square(
-            sums := np.bincount(fine, loads), np.bincount(fine, loads**2)
-        )
+        fine = binned(table.X[:, i], table.measures[i], _N_FINE_BINS)
+        loads = table.weights * residuals
+        sums = np.bincount(fine, loads)
+        log_chance, excess = chi_square(sums, np.bincount(fine, loads**2))
         if log_chance < np.log(FALSE_ALARM_RATE / len(positions)):
             found[k,] = float(excess)
             residuals -= sums[fine] / np.bincount(fine, table.weights)[fine]
@@ -96,7 +98,8 @@ def missed_effects(
             (i, i + 1 + j, i + 1 + k): scores[j, k] for j, k in np.argwhere(is_clear).tolist()
         }
     unit = float(squares.mean()) / len(loads)
-    return {tuple(positions[i] for i in own): unit * float(size) for own, size in found.items()}
+    largest = nlargest(_MAX_FOUND, found, key=found.__getitem__)
+    return {tuple(positions[i] for i in own): unit * float(found[own]) for own in largest}
 
 
 def binned(x: Floats, measure: Measure, count: int) -> Indices:

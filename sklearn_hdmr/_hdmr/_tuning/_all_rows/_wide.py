@@ -131,8 +131,7 @@ class _Scan:
         tried = np.argsort(log_chances, kind="stable")[:_MAX_TRIED].tolist()
         rows = replace(self.table, y=residuals).sample(MAX_CELLS // len(tried))
         missed = missed_effects(rows, rows.y, tried)
-        ranked = chain.from_iterable(sorted(missed, key=missed.__getitem__, reverse=True))
-        return [i for i in dict.fromkeys(ranked) if not is_known[i]]
+        return [i for i in dict.fromkeys(chain.from_iterable(missed)) if not is_known[i]]
 
     def _by_bins(self, loads: Floats) -> Floats:
         """Return for each column the log of the chance that its bins differ so in their loads."""
