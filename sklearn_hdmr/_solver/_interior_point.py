@@ -73,7 +73,7 @@ def solve_svr(
     objective. With `sparse`, the rows inside the tube get a coefficient of exactly zero.
     """
     centre, scale = float(y.max() / 2 + y.min() / 2), float(y.max() / 2 - y.min() / 2)
-    if scale <= np.min(epsilon) or system.norm == 0:
+    if scale <= np.min(epsilon) or not (system.norm or np.any(softness)):
         return _constant_solution(y, bound, epsilon)
     problem = _Problem(system, (y - centre) / scale, bound / scale, epsilon / scale, softness)
 
