@@ -32,7 +32,9 @@ def test_the_mean_and_its_driver_are_found_under_skewed_noise(observe, rng):
 
 def test_with_no_input_to_go_by_the_model_is_the_mean(rng):
     y = rng.exponential(size=50)
-    assert_allclose(HDMRKernelSVR().fit(np.zeros((50, 2)), y).predict([[0, 0]]), y.mean(), rtol=0.02)
+    assert_allclose(
+        HDMRKernelSVR().fit(np.zeros((50, 2)), y).predict([[0, 0]]), y.mean(), rtol=0.02
+    )
 
 
 def gram(model, X, Z):

@@ -21,8 +21,10 @@ from ._wide import screen
 _SIZES, _GAIN = (900, 1200, 1500), 0.01
 # Where one landmark does the work of more products than this, rounds on products mislead.
 _LANDMARK_ODDS = 1.5
-# A share of the variance of y that is not worth explaining.
-_NEGLIGIBLE = 1e-9
+# A share of the variance of y that is near the round-off of either way of tuning.
+_NEGLIGIBLE = 1e-11
+# Degrees of freedom for each row. The error of estimation is about this share of the noise.
+_MUCH_FREEDOM = 0.1
 
 
 def learn_on_all_rows(
@@ -30,7 +32,7 @@ def learn_on_all_rows(
 ) -> tuple[KernelModel, bool]:
     """Fill in what the template leaves as None. With `auto`, give each input a rich form.
 
-    Also tell whether few inputs matter, and the number of products limits the fit more than noise.
+    Also tell whether few inputs matter, and the form limits the fit more than noise.
     """
     table, mean_weight = LargeTable.of(rows, inputs), float(rows.weights.mean())
     given_noise = template.noise
@@ -59,10 +61,15 @@ def learn_on_all_rows(
     for i in np.flatnonzero(~is_rich).tolist():
         kernels[i] = line_kernel(rounds.ranges[i], line_weight)
     model = replace(rounds.model, inputs=kernels, noise=given_noise or rounds.noise * mean_weight)
-    is_precise = (
-        _NEGLIGIBLE < rounds.noise < MEASURED and len(model.working_inputs()) <= MAX_RICH_INPUTS
-    )
-    return model, is_precise and not rounds.final_truncation().is_complete
+    return model, len(model.working_inputs()) <= MAX_RICH_INPUTS and _is_limited(rounds)
+
+
+def _is_limited(rounds: Rounds) -> bool:
+    """Tell whether precise rows took many degrees of freedom, or more products than there are."""
+    if not _NEGLIGIBLE < rounds.noise < MEASURED:
+        return False
+    is_costly = rounds.freedom > _MUCH_FREEDOM * len(rounds.table.y)
+    return is_costly or not rounds.final_truncation().is_complete
 
 
 def _run_later_rounds(rounds: Rounds, *, may_prune: bool) -> None:

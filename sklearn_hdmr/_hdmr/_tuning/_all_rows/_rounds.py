@@ -57,7 +57,7 @@ class Rounds:
             own.column.measure.coarsened(_N_NODES) if own.is_curve else own.column.measure
             for own in ranges
         ]
-        self._freedom = 0
+        self.freedom = 0
         self.move_to(self.template, template.noise or _START_NOISE)
 
     def move_to(self, model: KernelModel, noise: float) -> None:
@@ -79,9 +79,10 @@ class Rounds:
     def run(self, size: int, *, all_rows: bool = False) -> None:
         """Take a round on up to so many products, and on as many rows as those can use.
 
-        This sets `truncation`, and `loss`, the negative log evidence for each row.
+        This sets `truncation`, the degrees of `freedom` that the fit used, and `loss`, the negative
+        log evidence for each row.
         """
-        size = min(size, max(_PRODUCTS_A_FREEDOM * self._freedom, _AMPLE_SIZE))
+        size = min(size, max(_PRODUCTS_A_FREEDOM * self.freedom, _AMPLE_SIZE))
         self.truncation = self.table.truncation(self.kernel(), self.noise, size)
         rows = self.table if all_rows else self.table.sample(_ROWS_A_PRODUCT * size)
         self.has_all_rows = rows is self.table
@@ -96,7 +97,7 @@ class Rounds:
             self.on_step()
             if before - self.loss < _TOLERANCE:
                 break
-        self._freedom = int(freedoms.sum())
+        self.freedom = int(freedoms.sum())
         self._last = _Round(equations, eigenvalues, change, fit.coef)
         self._values = self._values + change
         self._prior.write(self.model, self._values)
