@@ -60,9 +60,8 @@ class FeatureMap:
     @property
     def size(self) -> int:
         """The number of features."""
-        return (
-            len(self.products.inputs) + (0 if self.landmarks is None else len(self.landmarks)) + 1
-        )
+        n_landmarks = 0 if self.landmarks is None else len(self.landmarks)
+        return len(self.products.inputs) + n_landmarks + 1
 
     def blocks(self, X: Floats, dtype: DTypeLike, subset: Sequence[int] = ()) -> Iterator[Block]:
         """Yield the features of all rows, or their part in the component on `subset`."""
@@ -73,7 +72,7 @@ class FeatureMap:
             kernel_sum = self._kernel_sum(dtype)
             if subset:
                 kernel_sum = kernel_sum.component(self.features, subset)
-            whitening = linalg.lapack.dtrtri(self._root, lower=True)[0].astype(dtype, order="F")
+            whitening = self._whitening.astype(dtype, order="F", copy=False)
             whiten = linalg.get_blas_funcs("trmm", [whitening])
         for start in range(0, len(X), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
@@ -127,6 +126,10 @@ class FeatureMap:
     @cached_property
     def _root(self) -> Floats:
         return linalg.cholesky(self._among_landmarks(), lower=True, check_finite=False)
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        return linalg.lapack.dtrtri(self._root, lower=True)[0]
 
     @cached_property
     def _at_landmarks(self) -> Floats:

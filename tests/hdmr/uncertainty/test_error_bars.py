@@ -165,20 +165,22 @@ def test_the_posterior_is_the_textbook_one(table, rng):
 def test_a_large_table_is_calibrated_without_refitting(noise, monkeypatch):
     monkeypatch.delattr("sklearn_hdmr._hdmr._uncertainty._calibration.fit_rows")
     model = HDMRKernelSVR(Gaussian(), distributions=ISHIGAMI.distributions)
-    X, y = ISHIGAMI.sample(1700, noise=noise, random_state=0)
-    Z, truth = ISHIGAMI.sample(20 * 1600, noise=noise, random_state=1)
-    assert 0.92 < coverage(model.fit(X, y), Z[:1000], truth[:1000]) < 0.98
-    found = model.sobol_indices(0.95)
+    (Z, truth), ratios = ISHIGAMI.sample(20 * 1600, noise=noise, random_state=9), []
+    for seed in range(3):
+        X, y = ISHIGAMI.sample(1700, noise=noise, random_state=seed)
+        assert 0.92 < coverage(model.fit(X, y), Z[:1000], truth[:1000]) < 0.98
+        found = model.sobol_indices(0.95)
+        low, high = found.total_order_interval.T
+        assert np.all((low <= ISHIGAMI.total_order) & (high >= ISHIGAMI.total_order))
+        missed = ((model.predict(Z) - truth) ** 2).reshape(20, -1).mean(axis=1) / truth.var()
+        ratios.append((1 - found.q2) / np.median(missed))
     # Without noise a few rows hold most of the error, so samples as large as that of Q² differ
-    # tenfold among themselves. It is compared with the median of twenty.
-    missed = np.median(((model.predict(Z) - truth) ** 2).reshape(20, -1).mean(axis=1)) / truth.var()
-    assert abs(np.log((1 - found.q2) / missed)) < np.log(1.3 if noise else 3)
-    low, high = found.total_order_interval.T
-    assert np.all((low <= ISHIGAMI.total_order) & (high >= ISHIGAMI.total_order))
+    # tenfold among themselves. Hence three of those, each beside the median of twenty.
+    assert abs(np.log(stats.gmean(ratios))) < np.log(1.3 if noise else 3)
 
     bars = model._error_bars
     errors = bars.posterior.held_out(bars.sample["X"], bars.sample["residuals"])[0]
-    is_worst = (X == bars.sample["X"][np.abs(errors).argmax()]).all(axis=1)
+    is_worst = np.equal(X, bars.sample["X"][np.abs(errors).argmax()]).all(axis=1)
     others = clone(model).set_params(kernel=model.kernel_).fit(X[~is_worst], y[~is_worst])
     assert_allclose(np.abs(y - others.predict(X))[is_worst], np.abs(errors).max(), rtol=0.01)
 
