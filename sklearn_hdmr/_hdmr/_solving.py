@@ -15,6 +15,7 @@ from .._solver import (
     Loss,
     NormalEquations,
     Solution,
+    fitted_values,
     solve_feature_svr,
     solve_kernel_svr,
     standardisation,
@@ -81,11 +82,11 @@ def solve_on_features(
     equations = NormalEquations(blocks(), table.y, table.weights)
     if is_quadratic:
         noise, fit = loss.noise, equations.solve(loss.noise)
-        coef, errors = fit.coef, table.y - _fitted(blocks(), fit.coef)
+        coef, errors = fit.coef, table.y - fitted_values(blocks(), fit.coef)
         solution = Solution(errors * table.weights / noise, coef[-1], 1, True)
     else:
         solution, coef = solve_feature_svr(blocks, table.y, table.weights, loss, on_step)
-        errors = table.y - _fitted(blocks(), coef)
+        errors = table.y - fitted_values(blocks(), coef)
         # The posterior is that of the least-squares fit that is as stiff.
         fit = equations.solve(noise := max(loss.ridge(errors), JITTER))
     support = np.flatnonzero(solution.coef)
@@ -94,10 +95,6 @@ def solve_on_features(
     )
     posterior = FeaturePosterior(feature_map, fit.root, noise)
     return Solved(feature_map.surrogate(scale * coef), support, solution, scale * errors, posterior)
-
-
-def _fitted(blocks: Iterable[Block], coef: Floats) -> Floats:
-    return np.concatenate([coef.astype(features.dtype) @ features for _, features in blocks])
 
 
 def _passes(feature_map: FeatureMap, X: Floats, dtype: DTypeLike) -> Callable[[], Iterable[Block]]:

@@ -5,7 +5,7 @@ from ._interior_point import Solution, solve_svr, warn_if_unconverged
 from ._kernel_fit import MAX_DENSE_ROWS, KernelFit, solve_kernel_svr
 from ._lattice import BandedSystem, Lattice, bump_taps
 from ._loss import Loss, standardisation
-from ._primal import Block, NormalEquations, RidgeFit, solve_feature_svr
+from ._primal import Block, NormalEquations, RidgeFit, fitted_values, solve_feature_svr
 from ._splines import (
     coordinates,
     extent,
@@ -39,6 +39,7 @@ __all__ = [
     "coordinates",
     "dissection_order",
     "extent",
+    "fitted_values",
     "halves",
     "padded",
     "solve_feature_svr",

@@ -26,6 +26,11 @@ class Block(NamedTuple):
     features: Floats
 
 
+def fitted_values(blocks: Iterable[Block], coef: Floats) -> Floats:
+    """Return Φ c at all the rows."""
+    return np.concatenate([coef.astype(own.dtype) @ own for _, own in blocks], dtype=float)
+
+
 class RidgeFit(NamedTuple):
     """The posterior of weights whose prior variances are the noise over their ridges."""
 
@@ -70,7 +75,7 @@ class NormalEquations:
     def retarget(self, blocks: Iterable[Block], y: Floats, weights: Floats) -> None:
         """Take another y for the same features and weights."""
         self.total = float(weights @ y**2)
-        self.moments = np.sum([own @ (weights * y)[rows] for rows, own in blocks], axis=0)
+        self.moments = np.sum([own @ (weights[rows] * y[rows]) for rows, own in blocks], axis=0)
 
     def solve(self, ridges: Floats | float) -> RidgeFit:
         """Solve with these ridges on all weights but the last, which is the intercept."""
@@ -102,8 +107,7 @@ class _BlockSystem(FeatureSystem):
         return np.sum([features @ coef[rows] for rows, features in self.blocks()], axis=0)
 
     def expand(self, weights: Floats) -> Floats:
-        parts = (weights.astype(features.dtype) @ features for _, features in self.blocks())
-        return np.concatenate(list(parts), dtype=float)
+        return fitted_values(self.blocks(), weights)
 
     def factor_features(self, precision: Floats) -> Solve:
         gram = NormalEquations(self.blocks(), precision, precision).gram
