@@ -1,6 +1,14 @@
 """Support vector regression for sensitivity analysis and for multiscale signals."""
 
-from ._hdmr import CovarianceShare, GroupIndex, HDMRKernelSVR, SobolIndices
+from ._design import sample_inputs
+from ._hdmr import (
+    CovarianceShare,
+    GroupIndex,
+    HDMRKernelSVR,
+    OutputDistribution,
+    ShapleyEffects,
+    SobolIndices,
+)
 from ._multiscale import DMDScaleSelector, FFTScaleSelector, HierarchicalSVR
 
 __version__ = "0.2.0"
@@ -11,5 +19,8 @@ __all__ = [
     "GroupIndex",
     "HDMRKernelSVR",
     "HierarchicalSVR",
+    "OutputDistribution",
+    "ShapleyEffects",
     "SobolIndices",
+    "sample_inputs",
 ]

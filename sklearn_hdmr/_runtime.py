@@ -1,9 +1,13 @@
-"""What surrounds a fit: the progress bar, BLAS threads, and the format of saved models."""
+"""What surrounds a fit: the progress bar, warnings, BLAS threads, and the saved format."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import currentframe
+from itertools import takewhile
 from threading import RLock
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -13,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 FORMAT_VERSION = 3
+_PACKAGE = os.path.dirname(__file__) + os.sep
 # By process, since a forked child would inherit a lock that none of its threads can release.
 _BLAS_LOCKS: dict[int, Any] = {}
 
@@ -42,6 +47,13 @@ class Progress(tqdm):
     def finish(self) -> None:
         self.started = self.total
         self.stage("done")
+
+
+def warn_caller(message: str) -> None:
+    """Issue a UserWarning that points to the first line outside this package."""
+    files = (frame.f_code.co_filename for frame, _ in walk_stack(currentframe()))
+    n_inside = len(list(takewhile(lambda file: file.startswith(_PACKAGE), files)))
+    warnings.warn(message, UserWarning, stacklevel=n_inside + 1)
 
 
 def memory_blocks(n_rows: int, width: int, limit: float = np.inf) -> list[slice]:

@@ -173,14 +173,22 @@ def _genes(estimator: Any, X: Any, y: Any, warm: bool) -> dict[str, _Gene]:
 
 
 def _hdmr_genes(model: HDMRKernelSVR, X: Any, y: Any, warm: bool) -> dict[str, _Gene]:
-    kernel = clone(model.fit(X, y).kernel_) if warm else unlearned_kernel(model, X, y)
-    spread = float(np.std(_observed(y))) or 1.0
+    if (target := _observed(y)).size > len(target):
+        raise ValueError(
+            f"y has {target.shape[1]} columns, and the search tunes the kernel of a single one. "
+            "Search on one column at a time."
+        )
+    kernel = clone(model.fit(X, y)._kernels[0]) if warm else unlearned_kernel(model, X, y)
+    # C and epsilon are on the link's scale, so a search over them needs a fixed link.
+    link = model.link_ if warm else model.link.replace("auto", "identity")
+    spread = float(np.std(np.log(target[target > 0]) if link == "log" else target)) or 1.0
     return {
+        **({"link": _Gene(Categorical([link]), link)} if model.link == "auto" else {}),
         "kernel": _Gene(Categorical([kernel]), kernel),
         **_nested("kernel", _kernel_genes(kernel, warm)),
-        "C": _around(model.C_, 10) if warm else _between(spread, 1e5 * spread),
+        "C": _around(np.max(model.C_), 10) if warm else _between(spread, 1e5 * spread),
         "epsilon": (
-            _around(model.epsilon_ or 1e-9 * spread, 10)
+            _around(np.max(model.epsilon_) or 1e-9 * spread, 10)
             if warm
             else _between(1e-5 * spread, 0.3 * spread)
         ),

@@ -79,7 +79,7 @@ def prediction_case(name, folder):
     )
     ratios = [ours / theirs for ours, theirs in (batch, with_std, single)]
     shap = best_seconds(model.shap_values, many) / batch[0]
-    n_terms = len(model._surrogate.expansion.coef)
+    n_terms = len(model._response.mixture.modes[0].expansion.coef)
     return n_terms, 1e6 * batch[0] / N_PREDICTED, 1e6 * single[0], *ratios, shap
 
 

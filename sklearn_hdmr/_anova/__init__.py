@@ -1,33 +1,43 @@
 """The ANOVA model's numerics: each input's basis, the expansion and the kernel sum."""
 
 from ._compression import compress
+from ._conditional import Conditional, drawn_nodes
 from ._coordinate import Coordinate, quartiles
 from ._feature_map import FeatureMap
 from ._full_kernel import FullKernel
+from ._mixture import Mixture
+from ._orders import balanced_orders
+from ._sampled_variances import ExponentialVariances
 from ._surrogate import Surrogate
 from ._symmetric import symmetric_sums
 from ._tabulated_kernel import TabulatedKernel
 from ._terms import ABSENCE, MAIN, SHARED, STANDARD, InputTerms, view_measures, view_of, views
 from ._truncation import Spectrum, Truncation
-from ._variances import Variances
+from ._variances import AnyVariances, variances_of
 
 __all__ = [
     "ABSENCE",
     "MAIN",
     "SHARED",
     "STANDARD",
+    "AnyVariances",
+    "Conditional",
     "Coordinate",
+    "ExponentialVariances",
     "FeatureMap",
     "FullKernel",
     "InputTerms",
+    "Mixture",
     "Spectrum",
     "Surrogate",
     "TabulatedKernel",
     "Truncation",
-    "Variances",
+    "balanced_orders",
     "compress",
+    "drawn_nodes",
     "quartiles",
     "symmetric_sums",
+    "variances_of",
     "view_measures",
     "view_of",
     "views",

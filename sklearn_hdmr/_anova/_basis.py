@@ -16,13 +16,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .._runtime import memory_blocks
 from .._typing import Floats, Indices, Mask
 from ..kernels import Categorical
-from ..kernels._gaps import cut, uncut
+from ..kernels._gaps import cut, is_kept, uncut
 from ._coordinate import Coordinate
 from ._terms import SHARED, InputTerms
 
 # How far a table reaches beyond each end of the range, as a share of that range.
 _MARGIN = 0.2
 MOST_CELLS = 4096
+# In standard deviations of the coordinate: the cube root of the round-off in a sum of kernels.
+_DIFFERENCE = 1e-4
 _TABLE_SIZES = 256, 1024, MOST_CELLS
 # From the six values around a cell to the cubic that has the values at its ends, and there the
 # five-point differences as its slopes.
@@ -83,6 +85,31 @@ class Basis:
         """Return the functions, of shape (n_values, size)."""
         return self._read(self.table, x) if self.n_cells else self.sums(x)
 
+    def slopes(self, x: Floats) -> Floats:
+        """Return the derivatives of the functions, which are zero for levels and missing values.
+
+        A family gives only its values, so without a table the sums are differenced.
+        """
+        slopes, gaps = np.zeros((len(x), self.size)), self.terms.gaps
+        if self.terms.has_levels:
+            return slopes
+        is_summed, seen = ~np.isnan(x), cut(x, gaps)
+        if self.n_cells:
+            cells, fractions, is_summed = locate(self.table.axis(seen), self.n_cells)
+            # The upper end is a constant piece of its own, but has the slope of the last cell.
+            is_end = cells == self.n_cells
+            cubed, squared, linear, _ = np.moveaxis(self.table.pieces[cells - is_end], -1, 0)
+            t = (fractions + is_end)[:, None]
+            slopes = ((3 * cubed * t + 2 * squared) * t + linear) * np.nan_to_num(
+                self.table.axis.slope(seen)[:, None] * is_kept(x, gaps)[:, None]
+            )
+        own = x[is_summed]
+        steps = _DIFFERENCE / self.terms.coordinate.slope(seen[is_summed])
+        steps = np.minimum(steps, _MARGIN * self.terms.coordinate.width)
+        below, above = own - steps, own + steps
+        slopes[is_summed] = (self.sums(above) - self.sums(below)) / (above - below)[:, None]
+        return slopes
+
     def combined(self, coef: Floats) -> "Basis":
         """Return the basis of the combinations that the columns of `coef` give."""
         return replace(self, loads=self.loads @ coef)
@@ -94,11 +121,6 @@ class Basis:
             if is_close(trial := replace(self, n_cells=n_cells)):
                 return trial
         return self
-
-    def gram_root(self) -> Floats:
-        """Return R for which R Rᵀ holds the mean of each product of two functions."""
-        nodes, mass = self.terms.measure.with_missing()
-        return self(nodes).T * np.sqrt(mass)
 
     @cached_property
     def table(self) -> Table:

@@ -59,14 +59,24 @@ class Coordinate(NamedTuple):
         return cls(origin, 1.0, _STRAIGHT)
 
     def __call__(self, x: Floats) -> Floats:
+        bounded = np.arctan(self.steepness * (self._warped(x)[0] - self.median)) / self.steepness
+        return (bounded - self.centre) / self.scale
+
+    def slope(self, x: Floats) -> Floats:
+        """Return the derivative of the coordinate."""
+        bent, rate = self._warped(x)
+        flattening = 1 + (self.steepness * (bent - self.median)) ** 2
+        return rate / self.warp / flattening / self.scale / self.width
+
+    def _warped(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return v, and `warp` times its derivative in p."""
         reach = _FARTHEST * self.width
         position = np.minimum(np.maximum(x - self.low, -reach), reach) / self.width
         # Straight beyond the range, where the logarithm would meet its singularity.
         inside, rate = np.minimum(np.maximum(position, 0), 1), np.expm1(self.warp)
         rise = rate * inside
-        bent = (np.log1p(rise) + rate / (1 + rise) * (position - inside)) / self.warp
-        bounded = np.arctan(self.steepness * (bent - self.median)) / self.steepness
-        return (bounded - self.centre) / self.scale
+        rate = rate / (1 + rise)
+        return (np.log1p(rise) + rate * (position - inside)) / self.warp, rate
 
     def inverse(self, t: Floats) -> Floats:
         """Return the physical values that have these coordinates."""

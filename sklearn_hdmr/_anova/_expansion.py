@@ -4,7 +4,7 @@ Terms that differ only in their highest function share a parent, the product of 
 So f = Σ parents × (C ψ), where the sparse matrix C has a row for each parent.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -62,6 +62,14 @@ class Products(NamedTuple):
         """Return how many of an input's leading functions hold all that are used."""
         return int(self.degrees[self.inputs == position].max(initial=-1)) + 1
 
+    def by_subset(self) -> Iterator[tuple[tuple[int, ...], Indices]]:
+        """Yield each set of inputs, in ascending order, with the products that have it."""
+        sets, labels = np.unique(np.sort(self.inputs, axis=1), axis=0, return_inverse=True)
+        ranking = np.argsort(labels.ravel(), kind="stable")
+        members = np.split(ranking, np.bincount(labels.ravel()).cumsum())
+        for inputs, own in zip(sets, members, strict=False):
+            yield tuple(inputs[inputs != NO_INPUT].tolist()), own
+
     def by_parent(self, features: Features) -> tuple[Indices, Indices, Indices]:
         """Return the factors of each parent, then each product's parent and its last factor."""
         rows = features.rows(*self)
@@ -103,6 +111,16 @@ class Expansion:
         parents *= self._matrix @ values
         in_features, in_parents = self._memberships
         return in_features @ as_last + in_parents @ parents
+
+    def derivatives(self, values: Floats, slopes: Floats) -> Floats:
+        """Return for each basis how fast the sum changes, as its features change at `slopes`."""
+        in_features, factors = self._memberships[0], values[self._parents]
+        derivatives = in_features @ ((self._matrix.T @ factors.prod(axis=0)) * slopes)
+        children = self._matrix @ values
+        for place, rows in enumerate(self._parents):
+            others = np.delete(factors, place, axis=0).prod(axis=0)
+            derivatives += in_features[:, rows] @ (children * others * slopes[rows])
+        return derivatives
 
     def weighted(self, shares: Floats) -> "Expansion":
         """Return the sum in which the terms of order r count ``shares[r - 1]`` times."""

@@ -83,6 +83,13 @@ class Features:
             features[self.span(i), rows] = self.bases[i].sums(X[rows, i]).T
         return features, is_beyond
 
+    def slopes(self, X: Floats) -> Floats:
+        """Return the derivative of each feature in its own input."""
+        slopes = np.zeros((self.size, len(X)))
+        for i, basis in self.bases.items():
+            slopes[self.span(i)] = basis.slopes(X[:, i]).T
+        return slopes
+
     def to_state(self) -> list[tuple[int, dict[str, Any]]]:
         """Return the bases without their kernels, as plain data."""
         fields = "centres", "loads", "n_cells", "is_raw"

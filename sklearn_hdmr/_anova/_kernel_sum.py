@@ -45,13 +45,18 @@ class KernelSum:
 
     def effects(self, values: Floats) -> Floats:
         """Return for each basis the sum of the components that draw on it."""
-        effects = np.zeros((len(self.features.bases), values.shape[1]))
+        return self.derivatives(values, values)
+
+    def derivatives(self, values: Floats, slopes: Floats) -> Floats:
+        """Return for each basis how fast the sum changes, as its features change at `slopes`."""
+        derivatives = np.zeros((len(self.features.bases), values.shape[1]))
         places = [list(self.features.bases).index(i) for i in self.loadings]
         for centres, rows in self._tiles(values):
             factors = list(self._factors(values, centres, rows))
+            changes = factors if slopes is values else list(self._factors(slopes, centres, rows))
             for k, derivative in product_gradient(factors, self.order_weights):
-                effects[places[k], rows] += self.coef[centres] @ (factors[k] * derivative)
-        return effects
+                derivatives[places[k], rows] += self.coef[centres] @ (changes[k] * derivative)
+        return derivatives
 
     def weighted(self, shares: Floats) -> "KernelSum":
         """Return the sum in which the components of order r count ``shares[r - 1]`` times."""

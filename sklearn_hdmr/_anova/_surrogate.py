@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime import memory_blocks
 from .._typing import Floats
 from ._basis import Basis
 from ._expansion import Expansion, Products
-from ._features import Features, row_blocks
+from ._features import NO_INPUT, Features, row_blocks
 from ._full_kernel import FullKernel
 from ._kernel_sum import KernelSum
 
@@ -65,9 +66,47 @@ class Surrogate:
         """The bases of the inputs that have an effect."""
         return self.expansion.features
 
+    @property
+    def interacting(self) -> set[int]:
+        """The positions of the inputs that take part in an interaction."""
+        products = self.expansion.products
+        inputs = {*products.inputs[products.orders > 1].ravel().tolist()} - {NO_INPUT}
+        return inputs.union(self.kernel_sum.loadings if self.kernel_sum else ())
+
+    @property
+    def cost(self) -> int:
+        """About the nanoseconds that one row takes."""
+        own = self.kernel_sum
+        n_kernels = len(own.coef) * len(own.loadings) if own else 0
+        return 4 * self.features.size + len(self.expansion.coef) + 2 * n_kernels
+
     def predict(self, X: Floats) -> Floats:
         """Return the function at each row."""
         return self._summed(X, (), [part.predict for part in self._parts()])
+
+    def of_features(self, values: Floats) -> Floats:
+        """Return the function at each column of the values of the features."""
+        total, parts = np.zeros(values.shape[1]), self._parts()
+        for rows in row_blocks(len(total), self._width()):
+            block = np.ascontiguousarray(values[:, rows])
+            total[rows] = sum(part.predict(block) for part in parts)
+        return total
+
+    def derivatives(self, values: Floats, slopes: Floats) -> Floats:
+        """Return for each basis how fast the function changes, as its features do at `slopes`."""
+        total = np.zeros((len(self.features.bases), values.shape[1]))
+        for rows in row_blocks(values.shape[1], 2 * self._width()):
+            blocks = [np.ascontiguousarray(each[:, rows]) for each in (values, slopes)]
+            total[:, rows] = sum(part.derivatives(*blocks) for part in self._parts())
+        return total
+
+    def gradient(self, X: Floats) -> Floats:
+        """Return the derivative in each input at each row, by the chain rule."""
+        gradient, features = np.zeros(X.shape), self.features
+        for rows in memory_blocks(len(X), features.size, 2**19):
+            own = self.derivatives(features(X[rows]), features.slopes(X[rows]))
+            gradient[rows, list(features.bases)] = own.T
+        return gradient
 
     def component(self, subset: Sequence[int]) -> "Surrogate":
         """Return the component on exactly these inputs."""
@@ -117,13 +156,15 @@ class Surrogate:
     def _parts(self) -> list[Expansion | KernelSum]:
         return [self.expansion] if self.kernel_sum is None else [self.expansion, self.kernel_sum]
 
+    def _width(self) -> int:
+        return 2 * self.features.size + sum(part.width for part in self._parts())
+
     def _summed(
         self, X: Floats, shape: tuple[int, ...], functions: Sequence[Callable[[Floats], Floats]]
     ) -> Floats:
         """Return the sum of some functions of the features, with the rows along its last axis."""
         total = np.zeros((*shape, len(X)))
-        width = 2 * self.features.size + sum(part.width for part in self._parts())
-        for rows in row_blocks(len(X), width):
+        for rows in row_blocks(len(X), self._width()):
             values = self.features(X[rows])
             for function in functions:
                 total[..., rows] += function(values)

@@ -1,8 +1,8 @@
 """The HDMRKernelSVR estimator."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from itertools import combinations
 from numbers import Integral
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from .._inputs import (
     Rows,
     check_flag,
     check_number,
+    checked_correlation,
     column_position,
     declared_by_position,
     describe_input,
@@ -27,34 +28,51 @@ from .._inputs import (
     feature_names,
     fit_columns,
     flatten_round_off,
+    form_of,
     given_positions,
+    in_form,
     marked_columns,
     merged_rows,
     number_or_auto,
+    numeric_distribution,
     observations,
+    random_generator,
     read_columns,
+    redeclared,
+    salib_groups,
+    salib_names,
+    target_names,
 )
 from .._runtime import Progress, Versioned
 from .._solver import warn_if_unconverged
 from .._typing import Floats, Indices
 from ..kernels import HDMRKernel, InputKernel, Kernel
 from ._analysis import (
+    MAX_SUGGESTIONS,
     CovarianceShare,
     GroupIndex,
+    OutputDistribution,
     Sensitivity,
+    ShapleyEffects,
     SobolIndices,
     covariance_shares,
     dependent_inputs,
+    model_mean,
+    propagate,
+    rank_correlation,
+    shapley_effects,
+    suggestions,
 )
-from ._fitting import Settings, fit_rows
+from ._fitting import Settings
+from ._link import check_link, fit_with_link
 from ._model import resolve_kernel
+from ._modes import Modes, fit_modes
 from ._outliers import fit_without_outliers, warn_of_outliers
+from ._response import Response
 from ._saving import from_saved, to_saved
 from ._tuning import N_STAGES
-from ._uncertainty import ErrorBars, kept_sample
 
-# Where the optimum is a constant, the solver's answer varies by less than this share of y.
-_SOLVER_ERROR = 1e-6
+Distributions = Sequence[Any] | Mapping[Any, Any] | None
 
 
 class HDMRKernelSVR(Regressor, Versioned):
@@ -63,6 +81,8 @@ class HDMRKernelSVR(Regressor, Versioned):
     The fitted model is ``f₀ + Σ fᵢ(xᵢ) + Σ fᵢⱼ(xᵢ, xⱼ) + …``, where every component has zero
     mean in each of its inputs. Its components and Sobol indices follow without sampling.
     Whatever is not given is learned, and neither X nor y needs scaling.
+
+    With a 2-D y, predictions have a last axis of targets, and indices a leading one.
 
     Parameters
     ----------
@@ -73,12 +93,18 @@ class HDMRKernelSVR(Regressor, Versioned):
         The distribution of each input, in a list, or in a dict by column name or position. An
         entry is a frozen ``scipy.stats`` distribution, a ``(low, high)`` pair for a uniform one,
         or a dict of level probabilities. An input without one uses its empirical distribution.
+        A SALib problem and OpenTURNS distributions are read too.
+    link : {"identity", "log", "auto"}, default="identity"
+        With "log", the components sum to the logarithm of the prediction, which suits products and
+        a positive y that spans decades. Predictions, `mean_` and indices are still those of y.
+        "auto" fits both if y is positive, and keeps the one that predicts held-out rows better.
     max_order : int, default=None
         The most inputs in one component. None takes the kernel's, which is 4 by default.
     C : float or "auto", default="auto"
         The penalty on errors beyond `epsilon`, in the units of y, which bounds the influence of a
         row. "auto" is so large that the fit estimates the mean of y. Given both C and `epsilon`,
-        and a kernel without `noise`, the model is the exact ε-insensitive SVR.
+        and a kernel without `noise`, the model is the exact ε-insensitive SVR. Either one is in the
+        units of log y under the log link, and makes "auto" keep the identity link.
     epsilon : float or "auto", default="auto"
         The half-width of the tube in which errors cost nothing, in the units of y. "auto" is too
         thin to shift the mean, and zero beyond 1,600 rows.
@@ -94,25 +120,30 @@ class HDMRKernelSVR(Regressor, Versioned):
 
     Attributes
     ----------
+    link_ : {"identity", "log"}
+        The link that was used.
     kernel_ : HDMRKernel
         The kernel with every value filled in. Passing back `kernel_`, `C_` and `epsilon_`
         reproduces the predictions with no tuning. The uncertainty then leaves the tuning out, and
-        is too small.
+        is too small. For a 2-D y, this and the next two have an entry for each mode.
     C_ : float
         The penalty that was used.
     epsilon_ : float
         The tube half-width that was used.
-    mean_ : float
-        f₀, the mean of the model under the input distributions.
+    loadings_ : ndarray of shape (n_modes, n_targets)
+        How much of each mode, which is one SVR, goes into each target. Many targets that are alike
+        share their principal components as modes. Any other is a mode of its own.
+    mean_ : float or ndarray of shape (n_targets,)
+        The mean of the prediction under the input distributions.
     outliers_ : ndarray of shape (n_outliers,)
         The positions of the rows that were left out. It is empty unless `robust` is set.
     support_ : ndarray of shape (n_support,)
         The positions of the support vectors in the training data. Equal rows count once.
-    dual_coef_ : ndarray of shape (1, n_support)
+    dual_coef_ : ndarray of shape (n_modes, n_support)
         The coefficients of the support vectors. Beyond 1,600 rows, they are those for the part of
         the kernel that the model's features hold.
-    intercept_ : ndarray of shape (1,)
-        The constant term, which equals `mean_`.
+    intercept_ : ndarray of shape (n_targets,)
+        f₀, the constant term on the link's scale. Under the identity link it equals `mean_`.
     n_iter_ : int
         The number of interior-point steps, or 1 if a large table needed a single solve.
     n_features_in_ : int
@@ -141,7 +172,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         self,
         kernel: str | Kernel | InputKernel | HDMRKernel = "auto",
         *,
-        distributions: Sequence[Any] | Mapping[Any, Any] | None = None,
+        distributions: Distributions = None,
+        link: str = "identity",
         max_order: int | None = None,
         C: float | str = "auto",
         epsilon: float | str = "auto",
@@ -151,6 +183,7 @@ class HDMRKernelSVR(Regressor, Versioned):
     ) -> None:
         self.kernel = kernel
         self.distributions = distributions
+        self.link = link
         self.max_order = max_order
         self.C = C
         self.epsilon = epsilon
@@ -165,8 +198,9 @@ class HDMRKernelSVR(Regressor, Versioned):
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
             The inputs: numbers, booleans, times or categories, with or without missing values.
-        y : array-like of shape (n_samples,)
-            The target. A masked row has a weight of zero, at which y may be NaN.
+        y : array-like or data frame of shape (n_samples,) or (n_samples, n_targets)
+            The target: a number, a few quantities in any units, a curve or a field. A masked row
+            has a weight of zero, at which y may be NaN.
         sample_weight : array-like of shape (n_samples,), default=None
             Multiplies each row's loss. An integer weight equals repeating the row.
 
@@ -176,45 +210,36 @@ class HDMRKernelSVR(Regressor, Versioned):
             The fitted estimator.
         """
         # So that a fit that fails or is interrupted leaves no mixture of two models.
-        self.__dict__.pop("_surrogate", None)
+        self.__dict__.pop("_response", None)
         C = number_or_auto("C", self.C, 0)
         epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
         settings = Settings(clone(self.kernel, safe=False), self.max_order, C, epsilon)
         check_flag("robust", self.robust)
-        rows, places, design, inputs = self._read_training_data(X, y, sample_weight)
-        observed = observations(rows)
+        check_link(self.link)
+        link = "identity" if self.link == "auto" and (C, epsilon) != (None, None) else self.link
+
+        given, places, design, inputs = self._read_training_data(X, y, sample_weight)
+        rows = given._replace(y=given.y.reshape(len(given.y), -1))
+        observed, names = observations(rows), target_names(y, rows.y.shape[1])
         pairs = zip(inputs, observed.X.T, strict=True)
         inputs = [column.with_observations(x, observed.weights) for column, x in pairs]
         with Progress(N_STAGES + 1, self.verbose) as progress:
-            if self.robust:
-                fit, kept = fit_without_outliers(settings, inputs, rows, progress)
-            else:
-                fit = fit_rows(settings, inputs, rows, progress, observed)
-                kept = np.ones(len(rows.y), dtype=bool)
-            progress.finish()
-        self.outliers_, rows = given_positions(~kept, places), rows.take(kept)
-        # The ε-insensitive loss bounds the influence of a row by itself.
-        if fit.loss.noise and not self.robust:
-            warn_of_outliers(fit, rows, places)
-        surrogate, support, solution = fit.svr[:3]
-        warn_if_unconverged(solution)
 
-        # The caller may edit kernel_, so the model is rebuilt from a kernel of its own.
-        self._kernel = fit.model.to_kernel(feature_names(self))
-        self.kernel_ = clone(self._kernel)
-        self.C_, self.epsilon_, self.n_iter_ = fit.loss.C, fit.loss.epsilon, solution.n_iter
-        order = np.argsort(rows.origin[support])
-        self.support_ = rows.origin[support[order]]
-        self.dual_coef_ = solution.coef[None, order]
-        self.intercept_, self.mean_ = np.array([solution.intercept]), solution.intercept
+            def fit(inputs: list[Input], rows: Rows, observed: Rows) -> Modes:
+                if self.robust:
+                    return fit_without_outliers(settings, inputs, rows, progress)
+                return fit_modes(settings, inputs, rows, progress, observed)
+
+            fitted, self.link_ = fit_with_link(link, inputs, rows, observed, names, fit)
+            progress.finish()
+        self.outliers_ = given_positions(~np.isin(rows.origin, fitted.rows.origin), places)
+        if not self.robust:
+            warn_of_outliers(fitted, places)
+
+        response = Response.of(fitted, self.link_, inputs, names if given.y.ndim > 1 else None)
         self._dependent = dependent_inputs(design, inputs)
-        resolved = zip(inputs, surrogate.kernel.inputs, strict=True)
-        inputs = [replace(own, measure=terms.measure, distribution=None) for own, terms in resolved]
-        sample = kept_sample(rows, fit)
-        self._error_bars = ErrorBars(
-            surrogate, self.mean_, fit.loss, settings, inputs, sample, fit.svr.posterior
-        )
-        self._surrogate = surrogate
+        self._describe(fitted, response)
+        self._response = response
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
@@ -232,21 +257,39 @@ class HDMRKernelSVR(Regressor, Versioned):
 
         Returns
         -------
-        y_mean : ndarray of shape (n_samples,)
-            The predictions.
-        y_std : ndarray of shape (n_samples,)
+        y_mean : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predicted mean of y.
+        y_std : ndarray of the same shape
             With `return_std`, the standard deviation of a new observation, noise included. It is
             set so that ±1.96 of it covers 95% of held-out rows.
         """
         check_is_fitted(self)
-        return self._with_std(
-            X, lambda rows: self.mean_ + self._surrogate.predict(rows), return_std
-        )
+        if return_std:
+            return self._with_std(X)
+        return self._by_blocks(X, self._response.predict)
+
+    def predict_gradient(self, X: ArrayLike) -> Floats:
+        """Return the derivatives of the prediction, per unit of each column or per second.
+
+        A categorical input and a missing value get zero.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The inputs.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_targets)
+            The gradient at each row.
+        """
+        check_is_fitted(self)
+        return self._by_blocks(X, self._response.gradient)
 
     def predict_component(
         self, X: ArrayLike, features: int | str | Sequence[int | str], return_std: bool = False
     ) -> Any:
-        """Evaluate one component. `mean_` plus all components equals `predict`.
+        """Evaluate one component. `intercept_` plus all components is `predict`, or its logarithm.
 
         Parameters
         ----------
@@ -260,14 +303,17 @@ class HDMRKernelSVR(Regressor, Versioned):
 
         Returns
         -------
-        values : ndarray of shape (n_samples,)
-            The component, in the units of y. It is zero beyond `max_order`.
-        std : ndarray of shape (n_samples,)
+        values : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The component, in the units of y, or of log y under the log link. It is zero beyond
+            `max_order`.
+        std : ndarray of the same shape
             With `return_std`, the standard deviation of the component. It holds no noise.
         """
         check_is_fitted(self)
         subset = self._positions(features)
-        return self._with_std(X, self._surrogate.component(subset).predict, return_std, subset)
+        if return_std:
+            return self._with_std(X, subset)
+        return self._by_blocks(X, self._response.mixture.component(subset).predict)
 
     def shap_values(self, X: ArrayLike) -> Floats:
         """Return exact Shapley values, under the model's independent input distributions.
@@ -281,14 +327,34 @@ class HDMRKernelSVR(Regressor, Versioned):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_features)
-            Each input's part of each prediction. A row sums to ``predict(X) - mean_``.
+        ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_targets)
+            Each input's part of each prediction. A row sums to ``predict(X) - mean_``, or under the
+            log link to ``log(predict(X)) - intercept_``.
         """
         check_is_fitted(self)
-        evenly = 1 / np.arange(1, len(self._surrogate.kernel.order_weights) + 1)
-        return self._by_blocks(X, lambda rows: self._surrogate.effects(rows, evenly))
+        return self._by_blocks(X, self._response.shap_values)
 
-    def sobol_indices(self, confidence_level: float | None = None) -> SobolIndices:
+    def held_out_predictions(self) -> tuple[Floats, Floats]:
+        """Return the training targets, and what the model predicts for each without its row.
+
+        These are the predictions behind Q², with the cost that `predict` describes. Draw them with
+        ``PredictionErrorDisplay.from_predictions(*model.held_out_predictions())``.
+
+        Returns
+        -------
+        y_true, y_pred : ndarray of shape (n_rows,) or (n_rows, n_targets)
+            In the order of the training rows. Equal rows count once, those without weight and
+            outliers are left out, and a large table has a sample of 1,600.
+        """
+        check_is_fitted(self)
+        response, (y_true, y_pred) = self._response, self._response.held_out()
+        order = np.argsort(response.sample.get("origin", np.arange(len(y_true))), kind="stable")
+        order = order[~np.isnan(y_pred[order, 0])]
+        return response.shaped(y_true[order]), response.shaped(y_pred[order])
+
+    def sobol_indices(
+        self, confidence_level: float | None = None, *, distributions: Distributions = None
+    ) -> SobolIndices:
         """Share out the model's variance among its inputs, by integration.
 
         The inputs are taken as independent, each with its declared or empirical distribution.
@@ -299,6 +365,9 @@ class HDMRKernelSVR(Regressor, Versioned):
         confidence_level : float, default=None
             Add intervals at this level, such as 0.95, and the out-of-sample Q². The first such
             call has the cost that `predict` describes.
+        distributions : list or dict, default=None
+            Other distributions for some or all of the inputs, written as for the constructor. The
+            model is not fitted again.
 
         Returns
         -------
@@ -313,23 +382,26 @@ class HDMRKernelSVR(Regressor, Versioned):
         Warns
         -----
         UserWarning
-            If Q² is below 0.7.
+            If Q² is below 0.7, or if `distributions` leave the training data.
         """
+        check_is_fitted(self)
         if confidence_level is not None:
             check_number("confidence_level", confidence_level, 0, 1)
-        sensitivity = self._sensitivity()
-        indices = sensitivity.indices(self._dependent)
-        if confidence_level is None:
-            return indices
-        return self._error_bars.with_intervals(indices, sensitivity.deviation, confidence_level)
+        changed = {i: own.measure for i, own in self._changed_inputs(distributions).items()}
+        return Sensitivity(self._response, changed).indices(
+            self._dependent, confidence_level, may_log=self.link == self.link_ == "identity"
+        )
 
-    def group_indices(self, groups: Mapping[str, Sequence[int | str]]) -> dict[str, GroupIndex]:
+    def group_indices(
+        self, groups: Mapping[str, Sequence[int | str]] | None = None
+    ) -> dict[str, GroupIndex]:
         """Return the closed and total Sobol indices of groups of inputs.
 
         Parameters
         ----------
-        groups : dict of str to sequence of int or str
-            The inputs of each group, by position or name. Groups may overlap.
+        groups : dict of str to sequence of int or str, default=None
+            The inputs of each group, by position or name. Groups may overlap. None takes the
+            groups of the SALib problem in `distributions`.
 
         Returns
         -------
@@ -337,12 +409,15 @@ class HDMRKernelSVR(Regressor, Versioned):
             For each group, the share of the variance in the components that lie within it, and
             in those that contain any of its inputs.
         """
+        check_is_fitted(self)
+        if groups is None and self._groups:
+            groups = self._groups
         if not isinstance(groups, Mapping):
             raise ValueError(f'groups must be a dict, such as {{"size": [0, 1]}}; got {groups!r}.')
-        sensitivity = self._sensitivity()
-        return sensitivity.of_groups({label: self._positions(own) for label, own in groups.items()})
+        positions = {label: self._positions(own) for label, own in groups.items()}
+        return Sensitivity(self._response).of_groups(positions)
 
-    def largest_components(self, n_components: int = 10) -> dict[tuple[str, ...], float]:
+    def largest_components(self, n_components: int = 10) -> dict[tuple[str, ...], Any]:
         """Rank the components of all orders by their share of the variance.
 
         Parameters
@@ -353,13 +428,45 @@ class HDMRKernelSVR(Regressor, Versioned):
         Returns
         -------
         dict of tuple of str to float
-            The names of each component's inputs and its Sobol index, largest first.
+            The names of each component's inputs and its Sobol index, largest first. For a 2-D y
+            that is an array over the targets, ranked by its mean weighted by variance.
         """
         check_number("n_components", n_components, 1, closed=True, kind=Integral)
-        return self._sensitivity().largest(n_components)
+        check_is_fitted(self)
+        return Sensitivity(self._response).largest(n_components)
+
+    def shapley_effects(
+        self, correlation: ArrayLike | None = None, random_state: Any = None
+    ) -> ShapleyEffects:
+        """Share out the model's variance among dependent inputs, by sampling.
+
+        Each input keeps its distribution, and a Gaussian copula ties them together.
+
+        Parameters
+        ----------
+        correlation : array-like or data frame of shape (n_features, n_features), default=None
+            That of the inputs' normal scores. None takes it from the ranks of the training rows.
+        random_state : int, Generator, RandomState or None, default=None
+            The seed.
+
+        Returns
+        -------
+        ShapleyEffects
+            Shapley effects, full first-order and independent total indices, and their errors.
+        """
+        check_is_fitted(self)
+        matrix = rank_correlation(self._response) if correlation is None else correlation
+        return shapley_effects(
+            self._response,
+            self._population(),
+            checked_correlation(matrix, self._names),
+            random_generator(random_state),
+        )
 
     def covariance_decomposition(self, X: ArrayLike) -> dict[tuple[str, ...], CovarianceShare]:
         """Share out the variance of the predictions over given rows, whose inputs may be dependent.
+
+        Under the log link, it is the variance of their logarithm.
 
         Parameters
         ----------
@@ -372,13 +479,75 @@ class HDMRKernelSVR(Regressor, Versioned):
             The shares of each main effect and pair, by the names of its inputs. The key
             ``("higher orders",)`` holds all the rest. The totals sum to 1.
         """
-        encoded, names, surrogate = self._encode(X), feature_names(self), self._surrogate
-        subsets = [*combinations(range(len(names)), 1), *combinations(surrogate.kernel.working, 2)]
-        components = (
-            (tuple(names[i] for i in own), surrogate.component(own).predict(encoded))
-            for own in subsets
-        )
-        return covariance_shares(components, surrogate.predict(encoded), self._resolution())
+        encoded = self._encode(X)
+        return covariance_shares(self._response, encoded)
+
+    def propagate(
+        self,
+        n_samples: int = 100_000,
+        *,
+        distributions: Distributions = None,
+        correlation: ArrayLike | None = None,
+        confidence_level: float | None = None,
+        random_state: Any = None,
+    ) -> OutputDistribution:
+        """Find the distribution of the prediction under uncertain inputs, by quasi-Monte Carlo.
+
+        Parameters
+        ----------
+        n_samples : int, default=100_000
+            The number of points. A probability p needs about 100 / p of them.
+        distributions : list or dict, default=None
+            Other distributions for some or all of the inputs, as in `sobol_indices`.
+        correlation : array-like or data frame of shape (n_features, n_features), default=None
+            That of a Gaussian copula, as in `shapley_effects`. None keeps the inputs independent.
+        confidence_level : float, default=None
+            Add intervals at this level, which count the model's own error. The first such call has
+            the cost that `predict` describes.
+        random_state : int, Generator, RandomState or None, default=None
+            The seed.
+
+        Returns
+        -------
+        OutputDistribution
+            The samples, with their mean, standard deviation, quantiles and exceedances.
+
+        Warns
+        -----
+        UserWarning
+            If `distributions` leave the training data.
+        """
+        check_is_fitted(self)
+        check_number("n_samples", n_samples, 2, closed=True, kind=Integral)
+        if confidence_level is not None:
+            check_number("confidence_level", confidence_level, 0, 1)
+        matrix = None if correlation is None else checked_correlation(correlation, self._names)
+        inputs, rng = self._population(distributions), random_generator(random_state)
+        return propagate(self._response, inputs, n_samples, matrix, confidence_level, rng)
+
+    def suggest(self, n_samples: int, random_state: Any = None) -> Any:
+        """Choose the next batch of runs: those that should lower the model's error the most.
+
+        The error is averaged over the inputs' distributions, taken as independent, and over the
+        targets, each as a share of its variance.
+
+        Parameters
+        ----------
+        n_samples : int
+            The number of runs, up to 1,000.
+        random_state : int, Generator, RandomState or None, default=None
+            The seed.
+
+        Returns
+        -------
+        ndarray or data frame of shape (n_samples, n_features)
+            The runs, in the form that X had in `fit`.
+        """
+        check_is_fitted(self)
+        check_number("n_samples", n_samples, 1, MAX_SUGGESTIONS + 1, closed=True, kind=Integral)
+        rng = random_generator(random_state)
+        rows = suggestions(self._response, self._population(), n_samples, rng)
+        return in_form(rows, self._form, self._columns, self._names)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Nested ones go to a copy of the kernel, which may be another model's.
@@ -401,63 +570,87 @@ class HDMRKernelSVR(Regressor, Versioned):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[Rows, Indices, Design, list[Input]]:
         raw, names = read_columns(self, X, reset=True), feature_names(self)
+        stated = salib_names(self.distributions)
+        if len(stated) == len(names) and not hasattr(self, "feature_names_in_"):
+            names = stated
         declared = declared_by_position(self.distributions, names)
+        self._names, self._groups = names, salib_groups(self.distributions, names)
+        # Copied, since the caller may go on to edit the entries.
+        self._declared = [copy(own) if isinstance(own, dict | list) else own for own in declared]
         with_levels = {i for i, entry in enumerate(declared) if isinstance(entry, Mapping)}
         marked = marked_columns(self.categorical_features, names)
         self._columns = fit_columns(raw, marked | with_levels)
         encoded = encode(raw, self._columns)
         for x in encoded.T:
             x[:] = flatten_round_off(x)
-        rows, places = merged_rows(encoded, y, sample_weight)
+        rows, places = merged_rows(encoded, y, sample_weight, multi_output=True)
         parts = zip(names, self._columns, declared, rows.X.T, strict=True)
         design = Design.of(rows.X)
         inputs = [describe_input(*part, rows.weights, design) for part in parts]
+        self._form = form_of(X, raw, self._columns, declared)
         return rows, places, design, inputs
 
-    def _by_blocks(self, X: ArrayLike, function: Callable[[Floats], Floats]) -> Floats:
+    def _describe(self, fitted: Modes, response: Response) -> None:
+        """Set the public attributes."""
+        fits, origin = [mode.fit for mode in fitted.modes], fitted.rows.origin
+        # The caller may edit kernel_, so the model is rebuilt from kernels of its own.
+        self._kernels = [fit.model.to_kernel(self._names) for fit in fits]
+        self.kernel_: Any = clone(self._kernels if response.target_names else self._kernels[0])
+        self.C_, self.epsilon_ = map(response.shaped, np.transpose([f.loss[:2] for f in fits]))
+        self.n_iter_ = max(fit.svr.solution.n_iter for fit in fits)
+        self.support_ = np.unique(np.concatenate([origin[fit.svr.support] for fit in fits]))
+        self.dual_coef_ = np.zeros((len(fits), len(self.support_)))
+        for coef, (_, support, solution, *_) in zip(
+            self.dual_coef_, (f.svr for f in fits), strict=True
+        ):
+            coef[self.support_.searchsorted(origin[support])] = solution.coef
+            warn_if_unconverged(solution)
+        self.loadings_ = response.mixture.loadings.copy()
+        self.intercept_ = response.mixture.offsets.copy()
+        self.mean_ = response.shaped(model_mean(response))
+
+    def _by_blocks(self, X: ArrayLike, function: Callable[[Floats], Floats]) -> Any:
         blocks = encode_in_blocks(read_columns(self, X, reset=False), self._columns)
-        return np.concatenate([function(rows) for rows in blocks])
+        return self._response.shaped(np.concatenate([function(rows) for rows in blocks]))
 
     def _encode(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return self._by_blocks(X, lambda rows: rows)
+        return encode(read_columns(self, X, reset=False), self._columns)
 
-    def _with_std(
-        self,
-        X: ArrayLike,
-        function: Callable[[Floats], Floats],
-        return_std: bool,
-        subset: Sequence[int] = (),
-    ) -> Any:
-        if not return_std:
-            return self._by_blocks(X, function)
-        deviation = self._error_bars.deviation
-        both = self._by_blocks(X, lambda rows: np.c_[function(rows), deviation(rows, subset)])
-        return tuple(both.T.copy())
+    def _with_std(self, X: ArrayLike, subset: Sequence[int] = ()) -> tuple[Floats, ...]:
+        both = self._by_blocks(X, lambda rows: self._response.with_deviation(rows, subset))
+        return tuple(both.swapaxes(0, 1).copy())
 
-    def _sensitivity(self) -> Sensitivity:
-        check_is_fitted(self)
-        return Sensitivity(self._surrogate, feature_names(self), self._resolution())
+    def _changed_inputs(self, distributions: Distributions) -> dict[int, Input]:
+        """Return the inputs for which other distributions are given, by position."""
+        inputs, changed = self._response.inputs, {}
+        for i, entry in enumerate(declared_by_position(distributions, self._names)):
+            if entry is not None:
+                x = self._response.sample["X"][:, i]
+                changed[i] = redeclared(inputs[i], self._columns[i], entry, x)
+        return changed
 
-    def _resolution(self) -> float:
-        """Return the variation in the model that round-off alone can cause, in the units of y."""
-        # The median of the distinct values, so that neither ties nor a gross error set the scale.
-        sample = self._error_bars.sample
-        distances = np.abs(np.unique(sample["y"]) - self.mean_) if sample else np.zeros(1)
-        return _SOLVER_ERROR * float(np.median(distances)) + 1e-14 * abs(self.mean_)
+    def _population(self, distributions: Distributions = None) -> list[Input]:
+        """Return the inputs with the distributions to draw from: those given, or the fit's."""
+        changed, inputs = self._changed_inputs(distributions), list(self._response.inputs)
+        for i, (own, entry) in enumerate(zip(inputs, self._declared, strict=True)):
+            if entry is not None and not own.is_category:
+                distribution = numeric_distribution(own.name, self._columns[i], entry)
+                inputs[i] = replace(own, distribution=distribution)
+        return [changed.get(i, own) for i, own in enumerate(inputs)]
 
     def _positions(self, features: int | str | Sequence[int | str]) -> list[int]:
         keys = [features] if isinstance(features, str | int | np.integer) else list(features)
-        positions = sorted({column_position(key, feature_names(self), "features") for key in keys})
+        positions = sorted({column_position(key, self._names, "features") for key in keys})
         if not positions or len(positions) < len(keys):
             raise ValueError(
                 f"features must list one or more different columns; got {features!r}. "
-                "The constant component is mean_."
+                "The constant component is intercept_."
             )
         return positions
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_surrogate")
+        return hasattr(self, "_response")
 
     def __getstate__(self) -> dict[str, Any]:
         return to_saved(super().__getstate__())
@@ -468,7 +661,7 @@ class HDMRKernelSVR(Regressor, Versioned):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.target_tags.multi_output = True
         return tags
 
 
@@ -477,4 +670,4 @@ def unlearned_kernel(estimator: HDMRKernelSVR, X: ArrayLike, y: ArrayLike) -> HD
     estimator = clone(estimator)
     inputs = estimator._read_training_data(X, y, None)[-1]
     kernel = HDMRKernel() if isinstance(estimator.kernel, str) else estimator.kernel
-    return resolve_kernel(kernel, estimator.max_order, inputs).to_kernel(feature_names(estimator))
+    return resolve_kernel(kernel, estimator.max_order, inputs).to_kernel(estimator._names)

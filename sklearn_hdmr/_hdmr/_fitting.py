@@ -32,8 +32,6 @@ class Fit(NamedTuple):
     model: KernelModel
     loss: Loss
     svr: Solved
-    observed: Rows
-    """The separate observations among the rows."""
 
     def predict(self, X: Floats) -> Floats:
         return self.svr.solution.intercept + self.svr.surrogate.predict(X)
@@ -70,7 +68,7 @@ def fit_rows(
             svr = solve_on_features(full, inputs, rows, loss, progress.step)
         else:
             svr = solve_on_matrix(full, rows, loss, progress.step, is_final=is_final)
-        return Fit(model, loss, svr, observed)
+        return Fit(model, loss, svr)
 
     progress.stage("solving")
     # Features are made by many small calls to both BLAS libraries.

@@ -74,10 +74,15 @@ def plain_kernel(column: Input, numeric: Kernel | InputKernel) -> InputKernel:
     return kernel
 
 
+def warped_gaussian() -> InputKernel:
+    """Return the kernel from which "auto" starts: a Gaussian, in a coordinate that is learned."""
+    return InputKernel(Gaussian(), warp=None, saturation=None, gaps=None)
+
+
 def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> KernelModel:
     """Check the estimator's `kernel`, and return a copy of it for these inputs."""
     if isinstance(kernel, str) and kernel == "auto":
-        kernel = InputKernel(Gaussian(), warp=None, saturation=None, gaps=None)
+        kernel = warped_gaussian()
     if isinstance(kernel, Kernel | InputKernel):
         kernel = HDMRKernel(kernel)
     if not isinstance(kernel, HDMRKernel):

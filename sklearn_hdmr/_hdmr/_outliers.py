@@ -10,7 +10,8 @@ from .._inputs import Input, Rows, given_positions, warn_of_far_rows
 from .._runtime import Progress
 from .._solver import standardisation
 from .._typing import Floats, Indices, Mask
-from ._fitting import Fit, Settings, fit_rows
+from ._fitting import Fit, Settings
+from ._modes import Modes, fit_modes
 
 # The quantile of the errors that sets their scale, and the chance that a fit to Gaussian noise has
 # any suspect at all.
@@ -25,22 +26,22 @@ _DEFAULTS = Settings("auto", None, None, None)
 
 def fit_without_outliers(
     settings: Settings, inputs: list[Input], rows: Rows, progress: Progress
-) -> tuple[Fit, Mask]:
-    """Return the fit to the rows that are not outliers, and a mask of those rows.
+) -> Modes:
+    """Return the fit to the rows that are outliers in no output.
 
     The default model judges them whatever the settings, so that a tuned kernel, passed back, meets
     the rows that it was tuned on.
     """
-    kept = np.ones(len(rows.y), dtype=bool)
     for _ in range(_MAX_ROUNDS):
-        fit = fit_rows(_DEFAULTS, inputs, own := rows.take(kept), progress)
-        if not (found := outlying(fit, own, fit.svr.held_out_errors(own))).any():
+        modes, found = fit_modes(_DEFAULTS, inputs, rows, progress), np.zeros(len(rows.y), bool)
+        for fit, own in modes.leading():
+            found |= outlying(fit, own, fit.svr.held_out_errors(own))
+        if not found.any():
             if settings == _DEFAULTS:
-                return fit, kept
+                return modes
             break
-        kept[np.flatnonzero(kept)[found]] = False
-        progress.restart()
-    return fit_rows(settings, inputs, rows.take(kept), progress), kept
+        rows = rows.take(~found)
+    return fit_modes(settings, inputs, rows, progress)
 
 
 def outlying(fit: Fit, rows: Rows, misses: Floats, negligible: float = 0.0) -> Mask:
@@ -62,9 +63,13 @@ def outlying(fit: Fit, rows: Rows, misses: Floats, negligible: float = 0.0) -> M
     return found
 
 
-def warn_of_outliers(fit: Fit, rows: Rows, places: Indices) -> None:
+def warn_of_outliers(modes: Modes, places: Indices) -> None:
     """Say which rows of the caller's data were kept, in spite of errors large enough to matter."""
-    found = outlying(fit, rows, fit.svr.errors, _NEGLIGIBLE * standardisation(rows.y)[1])
+    found = np.zeros(len(modes.rows.y), dtype=bool)
+    for fit, rows in modes.leading():
+        # The ε-insensitive loss bounds the influence of a row by itself.
+        if fit.loss.noise:
+            found |= outlying(fit, rows, fit.svr.errors, _NEGLIGIBLE * standardisation(rows.y)[1])
     warn_of_far_rows(given_positions(found, places))
 
 

@@ -79,18 +79,20 @@ class KernelPosterior:
         precisions = np.einsum("ij,ij->j", self._whitening, self._whitening)
         return np.maximum(1 / precisions - self.own_noise, 0)
 
-    def variance_of_sums(self, X: Floats, loads: Floats) -> Floats:
-        """Return the variance of Σ loads × f(X), for each row of `loads`."""
-        prior = np.einsum("ij,ij->i", loads @ (self.kernel.matrix(X, X) + self.constant), loads)
-        cross = loads @ (self.kernel.matrix(X, self.X) + self.constant)
-        return np.maximum(prior - self._explained(cross), 0)
+    def covariance(self, X: Floats) -> Floats:
+        """Return the covariance of the function between the rows."""
+        whitened = self._whitened(self.kernel.matrix(X, self.X) + self.constant)
+        return self.kernel.matrix(X, X) + self.constant - whitened @ whitened.T
 
     def _explained(self, cross: Floats) -> Floats:
         """Return the variance that the rows explain. This may overwrite `cross`."""
-        whitened = linalg.blas.dtrmm(
+        whitened = self._whitened(cross)
+        return np.einsum("ij,ij->i", whitened, whitened)
+
+    def _whitened(self, cross: Floats) -> Floats:
+        return linalg.blas.dtrmm(
             1.0, self._whitening, cross, side=1, lower=1, trans_a=1, overwrite_b=1
         )
-        return np.einsum("ij,ij->i", whitened, whitened)
 
 
 def with_replicates(rows: Rows, residuals: Floats) -> Floats:
@@ -113,10 +115,10 @@ class FeaturePosterior:
         """Return the variance of the function at each row, or of its component on `subset`."""
         return np.asarray(self._variances(X, subset).sum(axis=0))
 
-    def variance_of_sums(self, X: Floats, loads: Floats) -> Floats:
-        """Return the variance of Σ loads × f(X), for each row of `loads`."""
-        blocks = self.feature_map.blocks(X, float)
-        return self._of_weights(np.sum([own @ loads[:, rows].T for rows, own in blocks], axis=0))
+    def covariance(self, X: Floats) -> Floats:
+        """Return the covariance of the features' part of the function between the rows."""
+        whitened = np.hstack([self._whitened(own) for _, own in self.feature_map.blocks(X, float)])
+        return self.noise * whitened.T @ whitened
 
     def held_out(self, X: Floats, residuals: Floats) -> tuple[Floats, Floats]:
         """Return the error at training rows, and its expected variance, without their replicates.
@@ -149,8 +151,11 @@ class FeaturePosterior:
         return variances
 
     def _of_weights(self, features: Floats) -> Floats:
-        whitened = linalg.solve_triangular(self._doubles, features, lower=True, check_finite=False)
+        whitened = self._whitened(features)
         return self.noise * np.einsum("ij,ij->j", whitened, whitened)
+
+    def _whitened(self, features: Floats) -> Floats:
+        return linalg.solve_triangular(self._doubles, features, lower=True, check_finite=False)
 
     @cached_property
     def _doubles(self) -> Floats:

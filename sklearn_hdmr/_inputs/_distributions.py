@@ -1,15 +1,22 @@
 """From the `distributions` parameter and the training rows to one measure for each input."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime import warn_caller
 from .._typing import Floats
 from ._cells import level_codes, level_label
 from ._columns import Column, encode_cells
+from ._foreign import (
+    is_openturns,
+    is_salib_problem,
+    openturns_marginals,
+    salib_marginals,
+    salib_positions,
+)
 from ._measure import Measure, as_distribution, declared_measure, empirical_measure, is_bounds
 from ._parameters import column_position
 from ._replicates import fills_grid, point_numbers
@@ -57,6 +64,11 @@ def declared_by_position(distributions: Any, names: list[str]) -> list[Any]:
     """Return what was declared for each column, with None where nothing was."""
     if distributions is None:
         return [None] * len(names)
+    if is_salib_problem(distributions):
+        places = salib_positions(distributions, names)
+        distributions = dict(zip(places, salib_marginals(distributions), strict=True))
+    if is_openturns(distributions):
+        distributions = openturns_marginals(distributions)
     if isinstance(distributions, Mapping):
         declared = {column_position(k, names, "distributions"): v for k, v in distributions.items()}
         if len(declared) < len(distributions):
@@ -110,20 +122,67 @@ def describe_input(
             name, float(measure.weights[~np.isin(measure.nodes, x)].sum()), design.n_draws
         )
         return Input(name, True, is_constant, measure, True)
-    if column["kind"] != "number":
-        if np.shape(declared) != (2,):
-            raise ValueError(f"The distribution of {name!r} must be a (first, last) pair of times.")
-        declared = encode_cells(np.fromiter(declared, dtype=object), column, name)
-    distribution = as_distribution(declared, name)
+    distribution = numeric_distribution(name, column, declared)
     measure = declared_measure(distribution, _STEPS[2])
     _check_coverage(name, measure, x[~np.isnan(x)], len(design.points))
     return Input(name, False, is_constant, measure, True, distribution)
 
 
-def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measure:
+def numeric_distribution(name: str, column: Column, declared: Any) -> Any:
+    """Return the SciPy distribution of the encoded values of a column of numbers or times."""
+    if column["kind"] != "number":
+        if np.shape(declared) != (2,):
+            raise ValueError(f"The distribution of {name!r} must be a (first, last) pair of times.")
+        declared = encode_cells(np.fromiter(declared, dtype=object), column, name)
+    return as_distribution(declared, name)
+
+
+def redeclared(own: Input, column: Column, declared: Any, x: Floats) -> Input:
+    """Return a fitted input with another distribution, and warn if that leaves its values x."""
+    name, distribution = own.name, None
+    if own.is_category or isinstance(declared, Mapping):
+        odds = level_odds(name, declared)
+        values = encode_cells(levels := np.fromiter(odds, dtype=object), column, name)
+        if own.is_category and np.isnan(values).any():
+            raise ValueError(
+                f"The distribution of {name!r} has the levels {levels[np.isnan(values)].tolist()}, "
+                f"of which the model knows nothing. It knows {column['levels']}."
+            )
+        measure = empirical_measure(values, np.array(list(odds.values()), dtype=float))
+    else:
+        distribution = numeric_distribution(name, column, declared)
+        measure = declared_measure(distribution, _STEPS[2])
+
+    def unseen(measure: Measure) -> float:
+        if own.is_category:
+            return float(measure.weights[~np.isin(measure.nodes, x)].sum())
+        return _unseen_mass(measure, np.unique(x[~np.isnan(x)]))
+
+    # A sample of n leaves about 2 / n of its own distribution beyond its ends.
+    if len(x) and (mass := unseen(measure)) > 0.02 + 2 * max(unseen(own.measure), 2 / len(x)):
+        warn_caller(
+            f"The distribution of column {name!r} has {mass:.0%} of its mass where there was no "
+            "training data, so the result rests on extrapolation. Add runs there, and fit again."
+        )
+    return replace(own, measure=measure, is_declared=True, distribution=distribution)
+
+
+def level_odds(name: str, declared: Any) -> Mapping[Any, float]:
+    """Return the checked probability of each level."""
     if not isinstance(declared, Mapping):
         atoms = declared_measure(as_distribution(declared, name), _STEPS[0])
         declared = dict(zip(atoms.nodes, atoms.weights, strict=True))
+    values = np.array(list(declared.values()), dtype=float)
+    if not (values.min(initial=0) >= 0 and abs(values.sum() - 1) < 0.011):
+        raise ValueError(
+            f"The level probabilities of {name!r} must be non-negative and sum to 1; "
+            f"they sum to {values.sum():g}."
+        )
+    return declared
+
+
+def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measure:
+    declared = level_odds(name, declared)
     levels, labels = column["levels"], [level_label(level) for level in declared]
     # The declared levels take the column's spelling, as the levels of new rows do.
     for level, code in zip(levels, level_codes(np.array(levels, object), labels), strict=True):
@@ -138,11 +197,6 @@ def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measu
             f"{unlisted}. Give a dict with the probability of every level."
         )
     values = np.array(list(odds.values()), dtype=float)
-    if not (values.min() >= 0 and abs(values.sum() - 1) < 0.011):
-        raise ValueError(
-            f"The level probabilities of {name!r} must be non-negative and sum to 1; "
-            f"they sum to {values.sum():g}."
-        )
     if None in levels and None not in odds:
         x[x == levels.index(None)] = np.nan
         levels[levels.index(None)] = ""  # No cell has this label, so missing ones become NaN.
@@ -150,18 +204,23 @@ def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measu
     return empirical_measure(np.array([levels.index(level) for level in odds], float), values)
 
 
-def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> None:
-    values = np.unique(x)
+def _unseen_mass(measure: Measure, values: Floats) -> float:
+    """Return the mass beyond the ends of some distinct values, or in their widest gap."""
     slack = 1e-6 * (measure.high - measure.low)
     first = np.searchsorted(values, measure.nodes - slack)
     last = np.searchsorted(values, measure.nodes + slack, side="right")
     empty = first == last
     gaps = np.bincount(first[empty], measure.weights[empty], minlength=len(values) + 1)
     # A design on a few levels leaves gaps on purpose.
-    drawn = len(values) > MAX_DESIGN_LEVELS
-    mass = max(gaps[0] + gaps[-1], gaps[1:-1].max() if drawn else 0)
+    widest = gaps[1:-1].max() if len(values) > MAX_DESIGN_LEVELS else 0
+    return min(1.0, float(max(gaps[0] + gaps[-1], widest)))
+
+
+def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> None:
+    values, slack = np.unique(x), 1e-6 * (measure.high - measure.low)
     # A replicate is no further chance to land in a gap.
-    if _warn_if_empty(name, min(1, mass), len(values) if drawn else min(n_points, len(x))):
+    n_draws = len(values) if len(values) > MAX_DESIGN_LEVELS else min(n_points, len(x))
+    if _warn_if_empty(name, _unseen_mass(measure, values), n_draws):
         return
     inside = (x >= measure.low - slack) & (x <= measure.high + slack)
     if np.sum(~inside) > max(3, 0.3 * len(x)):
@@ -183,10 +242,8 @@ def _warn_if_empty(name: str, mass: float, n_draws: float) -> bool:
 
 
 def _warn(problem: str) -> None:
-    warnings.warn(
+    warn_caller(
         f"{problem} The usual causes are scipy.stats.uniform(low, high), whose second argument is "
         "the width (give the pair (low, high) instead), and a scaler earlier in the Pipeline "
-        "(remove it: this model needs none).",
-        UserWarning,
-        stacklevel=2,
+        "(remove it: this model needs none)."
     )

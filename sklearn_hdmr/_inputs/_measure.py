@@ -8,11 +8,12 @@ import numpy as np
 from scipy import integrate, special, stats
 
 from .._typing import Floats
+from ._foreign import from_openturns, is_openturns
 
 # An empirical distribution is exact up to this many distinct values, and grouped beyond.
 MAX_ATOMS = 2048
 # Normal scores beyond this hold 8e-11 of the mass.
-_LAST_SCORE = 6.5
+LAST_SCORE = 6.5
 # The mass left outside the range of a distribution, on each side.
 _TAIL = 1e-4
 # The mass at which the least or the greatest value of a sample is taken for a bound.
@@ -106,9 +107,9 @@ def declared_measure(distribution: Any, n_steps: int) -> Measure:
     family = getattr(distribution, "dist", distribution)
     is_uniform = isinstance(family, type(stats.uniform))
     low, high = distribution.support() if is_uniform else distribution.ppf([_TAIL, 1 - _TAIL])
-    if isinstance(family, stats.rv_discrete):
-        scores = np.linspace(-_LAST_SCORE, _LAST_SCORE, 4 * MAX_ATOMS)
-        nodes = np.unique(_quantiles(distribution, scores)).astype(float)
+    if is_discrete(distribution):
+        scores = np.linspace(-LAST_SCORE, LAST_SCORE, 4 * MAX_ATOMS)
+        nodes = np.unique(quantiles_at(distribution, scores)).astype(float)
         # Between the atoms, where round-off in a shifted atom cannot move the cdf.
         cuts = (nodes[:-1] + nodes[1:]) / 2
         # Some families, such as hypergeom and yulesimon, have the right cdf only at whole numbers.
@@ -117,9 +118,9 @@ def declared_measure(distribution: Any, n_steps: int) -> Measure:
         measure = Measure(nodes[weights > 0], weights[weights > 0], float(low), float(high))
         return measure.coarsened(MAX_ATOMS)
 
-    scores = np.linspace(-_LAST_SCORE, _LAST_SCORE, n_steps + 1)
+    scores = np.linspace(-LAST_SCORE, LAST_SCORE, n_steps + 1)
     weights = np.exp(-(scores**2) / 2)
-    nodes = _quantiles(distribution, scores)
+    nodes = quantiles_at(distribution, scores)
     measure = Measure(nodes, weights / weights.sum(), float(low), float(high))
     if is_uniform:
         return replace(measure, uniform=(measure.low, measure.high))
@@ -128,7 +129,12 @@ def declared_measure(distribution: Any, n_steps: int) -> Measure:
     return measure
 
 
-def _quantiles(distribution: Any, scores: Floats) -> Floats:
+def is_discrete(distribution: Any) -> bool:
+    """Tell whether a SciPy distribution has atoms."""
+    return isinstance(getattr(distribution, "dist", distribution), stats.rv_discrete)
+
+
+def quantiles_at(distribution: Any, scores: Floats) -> Floats:
     """Return the quantiles at these normal scores.
 
     Where a family defines no `_ppf`, SciPy searches its cdf for each quantile, which is slow and
@@ -138,7 +144,7 @@ def _quantiles(distribution: Any, scores: Floats) -> Floats:
     quantiles = None
     with np.errstate(all="ignore"):
         if type(family)._ppf in (stats.rv_continuous._ppf, stats.rv_discrete._ppf):
-            tabulate = _from_atoms if isinstance(family, stats.rv_discrete) else _from_density
+            tabulate = _from_atoms if is_discrete(distribution) else _from_density
             quantiles = tabulate(distribution, scores)
     return np.sort(distribution.ppf(special.ndtr(scores))) if quantiles is None else quantiles
 
@@ -184,6 +190,8 @@ def as_distribution(value: Any, name: str) -> Any:
                 "For a constant input, give None."
             )
         return stats.uniform(low, high - low)
+    if is_openturns(value):
+        return from_openturns(value, name)
     if hasattr(value, "icdf"):
         raise ValueError(
             f"The distribution of {name!r} is a new-style SciPy random variable, which loses its "

@@ -40,13 +40,25 @@ def number_or_auto(
     return float(value)
 
 
-def column_position(key: Any, names: list[str], parameter: str) -> int:
+def random_generator(random_state: Any) -> np.random.Generator:
+    """Return a generator for a seed. It never touches NumPy's global one."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31, size=4)
+    return np.random.default_rng(random_state)
+
+
+def target_position(target: Any, names: list[str] | None) -> int:
+    """Return the position of the column of y that a name or a position refers to."""
+    return column_position(target, names or ["y"], "target", table="y")
+
+
+def column_position(key: Any, names: list[str], parameter: str, *, table: str = "X") -> int:
     """Return the position of the column that a name or a position refers to."""
     if isinstance(key, str) and key in names:
         return names.index(key)
     if isinstance(key, int | np.integer) and not isinstance(key, bool) and 0 <= key < len(names):
         return int(key)
     raise ValueError(
-        f"{parameter} refers to {key!r}, which is not a column of X. Use a position from 0 to "
-        f"{len(names) - 1}, or one of the names {names}."
+        f"{parameter} refers to {key!r}, which is not a column of {table}. Use a position from 0 "
+        f"to {len(names) - 1}, or one of the names {names}."
     )

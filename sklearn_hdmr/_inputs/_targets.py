@@ -1,14 +1,15 @@
 """Targets and weights, and the canonical rows that both models are fitted on."""
 
-import warnings
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d, get_tags
 
+from .._runtime import warn_caller
 from .._typing import Floats, Indices, Mask
 
 _MAX_TIES = 5_000_000
@@ -92,16 +93,14 @@ def given_positions(chosen: Mask, places: Indices) -> Indices:
 
 
 def warn_of_far_rows(positions: Indices) -> None:
-    """Say, from an estimator's helper, which rows were kept although they may be errors."""
+    """Say which rows were kept although they may be errors."""
     if not len(positions):
         return
     listed = ", ".join(map(str, positions[:20])) + (", …" if len(positions) > 20 else "")
-    warnings.warn(
+    warn_caller(
         f"y is far from what the other rows predict in {len(positions)} of the rows, at the "
         f"positions [{listed}]. They were kept, as rare events and skewed noise should be. If they "
-        "are errors, correct them, or pass robust=True to leave them out.",
-        UserWarning,
-        stacklevel=4,
+        "are errors, correct them, or pass robust=True to leave them out."
     )
 
 
@@ -166,6 +165,14 @@ def flatten_round_off(values: Floats) -> Floats:
     if len(present) and np.ptp(present) <= tolerance * np.abs(present).max():
         return np.where(np.isnan(values), np.nan, np.median(present))
     return values.astype(float)
+
+
+def target_names(y: Any, n_targets: int) -> list[str]:
+    """Return the names of the columns of a frame, or else y0, y1, …."""
+    frame = nw.from_native(y, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return list(map(str, frame.columns))
+    return [f"y{i}" for i in range(n_targets)] if n_targets > 1 else ["y"]
 
 
 def _check_target(y: ArrayLike | None, multi_output: bool) -> Floats:

@@ -1,8 +1,9 @@
 """Plots of fitted models, in the style of scikit-learn's displays. They need the `plot` extra."""
 
 from ._components import ComponentDisplay
+from ._distribution import OutputDistributionDisplay
 from ._fit import FitDisplay
-from ._indices import InteractionDisplay, SobolIndicesDisplay
+from ._indices import InteractionDisplay, SobolCurvesDisplay, SobolIndicesDisplay
 from ._layers import LayerErrorDisplay, LayersDisplay
 from ._spectrum import SpectrumDisplay
 
@@ -12,6 +13,8 @@ __all__ = [
     "InteractionDisplay",
     "LayerErrorDisplay",
     "LayersDisplay",
+    "OutputDistributionDisplay",
+    "SobolCurvesDisplay",
     "SobolIndicesDisplay",
     "SpectrumDisplay",
 ]

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from .._hdmr import HDMRKernelSVR
-from .._inputs import Column, check_number, decode, feature_names
+from .._inputs import Column, check_number, decode, target_position
 from .._typing import Floats
-from ._display import Display, label, label_axis, unwrap
+from ._display import Display, label, label_axis, spans_decades, unwrap
 
 _MAX_LEVELS = 25
+# The share of a grid that is spread evenly, so that gaps and tails are drawn too.
+_EVEN = 0.15
 
 
 class Axis(NamedTuple):
@@ -22,27 +24,42 @@ class Axis(NamedTuple):
     grid: np.ndarray
     data: np.ndarray
     levels: list[str | None] | None
+    is_logarithmic: bool = False
 
 
 class ComponentDisplay(Display):
     """A main effect as a curve or bars with a band, or a pair as a map, in physical units.
 
-    Make one with :meth:`from_estimator`.
+    An input that spans decades has a logarithmic axis. Make one with :meth:`from_estimator`.
 
     Parameters
     ----------
     axes : list of Axis
         The one or two inputs.
     values : ndarray of shape (n_grid,) or (n_grid_0, n_grid_1)
-        The component on their grid, in the units of y.
+        The component on their grid, on the link's scale.
     margin : ndarray of shape (n_grid,), default=None
         The half-width of the band around a main effect.
+    missing : tuple of float, default=None
+        The main effect of a missing number, and the half-width of its band.
+    target_name : str, default="y"
+        What the component is an effect on, such as "log y".
     """
 
-    def __init__(self, axes: list[Axis], values: Floats, margin: Floats | None = None) -> None:
+    def __init__(
+        self,
+        axes: list[Axis],
+        values: Floats,
+        margin: Floats | None = None,
+        *,
+        missing: tuple[float, float] | None = None,
+        target_name: str = "y",
+    ) -> None:
         self.axes = axes
         self.values = values
         self.margin = margin
+        self.missing = missing
+        self.target_name = target_name
 
     @classmethod
     def from_estimator(
@@ -51,6 +68,7 @@ class ComponentDisplay(Display):
         X: ArrayLike,
         features: int | str | Sequence[int | str],
         *,
+        target: int | str = 0,
         confidence_level: float | None = 0.95,
         ax: Any = None,
     ) -> Self:
@@ -65,6 +83,8 @@ class ComponentDisplay(Display):
             25 commonest levels are shown.
         features : int, str, or a pair of them
             The inputs of the component, by position or name.
+        target : int or str, default=0
+            The column of a 2-D y.
         confidence_level : float or None, default=0.95
             The level of the band around a main effect, point by point. None draws none, and saves
             its cost.
@@ -77,22 +97,30 @@ class ComponentDisplay(Display):
             The display, with `ax_` and `figure_`.
         """
         model, X = unwrap(estimator, HDMRKernelSVR, X)
-        encoded, names, subset = model._encode(X), feature_names(model), model._positions(features)
+        encoded, names, subset = model._encode(X), model._names, model._positions(features)
         if len(subset) > 2:
             raise ValueError(f"A plot takes one or two features; got {features!r}.")
         size = 400 if len(subset) == 1 else 50
         parts = [_axis(names[i], model._columns[i], encoded[:, i], size) for i in subset]
         mesh = np.meshgrid(*(grid for grid, _ in parts), indexing="ij")
-        rows = np.zeros((mesh[0].size, len(names)))
-        rows[:, subset] = np.column_stack([values.ravel() for values in mesh])
-        values = model._surrogate.component(subset).predict(rows)
-        margin = None
+        # The last row is that of a missing value.
+        rows = np.zeros((mesh[0].size + 1, len(names)))
+        rows[:, subset] = np.column_stack([np.r_[values.ravel(), np.nan] for values in mesh])
+        response, targets = model._response, model._response.target_names
+        k = target_position(target, targets)
+        values, margin = response.mixture.component(subset).predict(rows)[:, k], None
         if confidence_level is not None and len(subset) == 1:
             check_number("confidence_level", confidence_level, 0, 1)
-            margin = special.ndtri((1 + confidence_level) / 2) * model._error_bars.deviation(
-                rows, subset
-            )
-        return cls([axis for _, axis in parts], values.reshape(mesh[0].shape), margin).plot(ax)
+            score = special.ndtri((1 + confidence_level) / 2)
+            margin = score * response.bars.deviation(rows, subset)[:, k]
+        can_miss = len(subset) == 1 and response.inputs[subset[0]].measure.missing
+        return cls(
+            [axis for _, axis in parts],
+            values[:-1].reshape(mesh[0].shape),
+            None if margin is None else margin[:-1],
+            missing=(values[-1], 0 if margin is None else margin[-1]) if can_miss else None,
+            target_name="log " * (response.link == "log") + (targets[k] if targets else "y"),
+        ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         first = self.axes[0]
@@ -109,8 +137,15 @@ class ComponentDisplay(Display):
             ax.plot(
                 rug, np.full(len(rug), 0.02), "k|", alpha=0.3, transform=ax.get_xaxis_transform()
             )
-        ax.set_ylabel("Effect on y")
-        for axis, own in zip((ax.xaxis, ax.yaxis), self.axes, strict=False):
+        if self.missing:
+            effect, margin = self.missing
+            ax.axhline(effect, color="C1", linestyle="--", label="missing")
+            ax.axhspan(effect - margin, effect + margin, color="C1", alpha=0.15, linewidth=0)
+            ax.legend()
+        ax.set_ylabel(f"Effect on {label(self.target_name)}")
+        for name, axis, own in zip("xy", (ax.xaxis, ax.yaxis), self.axes, strict=False):
+            if own.is_logarithmic:
+                ax.set(**{f"{name}scale": "log"})
             label_axis(axis, own.name, own.grid)
             if own.levels:
                 upright = axis is ax.xaxis and len(own.levels) > 4
@@ -128,7 +163,9 @@ class ComponentDisplay(Display):
             image = ax.contourf(*surface, levels=np.linspace(-limit, limit, 16), cmap="RdBu_r")
             ax.plot(first.data, second.data, "k.", markersize=2, alpha=0.4)
         ticks = MaxNLocator(6, symmetric=True)
-        ax.figure.colorbar(image, ax=ax, label="Joint effect on y", ticks=ticks)
+        ax.figure.colorbar(
+            image, ax=ax, label=f"Joint effect on {label(self.target_name)}", ticks=ticks
+        )
 
 
 def _axis(name: str, column: Column, x: Floats, size: int) -> tuple[Floats, Axis]:
@@ -140,6 +177,10 @@ def _axis(name: str, column: Column, x: Floats, size: int) -> tuple[Floats, Axis
         codes = np.sort(values[np.argsort(-counts, kind="stable")[:_MAX_LEVELS]])
         levels = [column["levels"][int(code)] for code in codes]
         return codes, Axis(name, np.arange(len(codes)), x, levels)
-    grid = np.linspace(values[0], values[-1], size)
+    is_wide = column["kind"] != "datetime" and spans_decades(x[~np.isnan(x)])
+    drawn, below = np.log(values) if is_wide else values, np.cumsum(counts) - counts / 2
+    by_rank, evenly = ((own - own[0]) / np.ptp(own) for own in (below, drawn))
+    grid = np.interp(np.linspace(0, 1, size), (1 - _EVEN) * by_rank + _EVEN * evenly, drawn)
+    grid = np.exp(grid) if is_wide else grid
     name += " (s)" if column["kind"] == "duration" else ""
-    return grid, Axis(name, decode(grid, column), decode(x, column), None)
+    return grid, Axis(name, decode(grid, column), decode(x, column), None, is_wide)

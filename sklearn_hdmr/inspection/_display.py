@@ -8,6 +8,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 _LONGEST_LABEL = 32
+# Between the first and the last decile. That of an even sample from zero is 9.
+_WIDE_SPAN = 25
 TIME_UNITS = {"µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400, "yr": 31557600}
 
 
@@ -74,6 +76,12 @@ def label(text: str | None) -> str:
     if len(text) > _LONGEST_LABEL:
         text = f"{text[: _LONGEST_LABEL // 2]}…{text[1 - _LONGEST_LABEL // 2 :]}"
     return text.replace("$", r"\$")
+
+
+def spans_decades(values: np.ndarray) -> bool:
+    """Tell whether positive values need a logarithmic axis. An even sample from zero does not."""
+    low, high = np.quantile(values, [0.1, 0.9])
+    return bool(values.min() > 0 and high > _WIDE_SPAN * low)
 
 
 def span_label(span: float, is_time: bool) -> str:

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from .._inputs import Measure, is_bounds
-from .._typing import Floats
+from .._typing import Floats, Mask
 
 Gaps: TypeAlias = Sequence[tuple[float, float]]
 
@@ -23,6 +23,11 @@ def cut(x: Floats, gaps: Gaps) -> Floats:
     n_begun = starts.searchsorted(x)
     removed = np.r_[0, np.cumsum(ends - starts)]
     return np.maximum(x, np.r_[-np.inf, ends][n_begun]) - removed[n_begun]
+
+
+def is_kept(x: Floats, gaps: Gaps) -> Mask:
+    """Tell which values lie in no gap."""
+    return np.ravel(gaps).searchsorted(x) % 2 == 0
 
 
 def uncut(x: Floats, gaps: Gaps) -> Floats:

@@ -51,7 +51,7 @@ def test_the_basis_is_orthogonal_and_sums_to_the_papers_kernel(family, distribut
     terms = InputTerms(InputKernel(1.0 * family), measure)
     spectrum = Spectrum.of(terms, np.array([1, 0]), measure.nodes, measure.weights)
     basis = Basis(terms, measure.nodes, np.array([spectrum.loads, 0 * spectrum.loads]), 1024)
-    root = basis.gram_root()
+    root = basis(measure.nodes).T * np.sqrt(measure.weights)
     assert_allclose(root @ root.T, np.diag(spectrum.variances), atol=1e-8)
     assert_allclose(root @ np.sqrt(measure.weights), 0, atol=1e-12)
     # Both far beyond the table and within it

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._anova import FullKernel, InputTerms, Surrogate, Variances, compress
+from sklearn_hdmr._anova import FullKernel, InputTerms, Mixture, Surrogate, compress, variances_of
 from sklearn_hdmr._anova._growth import grow_products
 from sklearn_hdmr._anova._symmetric import weighted_sum
 from sklearn_hdmr._inputs import declared_measure, empirical_measure
@@ -33,6 +33,11 @@ def mixed_model(rng, rough):
     return kernel, X, rng.normal(size=40)
 
 
+def variances(surrogate):
+    mixture = Mixture([surrogate], np.ones((1, 1)), np.zeros(1))
+    return variances_of(mixture, mixture.measures, (), np.ones(1))
+
+
 @given(st.integers(0, 99), st.floats(-7, -2), st.booleans())
 def test_all_that_the_model_reports_is_within_the_tolerance(seed, exponent, rough):
     rng, tolerance = np.random.default_rng(seed), 10**exponent
@@ -45,9 +50,10 @@ def test_all_that_the_model_reports_is_within_the_tolerance(seed, exponent, roug
     totals = [sum(part for own, part in parts.items() if i in own) for i in range(4)]
     errors += list(model.effects(Z, np.ones(4)).T - totals)
     assert np.sqrt(np.mean(np.square(errors), axis=1)).max() < 3 * tolerance
-    exact = Variances(Surrogate.exact(kernel, X, coef), 1.0)
-    allowed = 2 * 3 * tolerance * exact.total**0.5
-    assert_allclose(Variances(model, 1.0).by_order, exact.by_order, atol=allowed)
+    exact, found = variances(Surrogate.exact(kernel, X, coef)), variances(model)
+    allowed = 2 * 3 * tolerance * exact.total[0] ** 0.5
+    for name in ("main", "pairs", "containing", "shapley"):
+        assert_allclose(getattr(found, name), getattr(exact, name), atol=allowed)
 
 
 @given(st.integers(0, 99), st.floats(-3, 0))
@@ -87,7 +93,7 @@ def test_a_simulator_is_a_short_expansion_of_its_dual_solution(make):
     problem = make()
     (X, y), (Z, truth) = problem.sample(100, random_state=0), problem.sample(500, random_state=1)
     model = HDMRKernelSVR(distributions=problem.distributions).fit(X, y)
-    surrogate = model._surrogate
+    surrogate = model._response.mixture.modes[0]
     assert surrogate.kernel_sum is None
     assert len(surrogate.expansion.coef) < 1000
     summed = surrogate.kernel.matrix(Z, X[model.support_]) @ model.dual_coef_[0] + model.intercept_

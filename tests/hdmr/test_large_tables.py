@@ -44,7 +44,9 @@ def case(request):
     X, truth = request.param(rng, N_ROWS)
     y = truth + rng.normal(0, 0.2, N_ROWS)
     model = HDMRKernelSVR().fit(X, y)
-    assert (model._surrogate.kernel_sum is not None) == (request.param is correlated)
+    assert (model._response.mixture.modes[0].kernel_sum is not None) == (
+        request.param is correlated
+    )
     return model, X, y, *request.param(rng, 2000)
 
 
@@ -95,7 +97,7 @@ def test_the_fit_and_its_variance_are_those_of_the_whole_kernel(family, rng):
     y, weights = truth + rng.normal(0, 0.2, N_ROWS), rng.uniform(0.5, 4, N_ROWS)
     kernel = HDMRKernel(family, order_weights={2: 0.3, 3: 0.01}, noise=0.5)
     model = HDMRKernelSVR(kernel).fit(X, y, weights)
-    full = model._surrogate.kernel
+    full = model._response.mixture.modes[0].kernel
     # A constant of great prior variance stands for the intercept.
     root = linalg.cho_factor(full.matrix(X, X) + 1e4 + np.diag(0.5 / weights))
     cross, dual = full.matrix(Z, X) + 1e4, linalg.cho_solve(root, y)
@@ -104,7 +106,7 @@ def test_the_fit_and_its_variance_are_those_of_the_whole_kernel(family, rng):
     assert_array_equal(model.support_, np.arange(N_ROWS))
     assert rms(model.dual_coef_[0] - dual) < 0.01 * rms(dual)
     variance = full.diagonal(Z) + 1e4 - np.sum(cross * linalg.cho_solve(root, cross.T).T, axis=1)
-    assert_allclose(model._error_bars.posterior.variance(Z), variance, rtol=0.1)
+    assert_allclose(model._response.bars.modes[0].posterior.variance(Z), variance, rtol=0.1)
 
 
 @pytest.mark.parametrize(("limit", "tolerance"), [(4000, 1e-4), (1000, 5e-3)])
@@ -114,7 +116,7 @@ def test_given_c_and_epsilon_the_fit_is_libsvms(limit, tolerance, monkeypatch, r
     y = truth + rng.lognormal(-2, 1, N_ROWS)
     kernel = HDMRKernel(Gaussian(1.5, weight=1.0), order_weights={2: 0.3, 3: 0.1})
     model = HDMRKernelSVR(kernel, C=0.3, epsilon=0.1).fit(X, y)
-    matrix = model._surrogate.kernel.matrix(X, X)
+    matrix = model._response.mixture.modes[0].kernel.matrix(X, X)
     theirs = SVR(kernel="precomputed", C=0.3, epsilon=0.1, tol=1e-7).fit(matrix, y)
     assert rms(model.predict(X) - theirs.predict(matrix)) < tolerance
     assert len(np.setxor1d(model.support_, theirs.support_)) < 0.02 * len(theirs.support_)
@@ -158,7 +160,7 @@ def test_replicates_are_held_out_together(rng):
     model, truth = HDMRKernelSVR(Matern()).fit(X, observe(X)), observe(Z)
     mean, std = model.predict(Z, return_std=True)
     assert np.mean(np.abs(truth - mean) < 1.96 * std) > 0.88
-    assert 0.5 < (1 - model._error_bars.calibration["q2"]) / (1 - model.score(Z, truth)) < 2
+    assert 0.5 < (1 - model._response.q2()[0]) / (1 - model.score(Z, truth)) < 2
 
 
 def test_a_rare_level_is_fitted_and_has_the_std_of_its_few_rows(rng):

@@ -38,7 +38,7 @@ def test_with_no_input_to_go_by_the_model_is_the_mean(rng):
 
 
 def gram(model, X, Z):
-    return model._surrogate.kernel.matrix(X, Z)
+    return model._response.mixture.modes[0].kernel.matrix(X, Z)
 
 
 @given(st.integers(0, 99), st.floats(-3, 1))

@@ -1,14 +1,26 @@
-"""What a fitted model says about its inputs: indices, and shares under dependence."""
+"""A study's questions: indices, dependent inputs, propagation and the next runs."""
 
-from ._dependence import CovarianceShare, covariance_shares, dependent_inputs
+from ._dependence import CovarianceShare, covariance_shares, dependent_inputs, rank_correlation
 from ._indices import GroupIndex, SobolIndices
-from ._sensitivity import Sensitivity
+from ._output_distribution import OutputDistribution
+from ._propagation import propagate
+from ._sensitivity import Sensitivity, model_mean
+from ._shapley import ShapleyEffects, shapley_effects
+from ._suggestions import MAX_SUGGESTIONS, suggestions
 
 __all__ = [
+    "MAX_SUGGESTIONS",
     "CovarianceShare",
     "GroupIndex",
+    "OutputDistribution",
     "Sensitivity",
+    "ShapleyEffects",
     "SobolIndices",
     "covariance_shares",
     "dependent_inputs",
+    "model_mean",
+    "propagate",
+    "rank_correlation",
+    "shapley_effects",
+    "suggestions",
 ]

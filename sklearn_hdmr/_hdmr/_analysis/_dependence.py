@@ -1,14 +1,15 @@
 """Dependent inputs: noticing them, and sharing out variance in spite of them."""
 
-from collections.abc import Iterable
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from ..._inputs import MAX_DESIGN_LEVELS, Design, Input
+from ..._inputs import MAX_DESIGN_LEVELS, Design, Input, normal_scores
 from ..._runtime import blas_threads
 from ..._typing import Floats, Mask
+from .._response import Response
 
 _MAX_LEVELS = 5
 _MIN_CORRELATION = 0.4
@@ -20,6 +21,8 @@ _RANK_KURTOSIS = 1.8
 class CovarianceShare(NamedTuple):
     """One component's share of the variance of the predictions over some rows.
 
+    For a 2-D y, each is an array over the targets.
+
     Attributes
     ----------
     structural : float
@@ -30,34 +33,54 @@ class CovarianceShare(NamedTuple):
         The sum of the two.
     """
 
-    structural: float
-    correlative: float
-    total: float
+    structural: float | Floats
+    correlative: float | Floats
+    total: float | Floats
 
 
-def covariance_shares(
-    components: Iterable[tuple[tuple[str, ...], Floats]], prediction: Floats, resolution: float
-) -> dict[tuple[str, ...], CovarianceShare]:
-    """Return the share of each component, and of what they leave of the prediction."""
-    if (unit := np.ptp(prediction)) <= resolution:
+def covariance_shares(response: Response, X: Floats) -> dict[tuple[str, ...], CovarianceShare]:
+    """Return the share over the rows of each main effect and pair, and of all the rest."""
+    mixture, names = response.mixture, [own.name for own in response.inputs]
+    rest = mixture.mixed(lambda mode: mode.predict(X))
+    if not (varies := np.ptp(rest, axis=0) > response.resolution()).any():
         raise ValueError(
             "The model is constant over the rows of X, so there is no variance to share out. "
             "Give several different rows, and check that the model predicts y."
         )
-    centred = (prediction - prediction.mean()) / unit
+    units = np.where(varies, np.ptp(rest, axis=0), np.inf)
+    centred = (rest - rest.mean(axis=0)) / units
+    variance = np.square(centred).sum(axis=0) + ~varies
 
     def share(values: Floats) -> CovarianceShare:
-        own = (values - values.mean()) / unit
-        structural, total = (
-            float(own @ own / (centred @ centred)),
-            float(own @ centred / (centred @ centred)),
-        )
-        return CovarianceShare(structural, total - structural, total)
+        own = (values - values.mean(axis=0)) / units
+        structural, total = (np.sum(own * other, axis=0) / variance for other in (own, centred))
+        return CovarianceShare(*map(response.shaped, (structural, total - structural, total)))
 
-    shares, rest = {}, prediction
-    for names, values in components:
-        shares[names], rest = share(values), rest - values
+    shares = {}
+    for subset in [*combinations(range(len(names)), 1), *combinations(mixture.working, 2)]:
+        values = mixture.component(subset).predict(X)
+        shares[tuple(names[i] for i in subset)], rest = share(values), rest - values
     return shares | {("higher orders",): share(rest)}
+
+
+def rank_correlation(response: Response) -> Floats:
+    """Return the correlation of the normal scores of the training rows.
+
+    More than two levels have no order, so such an input is taken as independent of the others.
+    """
+    X, weights = response.sample["X"], response.sample["weights"]
+    scores = np.zeros_like(X)
+    for column, x, own in zip(response.inputs, X.T, scores.T, strict=True):
+        present = ~np.isnan(x)
+        values, numbers = np.unique(x[present], return_inverse=True)
+        if len(values) > 1 and not (column.is_category and len(values) > 2):
+            mass = np.bincount(numbers, weights[present]) / weights[present].sum()
+            own[present] = normal_scores(np.cumsum(mass) - mass / 2)[numbers]
+    scores = (scores - np.average(scores, 0, weights)) * np.sqrt(weights)[:, None]
+    scores /= np.maximum(np.linalg.norm(scores, axis=0), 1e-300)
+    correlation = scores.T @ scores
+    np.fill_diagonal(correlation, 1)
+    return correlation
 
 
 def dependent_inputs(design: Design, inputs: list[Input]) -> list[int]:

@@ -1,17 +1,16 @@
 """The result of a sensitivity analysis."""
 
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..._typing import Floats
+from ._shares import Shares, aligned
 
 
 class GroupIndex(NamedTuple):
-    """The Sobol indices of a group of inputs.
+    """The Sobol indices of a group of inputs. For a 2-D y, each is an array over the targets.
 
     Attributes
     ----------
@@ -21,15 +20,16 @@ class GroupIndex(NamedTuple):
         The share of the components that contain any of its inputs.
     """
 
-    closed: float
-    total: float
+    closed: float | Floats
+    total: float | Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SobolIndices:
+class SobolIndices(Shares):
     """Shares of a model's variance, with the inputs taken as independent.
 
-    It prints as a table.
+    It prints as a table. For a 2-D y, the indices, their intervals, `variance` and `q2` have a
+    leading axis of targets, and a constant target has indices of zero.
 
     Attributes
     ----------
@@ -55,75 +55,76 @@ class SobolIndices:
         The same for the total indices.
     q2 : float or None
         The R² on held-out rows, with the fit's tuning repeated. Noise in y counts against it.
+    target_names : list of str or None
+        The names of the columns of a 2-D y.
+    spans_decades : bool
+        Whether y was positive and so wide in range that the log link is worth trying.
     """
 
     first_order: Floats
     total_order: Floats
     second_order: Floats
     shapley: Floats
-    variance: float
+    variance: float | Floats
     feature_names: list[str]
     dependent_features: list[str]
     confidence_level: float | None = None
     first_order_interval: Floats | None = None
     total_order_interval: Floats | None = None
-    q2: float | None = None
+    q2: float | Floats | None = None
+    target_names: list[str] | None = None
+    spans_decades: bool = False
 
-    def to_frame(self, backend: str = "pandas") -> Any:
-        """Return the first-order, total and Shapley indices, with a row for each input.
+    _BY_TARGET = (
+        *("first_order", "total_order", "second_order", "shapley", "variance"),
+        *("first_order_interval", "total_order_interval", "q2"),
+    )
 
-        Parameters
-        ----------
-        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
-            The library to use, which must be installed. In pandas the names are the index;
-            elsewhere they are the column ``feature``.
-
-        Returns
-        -------
-        DataFrame of shape (n_features, 3) or (n_features, 7)
-            The table. Intervals add ``first_order_low``, ``first_order_high`` and the like.
-        """
+    def _columns(self) -> dict[str, Floats]:
         columns = {name: getattr(self, name) for name in ("first_order", "total_order", "shapley")}
         for name in ("first_order", "total_order") if self.confidence_level else ():
-            columns[f"{name}_low"], columns[f"{name}_high"] = getattr(self, f"{name}_interval").T
-        frame = nw.from_dict({"feature": self.feature_names, **columns}, backend=backend)  # type: ignore[arg-type]
-        return nw.maybe_set_index(frame, "feature").to_native()
+            bounds = np.moveaxis(getattr(self, f"{name}_interval"), -1, 0)
+            columns[f"{name}_low"], columns[f"{name}_high"] = bounds
+        return columns
 
-    def __repr__(self) -> str:
+    def _table(self) -> list[str]:
         names = self.feature_names
-        strong = [p for p in combinations(range(len(names)), 2) if self.second_order[p] >= 1e-3]
-        strong = sorted(strong, key=lambda pair: -self.second_order[pair])[:5]
-        pairs = {f"{names[i]} × {names[j]}": self.second_order[i, j] for i, j in strong}
-        width = max(map(len, ["input", *names, *pairs]))
         lines = [
             f"Sobol indices for independent inputs (variance {self.variance:.5g}, without noise)",
         ]
         if self.q2 is not None:
-            lines.append(f"Q² on held-out rows: {_near_one(self.q2)}")
+            lines.append(f"Q² on held-out rows: {_near_one(float(self.q2))}")
         columns = [
-            [f"{name:<{width}}" for name in ["input", *names]],
             *self._cells("first order", self.first_order, self.first_order_interval),
             *self._cells("total order", self.total_order, self.total_order_interval),
             *self._cells("Shapley", self.shapley, None),
         ]
-        lines += ["  ".join(cells) for cells in zip(*columns, strict=True)]
+        strong = sorted(np.argwhere(np.triu(self.second_order) >= 1e-3).tolist(), key=self._rank)
+        pairs = {f"{names[i]} × {names[j]}": self.second_order[i, j] for i, j in strong[:5]}
+        width = max(map(len, ["input", *names, *pairs]))
+        lines += aligned(["input".ljust(width), *names], columns)
         if pairs:
             lines += ["", f"{'pair':<{width}} second order"]
             lines += [f"{pair:<{width}}  {share:11.4f}" for pair, share in pairs.items()]
-        if self.dependent_features:
-            lines += [
-                "",
-                f"Not independent in the training data: {', '.join(self.dependent_features)}.",
-                "For shares that allow for this, use covariance_decomposition(X).",
-            ]
-        return "\n".join(lines)
+        return lines
+
+    def _rank(self, pair: list[int]) -> float:
+        return -float(self.second_order[tuple(pair)])
+
+    def _notices(self) -> list[list[str]]:
+        dependent = [
+            f"Not independent in the training data: {', '.join(self.dependent_features)}.",
+            "For shares that allow for this, use shapley_effects().",
+        ]
+        wide = ['y is positive and spans orders of magnitude: link="auto" may fit it far better.']
+        return [dependent] * bool(self.dependent_features) + [wide] * self.spans_decades
 
     def _cells(self, title: str, shares: Floats, interval: Floats | None) -> list[list[str]]:
         """Return the printed column of the shares, and that of their interval if there is one."""
-        columns = [[title, *(f"{share:{len(title)}.4f}" for share in shares)]]
+        columns = [[title, *(f"{share:.4f}" for share in shares)]]
         if interval is not None and self.confidence_level:
             bounds = (f"[{low:.4f}, {high:.4f}]" for low, high in interval)
-            columns.append([f"{f'{100 * self.confidence_level:g}% interval':>16}", *bounds])
+            columns.append([f"{100 * self.confidence_level:g}% interval", *bounds])
         return columns
 
 

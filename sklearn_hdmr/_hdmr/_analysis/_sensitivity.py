@@ -1,57 +1,140 @@
 """Shares of a fitted model's variance, by the names of its inputs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ..._anova import Surrogate, Variances
-from ..._runtime import blas_threads
+from ..._anova import AnyVariances, ExponentialVariances, variances_of
+from ..._inputs import Measure
+from ..._runtime import blas_threads, warn_caller
+from ..._typing import Floats
+from .._link import inverse_link
+from .._response import Response
+from .._uncertainty import index_intervals
 from ._indices import GroupIndex, SobolIndices
+
+_POOR_Q2 = 0.7
+# The ratio between the ends of the middle 90% of y at which the log link is pointed out.
+_WIDE_SPAN = 30.0
+
+
+def model_mean(response: Response) -> Floats:
+    """Return the mean of each output under the inputs' distributions."""
+    mixture = response.mixture
+    if response.link == "identity":
+        return mixture.offsets.copy()
+    with blas_threads():
+        return inverse_link(ExponentialVariances(mixture, mixture.measures).log_mean, "log")
+
+
+def constant_model_error() -> ValueError:
+    """Return the error for a model that has no variance in any output."""
+    return ValueError(
+        "The model is constant, so there is no variance to share out. Check that X varies, that y "
+        "varies by more than epsilon, and that max_order is high enough for y."
+    )
 
 
 class Sensitivity:
-    """A model whose standard deviation is no more than `resolution` is refused as constant."""
+    """Under the fit's distributions, save the `changed` ones. A constant output has no shares."""
 
-    def __init__(self, surrogate: Surrogate, names: list[str], resolution: float) -> None:
-        # In a unit of the size of y, since the square of an extreme y would overflow.
-        unit = 1e6 * resolution or 1.0
+    def __init__(self, response: Response, changed: Mapping[int, Measure] | None = None) -> None:
+        mixture, resolution, changed = response.mixture, response.resolution(), changed or {}
+        self._response, self._names = response, [own.name for own in response.inputs]
+        self._measures = [changed.get(i, own) for i, own in enumerate(mixture.measures)]
+        self._variances: AnyVariances
         with blas_threads():
-            self._variances, self._names = Variances(surrogate, unit), names
-        self.deviation = unit * self._variances.total**0.5
-        if not self.deviation > resolution:
-            raise ValueError(
-                "The model is constant, so there is no variance to share out. "
-                "Check that X varies, that y varies by more than epsilon, and that max_order is "
-                "high enough for y."
-            )
+            if response.link == "log":
+                self._variances = ExponentialVariances(mixture, self._measures)
+                units = inverse_link(self._variances.log_mean, "log")
+                resolution = units * np.maximum(resolution, 1e-7)
+            else:
+                # In a unit of the size of y, since the square of an extreme y would overflow.
+                units = np.where(resolution, 1e6 * resolution, 1.0)
+                self._variances = variances_of(mixture, self._measures, changed, units)
+            total = self._variances.total.clip(0)
+        self._varies = units * total**0.5 > resolution
+        if not self._varies.any():
+            raise constant_model_error()
+        self._deviations = units * total**0.5 * self._varies
+        self._totals = np.where(self._varies, total, np.inf)
 
-    def indices(self, dependent: list[int]) -> SobolIndices:
+    def indices(self, dependent: list[int], level: float | None, *, may_log: bool) -> SobolIndices:
         """Return the indices of single inputs and pairs. `dependent` lists inputs to point out."""
-        variances, total = self._variances, self._variances.total
-        return SobolIndices(
-            first_order=variances.main / total,
-            total_order=np.minimum(variances.by_order.sum(axis=0) / total, 1),
-            second_order=variances.pairs / total,
-            shapley=variances.shapley() / total,
-            variance=self.deviation * self.deviation,
-            feature_names=self._names,
-            dependent_features=[self._names[position] for position in dependent],
-        )
+        variances, response = self._variances, self._response
+        with blas_threads(), np.errstate(over="ignore"):
+            shares = np.minimum(np.array([variances.main, variances.containing]) / self._totals, 1)
+            indices = SobolIndices(
+                first_order=shares[0].T,
+                total_order=shares[1].T,
+                second_order=(variances.pairs / self._totals).T,
+                shapley=(variances.shapley / self._totals).T,
+                variance=self._deviations * self._deviations,
+                feature_names=self._names,
+                dependent_features=[self._names[position] for position in dependent],
+                target_names=response.target_names or ["y"],
+                spans_decades=may_log and self._spans_decades(),
+            )
+        if level is not None:
+            indices = self._with_intervals(indices, shares, level)
+        return indices if response.target_names else indices.of_target(0)
 
     def of_groups(self, groups: Mapping[str, list[int]]) -> dict[str, GroupIndex]:
         """Return the closed and the total index of each group."""
-        variances, indices = self._variances, {}
+        variances, indices, shaped = self._variances, {}, self._response.shaped
         with blas_threads():
             for label, inside in groups.items():
                 outside = [i for i in range(len(self._names)) if i not in inside]
-                closed = min(1.0, variances.closed(inside) / variances.total)
-                total = 1 - variances.closed(outside) / variances.total
-                indices[label] = GroupIndex(closed, max(closed, total))
+                closed = np.clip(variances.closed(inside) / self._totals, 0, 1)
+                total = self._varies - variances.closed(outside) / self._totals
+                indices[label] = GroupIndex(shaped(closed), shaped(np.clip(total, closed, 1)))
         return indices
 
-    def largest(self, count: int) -> dict[tuple[str, ...], float]:
-        """Return the largest components whose share is above 1e-6."""
-        total = self._variances.total
+    def largest(self, count: int) -> dict[tuple[str, ...], Any]:
+        """Return the largest components whose share of all the variance is above 1e-6."""
         with blas_threads():
-            ranked = self._variances.largest(count, 1e-6 * total)
-        return {tuple(self._names[i] for i in own): share / total for own, share in ranked}
+            ranked = self._variances.largest(count, self._weights() / self._totals)
+        return {
+            tuple(self._names[i] for i in subset): self._response.shaped(variance / self._totals)
+            for subset, variance in ranked
+        }
+
+    def _weights(self) -> Floats:
+        weights = np.square(self._deviations / self._deviations.max())
+        return weights / weights.sum()
+
+    def _spans_decades(self) -> bool:
+        if not (bars := self._response.known_bars) or (bars.targets <= 0).any():
+            return False
+        low, high = np.quantile(bars.targets, [0.05, 0.95], axis=0)
+        return bool((high > _WIDE_SPAN * low).any())
+
+    def _with_intervals(self, indices: SobolIndices, shares: Floats, level: float) -> SobolIndices:
+        response, q2 = self._response, self._response.q2()
+        deviations = np.where(self._varies, self._deviations, np.inf)
+        with blas_threads(len(response.bars.targets)):
+            first, total = self._varies[:, None] * index_intervals(
+                shares,
+                response.mixture,
+                self._measures,
+                response.link,
+                deviations,
+                response.bars,
+                level,
+            )
+        if (overall := q2 @ self._weights()) < _POOR_Q2:
+            warn_caller(
+                "The model predicts little of the variance of y on held-out rows "
+                f"(Q² = {overall:.2f}), and the indices describe that part alone. Unless the rest "
+                "is noise, they mean little: add rows, or look for a missing input or gross "
+                "outliers in y."
+            )
+        return replace(
+            indices,
+            confidence_level=level,
+            first_order_interval=first.swapaxes(0, 1),
+            total_order_interval=total.swapaxes(0, 1),
+            q2=q2,
+        )

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import special
 
 from ..._anova import FullKernel
-from ..._inputs import Input, Rows, held_out_units, training_rows
+from ..._inputs import Input, held_out_units, training_rows
 from ..._runtime import Progress, blas_threads
-from ..._typing import Floats, Mask
-from .._fitting import Fit, Settings, fit_rows
+from ..._typing import Floats, Indices, Mask
+from .._fitting import Settings, fit_rows
 from .._large_table import MAX_KERNEL_ROWS
+from .._modes import Modes
 from .._posterior import FeaturePosterior, KernelPosterior, Posterior, with_replicates
 
 _N_FOLDS = 5
@@ -28,6 +29,8 @@ class Sample(TypedDict):
     weights: Floats
     share: float
     """The part of the total weight that these rows hold."""
+    origin: NotRequired[Indices]
+    """The position of each row in the caller's data. Format 2 lacks this."""
     residuals: NotRequired[Floats]
     """Of a large table, as `with_replicates` gives them."""
     errors: NotRequired[Floats]
@@ -35,48 +38,47 @@ class Sample(TypedDict):
 
 
 class Calibration(TypedDict):
-    """The factor from the posterior's standard deviations to the units of y, and the Q²."""
+    """The factor from the posterior's standard deviations to the units of the target."""
 
     scale: float
     index_scale: NotRequired[float]
     """An index feels the mean squared error, even that of a few rows. Format 2 lacks this."""
-    q2: float
 
 
-def kept_sample(rows: Rows, fit: Fit) -> Sample:
-    """Return the rows to keep."""
-    rows = rows if fit.svr.posterior else fit.observed
+def kept_sample(fitted: Modes) -> tuple[list[Sample], Floats]:
+    """Return the rows to keep, with each mode as their target, and the outputs at them."""
+    is_large = fitted.modes[0].fit.svr.posterior is not None
+    rows = fitted.rows if is_large else fitted.observed
     chosen = np.random.default_rng(0).permutation(len(rows.y))[:MAX_KERNEL_ROWS]
-    X, y, weights, _ = rows.take(chosen)
-    sample = Sample(X=X, y=y, weights=weights, share=float(weights.sum() / rows.weights.sum()))
-    if fit.svr.posterior:
-        sample["residuals"] = with_replicates(rows, fit.svr.errors)[chosen]
-    return sample
+    kept, samples = rows.take(chosen), []
+    share = float(kept.weights.sum() / rows.weights.sum())
+    for mode in fitted.modes:
+        X, y, weights, origin = fitted.projected(kept, mode)
+        samples.append(Sample(X=X, y=y, weights=weights, share=share, origin=origin))
+        if is_large:
+            samples[-1]["residuals"] = with_replicates(rows, mode.fit.svr.errors)[chosen]
+    return samples, kept.y
 
 
-def calibrate(
+def held_out_errors(
     sample: Sample, posterior: Posterior, settings: Settings, inputs: list[Input]
-) -> Calibration:
-    """Compare the errors on unseen rows with those that the posterior expects."""
+) -> Floats:
+    """Return the error at each row, were it unseen, and the variance that the posterior expects."""
     if isinstance(posterior, FeaturePosterior):
         # This many rows far outnumber the kernel's parameters, so tuning hardly flatters them.
-        errors, variances = posterior.held_out(sample["X"], sample["residuals"])
-    elif len(errors := sample.get("errors", np.empty(0))):
-        variances = posterior.leave_one_out_variance() + posterior.noise
-    else:
-        errors, variances, claimed = _cross_validate(sample, posterior, settings, inputs)
-        variances /= _caution(variances, claimed) ** 2
-    tried = ~np.isnan(errors)
-    y, weights, unit = sample["y"], sample["weights"], np.ptp(sample["y"]) or 1.0
-    spread = np.average(((y - np.average(y, weights=weights)) / unit) ** 2, weights=weights)
-    missed = np.average((errors[tried] / unit) ** 2, weights=weights[tried])
-    scores = np.abs(errors / np.sqrt(variances))[tried]
+        return np.array(posterior.held_out(sample["X"], sample["residuals"]))
+    if "errors" in sample:
+        return np.array([sample["errors"], posterior.leave_one_out_variance() + posterior.noise])
+    errors, variances, claimed = _cross_validate(sample, posterior, settings, inputs)
+    return np.array([errors, variances / _caution(variances, claimed) ** 2])
+
+
+def calibrate(scores: Floats) -> Calibration:
+    """Return the factors for errors that are these multiples of their expected size, or NaN."""
+    scores = np.abs(scores[~np.isnan(scores)])
     scale = _conformal_bound(scores) / float(special.ndtri((1 + _COVERAGE) / 2))
-    return Calibration(
-        scale=scale,
-        index_scale=max(scale, float(np.hypot.reduce(scores) / np.sqrt(len(scores)))),
-        q2=float(1 - missed / spread) if spread else 0.0,
-    )
+    root_mean_square = float(np.hypot.reduce(scores) / np.sqrt(len(scores)))
+    return Calibration(scale=scale, index_scale=max(scale, root_mean_square))
 
 
 def _cross_validate(

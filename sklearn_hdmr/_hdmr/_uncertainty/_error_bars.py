@@ -1,100 +1,79 @@
-"""The error bars of a fitted model. They are calibrated on first use, at no cost to `fit`."""
+"""The error bars of all outputs, on the link's scale.
 
-import warnings
+The modes' errors are taken as independent. They are not quite, so each output that mixes them has
+a factor of its own, from its own errors on unseen rows.
+"""
+
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..._anova import Surrogate
-from ..._inputs import Input
-from ..._runtime import blas_threads
-from ..._solver import Loss
 from ..._typing import Floats
-from .._analysis import SobolIndices
-from .._fitting import Settings
-from .._posterior import KernelPosterior, Posterior
-from ._calibration import Calibration, Sample, calibrate
-from ._intervals import index_intervals
-
-_POOR_Q2 = 0.7
+from ._calibration import calibrate
+from ._mode_errors import ModeErrors
 
 
 @dataclass
 class ErrorBars:
-    """What a fit leaves behind for its uncertainty."""
+    """The targets are about `centres` plus the modes' targets times the loadings."""
 
-    surrogate: Surrogate
-    mean: float
-    loss: Loss
-    settings: Settings
-    inputs: list[Input]
-    sample: Sample | None
-    """Format 1 has none."""
-    posterior: Posterior | None = None
-    calibration: Calibration | None = None
+    modes: list[ModeErrors]
+    loadings: Floats
+    centres: Floats
+    targets: Floats
+    """At the rows of the modes' sample, of shape (n_rows, n_outputs)."""
 
     def deviation(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
         """Return the standard deviation of a new observation, or of the component on `subset`."""
-        sample, posterior, calibration = self._calibrated()
-        # Even a component that the fit dropped is known no better than a mean of all the rows.
-        floor = posterior.noise * (sample["share"] / len(sample["y"]) if subset else 1)
-        deviation = calibration["scale"] * np.sqrt(posterior.variance(X, subset) + floor)
+        deviations = np.array([mode.deviation(X, subset) for mode in self.modes])
+        return self._factors * self._pooled(deviations, has_rest=not subset)
 
-        # An input that is averaged out leaves all of its effect unknown.
-        unknown = np.isnan(X) & [not own.measure.missing for own in self.inputs]
-        if not subset and unknown.any():
-            sizes = self.surrogate.effect_sizes(sample["X"][:500])
-            deviation = np.hypot(deviation, np.hypot.reduce(unknown * sizes, axis=1))
-        return deviation
+    @property
+    def noise(self) -> Floats:
+        """The part of `deviation` that is the same everywhere."""
+        own = [[mode.calibration["scale"] * mode.posterior.noise**0.5] for mode in self.modes]
+        return self._factors * self._pooled(np.array(own))[0]
 
-    def with_intervals(self, indices: SobolIndices, deviation: float, level: float) -> SobolIndices:
-        """Add intervals and Q² to the indices of the model, whose standard deviation is given."""
-        sample, posterior, calibration = self._calibrated()
-        scale = calibration.get("index_scale", calibration["scale"]) / deviation
-        n_rows, weights = len(sample["y"]) / sample["share"], sample["weights"]
+    @property
+    def scales(self) -> Floats:
+        """The factor from each mode's posterior to each output, for averages over many points."""
+        own = [m.calibration.get("index_scale", m.calibration["scale"]) for m in self.modes]
+        weights = self.modes[0].sample["weights"]
         # The posterior takes weights for precisions. If they are not, fewer rows count in effect.
-        scale *= float(np.sqrt(np.mean((weights / weights.mean()) ** 2)))
-        with blas_threads(len(sample["y"])):
-            first, total = index_intervals(
-                indices, self.surrogate, deviation, posterior, scale, n_rows, level
-            )
-        if (q2 := calibration["q2"]) < _POOR_Q2:
-            warnings.warn(
-                f"The model predicts little of the variance of y on held-out rows (Q² = {q2:.2f}), "
-                "and the indices describe that part alone. Unless the rest is noise, they mean "
-                "little: add rows, or look for a missing input or gross outliers in y.",
-                UserWarning,
-                stacklevel=3,
-            )
-        return replace(
-            indices,
-            confidence_level=level,
-            first_order_interval=first,
-            total_order_interval=total,
-            q2=q2,
-        )
+        unevenness = np.sqrt(np.mean((weights / weights.mean()) ** 2))
+        return unevenness * self._factors * np.abs(self.loadings) * np.array(own)[:, None]
 
-    def _calibrated(self) -> tuple[Sample, Posterior, Calibration]:
-        if (sample := self.sample) is None:
-            raise ValueError(
-                "This model was saved by release 0.1, which did not keep the rows that "
-                "uncertainty needs. Fit it again."
-            )
-        if len(sample["y"]) < 2:
-            raise ValueError("Uncertainty needs at least two different rows. Fit on more.")
-        if self.posterior is None:
-            self.posterior = self._kernel_posterior(sample)
-        if self.calibration is None:
-            self.calibration = calibrate(sample, self.posterior, self.settings, self.inputs)
-        return sample, self.posterior, self.calibration
+    @property
+    def errors(self) -> Floats:
+        """The error in each output at each row of the sample, were it unseen, or else NaN."""
+        return self._rest + np.transpose([mode.held_out[0] for mode in self.modes]) @ self.loadings
 
-    def _kernel_posterior(self, sample: Sample) -> KernelPosterior:
-        X, weights, share = sample["X"], sample["weights"], sample["share"]
-        ridge = self.loss.ridge(sample["y"] - self.mean - self.surrogate.predict(X))
-        with blas_threads(len(X)):
-            posterior = KernelPosterior(self.surrogate.kernel, X, weights, ridge, share)
-            # A model that is evaluated exactly has exact error bars too.
-            if any(basis.n_cells for basis in self.surrogate.features.bases.values()):
-                posterior.tabulate()
-        return posterior
+    @cached_property
+    def _rest(self) -> Floats:
+        """What the modes' targets leave of the outputs."""
+        modes = np.transpose([mode.sample["y"] for mode in self.modes])
+        return self.targets - self.centres - modes @ self.loadings
+
+    @cached_property
+    def _rest_size(self) -> Floats:
+        return np.hypot.reduce(self._rest, axis=0, initial=0) / np.sqrt(len(self.targets))
+
+    @cached_property
+    def _factors(self) -> Floats:
+        factors = np.ones(len(self.centres))
+        is_mixed = (self._rest_size > 0) | (np.count_nonzero(self.loadings, axis=0) > 1)
+        if is_mixed.any():
+            own = np.array([m.calibration["scale"] * np.sqrt(m.held_out[1]) for m in self.modes])
+            scores = self.errors[:, is_mixed] / self._pooled(own)[:, is_mixed]
+            factors[is_mixed] = [calibrate(own)["scale"] for own in scores.T]
+        return factors
+
+    def _pooled(self, deviations: Floats, *, has_rest: bool = True) -> Floats:
+        """Add the variances of the modes, in units that keep an extreme y from overflowing."""
+        sizes = np.fmax.reduce(deviations, axis=1, keepdims=True, initial=1e-300)
+        loadings = np.abs(self.loadings) * sizes
+        units = loadings.max(axis=0, initial=1e-300)
+        pooled = units * np.sqrt(np.square(deviations / sizes).T @ np.square(loadings / units))
+        return np.hypot(pooled, self._rest_size) if has_rest and self._rest_size.any() else pooled

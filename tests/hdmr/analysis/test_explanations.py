@@ -102,7 +102,7 @@ def test_dependent_columns_are_named(rng):
     y = X["size"] + X["free"]
     indices = HDMRKernelSVR().fit(X, y).sobol_indices()
     assert indices.dependent_features == ["size", "mass", "class"]
-    assert "size, mass, class.\nFor shares that allow for this, use covariance_dec" in str(indices)
+    assert "size, mass, class.\nFor shares that allow for this, use shapley_effects" in str(indices)
     declared = HDMRKernelSVR(distributions=[(0, 1), (0, 1), (0, 1.1)]).fit(X.iloc[:, :3], y)
     assert declared.sobol_indices().dependent_features == ["size", "mass"]
 

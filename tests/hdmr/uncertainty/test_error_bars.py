@@ -151,14 +151,14 @@ def test_the_std_follows_the_units_and_grows_away_from_the_data(table):
 
 def test_the_posterior_is_the_textbook_one(table, rng):
     X, weights = table[0], rng.uniform(0.5, 2, 60)
-    kernel = HDMRKernelSVR(Gaussian()).fit(*table)._surrogate.kernel
+    kernel = HDMRKernelSVR(Gaussian()).fit(*table)._response.mixture.modes[0].kernel
     posterior, Z = KernelPosterior(kernel, X, weights, 0.01), rng.random((30, 3))
     joint = kernel.matrix(np.r_[X, Z], np.r_[X, Z]) + posterior.constant
     inverse = np.linalg.inv(joint[:60, :60] + np.diag(0.01 / weights))
     expected = joint[60:, 60:] - joint[60:, :60] @ inverse @ joint[:60, 60:]
     loads = rng.normal(size=(2, 30))
     assert_allclose(posterior.variance(Z), np.diag(expected), rtol=1e-5)
-    assert_allclose(posterior.variance_of_sums(Z, loads), np.diag(loads @ expected @ loads.T), 1e-5)
+    assert_allclose(loads @ posterior.covariance(Z) @ loads.T, loads @ expected @ loads.T, 1e-5)
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.7])
@@ -178,7 +178,7 @@ def test_a_large_table_is_calibrated_without_refitting(noise, monkeypatch):
     # tenfold among themselves. Hence three of those, each beside the median of twenty.
     assert abs(np.log(stats.gmean(ratios))) < np.log(1.3 if noise else 3)
 
-    bars = model._error_bars
+    bars = model._response.bars.modes[0]
     errors = bars.posterior.held_out(bars.sample["X"], bars.sample["residuals"])[0]
     is_worst = np.equal(X, bars.sample["X"][np.abs(errors).argmax()]).all(axis=1)
     others = clone(model).set_params(kernel=model.kernel_).fit(X[~is_worst], y[~is_worst])

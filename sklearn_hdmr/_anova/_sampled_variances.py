@@ -1,0 +1,214 @@
+"""The variances of components where no sum of squares gives them, from c(u) = Var E[y | x_u].
+
+The main effects are integrated exactly. Only what the interactions add to c(u) is sampled, by
+quasi-Monte Carlo, so the error is a small share of their share.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from heapq import nlargest
+from itertools import combinations, permutations
+
+import numpy as np
+from scipy import special, stats
+
+from .._inputs import Measure
+from .._typing import Floats
+from ._conditional import Conditional, drawn_nodes
+from ._mixture import Mixture
+from ._orders import balanced_orders
+
+# The points, and fewer for a model whose cost is above the third figure.
+_N_POINTS, _N_DEAR_POINTS, _DEAR = 2**12, 2**10, 5000
+# Shapley effects take every order of this many inputs, or else visit about so many subsets.
+_FEW_INPUTS, _N_SUBSETS = 6, 512
+
+
+class _SampledVariances(ABC):
+    """Has the attributes and methods of `Variances`."""
+
+    def __init__(self, mixture: Mixture, measures: Sequence[Measure], units: Floats) -> None:
+        self._model, self._working = Conditional(mixture, measures, units), mixture.working
+        self._shape = len(measures), len(units)
+        self._effects = self._model.main_effects()
+        self._interacting = frozenset(i for mode in mixture.modes for i in mode.interacting)
+        sampler = stats.qmc.Sobol(3 * len(self._working), rng=0)
+        self._cube = sampler.random(_N_DEAR_POINTS if mixture.cost > _DEAR else _N_POINTS)
+        self._known: dict[frozenset[int], Floats] = {}
+
+    @abstractmethod
+    def closed(self, group: Collection[int]) -> Floats:
+        """Return the sum of the components that lie within the group."""
+
+    @abstractmethod
+    def _sampled(self, subset: frozenset[int]) -> Floats:
+        """Return the part that the interactions play in `closed`."""
+
+    def _interactions(self, group: Collection[int]) -> Floats:
+        if (subset := self._interacting.intersection(group)) not in self._known:
+            self._known[subset] = self._sampled(subset)
+        return self._known[subset]
+
+    @cached_property
+    def total(self) -> Floats:
+        return self.closed(self._working)
+
+    @cached_property
+    def main(self) -> Floats:
+        return np.array([self._component((i,)) for i in range(self._shape[0])])
+
+    @cached_property
+    def containing(self) -> Floats:
+        others = [self.closed({*self._working} - {i}) for i in range(self._shape[0])]
+        return np.maximum(self.total - others, self.main)
+
+    @property
+    def pairs(self) -> Floats:
+        pairs = np.zeros((self._shape[0], *self._shape))
+        for pair in combinations(self._working, 2):
+            pairs[pair] = pairs[pair[::-1]] = self._component(pair)
+        return pairs
+
+    @property
+    def shapley(self) -> Floats:
+        """The mean gain of each input on joining, less the error of the same for a like product."""
+        n_inputs, rng = len(self._working), np.random.default_rng(0)
+        if n_inputs <= _FEW_INPUTS:
+            orders = np.array(list(permutations(range(n_inputs))))
+        else:
+            orders = balanced_orders(n_inputs, 1 + _N_SUBSETS // (2 * n_inputs**2), rng)
+        closed: dict[frozenset[int], Floats] = {}
+        gains, factors = np.zeros((2, n_inputs, self._shape[1])), self._factors()
+        for order in orders:
+            inputs = [self._working[k] for k in order]
+            chain = [frozenset(inputs[:size]) for size in range(n_inputs + 1)]
+            closed |= {subset: self.closed(subset) for subset in chain if subset not in closed}
+            gains[0, order] += np.diff([closed[subset] for subset in chain], axis=0)
+            gains[1, order] += (1 + factors[order]).cumprod(axis=0) / (1 + factors[order])
+        nodes, weights = special.roots_sh_legendre(n_inputs // 2 + 1)
+        along = 1 + nodes[:, None, None] * factors
+        exact = np.tensordot(weights, along.prod(axis=1, keepdims=True) / along, 1)
+        shapley = np.zeros(self._shape)
+        shapley[self._working] = gains[0] / len(orders)
+        shapley[self._working] += self.main[self._working] * (exact - gains[1] / len(orders))
+        shapley = shapley.clip(self.main, self.containing)
+        return shapley * self.total / np.maximum(shapley.sum(axis=0), 1e-300)
+
+    def _factors(self) -> Floats:
+        """Return v, such that c(u) is about proportional to Πᵢ (1 + vᵢ) − 1."""
+        return np.zeros((len(self._working), self._shape[1]))
+
+    def largest(self, count: int, weights: Floats) -> list[tuple[tuple[int, ...], Floats]]:
+        """Grow the largest components by one input at a time, for as long as one stays large."""
+        found: dict[tuple[int, ...], Floats] = {}
+        candidates = {*combinations(self._working, 1), *combinations(self._working, 2)}
+        while candidates:
+            found |= {subset: self._component(subset) for subset in sorted(candidates)}
+            ranked = nlargest(count, found.items(), key=lambda item: item[1] @ weights)
+            parents = [subset for subset, variance in ranked if variance @ weights > 1e-6]
+            grown = {tuple(sorted({*subset, i})) for subset in parents for i in self._working}
+            candidates = grown - set(found)
+        return [(subset, found[subset]) for subset in parents]
+
+    def _component(self, subset: tuple[int, ...]) -> Floats:
+        """Return the variance of one component, by Möbius inversion."""
+        parts = (part for size in range(len(subset)) for part in combinations(subset, size + 1))
+        signed = [(-1) ** (len(subset) - len(part)) * self.closed(part) for part in parts]
+        return np.maximum(np.sum(signed, axis=0), 0)
+
+
+class SampledVariances(_SampledVariances):
+    """Of y = g, for kernel sums that are mixed or under other distributions."""
+
+    def __init__(self, mixture: Mixture, measures: Sequence[Measure], units: Floats) -> None:
+        super().__init__(mixture, measures, units)
+        self._nodes = drawn_nodes(self._model.masses, self._cube)
+        self._values = self._model.at(self._nodes)
+        self._mains = {i: self._model.masses[i] @ own**2 for i, own in self._effects.items()}
+
+    def closed(self, group: Collection[int]) -> Floats:
+        return self._interactions(group) + sum(self._mains.get(i, 0.0) for i in group)
+
+    def _sampled(self, subset: frozenset[int]) -> Floats:
+        if len(subset) < 2:
+            return np.zeros(self._shape[1])
+        mains = sum(self._effects[i][self._nodes[i]] for i in subset)
+        return np.var(self._model.given(subset, self._values) - mains, axis=0)
+
+
+class ExponentialVariances(_SampledVariances):
+    """Of y = exp(g), in units of its mean, whose logarithm is `log_mean`.
+
+    With g = Σ gᵢ + r, and points a and b that share the inputs in u, c(u) + 1 is proportional to
+    E[y(a) y(b)] = Π_u E[exp 2gᵢ] Π_rest E[exp gᵢ]² Ẽ[exp(r(a) + r(b))], where Ẽ tilts each input by
+    its factor. So the points go where the variance is, however heavy the tail of y. The first-order
+    part Ẽ[r] is exact too. Several outputs share their points, through importance weights.
+    """
+
+    def __init__(self, mixture: Mixture, measures: Sequence[Measure]) -> None:
+        super().__init__(mixture, measures, np.ones_like(mixture.offsets))
+        cubes = self._cube[:, 2::3], self._cube[:, ::3], self._cube[:, 1::3]
+        self._shared, *self._own = (
+            _Tilt(self._model, self._effects, power, cube)
+            for power, cube in zip((2, 1, 1), cubes, strict=True)
+        )
+        self._log_factors = {
+            i: self._shared.log_norms[i] - 2 * self._own[0].log_norms[i] for i in self._working
+        }
+        mains = sum(self._own[0].log_norms.values())
+        self.log_mean = mixture.offsets + self._model.mean + mains + self._interactions(()) / 2
+
+    def closed(self, group: Collection[int]) -> Floats:
+        mains = sum(self._log_factors.get(i, 0.0) for i in group)
+        return np.expm1(mains + self._interactions(group) - self._interactions(()))
+
+    def _factors(self) -> Floats:
+        return self.main[self._working]
+
+    def _sampled(self, subset: frozenset[int]) -> Floats:
+        """Return log Ẽ[exp(r(a) + r(b))]."""
+        if not self._interacting:
+            return np.zeros(self._shape[1])
+        model, shared, (first, second) = self._model, self._shared, self._own
+        pair = [model(model.joined(subset, shared.values, own.values)) for own in self._own]
+        both, log_weights = pair[0] + pair[1], np.zeros_like(pair[0])
+        mean = model.each_at_own(model.joined(subset, shared.means, first.means)) - model.mean
+        for i in self._working:
+            tilts = [shared] if i in subset else [first, second]
+            mean -= tilts[0].mean_effects[i]
+            for tilt in tilts:
+                both -= (exponent := tilt.exponent(i))
+                if i in self._interacting:
+                    log_weights += exponent - tilt.log_proposal(i)
+        weights = special.softmax(log_weights, axis=0)
+        both -= np.sum(weights * both, axis=0)
+        return 2 * mean + special.logsumexp(both, axis=0, b=weights)
+
+
+class _Tilt:
+    """The inputs' distributions times exp(power × main effect), and points from them."""
+
+    def __init__(
+        self, model: Conditional, effects: dict[int, Floats], power: int, cube: Floats
+    ) -> None:
+        self._effects, self._power, masses = effects, power, {}
+        self.log_norms, self.mean_effects, self._log_proposals = {}, {}, {}
+        for i, effect in effects.items():
+            self.log_norms[i] = special.logsumexp(
+                power * effect, axis=0, b=model.masses[i][:, None]
+            )
+            tilts = np.exp(power * effect - self.log_norms[i])
+            masses[i] = model.masses[i][:, None] * tilts
+            self.mean_effects[i] = np.sum(masses[i] * effect, axis=0)
+            self._log_proposals[i] = np.log(tilts.mean(axis=1, keepdims=True) + 1e-300)
+        self._nodes = drawn_nodes({i: own.mean(axis=1) for i, own in masses.items()}, cube)
+        self.values, self.means = model.at(self._nodes), model.averaged(masses)
+
+    def exponent(self, i: int) -> Floats:
+        """Return power × an input's main effect at the points."""
+        return self._power * self._effects[i][self._nodes[i]]
+
+    def log_proposal(self, i: int) -> Floats:
+        """Return the log of the tilt that the points follow: the mean of those of the outputs."""
+        return self._log_proposals[i][self._nodes[i]]

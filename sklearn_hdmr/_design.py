@@ -1,0 +1,98 @@
+"""A first design for a simulator."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ._inputs import (
+    MAX_TABLE_ROWS,
+    as_distribution,
+    check_number,
+    is_bounds,
+    is_openturns,
+    is_salib_problem,
+    level_odds,
+    openturns_marginals,
+    random_generator,
+    salib_marginals,
+)
+from ._typing import Floats
+
+# Up to this many cells, the hypercube's columns are rearranged to fill the space more evenly.
+_MAX_OPTIMISED = 10_000
+
+
+def sample_inputs(
+    distributions: Sequence[Any] | Mapping[Any, Any], n_samples: int, random_state: Any = None
+) -> Any:
+    """Return a space-filling design in physical units: a Latin hypercube of low discrepancy.
+
+    Parameters
+    ----------
+    distributions : list or dict
+        As for `HDMRKernelSVR`, with an entry for every input.
+    n_samples : int
+        The number of runs. Ten for each input are a usual start.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed.
+
+    Returns
+    -------
+    ndarray or pandas.DataFrame of shape (n_samples, n_features)
+        A frame for a dict by name, and otherwise an array, as SALib and OpenTURNS expect.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from sklearn_hdmr import sample_inputs
+    >>> X = sample_inputs({"width": (1, 2), "load": stats.norm(10, 1)}, 20, random_state=0)
+    >>> X.mean().round(1).to_dict()
+    {'width': 1.5, 'load': 10.0}
+    """
+    check_number("n_samples", n_samples, 1, MAX_TABLE_ROWS + 1, closed=True, kind=Integral)
+    entries = _entries(distributions)
+    is_small = len(entries) > 1 and n_samples > 2 and n_samples * len(entries) <= _MAX_OPTIMISED
+    cube = stats.qmc.LatinHypercube(
+        len(entries),
+        optimization="random-cd" if is_small else None,
+        rng=random_generator(random_state),
+    ).random(n_samples)
+    pairs = zip(entries.items(), cube.T, strict=True)
+    frame = pd.DataFrame({key: _values(entry, str(key), levels) for (key, entry), levels in pairs})
+    if all(isinstance(key, str) for key in entries):
+        return frame
+    return frame[list(range(len(entries)))].to_numpy(copy=True)
+
+
+def _entries(distributions: Any) -> Mapping[Any, Any]:
+    """Return the entries by name, or by position."""
+    if is_salib_problem(distributions):
+        distributions = salib_marginals(distributions)
+    elif is_openturns(distributions):
+        distributions = openturns_marginals(distributions)
+    if isinstance(distributions, list | tuple | np.ndarray) and not is_bounds(distributions):
+        distributions = dict(enumerate(distributions))
+    keys = set(distributions) if isinstance(distributions, Mapping) else set()
+    if not keys or not (keys == set(range(len(keys))) or all(isinstance(k, str) for k in keys)):
+        raise ValueError(
+            "distributions must be a list with an entry for each input, or a dict with one for "
+            f"each name; got {distributions!r}."
+        )
+    return distributions
+
+
+def _values(entry: Any, name: str, levels: Floats) -> Any:
+    if isinstance(entry, Mapping):
+        mass = np.cumsum(list(level_odds(name, entry).values()))
+        cells = list(entry)
+        return [cells[k] for k in mass.searchsorted(levels * mass[-1], "right")]
+    if isinstance(entry, list | tuple | np.ndarray | pd.Index) and len(entry) == 2:
+        times = pd.Series(list(entry))
+        if times.dtype.kind in "mM" or pd.api.types.infer_dtype(times) == "date":
+            first, last = pd.to_datetime(times) if times.dtype == object else times
+            return first + pd.to_timedelta(levels * (last - first).total_seconds(), unit="s")
+    return as_distribution(entry, name).ppf(levels)

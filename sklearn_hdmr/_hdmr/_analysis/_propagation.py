@@ -1,0 +1,136 @@
+"""The distribution of y under uncertain inputs, by quasi-Monte Carlo on the fitted model."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+from scipy import special, stats
+
+from ..._inputs import Input, Marginal, normal_scores
+from ..._runtime import blas_threads
+from ..._typing import Floats
+from .._link import inverse_link
+from .._response import Response
+from .._uncertainty import Averages, n_points
+from ._output_distribution import OutputDistribution
+
+_MAX_VALUES = 100_000_000
+# A block has at most so many rows, and so many values in its inputs or outputs.
+_BLOCK_ROWS, _BLOCK_VALUES = 2**14, 2**22
+
+
+def propagate(
+    response: Response,
+    inputs: list[Input],
+    n_samples: int,
+    correlation: Floats | None,
+    level: float | None,
+    rng: np.random.Generator,
+) -> OutputDistribution:
+    """Return the outputs under the inputs' distributions, which a correlation may tie."""
+    mixture, n_outputs = response.mixture, len(response.mixture.offsets)
+    if n_samples * n_outputs > _MAX_VALUES:
+        raise ValueError(
+            f"{n_samples:,} samples of {n_outputs:,} targets are more than the limit of "
+            f"{_MAX_VALUES:,} values. Lower n_samples."
+        )
+    blocks = _draws(inputs, mixture.working, correlation, n_outputs, rng)
+    values, first = np.empty((1 if level is None else 2, n_outputs, n_samples)), next(blocks)
+    for start, block in zip(range(0, n_samples, len(first)), chain([first], blocks), strict=False):
+        X = block[: n_samples - start]
+        values[0, :, start : start + len(X)] = mixture.predict(X).T
+        if level is not None:
+            values[1, :, start : start + len(X)] = response.bars.deviation(X).T
+
+    samples = inverse_link(values[0], response.link)
+    mean, std = _moments(samples)
+    shaped, names = response.shaped, response.target_names
+    found = OutputDistribution(shaped(samples.T), shaped(mean), shaped(std), names)
+    if level is None:
+        return found
+    points = first[: min(n_points(response.bars), n_samples)]
+    margins, alternatives = _model_error(response, points, values[0], values[1], level, rng)
+    # The error of plain Monte Carlo, which that of the quasi-random points stays below.
+    scores = (samples - mean[:, None]) / np.where(std, std, 1)[:, None]
+    chance = std * [np.ones(n_outputs), np.std(scores**2, axis=1) / 2] / np.sqrt(n_samples)
+    margins = np.hypot(margins, special.ndtri((1 + level) / 2) * chance)
+    bounds = np.array([mean, std]) + np.multiply.outer([-1, 1], margins)
+    return replace(
+        found,
+        confidence_level=level,
+        mean_interval=shaped(bounds[:, 0]).T,
+        std_interval=shaped(bounds[:, 1].clip(0)).T,
+        _alternatives=alternatives,
+    )
+
+
+def _draws(
+    inputs: list[Input],
+    working: list[int],
+    correlation: Floats | None,
+    n_outputs: int,
+    rng: np.random.Generator,
+) -> Iterator[Floats]:
+    """Yield blocks of rows without end. Inputs that the model ignores stay at their median."""
+    marginals, sampler = (
+        [Marginal(inputs[i]) for i in working],
+        stats.qmc.Sobol(len(working), rng=rng),
+    )
+    height = min(_BLOCK_ROWS, 1 << (_BLOCK_VALUES // max(len(inputs), n_outputs, 1)).bit_length())
+    medians = [
+        own.measure.nodes[np.cumsum(own.measure.weights).searchsorted(0.5)] for own in inputs
+    ]
+    while True:
+        levels, X = sampler.random(height).T, np.repeat(np.c_[medians], height, axis=1)
+        if correlation is not None:
+            root = np.linalg.cholesky(correlation[np.ix_(working, working)])
+            levels = special.ndtr(root @ normal_scores(levels))
+        for i, marginal, own in zip(working, marginals, levels, strict=True):
+            X[i] = marginal(own)
+        yield X.T
+
+
+def _moments(samples: Floats) -> tuple[Floats, Floats]:
+    """Return the mean and the standard deviation of each row, however extreme its units."""
+    units = np.maximum(np.ptp(samples, axis=1), 1e-300)
+    scaled = (samples - samples[:, :1]) / units[:, None]
+    return samples[:, 0] + units * scaled.mean(axis=1), units * scaled.std(axis=1)
+
+
+def _model_error(
+    response: Response,
+    points: Floats,
+    values: Floats,
+    deviations: Floats,
+    level: float,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats]:
+    """Return the margins of the mean and the std, and the samples as they might truly be.
+
+    Those move the whole function to either edge of its band. What the fit took for noise may be
+    detail that it missed, so they come with and without that scatter.
+    """
+    bars, link = response.bars, response.link
+    noise = bars.noise[:, None]
+    band = (
+        special.ndtri((1 + level) / 2)
+        * np.sqrt((deviations - noise).clip(0))
+        * np.sqrt(deviations + noise)
+    )
+    scatter = noise * rng.standard_normal(values.shape[1])
+    alternatives = inverse_link(
+        np.array([values + sign * band + own for own in (0, scatter) for sign in (-1, 1)]), link
+    )
+    samples = inverse_link(values, link)
+    mean, std = _moments(samples)
+    units = np.where(std, std, 1.0)
+    scores = (samples[:, : len(points)].T - mean) / units
+    slope = samples[:, : len(points)].T / units if link == "log" else np.ones_like(scores)
+    with blas_threads(len(bars.targets)):
+        averages = Averages(bars, points, np.ones_like(units) if link == "log" else units, level)
+        margins = units * [averages.margin(slope), averages.margin(slope * scores)]
+    # The error has a variance of its own, which the truth may have and the model lacks.
+    errors = deviations * samples / units[:, None] if link == "log" else deviations / units[:, None]
+    margins[1] += units * (np.sqrt(1 + np.mean(errors**2, axis=1)) - 1)
+    return margins, alternatives

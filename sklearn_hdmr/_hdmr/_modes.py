@@ -1,0 +1,137 @@
+"""The columns of y as mixtures of the few targets that are worth fitting, the modes.
+
+Many outputs that are alike, as along a curve, share their principal components. Each is scaled by
+its range, so units do not matter, and a rare large value does not take over a mode. Few outputs, or
+those like no other, are fitted alone, since mixing would blend unrelated functions.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inputs import Input, Rows, observations
+from .._runtime import Progress, blas_threads
+from .._typing import Floats, Mask
+from ._fitting import Fit, Settings, fit_rows
+from ._model import warped_gaussian
+from ._tuning import MAX_RICH_INPUTS
+
+# Mixing takes about as long as this many fits.
+_FEW_OUTPUTS = 8
+# An output is like another that explains half of its variance.
+_ALIKE = 0.5**0.5
+# A field can have more outputs than can be compared in pairs, or than can be fitted alone.
+_MAX_COMPARED, _MAX_ALONE = 2048, 64
+# The modes that search all forms of kernel. On later ones, one search does as well.
+_N_LEADING = 2
+# Modes are added until what they leave of each output is this share of its squared error, or until
+# so many in a row are noise. A mode is noise if its held-out R² is below the last figure.
+_NEGLIGIBLE, _PATIENCE, _NOISE = 0.25, 2, 0.1
+
+
+class Mode(NamedTuple):
+    """The fit to the target (y − centres) @ direction."""
+
+    fit: Fit
+    settings: Settings
+    direction: Floats
+    loadings: Floats
+    is_leading: bool
+
+
+class Modes(NamedTuple):
+    """y is about centres + Σ fit × loadings."""
+
+    modes: list[Mode]
+    centres: Floats
+    rows: Rows
+    observed: Rows
+    """The separate observations among the rows."""
+
+    def projected(self, rows: Rows, mode: Mode) -> Rows:
+        """Return the rows with the mode as their target."""
+        return _projected(rows, self.centres, mode.direction)
+
+    def leading(self) -> list[tuple[Fit, Rows]]:
+        """Return the fits that can judge the rows, with their targets."""
+        return [(m.fit, self.projected(self.rows, m)) for m in self.modes if m.is_leading]
+
+    def errors(self) -> Floats:
+        """Return the error in each output at each row: left out, or in a large table not."""
+        loadings = np.array([mode.loadings for mode in self.modes])
+        fitted = [self.projected(self.rows, mode).y - mode.fit.svr.errors for mode in self.modes]
+        return self.rows.y - self.centres - np.transpose(fitted) @ loadings
+
+
+def fit_modes(
+    settings: Settings,
+    inputs: list[Input],
+    rows: Rows,
+    progress: Progress,
+    observed: Rows | None = None,
+) -> Modes:
+    """Fit a 2-D target. `observed` are the observations among the rows, if the caller has them."""
+    observed = observed or observations(rows)
+    # A loss that the caller gives is in the units of each output.
+    is_mixed = _alike(observed) & (settings.C is None and settings.epsilon is None)
+    centres = np.where(is_mixed, np.median(observed.y, axis=0), 0)
+    shares = observed.weights / observed.weights.sum()
+    centres += is_mixed * (shares @ (observed.y - centres))
+
+    def fitted(settings: Settings, direction: Floats) -> Fit:
+        progress.restart()
+        own, separate = (_projected(each, centres, direction) for each in (rows, observed))
+        return fit_rows(settings, inputs, own, progress, separate)
+
+    modes = []
+    for position in np.flatnonzero(~is_mixed):
+        unit = (np.arange(len(centres)) == position).astype(float)
+        modes.append(Mode(fitted(settings, unit), settings, unit, unit, True))
+
+    ranges = np.where(is_mixed, np.ptp(observed.y, axis=0), 0)
+    scales = np.divide(1, ranges, out=np.zeros_like(ranges), where=ranges > 0)
+    scaled = np.sqrt(shares)[:, None] * (observed.y - centres) * scales
+    left, missed, n_noise = np.square(scaled).sum(axis=0), np.zeros(len(centres)), 0
+    is_shared = isinstance(settings.kernel, str) and len(inputs) <= MAX_RICH_INPUTS
+    for number, (variance, axis) in enumerate(_principal_axes(scaled)):
+        is_leading = number < _N_LEADING
+        own = (
+            settings if is_leading or not is_shared else settings._replace(kernel=warped_gaussian())
+        )
+        fit = fitted(own, axis * scales)
+        error = np.average(fit.svr.errors**2, weights=rows.weights)
+        modes.append(Mode(fit, own, axis * scales, axis * ranges, is_leading))
+        left, missed = left - variance * axis**2, missed + error * axis**2
+        n_noise = n_noise + 1 if error > (1 - _NOISE) * variance else 0
+        if n_noise == _PATIENCE or (left <= _NEGLIGIBLE * missed + 1e-15).all():
+            break
+    return Modes(modes, centres, rows, observed)
+
+
+def _projected(rows: Rows, centres: Floats, direction: Floats) -> Rows:
+    return rows._replace(y=(rows.y - centres) @ direction)
+
+
+def _alike(rows: Rows) -> Mask:
+    """Tell which outputs to mix. Constant ones go along, at no cost, if any others do."""
+    ranges = np.ptp(rows.y, axis=0)
+    is_alike = varies = ranges > 0
+    if _FEW_OUTPUTS < varies.sum() <= _MAX_COMPARED:
+        scaled = (rows.y[:, varies] - rows.y[0, varies]) / ranges[varies]
+        is_alike = varies.copy()
+        is_alike[varies] = np.sum(np.abs(np.corrcoef(scaled.T)) > _ALIKE, axis=0) > 1
+    if np.sum(varies & ~is_alike) > _MAX_ALONE:
+        is_alike = varies
+    return (is_alike | ~varies) & (is_alike.sum() > _FEW_OUTPUTS)
+
+
+def _principal_axes(scaled: Floats) -> Iterator[tuple[float, Floats]]:
+    """Yield the variance along each principal axis of the rows, and that axis."""
+    used = scaled.any(axis=0)
+    with blas_threads(min(scaled.shape)):
+        _, sizes, axes = np.linalg.svd(scaled[:, used], full_matrices=False)
+    for size, own in zip(sizes, axes, strict=True):
+        axis = np.zeros(scaled.shape[1])
+        axis[used] = own * np.sign(own[np.abs(own).argmax()])
+        yield float(size**2), axis

@@ -1,0 +1,99 @@
+"""From probabilities to the values of inputs, which may be tied by a Gaussian copula."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import special
+
+from .._typing import Floats
+from ._distributions import Input
+from ._measure import LAST_SCORE, is_discrete, quantiles_at
+
+# The even steps, in the normal score and in the probability, at which quantiles are tabulated.
+_N_SCORES, _N_CELLS = 2**11, 2**14
+# A line stands for a cell if it misses the middle by less than this share of the cell's rise.
+_STRAIGHT = 0.01
+# The round-off that a correlation matrix may have, in its entries and in its eigenvalues.
+_ROUND_OFF = 1e-6
+
+
+class Marginal:
+    """The quantile function of an input. Tables make it several times faster than SciPy's."""
+
+    def __init__(self, column: Input) -> None:
+        self._is_discrete = column.distribution is None or is_discrete(column.distribution)
+        if self._is_discrete:
+            # A missing value has the middle rank, as it has when correlations are measured.
+            nodes, mass = column.measure.with_missing()
+            middle = np.cumsum(column.measure.weights).searchsorted(0.5)
+            order = np.argsort(np.where(np.isnan(nodes), middle - 0.5, np.arange(len(nodes))))
+            self._places, self._values = np.cumsum(mass[order][:-1]), nodes[order]
+        else:
+            self._places = np.linspace(-LAST_SCORE, LAST_SCORE, _N_SCORES + 1)
+            self._values = quantiles_at(column.distribution, self._places)
+        values = self._exact(np.linspace(0, 1, 2 * _N_CELLS + 1))
+        self._starts, self._rises = values[:-1:2].copy(), np.diff(values[::2])
+        misses = np.abs(values[1::2] - self._starts - self._rises / 2)
+        is_line = self._rises == 0 if self._is_discrete else misses <= _STRAIGHT * self._rises
+        self._starts[~is_line] = np.nan
+
+    def __call__(self, levels: Floats) -> Floats:
+        places = levels * _N_CELLS
+        cells = places.astype(np.intp)
+        places -= cells
+        places *= self._rises.take(cells, mode="clip")
+        places += self._starts.take(cells, mode="clip")
+        bent = np.flatnonzero(np.isnan(places))
+        places[bent] = self._exact(levels[bent])
+        return places
+
+    def _exact(self, levels: Floats) -> Floats:
+        if self._is_discrete:
+            return self._values[self._places.searchsorted(levels)]
+        return np.interp(special.ndtri(levels), self._places, self._values)
+
+
+def normal_scores(levels: Floats) -> Floats:
+    """Return the standard normal quantiles, which stay finite at 0 and 1."""
+    return np.clip(special.ndtri(levels), -LAST_SCORE, LAST_SCORE)
+
+
+def checked_correlation(correlation: Any, names: list[str]) -> Floats:
+    """Return the matrix in the order of the names, and a little away from singular."""
+    frame = nw.from_native(correlation, eager_only=True, pass_through=True)
+    try:
+        matrix = np.array(correlation, dtype=float)
+    except (TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.shape != (len(names),) * 2:
+        raise ValueError(
+            f"correlation must be a matrix of numbers with a row and a column for each of the "
+            f"{len(names)} inputs; got {correlation!r}."
+        )
+    if isinstance(frame, nw.DataFrame) and set(frame.columns) == set(names):
+        order = [frame.columns.index(name) for name in names]
+        matrix = matrix[np.ix_(order, order)]
+    faults = {
+        "holds NaN or infinity": ~np.isfinite(matrix),
+        "must have ones on its diagonal, unlike a covariance, but does not": np.diag(
+            np.abs(matrix.diagonal() - 1) > _ROUND_OFF
+        ),
+        "must lie between -1 and 1, but does not": np.abs(matrix) > 1 + _ROUND_OFF,
+        "is not symmetric": ~np.isclose(matrix, matrix.T, rtol=0, atol=_ROUND_OFF),
+    }
+    for fault, where in faults.items():
+        if where.any():
+            i, j = np.argwhere(where)[0]
+            raise ValueError(
+                f"correlation {fault} at ({names[i]!r}, {names[j]!r}), where it is "
+                f"{matrix[i, j]:g}. Give a correlation matrix."
+            )
+    matrix = (matrix + matrix.T) / 2
+    if (least := np.linalg.eigvalsh(matrix)[0]) < -_ROUND_OFF:
+        raise ValueError(
+            f"correlation is not positive semi-definite: it has the eigenvalue {least:.3g}, so no "
+            "inputs have all these correlations at once. Weaken those that contradict each other."
+        )
+    ridge = max(1e-10 - least, 0)
+    return (matrix + ridge * np.eye(len(matrix))) / (1 + ridge)

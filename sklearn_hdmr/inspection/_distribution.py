@@ -1,0 +1,102 @@
+"""The display of a propagation."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .._hdmr import HDMRKernelSVR, OutputDistribution
+from .._inputs import target_position
+from ._display import Display, label, spans_decades, unwrap
+
+# The curve of exceedance ends where so few samples are left above it.
+_FEWEST, _N_POINTS, _N_BINS = 10, 200, 80
+
+
+class OutputDistributionDisplay(Display):
+    """A histogram of the prediction, and above it the probability of exceeding each value.
+
+    `plot` draws the probability on `ax_`, with any interval, and the histogram on `density_ax_`.
+
+    Parameters
+    ----------
+    distribution : OutputDistribution
+        The result of `propagate`.
+    threshold : float, default=None
+        A value of y to mark, with its probability.
+    target : int or str, default=0
+        The column of a 2-D y.
+    """
+
+    def __init__(
+        self,
+        distribution: OutputDistribution,
+        *,
+        threshold: float | None = None,
+        target: int | str = 0,
+    ) -> None:
+        self.distribution = distribution
+        self.threshold = threshold
+        self.target = target
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        *,
+        threshold: float | None = None,
+        target: int | str = 0,
+        confidence_level: float | None = 0.95,
+        ax: Any = None,
+        **options: Any,
+    ) -> Self:
+        """Propagate the uncertainty of the inputs through a fitted model, and plot the result.
+
+        Parameters
+        ----------
+        estimator : HDMRKernelSVR, or a Pipeline or search that holds one
+            The fitted model.
+        threshold : float, default=None
+            A value of y to mark, with its probability.
+        target : int or str, default=0
+            The column of a 2-D y.
+        confidence_level : float or None, default=0.95
+            The level of the band. None draws none, and saves its cost.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        **options : dict
+            The other arguments of `propagate`.
+
+        Returns
+        -------
+        OutputDistributionDisplay
+            The display, with `ax_`, `density_ax_` and `figure_`.
+        """
+        model = unwrap(estimator, HDMRKernelSVR)[0]
+        distribution = model.propagate(confidence_level=confidence_level, **options)
+        return cls(distribution, threshold=threshold, target=target).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        names, threshold = self.distribution.target_names, self.threshold
+        found, n_samples = self.distribution.of_target(self.target), len(self.distribution.samples)
+        rarest = min(_FEWEST / n_samples, 0.1)
+        is_wide = spans_decades(found.samples)
+        spaced = np.geomspace if is_wide else np.linspace
+        low, high = found.quantile([rarest, 1 - rarest])
+        grid = spaced(low, high, _N_POINTS)
+
+        ax.plot(grid, found.exceedance(grid), "C0", label="model")
+        if level := found.confidence_level:
+            band = found.exceedance_interval(grid).T
+            ax.fill_between(grid, *band, alpha=0.25, lw=0, label=f"{100 * level:g}% interval")
+        if threshold is not None:
+            title = f"P(above {threshold:.4g}) = {found.exceedance(threshold):.2g}"
+            ax.axvline(threshold, color="C3", linestyle="--", label=title)
+        ax.set(xscale="log" if is_wide else "linear", yscale="log", ylim=(rarest, 1.5))
+        ax.set_xlabel(label(names[target_position(self.target, names)] if names else "y"))
+        ax.set_ylabel("Probability of exceeding")
+        ax.legend(loc="upper right")
+
+        below = self.density_ax_ = ax.twinx()
+        counts, edges = np.histogram(found.samples, spaced(low, high, _N_BINS + 1))
+        below.stairs(counts, edges, fill=True, color="0.5", alpha=0.3)
+        below.set(ylim=(0, 2.5 * counts.max(initial=1)), yticks=[])
