@@ -47,7 +47,10 @@ def fit_with_link(
         )
 
     def on_logarithms() -> Modes:
-        return fit(inputs, *(own._replace(y=np.log(own.y)) for own in (rows, observed)))
+        return fit(
+            [own.as_factor() for own in inputs],
+            *(own._replace(y=np.log(own.y)) for own in (rows, observed)),
+        )
 
     if link == "log":
         return on_logarithms(), link
@@ -65,22 +68,29 @@ def log_smearing(modes: Modes) -> Floats:
 
 
 def _prefers_log(plain: Modes, logged: Modes) -> bool:
-    return bool(sum(witnesses(plain, logged)) > 0)
+    """Tell whether the fit to log y predicts held-out rows better, on both of two counts.
 
+    One is their Gaussian likelihood, with the Jacobian of the logarithm. It rewards being close on
+    small values, however the large ones are missed. The other is the squared error of y itself,
+    which a few rows can decide, so it must fall by half a standard error.
+    """
+    units, errors = np.array([standardisation(y)[1] for y in plain.rows.y.T]), logged.errors()
+    if not (varies := np.ptp(logged.rows.y, axis=0) > 0).any():
+        return False
 
-def witnesses(plain: Modes, logged: Modes) -> tuple[float, float]:
-    def log_error(errors: Floats, rows: Rows) -> Floats:
-        return np.log(np.average(errors**2, axis=0, weights=rows.weights) + 1e-300) / 2
+    def squares(errors: Floats, rows: Rows) -> Floats:
+        return np.square(errors[:, varies]) * (rows.weights / rows.weights.mean())[:, None] + 1e-300
 
-    unit = np.array([standardisation(y)[1] for y in plain.rows.y.T])
-    base = log_error(plain.errors() / unit, plain.rows)
-    errors = logged.errors()
-    density = (
-        log_error(errors, logged.rows)
-        + np.average(logged.rows.y, axis=0, weights=logged.rows.weights)
-        - np.log(unit)
+    old = squares(plain.errors() / units, plain.rows)
+    log_y = logged.rows.y - np.log(units)
+    jacobian = np.average(log_y[:, varies], axis=0, weights=logged.rows.weights).mean()
+    missed = np.exp(log_y) - inverse_link(log_y - errors + log_smearing(logged), "log")
+    new = squares(missed.clip(-1e100), logged.rows)
+    is_likelier = np.log(old.mean(0) / squares(errors, logged.rows).mean(0)).mean() > 2 * jacobian
+    shares = [own.mean(axis=1) / own.mean() for own in (old, new)]
+    # Each fit may have left out other rows, and then they cannot be compared in pairs.
+    are_paired = np.array_equal(plain.rows.origin, logged.rows.origin)
+    deviation = (
+        np.std(shares[0] - shares[1]) if are_paired else np.hypot(shares[0].std(), shares[1].std())
     )
-    direct = log_error(
-        np.exp(logged.rows.y) / unit * np.expm1(log_smearing(logged) - errors), logged.rows
-    )
-    return float(np.mean(base - density)), float(np.mean(base - direct))
+    return bool(is_likelier and np.log(old.mean() / new.mean()) > deviation / np.sqrt(len(new)) / 2)

@@ -5,7 +5,7 @@ its range, so units do not matter, and a rare large value does not take over a m
 those like no other, are fitted alone, since mixing would blend unrelated functions.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,15 +19,16 @@ from ._tuning import MAX_RICH_INPUTS
 
 # Mixing takes about as long as this many fits.
 _FEW_OUTPUTS = 8
-# An output is like another that explains half of its variance.
-_ALIKE = 0.5**0.5
+# An output stands apart if the one most like it leaves this share of its variance, and this many
+# times what is usual. So does one whose correlations are all within so many standard errors of 0.
+_APART, _UNUSUAL, _BY_CHANCE = 0.2, 10.0, 4.0
 # A field can have more outputs than can be compared in pairs, or than can be fitted alone.
 _MAX_COMPARED, _MAX_ALONE = 2048, 64
-# The modes that search all forms of kernel. On later ones, one search does as well.
+# The modes that always search all forms of kernel.
 _N_LEADING = 2
 # Modes are added until what they leave of each output is this share of its squared error, or until
 # so many in a row are noise. A mode is noise if its held-out R² is below the last figure.
-_NEGLIGIBLE, _PATIENCE, _NOISE = 0.25, 2, 0.1
+_NEGLIGIBLE, _PATIENCE, _NOISE = 0.1, 2, 0.1
 
 
 class Mode(NamedTuple):
@@ -75,38 +76,71 @@ def fit_modes(
     observed = observed or observations(rows)
     # A loss that the caller gives is in the units of each output.
     is_mixed = _alike(observed) & (settings.C is None and settings.epsilon is None)
-    centres = np.where(is_mixed, np.median(observed.y, axis=0), 0)
-    shares = observed.weights / observed.weights.sum()
-    centres += is_mixed * (shares @ (observed.y - centres))
+    medians, shares = np.median(observed.y, axis=0), observed.weights / observed.weights.sum()
+    centres = is_mixed * (medians + shares @ (observed.y - medians))
 
-    def fitted(settings: Settings, direction: Floats) -> Fit:
+    def fitted(settings: Settings, centres: Floats, direction: Floats) -> Fit:
         progress.restart()
         own, separate = (_projected(each, centres, direction) for each in (rows, observed))
         return fit_rows(settings, inputs, own, progress, separate)
 
-    modes = []
+    modes = _principal_modes(
+        settings,
+        observed._replace(y=(observed.y - centres) * is_mixed),
+        rows.weights,
+        lambda settings, direction: fitted(settings, centres, direction),
+    )
+    if modes is None:
+        modes, is_mixed = [], is_mixed & (np.ptp(rows.y, axis=0) == 0)
+        centres *= is_mixed
     for position in np.flatnonzero(~is_mixed):
         unit = (np.arange(len(centres)) == position).astype(float)
-        modes.append(Mode(fitted(settings, unit), settings, unit, unit, True))
+        modes.append(Mode(fitted(settings, centres, unit), settings, unit, unit, True))
+    return Modes(modes, centres, rows, observed)
 
-    ranges = np.where(is_mixed, np.ptp(observed.y, axis=0), 0)
+
+def _principal_modes(
+    settings: Settings, centred: Rows, weights: Floats, fitted: Callable[[Settings, Floats], Fit]
+) -> list[Mode] | None:
+    """Return the principal components that are worth a fit, or None if mixing saves too little.
+
+    After the leading ones, a single search for a plain kernel usually does as well as the search of
+    all forms. That is kept for a mode whose error would outweigh all those before it, for as long as
+    it halves that error.
+    """
+    (n_rows, n_inputs), ranges = centred.X.shape, np.ptp(centred.y, axis=0)
     scales = np.divide(1, ranges, out=np.zeros_like(ranges), where=ranges > 0)
-    scaled = np.sqrt(shares)[:, None] * (observed.y - centres) * scales
-    left, missed, n_noise = np.square(scaled).sum(axis=0), np.zeros(len(centres)), 0
-    is_shared = isinstance(settings.kernel, str) and len(inputs) <= MAX_RICH_INPUTS
+    scaled = np.sqrt(centred.weights / centred.weights.sum())[:, None] * centred.y * scales
+    left, missed, n_noise = np.square(scaled).sum(axis=0), np.zeros(len(ranges)), 0
+    has_shortcut = isinstance(settings.kernel, str) and n_inputs <= MAX_RICH_INPUTS
+    plain, n_mixed = settings._replace(kernel=warped_gaussian()), np.count_nonzero(ranges)
+    # Akaike's factor, by which two parameters for each input flatter the plain kernel's error.
+    optimism = np.exp(4 * n_inputs / n_rows)
+
+    modes: list[Mode] = []
+    search_pays = True
     for number, (variance, axis) in enumerate(_principal_axes(scaled)):
-        is_leading = number < _N_LEADING
-        own = (
-            settings if is_leading or not is_shared else settings._replace(kernel=warped_gaussian())
-        )
-        fit = fitted(own, axis * scales)
-        error = np.average(fit.svr.errors**2, weights=rows.weights)
-        modes.append(Mode(fit, own, axis * scales, axis * ranges, is_leading))
-        left, missed = left - variance * axis**2, missed + error * axis**2
+        is_leading, trials = number < _N_LEADING, []
+        for own in (plain, settings) if has_shortcut and not is_leading else (settings,):
+            fit = fitted(own, axis * scales)
+            error = np.average(fit.svr.errors**2, weights=weights) * (
+                optimism if own is plain else 1
+            )
+            trials.append((error, Mode(fit, own, axis * scales, axis * ranges, is_leading)))
+            if min(error, variance) < missed.sum() or not search_pays:
+                break
+        error, mode = min(trials, key=lambda trial: trial[0])
+        if len(trials) > 1:
+            search_pays = 2 * error < trials[0][0]
         n_noise = n_noise + 1 if error > (1 - _NOISE) * variance else 0
+        if is_leading or not n_noise:
+            modes.append(mode)
+        left, missed = left - variance * axis**2, missed + min(error, variance) * axis**2
         if n_noise == _PATIENCE or (left <= _NEGLIGIBLE * missed + 1e-15).all():
             break
-    return Modes(modes, centres, rows, observed)
+        if n_mixed <= min(2 * len(modes), _MAX_ALONE):
+            return None
+    return modes
 
 
 def _projected(rows: Rows, centres: Floats, direction: Floats) -> Rows:
@@ -119,8 +153,11 @@ def _alike(rows: Rows) -> Mask:
     is_alike = varies = ranges > 0
     if _FEW_OUTPUTS < varies.sum() <= _MAX_COMPARED:
         scaled = (rows.y[:, varies] - rows.y[0, varies]) / ranges[varies]
+        correlation = np.corrcoef(scaled.T) - np.eye(varies.sum())
+        closest = np.square(correlation).max(axis=0)
+        is_apart = 1 - closest > max(_APART, _UNUSUAL * np.median(1 - closest))
         is_alike = varies.copy()
-        is_alike[varies] = np.sum(np.abs(np.corrcoef(scaled.T)) > _ALIKE, axis=0) > 1
+        is_alike[varies] = ~is_apart & (closest > min(_BY_CHANCE**2 / len(scaled), 1 - _APART))
     if np.sum(varies & ~is_alike) > _MAX_ALONE:
         is_alike = varies
     return (is_alike | ~varies) & (is_alike.sum() > _FEW_OUTPUTS)

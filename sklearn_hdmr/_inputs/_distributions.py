@@ -23,6 +23,8 @@ from ._replicates import fills_grid, point_numbers
 
 _STEPS = (128, 256, 512, 1024, 2048, 4096)
 _MAX_DESIGN_ROWS = 2000
+# The range of a factor reaches so many gaps beyond its sample, and at most by this ratio.
+_GAPS_BEYOND, _MAX_MARGIN = 5, 4.0
 # A numeric input with no more values than this is taken to be set to chosen levels, and not drawn.
 MAX_DESIGN_LEVELS = 20
 
@@ -40,6 +42,8 @@ class Input:
     """The declared SciPy distribution, from which a finer measure can be made."""
     observed: Measure | None = None
     """The empirical measure with rounded copies of a row merged, on which tuning works."""
+    log_warp: float | None = None
+    """The warp that takes its logarithm, where y may well be a power of it."""
 
     def with_observations(self, x: Floats, weights: Floats) -> "Input":
         """Return the input with the range of its separate observations, unless it is declared.
@@ -51,6 +55,26 @@ class Input:
         observed = empirical_measure(x, weights)
         measure = replace(self.measure, low=observed.low, high=observed.high)
         return replace(self, measure=measure, observed=observed)
+
+    def as_factor(self) -> "Input":
+        """Return the input for a fit to log y, in which a positive one tends to act by its log."""
+        measure = self.measure
+        if self.is_category or self.is_constant or measure.nodes[0] <= 0:
+            return self
+        low, high = measure.low, measure.high
+        if self.is_declared and low <= 0:
+            return self
+        if not self.is_declared:
+            # The logarithm must go on as far as new rows may fall: some gaps, in its own scale.
+            least, most = measure.nodes[0], min(measure.nodes[-1], high)
+            margin = min((most / least) ** (_GAPS_BEYOND / len(measure.nodes)), _MAX_MARGIN)
+            low, high = float(least / margin), float(max(most * margin, high))
+        return replace(
+            self,
+            measure=replace(measure, low=low, high=high),
+            observed=self.observed and replace(self.observed, low=low, high=high),
+            log_warp=float(np.log(high / low)),
+        )
 
     def finer_measures(self) -> Iterator[Measure]:
         """Yield ever finer rules for a declared distribution, or else the one measure."""

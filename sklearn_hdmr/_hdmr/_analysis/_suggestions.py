@@ -2,11 +2,14 @@
 
 A run at c lowers the variance at x by C(x, c)² / (C(c, c) + noise), whatever its result. So the
 whole batch is chosen before any of it is run, with a rank-one update of C after each choice.
+
+A kernel that was tuned on few runs is too sure of what does not matter. So a process that treats
+all inputs alike counts too, which keeps the runs apart in every input.
 """
 
 import numpy as np
-from scipy import stats
-from scipy.linalg import blas
+from scipy import linalg, stats
+from sklearn.metrics.pairwise import rbf_kernel
 
 from ..._inputs import MAX_DESIGN_LEVELS, Input, Marginal
 from ..._runtime import blas_threads
@@ -18,6 +21,8 @@ MAX_SUGGESTIONS = 1000
 _N_POINTS = 2**10
 # The modes that count: those whose errors weigh most among the outputs.
 _MAX_MODES = 6
+# The variance of the neutral process, beside that of the fitted ones, and its noise.
+_DOUBT, _NEUTRAL_NOISE = 0.5, 1e-6
 
 
 def suggestions(
@@ -31,8 +36,12 @@ def suggestions(
     is_open = np.zeros(len(X), dtype=bool)
     is_open[np.unique(X, axis=0, return_index=True)[1]] = True
     is_distinct, chosen = is_open.copy(), []
-    with blas_threads(len(X)):
+    with blas_threads():
         covariances, noises, weights = _weighted_posteriors(response, X)
+        neutral = _neutral_covariance(X, response.sample["X"])
+        error = weights.mean(axis=1) @ [max(own.trace(), 0) for own in covariances]
+        weights = np.r_[weights, np.full((1, _N_POINTS), _DOUBT * (error or 1) / neutral.trace())]
+        covariances, noises = [*covariances, neutral], np.r_[noises, _NEUTRAL_NOISE]
         for _ in range(n_samples):
             gains = sum(
                 own @ np.square(covariance[:_N_POINTS]) / (covariance.diagonal().clip(0) + noise)
@@ -44,7 +53,9 @@ def suggestions(
             is_open[best] = False
             for covariance, noise in zip(covariances, noises, strict=True):
                 row = covariance[best].copy()
-                blas.dger(-1 / (max(row[best], 0) + noise), row, row, a=covariance.T, overwrite_a=1)
+                linalg.blas.dger(
+                    -1 / (max(row[best], 0) + noise), row, row, a=covariance.T, overwrite_a=1
+                )
     return X[chosen]
 
 
@@ -57,6 +68,16 @@ def _values(column: Input, levels: Floats) -> Floats:
         return nodes[np.cumsum(mass[:-1]).searchsorted(levels)]
     values = np.interp(levels, np.cumsum(mass) - mass / 2, nodes)
     return values if (nodes % 1).any() else values.round()
+
+
+def _neutral_covariance(X: Floats, runs: Floats) -> Floats:
+    """Return the posterior at X of a Gaussian kernel with one length, on the inputs' ranks."""
+    ranks = stats.rankdata(np.nan_to_num(np.r_[X, runs], nan=np.inf), axis=0)
+    ranks /= np.maximum(ranks.std(axis=0), 1) * np.sqrt(2 * X.shape[1])
+    prior, new = rbf_kernel(ranks, gamma=1), len(X)
+    root = linalg.cholesky(prior[new:, new:] + _NEUTRAL_NOISE * np.eye(len(runs)), lower=True)
+    whitened = linalg.solve_triangular(root, prior[new:, :new], lower=True)
+    return prior[:new, :new] - whitened.T @ whitened
 
 
 def _weighted_posteriors(response: Response, X: Floats) -> tuple[list[Floats], Floats, Floats]:

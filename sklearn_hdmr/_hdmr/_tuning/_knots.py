@@ -67,6 +67,10 @@ class InputRange:
             self._ends = float(values[0]), float(values[-1])
             measure = cut_measure(column.measure, gaps)
             self.natural_warp = _natural_warp(measure)
+            # The logarithm is taken if the distribution suggests about as much.
+            doubt = _CHANCE_WARP + 0.4 * self.natural_warp
+            if column.log_warp and not gaps and abs(column.log_warp - self.natural_warp) < doubt:
+                self.natural_warp = column.log_warp
             self.natural_saturation = _natural_saturation(measure, self.natural_warp)
             if _natural_saturation(measure, 0.0):
                 # Nearly straight across the rows, and level at three times their reach.
