@@ -11,7 +11,7 @@ from heapq import nlargest
 from itertools import combinations, permutations
 
 import numpy as np
-from scipy import special, stats
+from scipy import interpolate, special, stats
 
 from .._inputs import Measure
 from .._typing import Floats
@@ -19,8 +19,10 @@ from ._conditional import Conditional, drawn_nodes
 from ._mixture import Mixture
 from ._orders import balanced_orders
 
-# The points, and fewer for a model whose cost is above the third figure.
-_N_POINTS, _N_DEAR_POINTS, _DEAR = 2**12, 2**10, 5000
+# The points are as many as about a second's work allows, in the units of `Mixture.cost`.
+_MAX_COST, _LEAST_POINTS, _MOST_POINTS = 2e9, 2**10, 2**15
+# The grid of an input, and the points of the others, on which its factor in y is found.
+_N_GRID, _N_PROBES = 48, 128
 # Shapley effects take every order of this many inputs, or else visit about so many subsets.
 _FEW_INPUTS, _N_SUBSETS = 6, 512
 
@@ -34,7 +36,10 @@ class _SampledVariances(ABC):
         self._effects = self._model.main_effects()
         self._interacting = frozenset(i for mode in mixture.modes for i in mode.interacting)
         sampler = stats.qmc.Sobol(3 * len(self._working), rng=0)
-        self._cube = sampler.random(_N_DEAR_POINTS if mixture.cost > _DEAR else _N_POINTS)
+        n_subsets = min(2 ** len(self._interacting), _N_SUBSETS)
+        cost = n_subsets * (mixture.cost + 10 * len(self._working) * len(units))
+        n_points = int(np.clip(_MAX_COST / cost, _LEAST_POINTS, _MOST_POINTS))
+        self._cube = sampler.random_base2(n_points.bit_length() - 1)
         self._known: dict[frozenset[int], Floats] = {}
 
     @abstractmethod
@@ -140,14 +145,19 @@ class SampledVariances(_SampledVariances):
 class ExponentialVariances(_SampledVariances):
     """Of y = exp(g), in units of its mean, whose logarithm is `log_mean`.
 
-    With g = Σ gᵢ + r, and points a and b that share the inputs in u, c(u) + 1 is proportional to
-    E[y(a) y(b)] = Π_u E[exp 2gᵢ] Π_rest E[exp gᵢ]² Ẽ[exp(r(a) + r(b))], where Ẽ tilts each input by
-    its factor. So the points go where the variance is, however heavy the tail of y. The first-order
-    part Ẽ[r] is exact too. Several outputs share their points, through importance weights.
+    Write g = Σ gᵢ + r. For points a and b that share the inputs in u, c(u) + 1 is proportional to
+
+        E[y(a) y(b)] = Π_u E[exp 2gᵢ] × Π_rest E[exp gᵢ]² × Ẽ[exp(r(a) + r(b))],
+
+    where Ẽ tilts each input by its factor. So the points go where the variance is, however heavy
+    the tail of y. The first-order part Ẽ[r] is exact too. Several outputs share their points,
+    through importance weights.
     """
 
     def __init__(self, mixture: Mixture, measures: Sequence[Measure]) -> None:
         super().__init__(mixture, measures, np.ones_like(mixture.offsets))
+        probes = _Tilt(self._model, self._effects, 1, self._cube[:_N_PROBES])
+        self._effects = self._effects | {i: self._log_factor(i, probes) for i in self._interacting}
         cubes = self._cube[:, 2::3], self._cube[:, ::3], self._cube[:, 1::3]
         self._shared, *self._own = (
             _Tilt(self._model, self._effects, power, cube)
@@ -165,6 +175,19 @@ class ExponentialVariances(_SampledVariances):
 
     def _factors(self) -> Floats:
         return self.main[self._working]
+
+    def _log_factor(self, position: int, probes: "_Tilt") -> Floats:
+        """Return about log E[y | xᵢ] at the nodes: the gᵢ that leaves the least to sample."""
+        effect, others = self._effects[position], {*self._working} - {position}
+        grid = np.unique(np.linspace(0, len(effect) - 1, _N_GRID).astype(np.intp))
+        nodes = {i: np.tile(probes.nodes[i], len(grid)) for i in others}
+        logs = self._model(self._model.at(nodes | {position: grid.repeat(_N_PROBES)}))
+        logs = logs.reshape(len(grid), _N_PROBES, -1) - sum(map(probes.log_proposal, others))
+        shifts = special.logsumexp(logs, axis=1) - effect[grid]
+        line = interpolate.make_interp_spline(
+            grid, shifts - shifts.mean(axis=0), k=min(len(grid) - 1, 1)
+        )
+        return effect + line(np.arange(len(effect)))
 
     def _sampled(self, subset: frozenset[int]) -> Floats:
         """Return log Ẽ[exp(r(a) + r(b))]."""
@@ -187,7 +210,7 @@ class ExponentialVariances(_SampledVariances):
 
 
 class _Tilt:
-    """The inputs' distributions times exp(power × main effect), and points from them."""
+    """The inputs' distributions times exp(power × effect), and points from them."""
 
     def __init__(
         self, model: Conditional, effects: dict[int, Floats], power: int, cube: Floats
@@ -202,13 +225,13 @@ class _Tilt:
             masses[i] = model.masses[i][:, None] * tilts
             self.mean_effects[i] = np.sum(masses[i] * effect, axis=0)
             self._log_proposals[i] = np.log(tilts.mean(axis=1, keepdims=True) + 1e-300)
-        self._nodes = drawn_nodes({i: own.mean(axis=1) for i, own in masses.items()}, cube)
-        self.values, self.means = model.at(self._nodes), model.averaged(masses)
+        self.nodes = drawn_nodes({i: own.mean(axis=1) for i, own in masses.items()}, cube)
+        self.values, self.means = model.at(self.nodes), model.averaged(masses)
 
     def exponent(self, i: int) -> Floats:
-        """Return power × an input's main effect at the points."""
-        return self._power * self._effects[i][self._nodes[i]]
+        """Return power × an input's effect at the points."""
+        return self._power * self._effects[i][self.nodes[i]]
 
     def log_proposal(self, i: int) -> Floats:
         """Return the log of the tilt that the points follow: the mean of those of the outputs."""
-        return self._log_proposals[i][self._nodes[i]]
+        return self._log_proposals[i][self.nodes[i]]

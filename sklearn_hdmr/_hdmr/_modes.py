@@ -105,8 +105,8 @@ def _principal_modes(
     """Return the principal components that are worth a fit, or None if mixing saves too little.
 
     After the leading ones, a single search for a plain kernel usually does as well as the search of
-    all forms. That is kept for a mode whose error would outweigh all those before it, for as long as
-    it halves that error.
+    all forms. That is kept for modes whose error would outweigh all before them, for as long as it
+    halves that error.
     """
     (n_rows, n_inputs), ranges = centred.X.shape, np.ptp(centred.y, axis=0)
     scales = np.divide(1, ranges, out=np.zeros_like(ranges), where=ranges > 0)
@@ -131,7 +131,7 @@ def _principal_modes(
                 break
         error, mode = min(trials, key=lambda trial: trial[0])
         if len(trials) > 1:
-            search_pays = 2 * error < trials[0][0]
+            search_pays = bool(2 * error < trials[0][0])
         n_noise = n_noise + 1 if error > (1 - _NOISE) * variance else 0
         if is_leading or not n_noise:
             modes.append(mode)
