@@ -115,3 +115,37 @@ def test_the_wrong_estimator_and_a_missing_matplotlib_are_explained(fitted, monk
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"sklearn-hdmr\[plot\]"):
         plots.SobolIndicesDisplay.from_estimator(fitted[0])
+
+
+def test_a_component_follows_the_data_on_a_log_axis_and_shows_a_missing_number(rng):
+    X = np.c_[10 ** rng.uniform(-2, 3, 90), rng.gamma(2, 0.5, 90)]
+    X[:15, 0] = np.nan
+    y = np.nan_to_num(X[:, 0], nan=1e4) ** 0.5 * np.exp(X[:, 1])
+    model = HDMRKernelSVR(link="log").fit(X, np.c_[y**2, y])
+    wide, skewed = (plots.ComponentDisplay.from_estimator(model, X, i, target="y1") for i in (0, 1))
+    assert (wide.ax_.get_xscale(), skewed.ax_.get_xscale()) == ("log", "linear")
+    assert wide.ax_.get_ylabel() == "Effect on log y1"
+    assert wide.missing[0] == pytest.approx(model.predict_component(X[:1], 0)[0, 1])
+    assert skewed.missing is None
+    assert np.mean(skewed.axes[0].grid < np.median(X[:, 1])) == pytest.approx(0.5, abs=0.08)
+
+
+def test_indices_are_drawn_along_the_targets(table):
+    X, times = table[0], np.array([2.0, 0, 1])
+    model = HDMRKernelSVR(distributions=[(0, 1)] * 3).fit(X, X[:, :1] * times + X[:, 1:2])
+    ax = plots.SobolCurvesDisplay.from_estimator(model, times, max_features=2).ax_
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["x1", "x0"]
+    assert_allclose(ax.lines[0].get_data(), [[0, 1, 2], [1, 0.5, 0.2]], atol=1e-3)
+    assert len(ax.collections) == 2
+    bars = plots.SobolIndicesDisplay.from_estimator(model).ax_.patches
+    assert bars[0].get_width() == pytest.approx(5 / 8, abs=1e-3)
+    with pytest.raises(ValueError, match="needs a model of a 2-D y"):
+        plots.SobolCurvesDisplay(model.sobol_indices().of_target(0)).plot()
+
+
+def test_a_propagation_is_drawn_as_its_exceedance(table):
+    model = HDMRKernelSVR(distributions=[(0, 1)] * 3).fit(table[0], table[0][:, 0])
+    ax = plots.OutputDistributionDisplay.from_estimator(model, threshold=0.75, n_samples=4096).ax_
+    x, chances = ax.lines[0].get_data()
+    assert_allclose(chances, 1 - x, atol=1e-3)
+    assert ax.get_legend().get_texts()[-1].get_text() == "P(above 0.75) = 0.25"

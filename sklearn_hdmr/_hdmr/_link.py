@@ -13,6 +13,9 @@ from ._modes import Modes
 LINKS = "identity", "log", "auto"
 # The largest logarithm whose exponential is finite.
 _LARGEST_LOG = 709.0
+# Under strong noise even a far better model lowers the squared error by only a few percent, so this
+# much of a gain in likelihood is taken on trust.
+_TRUSTED_GAIN = 0.05
 
 
 def check_link(link: object) -> None:
@@ -86,11 +89,12 @@ def _prefers_log(plain: Modes, logged: Modes) -> bool:
     jacobian = np.average(log_y[:, varies], axis=0, weights=logged.rows.weights).mean()
     missed = np.exp(log_y) - inverse_link(log_y - errors + log_smearing(logged), "log")
     new = squares(missed.clip(-1e100), logged.rows)
-    is_likelier = np.log(old.mean(0) / squares(errors, logged.rows).mean(0)).mean() > 2 * jacobian
+    promised = np.log(old.mean(0) / squares(errors, logged.rows).mean(0)).mean() - 2 * jacobian
     shares = [own.mean(axis=1) / own.mean() for own in (old, new)]
     # Each fit may have left out other rows, and then they cannot be compared in pairs.
     are_paired = np.array_equal(plain.rows.origin, logged.rows.origin)
     deviation = (
         np.std(shares[0] - shares[1]) if are_paired else np.hypot(shares[0].std(), shares[1].std())
     )
-    return bool(is_likelier and np.log(old.mean() / new.mean()) > deviation / np.sqrt(len(new)) / 2)
+    delivered = np.log(old.mean() / new.mean()) + min(promised, _TRUSTED_GAIN)
+    return bool(promised > 0 and delivered > deviation / np.sqrt(len(new)) / 2)

@@ -20,7 +20,6 @@ from ._distributions import (
     describe_input,
     level_odds,
     numeric_distribution,
-    redeclared,
 )
 from ._foreign import (
     is_openturns,
@@ -53,6 +52,7 @@ from ._targets import (
     warn_of_far_rows,
     weighted_target,
 )
+from ._what_if import redeclared
 
 __all__ = [
     "MAX_DESIGN_LEVELS",

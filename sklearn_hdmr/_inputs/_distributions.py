@@ -24,7 +24,7 @@ from ._replicates import fills_grid, point_numbers
 _STEPS = (128, 256, 512, 1024, 2048, 4096)
 _MAX_DESIGN_ROWS = 2000
 # The range of a factor reaches so many gaps beyond its sample, and at most by this ratio.
-_GAPS_BEYOND, _MAX_MARGIN = 5, 4.0
+_GAPS_BEYOND, _MAX_MARGIN = 10, 100.0
 # A numeric input with no more values than this is taken to be set to chosen levels, and not drawn.
 MAX_DESIGN_LEVELS = 20
 
@@ -67,6 +67,10 @@ class Input:
         if not self.is_declared:
             # The logarithm must go on as far as new rows may fall: some gaps, in its own scale.
             least, most = measure.nodes[0], min(measure.nodes[-1], high)
+            median = measure.nodes[np.cumsum(measure.weights).searchsorted(0.5)]
+            # An even sample from near zero has its median near the top of its logarithms.
+            if np.log(median / least) > 0.75 * np.log(most / least):
+                return self
             margin = min((most / least) ** (_GAPS_BEYOND / len(measure.nodes)), _MAX_MARGIN)
             low, high = float(least / margin), float(max(most * margin, high))
         return replace(
@@ -161,36 +165,6 @@ def numeric_distribution(name: str, column: Column, declared: Any) -> Any:
     return as_distribution(declared, name)
 
 
-def redeclared(own: Input, column: Column, declared: Any, x: Floats) -> Input:
-    """Return a fitted input with another distribution, and warn if that leaves its values x."""
-    name, distribution = own.name, None
-    if own.is_category or isinstance(declared, Mapping):
-        odds = level_odds(name, declared)
-        values = encode_cells(levels := np.fromiter(odds, dtype=object), column, name)
-        if own.is_category and np.isnan(values).any():
-            raise ValueError(
-                f"The distribution of {name!r} has the levels {levels[np.isnan(values)].tolist()}, "
-                f"of which the model knows nothing. It knows {column['levels']}."
-            )
-        measure = empirical_measure(values, np.array(list(odds.values()), dtype=float))
-    else:
-        distribution = numeric_distribution(name, column, declared)
-        measure = declared_measure(distribution, _STEPS[2])
-
-    def unseen(measure: Measure) -> float:
-        if own.is_category:
-            return float(measure.weights[~np.isin(measure.nodes, x)].sum())
-        return _unseen_mass(measure, np.unique(x[~np.isnan(x)]))
-
-    # A sample of n leaves about 2 / n of its own distribution beyond its ends.
-    if len(x) and (mass := unseen(measure)) > 0.02 + 2 * max(unseen(own.measure), 2 / len(x)):
-        warn_caller(
-            f"The distribution of column {name!r} has {mass:.0%} of its mass where there was no "
-            "training data, so the result rests on extrapolation. Add runs there, and fit again."
-        )
-    return replace(own, measure=measure, is_declared=True, distribution=distribution)
-
-
 def level_odds(name: str, declared: Any) -> Mapping[Any, float]:
     """Return the checked probability of each level."""
     if not isinstance(declared, Mapping):
@@ -228,23 +202,18 @@ def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measu
     return empirical_measure(np.array([levels.index(level) for level in odds], float), values)
 
 
-def _unseen_mass(measure: Measure, values: Floats) -> float:
-    """Return the mass beyond the ends of some distinct values, or in their widest gap."""
+def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> None:
+    values = np.unique(x)
     slack = 1e-6 * (measure.high - measure.low)
     first = np.searchsorted(values, measure.nodes - slack)
     last = np.searchsorted(values, measure.nodes + slack, side="right")
     empty = first == last
     gaps = np.bincount(first[empty], measure.weights[empty], minlength=len(values) + 1)
     # A design on a few levels leaves gaps on purpose.
-    widest = gaps[1:-1].max() if len(values) > MAX_DESIGN_LEVELS else 0
-    return min(1.0, float(max(gaps[0] + gaps[-1], widest)))
-
-
-def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> None:
-    values, slack = np.unique(x), 1e-6 * (measure.high - measure.low)
+    drawn = len(values) > MAX_DESIGN_LEVELS
+    mass = max(gaps[0] + gaps[-1], gaps[1:-1].max() if drawn else 0)
     # A replicate is no further chance to land in a gap.
-    n_draws = len(values) if len(values) > MAX_DESIGN_LEVELS else min(n_points, len(x))
-    if _warn_if_empty(name, _unseen_mass(measure, values), n_draws):
+    if _warn_if_empty(name, min(1, mass), len(values) if drawn else min(n_points, len(x))):
         return
     inside = (x >= measure.low - slack) & (x <= measure.high + slack)
     if np.sum(~inside) > max(3, 0.3 * len(x)):

@@ -30,8 +30,8 @@ def form_of(X: Any, raw: list[RawColumn], columns: list[Column], declared: list[
     if isinstance(frame, nw.DataFrame) and frame.columns == [own.name for own in raw]:
         form["backend"] = frame.implementation.value
         for i, dtype in enumerate(frame.schema.dtypes()):
-            zone = getattr(dtype, "time_zone", None)
-            form["dtypes"][i] = "category" if raw[i].is_category else zone or form["dtypes"][i]
+            kind = "b" if dtype == nw.Boolean else getattr(dtype, "time_zone", None)
+            form["dtypes"][i] = "category" if raw[i].is_category else kind or form["dtypes"][i]
     for own, column, entry in zip(raw, columns, declared, strict=True):
         form["cells"].append(cells := list(column["levels"]))
         if cells:

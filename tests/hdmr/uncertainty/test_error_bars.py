@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import clone
+from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
@@ -198,3 +199,12 @@ def test_bad_requests_are_explained(table):
         HDMRKernelSVR().fit(X[:1], y[:1]).predict(X, return_std=True)
     with pytest.raises(ValueError, match=r"confidence_level must be a number in \(0, 1\)"):
         HDMRKernelSVR(Gaussian()).fit(X, y).sobol_indices(95)
+
+
+def test_held_out_predictions_are_in_the_order_of_the_rows_and_give_the_q2(table, rng):
+    X, y = table[0], table[1] + rng.normal(0, 0.1, 60)
+    model = HDMRKernelSVR().fit(X, y, sample_weight=np.arange(60) != 3)
+    y_true, y_pred = model.held_out_predictions()
+    assert_allclose(y_true, np.delete(y, 3))
+    assert r2_score(y_true, y_pred) == pytest.approx(model.sobol_indices(0.9).q2)
+    assert 0.1 * 0.8 < np.std(y_true - y_pred) < 0.1 * 1.6
