@@ -19,6 +19,7 @@ from ._inputs import (
     openturns_marginals,
     random_generator,
     salib_marginals,
+    salib_names,
 )
 from ._typing import Floats
 
@@ -62,7 +63,10 @@ def sample_inputs(
         rng=random_generator(random_state),
     ).random(n_samples)
     pairs = zip(entries.items(), cube.T, strict=True)
-    frame = pd.DataFrame({key: _values(entry, str(key), levels) for (key, entry), levels in pairs})
+    names = dict(enumerate(salib_names(distributions)))
+    frame = pd.DataFrame(
+        {key: _values(entry, names.get(key, str(key)), levels) for (key, entry), levels in pairs}
+    )
     if all(isinstance(key, str) for key in entries):
         return frame
     return frame[list(range(len(entries)))].to_numpy(copy=True)
@@ -94,5 +98,7 @@ def _values(entry: Any, name: str, levels: Floats) -> Any:
         times = pd.Series(list(entry))
         if times.dtype.kind in "mM" or pd.api.types.infer_dtype(times) == "date":
             first, last = pd.to_datetime(times) if times.dtype == object else times
+            if not first < last:
+                raise ValueError(f"The times of {name!r} must ascend; got {entry!r}.")
             return first + pd.to_timedelta(levels * (last - first).total_seconds(), unit="s")
     return as_distribution(entry, name).ppf(levels)

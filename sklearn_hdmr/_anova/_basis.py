@@ -21,7 +21,7 @@ from ._coordinate import Coordinate
 from ._terms import SHARED, InputTerms
 
 # How far a table reaches beyond each end of the range, as a share of that range.
-_MARGIN = 0.2
+MARGIN = 0.2
 MOST_CELLS = 4096
 # In standard deviations of the coordinate: the cube root of the round-off in a sum of kernels.
 _DIFFERENCE = 1e-4
@@ -105,7 +105,7 @@ class Basis:
             )
         own = x[is_summed]
         steps = _DIFFERENCE / self.terms.coordinate.slope(seen[is_summed])
-        steps = np.minimum(steps, _MARGIN * self.terms.coordinate.width)
+        steps = np.minimum(steps, MARGIN * self.terms.coordinate.width)
         below, above = own - steps, own + steps
         slopes[is_summed] = (self.sums(above) - self.sums(below)) / (above - below)[:, None]
         return slopes
@@ -172,10 +172,10 @@ def table_axis(terms: InputTerms, n_cells: int) -> Coordinate:
     coordinate = terms.coordinate
     if terms.has_levels:
         return Coordinate.straight(-1.0)
-    reach = np.array([-_MARGIN, 0, 1, 1 + _MARGIN])
+    reach = np.array([-MARGIN, 0, 1, 1 + MARGIN])
     below, low, high, above = coordinate(coordinate.low + coordinate.width * reach)
     # At the steep end of a warp, a slight margin in x would take up most of the cells.
-    margin = _MARGIN * (high - low)
+    margin = MARGIN * (high - low)
     first, last = max(below, low - margin), min(above, high + margin)
     # The stencils reach two cells beyond each end, which must still be values of the coordinate.
     cell = (last - first) / (n_cells + 4)

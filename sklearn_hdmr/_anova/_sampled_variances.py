@@ -6,6 +6,7 @@ quasi-Monte Carlo, so the error is a small share of their share.
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 from heapq import nlargest
 from itertools import combinations, permutations
@@ -15,6 +16,7 @@ from scipy import interpolate, special, stats
 
 from .._inputs import Measure
 from .._typing import Floats
+from ._basis import MARGIN
 from ._conditional import Conditional, drawn_nodes
 from ._mixture import Mixture
 from ._orders import balanced_orders
@@ -23,6 +25,7 @@ from ._orders import balanced_orders
 _MAX_COST, _LEAST_POINTS, _MOST_POINTS = 2e9, 2**10, 2**15
 # The grid of an input, and the points of the others, on which its factor in y is found.
 _N_GRID, _N_PROBES = 48, 128
+_FAINT = 1e-5
 # Shapley effects take every order of this many inputs, or else visit about so many subsets.
 _FEW_INPUTS, _N_SUBSETS = 6, 512
 
@@ -155,6 +158,7 @@ class ExponentialVariances(_SampledVariances):
     """
 
     def __init__(self, mixture: Mixture, measures: Sequence[Measure]) -> None:
+        measures = list(map(_trimmed, measures, mixture.measures))
         super().__init__(mixture, measures, np.ones_like(mixture.offsets))
         probes = _Tilt(self._model, self._effects, 1, self._cube[:_N_PROBES])
         self._effects = self._effects | {i: self._log_factor(i, probes) for i in self._interacting}
@@ -207,6 +211,15 @@ class ExponentialVariances(_SampledVariances):
         weights = special.softmax(log_weights, axis=0)
         both -= np.sum(weights * both, axis=0)
         return 2 * mean + special.logsumexp(both, axis=0, b=weights)
+
+
+def _trimmed(measure: Measure, fitted: Measure) -> Measure:
+    """Drop faint nodes far beyond the fit's range, where exp g could grow to outweigh all."""
+    margin = MARGIN * (fitted.high - fitted.low)
+    is_kept = (measure.nodes >= fitted.low - margin) & (measure.nodes <= fitted.high + margin)
+    is_kept |= measure.weights > _FAINT
+    weights = measure.weights[is_kept]
+    return replace(measure, nodes=measure.nodes[is_kept], weights=weights / weights.sum())
 
 
 class _Tilt:

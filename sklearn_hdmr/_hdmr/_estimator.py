@@ -123,9 +123,10 @@ class HDMRKernelSVR(Regressor, Versioned):
     link_ : {"identity", "log"}
         The link that was used.
     kernel_ : HDMRKernel
-        The kernel with every value filled in. Passing back `kernel_`, `C_` and `epsilon_`
+        The kernel with every value filled in. Passing back `link_`, `kernel_`, `C_` and `epsilon_`
         reproduces the predictions with no tuning. The uncertainty then leaves the tuning out, and
-        is too small. For a 2-D y, this and the next two have an entry for each mode.
+        is too small. For a 2-D y, this and the next two have an entry for each mode, and cannot be
+        passed back.
     C_ : float
         The penalty that was used.
     epsilon_ : float

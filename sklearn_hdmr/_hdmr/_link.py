@@ -8,6 +8,7 @@ from scipy import special
 from .._inputs import Input, Rows
 from .._solver import standardisation
 from .._typing import Floats
+from ._factors import as_factor
 from ._modes import Modes
 
 LINKS = "identity", "log", "auto"
@@ -51,7 +52,7 @@ def fit_with_link(
 
     def on_logarithms() -> Modes:
         return fit(
-            [own.as_factor() for own in inputs],
+            list(map(as_factor, inputs)),
             *(own._replace(y=np.log(own.y)) for own in (rows, observed)),
         )
 

@@ -23,8 +23,6 @@ from ._replicates import fills_grid, point_numbers
 
 _STEPS = (128, 256, 512, 1024, 2048, 4096)
 _MAX_DESIGN_ROWS = 2000
-# The range of a factor reaches so many gaps beyond its sample, and at most by this ratio.
-_GAPS_BEYOND, _MAX_MARGIN = 10, 100.0
 # A numeric input with no more values than this is taken to be set to chosen levels, and not drawn.
 MAX_DESIGN_LEVELS = 20
 
@@ -56,36 +54,14 @@ class Input:
         measure = replace(self.measure, low=observed.low, high=observed.high)
         return replace(self, measure=measure, observed=observed)
 
-    def as_factor(self) -> "Input":
-        """Return the input for a fit to log y, in which a positive one tends to act by its log."""
-        measure = self.measure
-        if self.is_category or self.is_constant or measure.nodes[0] <= 0:
-            return self
-        low, high = measure.low, measure.high
-        if self.is_declared and low <= 0:
-            return self
-        if not self.is_declared:
-            # The logarithm must go on as far as new rows may fall: some gaps, in its own scale.
-            least, most = measure.nodes[0], min(measure.nodes[-1], high)
-            median = measure.nodes[np.cumsum(measure.weights).searchsorted(0.5)]
-            # An even sample from near zero has its median near the top of its logarithms.
-            if np.log(median / least) > 0.75 * np.log(most / least):
-                return self
-            margin = min((most / least) ** (_GAPS_BEYOND / len(measure.nodes)), _MAX_MARGIN)
-            low, high = float(least / margin), float(max(most * margin, high))
-        return replace(
-            self,
-            measure=replace(measure, low=low, high=high),
-            observed=self.observed and replace(self.observed, low=low, high=high),
-            log_warp=float(np.log(high / low)),
-        )
-
     def finer_measures(self) -> Iterator[Measure]:
         """Yield ever finer rules for a declared distribution, or else the one measure."""
         if self.distribution is None:
             yield self.measure
         else:
-            yield from (declared_measure(self.distribution, n_steps) for n_steps in _STEPS)
+            for n_steps in _STEPS:
+                measure = declared_measure(self.distribution, n_steps)
+                yield replace(measure, low=self.measure.low, high=self.measure.high)
 
 
 def declared_by_position(distributions: Any, names: list[str]) -> list[Any]:

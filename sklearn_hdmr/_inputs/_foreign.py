@@ -52,12 +52,14 @@ def salib_groups(value: Any, names: list[str]) -> dict[str, list[int]]:
 def salib_positions(problem: Mapping[str, Any], names: list[str]) -> list[int]:
     """Return the column of each of the problem's inputs: by name, or in order if none matches."""
     own, count = salib_names(problem), len(problem["bounds"])
-    if own and set(own) <= set(names):
+    # The names of an array's columns are no match for a problem's x1, x2, ….
+    is_array = names == [f"x{i}" for i in range(len(names))] and set(own) != set(names)
+    if own and set(own) <= set(names) and not is_array:
         return [names.index(name) for name in own]
-    if count != len(names) or set(own) & set(names):
+    if count != len(names) or (set(own) & set(names) and not is_array):
         raise ValueError(
             f"The SALib problem has {count} inputs{f', {own}' if own else ''}, which do not match "
-            f"the columns of X, {names}. Give X the problem's names, or pass it as an array."
+            f"the columns of X, {names}. Give X one column for each, under the same name."
         )
     return list(range(count))
 

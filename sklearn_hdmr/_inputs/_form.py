@@ -1,5 +1,6 @@
 """The form in which X was given, so that new rows can be handed back in it."""
 
+import re
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, TypedDict
@@ -11,27 +12,28 @@ from .._typing import Floats
 from ._cells import level_codes
 from ._columns import Column, RawColumn, decode
 
+_CASTABLE = re.compile(r"U?Int\d+|Float\d+|Boolean|Categorical|Enum|Date|Datetime|Duration")
+
 
 class Form(TypedDict):
     """A plain dict, because it is saved with the model. Lists have an entry for each column."""
 
     backend: str | None
     """The library of a frame with names."""
-    dtypes: list[str]
-    """"category", a time zone, or else what NumPy calls the kind."""
+    dtypes: list[list[Any]]
+    """The name of narwhals' dtype, and its arguments. That of an array is Int64 or Float64."""
     cells: list[list[Any]]
     """The number or the text that stood for each level."""
 
 
 def form_of(X: Any, raw: list[RawColumn], columns: list[Column], declared: list[Any]) -> Form:
     """Return the form of X. Levels that it lacks have the spelling in `declared`."""
-    form = Form(backend=None, dtypes=[own.cells.dtype.kind for own in raw], cells=[])
+    dtypes = [["Int64" if own.cells.dtype.kind in "iu" else "Float64"] for own in raw]
+    form = Form(backend=None, dtypes=dtypes, cells=[])
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame) and frame.columns == [own.name for own in raw]:
         form["backend"] = frame.implementation.value
-        for i, dtype in enumerate(frame.schema.dtypes()):
-            kind = "b" if dtype == nw.Boolean else getattr(dtype, "time_zone", None)
-            form["dtypes"][i] = "category" if raw[i].is_category else kind or form["dtypes"][i]
+        form["dtypes"] = list(map(_described, frame.schema.dtypes()))
     for own, column, entry in zip(raw, columns, declared, strict=True):
         form["cells"].append(cells := list(column["levels"]))
         if cells:
@@ -47,33 +49,48 @@ def form_of(X: Any, raw: list[RawColumn], columns: list[Column], declared: list[
 def plain_form(columns: list[Column], *, has_names: bool) -> Form:
     """Return the form to assume of a model that did not keep one."""
     cells = [list(column["levels"]) for column in columns]
-    return Form(backend="pandas" if has_names else None, dtypes=["f"] * len(columns), cells=cells)
+    return Form(
+        backend="pandas" if has_names else None, dtypes=[["Unknown"]] * len(columns), cells=cells
+    )
 
 
 def in_form(rows: Floats, form: Form, columns: list[Column], names: list[str]) -> Any:
     """Return encoded rows as a frame or an array of their original values."""
-    values = list(map(_decoded, rows.T, columns, form["dtypes"], form["cells"]))
+    values = list(map(_decoded, rows.T, columns, form["cells"]))
+    # An input that is declared continuous may have been whole in training by design.
+    dtypes = [
+        ["Float64"] if "Int" in dtype[0] and own.dtype == float and (own % 1).any() else dtype
+        for own, dtype in zip(values, form["dtypes"], strict=True)
+    ]
     if form["backend"] is None:
-        if all(own.dtype.kind in "biuf" for own in values):
-            return np.column_stack(values)
-        return np.column_stack([own.astype(object) for own in values])
+        if not all(own.dtype.kind in "biuf" for own in values):
+            return np.column_stack([own.astype(object) for own in values])
+        return np.column_stack(values).astype(int if dtypes == [["Int64"]] * len(names) else float)
     cells = [own.tolist() if own.dtype == object else own for own in values]
     frame = nw.from_dict(dict(zip(names, cells, strict=True)), backend=form["backend"])  # type: ignore[arg-type]
-    for name, column, dtype in zip(names, columns, form["dtypes"], strict=True):
-        if dtype == "category":
-            frame = frame.with_columns(nw.col(name).cast(nw.Categorical))
-        elif column["kind"] == "datetime" and len(dtype) > 1:
-            zoned = nw.col(name).dt.replace_time_zone("UTC").dt.convert_time_zone(dtype)
-            frame = frame.with_columns(zoned)
+    for name, (kind, *arguments) in zip(names, dtypes, strict=True):
+        series = frame[name]
+        if kind == "Datetime" and arguments[1] and series.dtype == nw.Datetime:
+            series = series.dt.replace_time_zone("UTC").dt.convert_time_zone(arguments[1])
+        if _CASTABLE.fullmatch(kind) and (kind[0] != "D" or series.dtype.is_temporal()):
+            frame = frame.with_columns(series.cast(getattr(nw, kind)(*arguments)))
     return frame.to_native()
 
 
-def _decoded(x: Floats, column: Column, dtype: str, cells: list[Any]) -> np.ndarray:
+def _described(dtype: Any) -> list[Any]:
+    if dtype == nw.Enum:
+        return ["Enum", np.array(dtype.categories).tolist()]
+    arguments = [
+        getattr(dtype, name) for name in ("time_unit", "time_zone") if hasattr(dtype, name)
+    ]
+    return [type(dtype).__name__, *arguments]
+
+
+def _decoded(x: Floats, column: Column, cells: list[Any]) -> np.ndarray:
     if column["kind"] == "category":
         levels = np.array(cells, dtype=object)[x.astype(int)]
-        return np.array(levels.tolist()) if dtype in ("b", "i", "u", "f") else levels
+        return np.array(levels.tolist()) if all(isinstance(c, Real) for c in cells) else levels
     if column["kind"] == "duration":
-        return (x * 1e6).astype("m8[us]")
-    if column["kind"] == "number" and dtype in ("b", "i", "u") and not (x % 1).any():
-        return x.astype(bool if dtype == "b" else np.int64)
+        is_short = np.abs(x).max() < 1
+        return (x * 1e9).astype("m8[ns]") if is_short else (x * 1e6).astype("m8[us]")
     return decode(x, column)

@@ -71,7 +71,12 @@ def checked_correlation(correlation: Any, names: list[str]) -> Floats:
             f"correlation must be a matrix of numbers with a row and a column for each of the "
             f"{len(names)} inputs; got {correlation!r}."
         )
-    if isinstance(frame, nw.DataFrame) and set(frame.columns) == set(names):
+    if isinstance(frame, nw.DataFrame) and set(frame.columns) & set(names):
+        if set(frame.columns) != set(names):
+            raise ValueError(
+                f"correlation has the columns {frame.columns}, and the inputs are {names}. "
+                "Give it the same names, or pass an array in the inputs' order."
+            )
         order = [frame.columns.index(name) for name in names]
         matrix = matrix[np.ix_(order, order)]
     faults = {

@@ -178,6 +178,13 @@ def target_names(y: Any, n_targets: int) -> list[str]:
 def _check_target(y: ArrayLike | None, multi_output: bool) -> Floats:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    frame = nw.from_native(y, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame) and frame.shape[1] > 1:
+        for name, dtype in frame.schema.items():
+            if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object)):
+                raise ValueError(
+                    f"Column {name!r} of y has the dtype {dtype}. Make it numeric, or drop it."
+                )
     floats = [np.float64, np.float32]
     target = check_array(y, dtype=floats, ensure_2d=False, ensure_all_finite=False, input_name="y")
     if multi_output and target.ndim:

@@ -5,11 +5,13 @@ from typing import Any, Self
 import numpy as np
 
 from .._hdmr import HDMRKernelSVR, OutputDistribution
-from .._inputs import target_position
+from .._inputs import check_number, target_position
 from ._display import Display, label, spans_decades, unwrap
 
 # The curve of exceedance ends where so few samples are left above it.
 _FEWEST, _N_POINTS, _N_BINS = 10, 200, 80
+# The samples of all targets together, unless their number is given.
+_N_VALUES = 4e6
 
 
 class OutputDistributionDisplay(Display):
@@ -72,12 +74,15 @@ class OutputDistributionDisplay(Display):
             The display, with `ax_`, `density_ax_` and `figure_`.
         """
         model = unwrap(estimator, HDMRKernelSVR)[0]
+        options.setdefault("n_samples", int(np.clip(_N_VALUES / len(model.intercept_), 1e3, 1e5)))
         distribution = model.propagate(confidence_level=confidence_level, **options)
         return cls(distribution, threshold=threshold, target=target).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         names, threshold = self.distribution.target_names, self.threshold
         found, n_samples = self.distribution.of_target(self.target), len(self.distribution.samples)
+        if threshold is not None:
+            check_number("threshold", threshold, -np.inf)
         rarest = min(_FEWEST / n_samples, 0.1)
         is_wide = spans_decades(found.samples)
         spaced = np.geomspace if is_wide else np.linspace

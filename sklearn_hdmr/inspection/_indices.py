@@ -166,8 +166,11 @@ class SobolCurvesDisplay(_IndicesDisplay):
         if self.kind not in self._TITLES:
             raise ValueError(f"kind must be one of {list(self._TITLES)}; got {self.kind!r}.")
         x = np.asarray(range(len(targets)) if self.positions is None else self.positions)
+        is_named = self.positions is None
         if x.shape != (len(targets),):
             raise ValueError(f"positions must have the shape ({len(targets)},); got {x.shape}.")
+        if x.dtype.kind in "US" or (x.dtype == object and isinstance(x[0], str)):
+            targets, x, is_named = list(map(str, x)), np.arange(len(x)), True
         order, gaps = np.argsort(x), np.where(indices.variance, 0, np.nan)[:, None]
         shares = (getattr(indices, self.kind) + gaps)[order]
         interval = getattr(indices, f"{self.kind}_interval", None)
@@ -178,7 +181,7 @@ class SobolCurvesDisplay(_IndicesDisplay):
             if interval is not None:
                 band = (interval[:, i] + gaps)[order].T
                 ax.fill_between(x[order], *band, color=lines[-1].get_color(), alpha=0.2, lw=0)
-        if self.positions is None:
+        if is_named:
             ticks = x[:: -(-len(x) // _MAX_TICKS)]
             ax.set_xticks(ticks, [label(targets[k]) for k in ticks], rotation=45, ha="right")
         label_axis(ax.xaxis, "Target", x)

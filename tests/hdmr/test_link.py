@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from sklearn_hdmr import HDMRKernelSVR, datasets
+from sklearn_hdmr import HDMRKernelSVR, datasets, sample_inputs
 
 
 def product(n_inputs, decades, n_rows):
@@ -29,6 +29,25 @@ def test_a_product_has_the_analytic_mean_and_indices_of_y(n_inputs, decades):
     assert_allclose(
         model.shap_values(X[:9]).sum(1), np.log(model.predict(X[:9])) - model.intercept_
     )
+
+
+@pytest.mark.parametrize(
+    ("sigma", "powers"), [(1, [1, 1, 1]), (0.5, [1, 3, -1]), (2, [1, -0.5, 0.2])]
+)
+def test_long_tails_beyond_the_runs_count_as_they_should(sigma, powers):
+    inputs, moments = [stats.lognorm(sigma)] * 3, np.exp(np.square(powers) * sigma**2)
+    X = sample_inputs(inputs, 80, random_state=0)
+    model = HDMRKernelSVR(distributions=inputs, link="log").fit(X, np.prod(X**powers, axis=1))
+    assert_allclose(
+        model.sobol_indices().first_order, (moments - 1) / (moments.prod() - 1), atol=5e-3
+    )
+    assert model.mean_ == pytest.approx(moments.prod() ** 0.5, rel=2e-3)
+
+
+def test_shapley_effects_say_when_the_tail_is_too_heavy_to_sample():
+    X, y, inputs, _ = product(6, 6, 60)
+    with pytest.warns(UserWarning, match="a few extreme values hold most of the variance"):
+        HDMRKernelSVR(distributions=inputs, link="log").fit(X, y).shapley_effects(np.eye(6), 0)
 
 
 @pytest.mark.parametrize("link", ["identity", "auto"])

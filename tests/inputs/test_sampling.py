@@ -100,6 +100,14 @@ def test_a_bad_salib_problem_is_explained(change, message, table):
         )
 
 
+def test_salib_names_from_x1_are_not_the_positions_of_an_array(table):
+    problem = {"names": ["x1", "x2", "x3"], "bounds": [[0, 1], [0, 0.5], [0, 1]]}
+    model = HDMRKernelSVR().fit(table[0], table[0][:, 1])
+    assert model.propagate(distributions=problem).mean == pytest.approx(0.25, abs=1e-3)
+    with pytest.raises(ValueError, match="has 2 inputs"):
+        model.propagate(distributions={key: own[:2] for key, own in problem.items()})
+
+
 @pytest.mark.parametrize("joined", [list, ot.JointDistribution])
 def test_openturns_marginals_have_their_moments(joined):
     marginals = [ot.Gumbel(1, 2), ot.Triangular(0, 1, 5), ot.Poisson(3)]

@@ -9,6 +9,7 @@ import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import clone
+from sklearn.metrics import r2_score
 
 from sklearn_hdmr import HDMRKernelSVR, HierarchicalSVR, _runtime
 
@@ -53,6 +54,15 @@ def test_round_trips_through_joblib_and_skops(path, tmp_path):
     data = skops.io.dumps(record["model"])
     loaded = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
     assert_array_equal(output(loaded, record), expected)
+
+
+@pytest.mark.parametrize("name", ["hdmr_kernels", "hdmr_table"])
+def test_a_format_2_model_answers_the_questions_of_a_study(name):
+    model = joblib.load(Path(__file__).parent / "format_2" / f"{name}.joblib")["model"]
+    indices = model.sobol_indices(0.95)
+    assert r2_score(*model.held_out_predictions()) == pytest.approx(indices.q2)
+    assert model.propagate(random_state=0).std ** 2 == pytest.approx(indices.variance, rel=0.01)
+    assert model.predict_gradient(model.suggest(2, random_state=0)).shape == (2, 3)
 
 
 def test_a_format_1_model_says_why_it_has_no_uncertainty():

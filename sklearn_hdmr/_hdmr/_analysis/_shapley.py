@@ -13,7 +13,7 @@ from scipy import special, stats
 
 from ..._anova import balanced_orders
 from ..._inputs import Input, Marginal, normal_scores
-from ..._runtime import blas_threads, memory_blocks
+from ..._runtime import blas_threads, memory_blocks, warn_caller
 from ..._typing import Floats, Indices
 from .._response import Response
 from ._sensitivity import constant_model_error
@@ -26,6 +26,8 @@ _MAX_INPUTS = 200
 _N_POINTS, _LEAST_REPLICATES, _TOLERANCE = 2**9, 8, 1.5e-3
 # Or until the work is that of a few seconds, in the units of `Mixture.cost`.
 _MAX_COST, _COST_OF_A_DRAW = 4e9, 40
+# Standard errors that are still above this get a warning.
+_ROUGH = 0.03
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -123,6 +125,12 @@ def shapley_effects(
                 if errors.max() < _TOLERANCE:
                     break
 
+    if errors.max() > _ROUGH:
+        warn_caller(
+            f"The shares have sampling errors of up to {errors.max():.2g}, since a few extreme "
+            "values hold most of the variance of y. Fit log y as the target and share out its "
+            "variance, or for independent inputs use sobol_indices."
+        )
     shares = np.zeros((6, n_outputs, len(inputs)))
     shares[..., used] = np.r_[found, errors].swapaxes(1, 2)
     effects = ShapleyEffects(

@@ -71,7 +71,8 @@ class InputRange:
             doubt = _CHANCE_WARP + 0.4 * self.natural_warp
             if column.log_warp and not gaps and abs(column.log_warp - self.natural_warp) < doubt:
                 self.natural_warp = column.log_warp
-            self.natural_saturation = _natural_saturation(measure, self.natural_warp)
+            else:
+                self.natural_saturation = _natural_saturation(measure, self.natural_warp)
             if _natural_saturation(measure, 0.0):
                 # Nearly straight across the rows, and level at three times their reach.
                 self.line_saturation = 0.5 / _reach(measure, 0.0, values[[0, -1]])

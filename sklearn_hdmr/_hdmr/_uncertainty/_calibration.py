@@ -67,7 +67,7 @@ def held_out_errors(
     if isinstance(posterior, FeaturePosterior):
         # This many rows far outnumber the kernel's parameters, so tuning hardly flatters them.
         return np.array(posterior.held_out(sample["X"], sample["residuals"]))
-    if "errors" in sample:
+    if len(sample.get("errors", ())):
         return np.array([sample["errors"], posterior.leave_one_out_variance() + posterior.noise])
     errors, variances, claimed = _cross_validate(sample, posterior, settings, inputs)
     return np.array([errors, variances / _caution(variances, claimed) ** 2])

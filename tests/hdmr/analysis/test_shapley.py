@@ -88,6 +88,7 @@ def test_inputs_that_are_one_share_alike(model):
     ("correlation", "message"),
     [
         (np.eye(3), "a column for each of the 4 inputs"),
+        (pd.DataFrame(np.eye(4), columns=list("Dcba")), "Give it the same names"),
         ("spearman", "a matrix of numbers"),
         (2 * np.eye(4), r"ones on its diagonal.*\('a', 'a'\)"),
         (np.tril(CORRELATION), r"not symmetric at \('a', 'b'\)"),

@@ -1,3 +1,4 @@
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -47,7 +48,16 @@ def test_the_runs_have_the_form_of_x(make, rng):
         "day": np.datetime64("2024-01-01", "us") + rng.integers(0, 10**13, 40),
         "wait": rng.integers(0, 10**9, 40).astype("m8[us]"),
     }
-    X = make(columns)
+    X = (
+        nw.from_native(make(columns))
+        .with_columns(
+            nw.col("size").cast(nw.Float32),
+            nw.col("count").cast(nw.Int32),
+            zoned=nw.col("day").dt.replace_time_zone("Asia/Tokyo"),
+            grade=nw.col("kind").cast(nw.Enum(["r", "q", "p"])),
+        )
+        .to_native()
+    )
     model = HDMRKernelSVR(categorical_features=["code"]).fit(X, columns["size"] + columns["code"])
     found = model.suggest(30, random_state=0)
     assert (type(found), list(found.columns), list(found.dtypes)) == (

@@ -1,0 +1,53 @@
+"""The inputs as a fit to log y sees them, in which a positive one tends to act by its logarithm.
+
+A warp is straight beyond its input's range. Where log y should go on as log x, it would rise as x,
+and y would explode. So the range is widened to wherever new rows may fall.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._inputs import Input, Measure
+from ._model import MAX_WARP
+
+# The range reaches so many gaps beyond a sample, and at most by this ratio.
+_GAPS_BEYOND, _MAX_MARGIN = 10, 100.0
+# The most widths of its range by which a declared distribution's tail is followed.
+_MAX_TAIL = 1e4
+
+
+def as_factor(column: Input) -> Input:
+    """Return the input with a wider range, and the warp of its logarithm if it is positive."""
+    if column.is_category or column.is_constant:
+        return column
+    low, high = (_with_tail if column.is_declared else _with_gaps)(column.measure)
+    is_positive = min(low, column.measure.nodes[0]) > 0
+    return replace(
+        column,
+        measure=replace(column.measure, low=low, high=high),
+        observed=column.observed and replace(column.observed, low=low, high=high),
+        log_warp=min(float(np.log(high / low)), MAX_WARP) if is_positive else None,
+    )
+
+
+def _with_tail(measure: Measure) -> tuple[float, float]:
+    """Return the range of all the nodes if the distribution has one long tail, as a log-normal."""
+    width = measure.high - measure.low or 1.0
+    tails = np.array([measure.low - measure.nodes[0], measure.nodes[-1] - measure.high]) / width
+    if tails.max() < 1 or tails.min() > 0.1:
+        return measure.low, measure.high
+    reach = _MAX_TAIL * width
+    ends = measure.nodes[[0, -1]].clip(measure.low - reach, measure.high + reach)
+    return float(ends[0]), float(ends[1])
+
+
+def _with_gaps(measure: Measure) -> tuple[float, float]:
+    """Return a range some gaps beyond the sample, if that is positive and even in its logarithm."""
+    least, most = measure.nodes[0], min(measure.nodes[-1], measure.high)
+    median = measure.nodes[np.cumsum(measure.weights).searchsorted(0.5)]
+    # An even sample from near zero has its median near the top of its logarithms.
+    if least <= 0 or np.log(median / least) > 0.75 * np.log(most / least):
+        return measure.low, measure.high
+    margin = min((most / least) ** (_GAPS_BEYOND / len(measure.nodes)), _MAX_MARGIN)
+    return float(least / margin), float(max(most * margin, measure.high))
