@@ -13,8 +13,10 @@ from .._typing import Floats
 from ..kernels import InputKernel
 from ._large_table import MAX_KERNEL_ROWS
 from ._model import KernelModel, resolve_kernel
+from ._noise import learn_precisions
 from ._solving import Solved, solve_on_features, solve_on_matrix
 from ._tuning import learn
+from ._weighting import are_worthwhile, holds_up, may_reweight
 
 
 class Settings(NamedTuple):
@@ -32,6 +34,12 @@ class Fit(NamedTuple):
     model: KernelModel
     loss: Loss
     svr: Solved
+    precisions: Floats | None = None
+    """Where the noise varies, the factor on each row's weight."""
+
+    def weighted(self, rows: Rows) -> Rows:
+        """Return the training rows with the weights that they had in the solve."""
+        return _weighted(rows, self.precisions)
 
     def predict(self, X: Floats) -> Floats:
         return self.svr.solution.intercept + self.svr.surrogate.predict(X)
@@ -49,34 +57,73 @@ def fit_rows(
     """Fit the model. `observed` are the observations among the rows, if the caller has them."""
     observed = observed or observations(rows)
     kernel, max_order, C, epsilon = settings
-    models = [template := resolve_kernel(kernel, max_order, inputs)]
+    template, auto = resolve_kernel(kernel, max_order, inputs), isinstance(kernel, str)
     is_sharp = template.noise is None and C is not None and epsilon is not None
-    if not template.is_complete() or (template.noise is None and not is_sharp):
-        with blas_threads():
-            models = learn(
-                template, inputs, observed, auto=isinstance(kernel, str), progress=progress
-            )
+    is_tuned = template.is_complete() and (template.noise is not None or is_sharp)
     # The paper's SVR is exact for as long as its matrix can be solved.
     is_large = len(rows.y) > (MAX_DENSE_ROWS if is_sharp else MAX_KERNEL_ROWS)
 
-    def solve(model: KernelModel) -> Fit:
+    def tuned(precisions: Floats | None = None) -> list[KernelModel]:
+        if is_tuned:
+            return [template]
+        own = None if precisions is None else precisions[rows.places_of(observed)]
+        with blas_threads():
+            return learn(template, inputs, _weighted(observed, own), auto=auto, progress=progress)
+
+    def solve(model: KernelModel, precisions: Floats | None = None, *, final: bool) -> Fit:
         model = replace(model, noise=None) if is_sharp else model
         loss = _loss(model.noise or 0.0, C, 0.0 if is_large and epsilon is None else epsilon, rows)
-        terms = list(map(_resolved_terms, model.inputs, inputs))
+        terms, own = list(map(_resolved_terms, model.inputs, inputs)), _weighted(rows, precisions)
         full = FullKernel(terms, np.array(model.order_weights, dtype=float))
-        if is_large:
-            svr = solve_on_features(full, inputs, rows, loss, progress.step)
-        else:
-            svr = solve_on_matrix(full, rows, loss, progress.step, is_final=is_final)
-        return Fit(model, loss, svr)
+        # Features are made by many small calls to both BLAS libraries.
+        with blas_threads(0 if is_large else len(rows.y)):
+            if is_large:
+                svr = solve_on_features(full, inputs, own, loss, progress.step)
+            else:
+                svr = solve_on_matrix(full, own, loss, progress.step, is_final=final)
+        return Fit(model, loss, svr, precisions)
 
+    def precisions_of(fit: Fit) -> Floats:
+        predicted = rows.y - fit.svr.errors if is_large else fit.predict(rows.X)
+        return learn_precisions(inputs, rows.X, predicted, fit.svr.errors)
+
+    def reweighted(model: KernelModel) -> Fit:
+        # The weights follow from the kernel alone, so that passing it back gives the same model.
+        precisions = precisions_of(solve(model, final=False))
+        return solve(replace(model, noise_varies=True), precisions, final=is_final)
+
+    if is_tuned and template.noise_varies:
+        return reweighted(template)
+    models = tuned()
     progress.stage("solving")
-    # Features are made by many small calls to both BLAS libraries.
-    with blas_threads(0 if is_large else len(rows.y)):
-        fits = list(map(solve, models))
-        if len(fits) > 1:
-            fits.sort(key=lambda fit: float(np.hypot.reduce(fit.svr.held_out_errors(rows))))
-    return fits[0]
+    fit = _closest([solve(model, final=is_final) for model in models], rows)
+    if not (
+        template.noise_varies
+        or (auto and C is epsilon is None and may_reweight(fit.svr, fit.loss, rows))
+    ):
+        return fit
+    precisions = precisions_of(fit)
+    if not template.noise_varies and not are_worthwhile(precisions, fit.svr.errors):
+        return fit
+    progress.restart()
+    challenger = _closest(list(map(reweighted, tuned(precisions))), rows)
+    errors = (_held_out_errors(own, rows) for own in (challenger, fit))
+    return challenger if template.noise_varies or holds_up(*errors) else fit
+
+
+def _weighted(rows: Rows, precisions: Floats | None) -> Rows:
+    return rows if precisions is None else rows._replace(weights=rows.weights * precisions)
+
+
+def _held_out_errors(fit: Fit, rows: Rows) -> Floats:
+    with blas_threads():
+        return fit.svr.held_out_errors(fit.weighted(rows)) / standardisation(rows.y)[1]
+
+
+def _closest(fits: list[Fit], rows: Rows) -> Fit:
+    if len(fits) == 1:
+        return fits[0]
+    return min(fits, key=lambda fit: float(np.linalg.norm(_held_out_errors(fit, rows))))
 
 
 def _resolved_terms(kernel: InputKernel, column: Input) -> InputTerms:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from .._inputs import Input, check_number, column_position
+from .._inputs import Input, check_flag, check_number, column_position
 from .._typing import Indices
 from ..kernels import Categorical, Gaussian, HDMRKernel, Hybrid, InputKernel, Kernel, Missing
 from ..kernels._gaps import Gaps, check_gaps
@@ -25,10 +25,13 @@ class KernelModel:
     inputs: list[InputKernel]
     order_weights: list[Any]
     noise: float | None = None
+    noise_varies: bool = False
     noise_floor: float = 0.0
     """The least noise that tuning may choose, over the mean squared leave-one-out error."""
     input_prior_scale: float = 1.0
     """Scales how far the prior lets one input's parameters stray from the others'."""
+    shape_prior_scale: float = 1.0
+    """Scales how far one length may stray from the others, and one order from a geometric decay."""
 
     def is_complete(self) -> bool:
         """Tell whether nothing but the noise is left to learn."""
@@ -61,6 +64,7 @@ class KernelModel:
             max_order=len(self.order_weights),
             order_weights=dict(enumerate(self.order_weights, start=1)),
             noise=self.noise,
+            noise_varies=self.noise_varies,
         )
 
 
@@ -112,7 +116,9 @@ def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> K
     orders = range(2, min(max_order, len(inputs)) + 1)
     if kernel.noise is not None:
         check_number("The kernel's noise, unless it is None,", kernel.noise, 0)
-    return KernelModel(kernels, [weights.get(1, 1.0), *map(weights.get, orders)], kernel.noise)
+    check_flag("The kernel's noise_varies", kernel.noise_varies)
+    order_weights = [weights.get(1, 1.0), *map(weights.get, orders)]
+    return KernelModel(kernels, order_weights, kernel.noise, kernel.noise_varies)
 
 
 def _own_copy(kernel: Any) -> InputKernel:

@@ -56,7 +56,8 @@ class Modes(NamedTuple):
 
     def leading(self) -> list[tuple[Fit, Rows]]:
         """Return the fits that can judge the rows, with their targets."""
-        return [(m.fit, self.projected(self.rows, m)) for m in self.modes if m.is_leading]
+        leading = (mode for mode in self.modes if mode.is_leading)
+        return [(mode.fit, mode.fit.weighted(self.projected(self.rows, mode))) for mode in leading]
 
     def errors(self) -> Floats:
         """Return the error in each output at each row: left out, or in a large table not."""

@@ -17,7 +17,7 @@ from ._uncertainty import ErrorBars, ModeErrors
 
 _PORTABLE = "distributions", "_declared"
 # The parts of a sample that differ between modes.
-_OWN = "y", "residuals", "errors"
+_OWN = "y", "precisions", "residuals", "errors"
 
 
 def to_saved(state: dict[str, Any]) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def solve_on_matrix(
         *rows[:3],
         loss,
         on_step,
-        leave_one_out=is_final,
+        leave_one_out=True,
     )
     centres = rows.X[support]
     if is_final and loss.noise:

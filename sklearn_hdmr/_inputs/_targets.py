@@ -33,6 +33,11 @@ class Rows(NamedTuple):
         """Return some of the rows."""
         return Rows._make(field[chosen] for field in self)
 
+    def places_of(self, some: "Rows") -> Indices:
+        """Return the position among these rows of each of some that were taken from them."""
+        order = np.argsort(self.origin)
+        return order[self.origin[order].searchsorted(some.origin)]
+
     def with_ties_restored(self, n_points: int | None = None) -> "Rows":
         """Undo the merging if equal rows are separate observations, for estimating the noise.
 

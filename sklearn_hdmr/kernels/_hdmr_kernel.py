@@ -93,6 +93,9 @@ class HDMRKernel(NamedParts):
         Added to K between a training row and itself, over the row's weight. It makes the loss
         quadratic outside the tube, so that the SVR estimates the mean of y. None learns it, unless
         the estimator is given both C and epsilon: the loss is then exactly ε-insensitive.
+    noise_varies : bool, default=False
+        Learn how the noise varies with the inputs and with the level of y, and weight the rows by
+        its inverse. `noise` is then its mean.
 
     Examples
     --------
@@ -105,6 +108,7 @@ class HDMRKernel(NamedParts):
 
     # Kernels in saved formats 1 and 2 have no value of their own.
     noise: float | None = None
+    noise_varies: bool = False
 
     def __init__(
         self,
@@ -114,12 +118,14 @@ class HDMRKernel(NamedParts):
         max_order: int = 4,
         order_weights: dict[int, float | None] | None = None,
         noise: float | None = None,
+        noise_varies: bool = False,
     ) -> None:
         self.default = default
         self.inputs = inputs
         self.max_order = max_order
         self.order_weights = order_weights
         self.noise = noise
+        self.noise_varies = noise_varies
 
     def default_input(self) -> Kernel | InputKernel:
         """Return the kernel of the numeric inputs that are not listed."""

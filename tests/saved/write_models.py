@@ -59,6 +59,12 @@ def cases():
             points,
             np.r_[1e30, y[1:]],
         ),
+        "hdmr_curves": (
+            HDMRKernelSVR(link="log"),
+            points,
+            np.exp(np.outer(y, t[15::15]) + X[:, :1]),
+        ),
+        "hdmr_varying_noise": (HDMRKernelSVR(), {"u": u[:200]}, u[:200] * (1 + scatter[:200])),
         "hdmr_table": (HDMRKernelSVR(), table, y),
         "hierarchical_signal": (HierarchicalSVR(), signal, wave),
         "hierarchical_cycles": (HierarchicalSVR(), signal, np.c_[cycle, wave, 2 * wave]),

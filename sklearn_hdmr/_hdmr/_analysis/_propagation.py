@@ -36,12 +36,13 @@ def propagate(
             f"{_MAX_VALUES:,} values. Lower n_samples."
         )
     blocks = _draws(inputs, mixture.working, correlation, n_outputs, rng)
-    values, first = np.empty((1 if level is None else 2, n_outputs, n_samples)), next(blocks)
+    values, first = np.empty((1 if level is None else 3, n_outputs, n_samples)), next(blocks)
     for start, block in zip(range(0, n_samples, len(first)), chain([first], blocks), strict=False):
         X = block[: n_samples - start]
         values[0, :, start : start + len(X)] = mixture.predict(X).T
         if level is not None:
             values[1, :, start : start + len(X)] = response.bars.deviation(X).T
+            values[2, :, start : start + len(X)] = response.bars.noise(X).T
 
     samples = inverse_link(values[0], response.link)
     mean, std = _moments(samples)
@@ -50,7 +51,7 @@ def propagate(
     if level is None:
         return found
     points = first[: min(n_points(response.bars), n_samples)]
-    margins, alternatives = _model_error(response, points, values[0], values[1], level, rng)
+    margins, alternatives = _model_error(response, points, values, level, rng)
     # The error of plain Monte Carlo, which that of the quasi-random points stays below.
     scores = (samples - mean[:, None]) / np.where(std, std, 1)[:, None]
     chance = std * [np.ones(n_outputs), np.std(scores**2, axis=1) / 2] / np.sqrt(n_samples)
@@ -101,18 +102,17 @@ def _moments(samples: Floats) -> tuple[Floats, Floats]:
 def _model_error(
     response: Response,
     points: Floats,
-    values: Floats,
-    deviations: Floats,
+    predictions: Floats,
     level: float,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
     """Return the margins of the mean and the std, and the samples as they might truly be.
 
     Those move the whole function to either edge of its band. What the fit took for noise may be
-    detail that it missed, so they come with and without that scatter.
+    detail that it missed, so they come with and without that scatter. `predictions` stacks the
+    values, their standard deviations and the noise in those, all on the link's scale.
     """
-    bars, link = response.bars, response.link
-    noise = bars.noise[:, None]
+    (values, deviations, noise), bars, link = predictions, response.bars, response.link
     band = (
         special.ndtri((1 + level) / 2)
         * np.sqrt((deviations - noise).clip(0))

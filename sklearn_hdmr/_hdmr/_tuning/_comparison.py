@@ -20,6 +20,11 @@ _SURPRISE, _MEMORISED = 4.0, 100.0
 # Misled evidence promises large gains. Up to this much is taken on trust, because under strong
 # noise even a far better model lowers the leave-one-out error by only a few percent.
 _TRUSTED_GAIN = 0.1
+# The standard errors by which a kurtosis may exceed a Gaussian's. Its own distribution is skewed.
+_KURTOSIS_SCORE = 4.0
+# With fewer rows for each parameter, tuning can make any errors look Gaussian. With fewer in all,
+# the kurtosis has a standard error above a half, and rules nothing out.
+_ROWS_A_PARAMETER, _LEAST_ROWS = 10, 96
 
 
 def predicts_better(challenger: Optimum, holder: Optimum, credit: float = 0.0) -> bool:
@@ -47,6 +52,19 @@ def carries_over(challenger: Optimum, holder: Optimum) -> bool:
         challenger.loss < holder.loss - margin
         and delivered + credit > promised / 2
         and predicts_better(_without_memorising(challenger, holder), holder, credit)
+    )
+
+
+def has_gaussian_errors(form: Optimum) -> bool:
+    """Tell whether the evidence's assumptions hold: Gaussian errors, and rows to spare.
+
+    The kurtosis of n Gaussian values is 3, with the standard error √(24 / n).
+    """
+    errors = form.squared_errors
+    kurtosis = np.mean(errors**2) / errors.mean() ** 2
+    is_gaussian = kurtosis < 3 + _KURTOSIS_SCORE * np.sqrt(24 / len(errors))
+    return bool(
+        is_gaussian and len(errors) >= max(_ROWS_A_PARAMETER * form.n_effective, _LEAST_ROWS)
     )
 
 

@@ -17,7 +17,14 @@ from ...kernels import (
     Polynomial,
 )
 from .._model import KernelModel, plain_kernel
-from ._comparison import MARGIN, carries_over, is_beyond_doubt, likeliest, predicts_better
+from ._comparison import (
+    MARGIN,
+    carries_over,
+    has_gaussian_errors,
+    is_beyond_doubt,
+    likeliest,
+    predicts_better,
+)
 from ._profiles import with_profiles
 from ._search import Optimum, Search
 from ._wiggles import find_wiggles
@@ -27,6 +34,8 @@ N_STAGES = 4
 MAX_RICH_INPUTS = 24
 # The scale of a stiff form's prior on an input's own parameters, were it the only input.
 _SHARED_FREEDOM = 0.8
+# Noisy rows cannot tell each length and each order's weight apart, so the prior holds them closer.
+_NOISY_SHAPES = 0.5
 # The least noise of a stiff form, as a share of its mean squared leave-one-out error. Without it,
 # the evidence would have the kernel pass through a jump or through skewed noise.
 NOISE_FLOOR, _LOWER_NOISE_FLOOR = 0.7, 0.3
@@ -42,20 +51,31 @@ _SMOOTH, MEASURED = 1e-4, 1e-2
 
 
 def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optimum:
-    """Return the best stiff form, unless the gain of a rich one carries over to new rows.
+    """Return the form with the most evidence, as far as the evidence can be trusted.
 
-    `plain` has one Gaussian kernel for each input, with its warp left to learn.
+    It can under Gaussian noise. Elsewhere the best stiff form is kept, unless the gain of a rich
+    one carries over to new rows. `plain` has one Gaussian kernel for each input, with its warp left
+    to learn.
     """
     progress.stage("stiff forms")
-    stiff = _best_stiff_form(search.coarse(), plain)
-    earned = [rich for rich in _rich_forms(search, plain, progress) if carries_over(rich, stiff)]
+    stiff_forms = _stiff_forms(search.coarse(), plain)
+    stiff = stiff_forms[-1]
+    if is_noisy := stiff.unexplained > MEASURED and has_gaussian_errors(stiff):
+        plain = replace(plain, shape_prior_scale=_NOISY_SHAPES)
+    rich_forms = list(_rich_forms(search, plain, progress))
+    earned = [rich for rich in rich_forms if carries_over(rich, stiff)]
     if not any(is_beyond_doubt(rich, stiff) for rich in earned):
         # Every rich form has learned its warps, and may owe its evidence to them alone.
         template = _unwarped(search, plain, Gaussian())
-        unwarped = search.run(template, *search.head_start(template))
+        rich_forms.append(unwarped := search.run(template, *search.head_start(template)))
         if carries_over(unwarped, stiff):
             earned.append(unwarped)
-    return likeliest(earned) if earned else stiff
+    best = likeliest(earned) if earned else stiff
+    if best.unexplained < MEASURED:
+        return best
+    sparse = _sparse_forms(search.coarse(), plain, *stiff_forms[:2]) if is_noisy else ()
+    trusted = filter(has_gaussian_errors, [*sparse, *stiff_forms, *rich_forms])
+    return min([best, *trusted], key=lambda form: form.loss)
 
 
 def stiffened(template: KernelModel) -> KernelModel:
@@ -64,12 +84,12 @@ def stiffened(template: KernelModel) -> KernelModel:
     return replace(template, input_prior_scale=scale, noise_floor=NOISE_FLOOR)
 
 
-def _best_stiff_form(search: Search, plain: KernelModel) -> Optimum:
-    """Try a linear model, an additive one, and one with interactions."""
+def _stiff_forms(search: Search, plain: KernelModel) -> list[Optimum]:
+    """Return a form with interactions, a linear and an additive one, and last the best of them."""
     template = stiffened(_unwarped(search, plain, Matern(nu=2.5)))
     interacting = search.run(template, *search.head_start(template))
     if interacting.unexplained < MEASURED:
-        return interacting
+        return [interacting]
     additive = replace(template, order_weights=template.order_weights[:1])
     lines = [
         plain_kernel(own.column, InputKernel(Polynomial(1), saturation=own.line_saturation))
@@ -78,12 +98,29 @@ def _best_stiff_form(search: Search, plain: KernelModel) -> Optimum:
     linear = search.run(replace(additive, inputs=lines))
     curved = search.run(_with_lines(search, additive))
     simpler = linear if linear.loss < curved.loss - _TIE else curved
+    tried = [interacting, linear, curved]
     if not predicts_better(interacting, simpler):
-        return simpler
+        return [*tried, simpler]
     # Where rows are sparse, much of the error is not noise.
     closer = replace(template, noise_floor=_LOWER_NOISE_FLOOR)
     challenger = search.run(closer, interacting.model, interacting.likelihood.noise)
-    return challenger if predicts_better(challenger, interacting) else interacting
+    return [*tried, challenger if predicts_better(challenger, interacting) else interacting]
+
+
+def _sparse_forms(
+    search: Search, plain: KernelModel, interacting: Optimum, linear: Optimum
+) -> Iterator[Optimum]:
+    """Yield simple forms under the free prior, which lets inert inputs go."""
+
+    def freed(form: Optimum) -> Optimum:
+        template = replace(form.template, input_prior_scale=1.0, shape_prior_scale=_NOISY_SHAPES)
+        return search.run(template, form.model, form.likelihood.noise)
+
+    yield freed(interacting)
+    yield _pruned(search, freed(linear))
+    template = _unwarped(search, plain, Gaussian())
+    additive = replace(template, order_weights=plain.order_weights[:1], noise_floor=NOISE_FLOOR)
+    yield _pruned(search, search.run(additive))
 
 
 def _with_lines(search: Search, template: KernelModel) -> KernelModel:

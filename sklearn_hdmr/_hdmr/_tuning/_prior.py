@@ -20,7 +20,7 @@ from ._knots import InputRange
 
 
 class _Own(NamedTuple):
-    """A source of variation that belongs to one input or one term."""
+    """A source of variation that belongs to one input, one term or one order."""
 
     name: str
     owner: int
@@ -63,7 +63,7 @@ class Prior:
             for parameter in _free_parameters(i, *kernels, ranges[i], len(ranges))
         ]
         orders = [
-            Parameter(-1, None, "order", 0.0, (-25, 15), {"decay": 2.0 * r, ("order", r): 1.5})
+            Parameter(-1, None, "order", 0.0, (-25, 15), {"decay": 2.0 * r, _Own("order", r): 1.5})
             for r in range(1, len(template.order_weights))
         ]
         noise = Parameter(-1, None, "noise", -5.0, (-30, 2), {"noise": 10.0})
@@ -75,7 +75,15 @@ class Prior:
         self.mean = np.array([parameter.mean for parameter in everything])
         self.low, self.high = np.array([parameter.limits for parameter in everything], float).T
 
-        self._everything, self._own_scale = everything, template.input_prior_scale
+        self._everything, self._template = everything, template
+
+    def _scale(self, source: object) -> float:
+        """Return the factor that the template puts on a source of variation."""
+        if not isinstance(source, _Own):
+            return 1.0
+        by_input = 1.0 if source.name == "order" else self._template.input_prior_scale
+        is_shape = source.name in ("order", "length_scale")
+        return by_input * (self._template.shape_prior_scale if is_shape else 1.0)
 
     @cached_property
     def _inverse(self) -> tuple[Floats, float]:
@@ -83,7 +91,7 @@ class Prior:
         free = list(compress(self._everything, ~self.fixed))
         entries = [
             (
-                size * (self._own_scale if isinstance(source, _Own) else 1),
+                size * self._scale(source),
                 row,
                 sources.setdefault(source, len(sources)),
             )

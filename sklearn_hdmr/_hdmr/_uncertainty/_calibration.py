@@ -1,6 +1,6 @@
 """The rows that a model keeps for its uncertainty, and what its errors on unseen rows say."""
 
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from scipy import special
@@ -12,6 +12,7 @@ from ..._typing import Floats, Indices, Mask
 from .._fitting import Settings, fit_rows
 from .._large_table import MAX_KERNEL_ROWS
 from .._modes import Modes
+from .._noise import Line, learn_noise, noise_factors
 from .._posterior import FeaturePosterior, KernelPosterior, Posterior, with_replicates
 
 _N_FOLDS = 5
@@ -31,6 +32,8 @@ class Sample(TypedDict):
     """The part of the total weight that these rows hold."""
     origin: NotRequired[Indices]
     """The position of each row in the caller's data. Format 2 lacks this."""
+    precisions: NotRequired[Floats]
+    """Where the noise varies, the factor that the fit put on each weight."""
     residuals: NotRequired[Floats]
     """Of a large table, as `with_replicates` gives them."""
     errors: NotRequired[Floats]
@@ -43,6 +46,8 @@ class Calibration(TypedDict):
     scale: float
     index_scale: NotRequired[float]
     """An index feels the mean squared error, even that of a few rows. Format 2 lacks this."""
+    shape: NotRequired[list[list[Any]]]
+    """The lines of a further factor for predictions, if the noise varies."""
 
 
 def kept_sample(fitted: Modes) -> tuple[list[Sample], Floats]:
@@ -55,9 +60,17 @@ def kept_sample(fitted: Modes) -> tuple[list[Sample], Floats]:
     for mode in fitted.modes:
         X, y, weights, origin = fitted.projected(kept, mode)
         samples.append(Sample(X=X, y=y, weights=weights, share=share, origin=origin))
+        if (precisions := mode.fit.precisions) is not None:
+            samples[-1]["precisions"] = precisions[fitted.rows.places_of(kept)]
         if is_large:
-            samples[-1]["residuals"] = with_replicates(rows, mode.fit.svr.errors)[chosen]
+            residuals = with_replicates(mode.fit.weighted(rows), mode.fit.svr.errors)
+            samples[-1]["residuals"] = residuals[chosen]
     return samples, kept.y
+
+
+def fit_weights(sample: Sample) -> Floats:
+    """Return the weights that the rows had in the solve."""
+    return sample["weights"] * sample.get("precisions", 1.0)
 
 
 def held_out_errors(
@@ -79,6 +92,19 @@ def calibrate(scores: Floats) -> Calibration:
     scale = _conformal_bound(scores) / float(special.ndtri((1 + _COVERAGE) / 2))
     root_mean_square = float(np.hypot.reduce(scores) / np.sqrt(len(scores)))
     return Calibration(scale=scale, index_scale=max(scale, root_mean_square))
+
+
+def with_noise_shape(
+    calibration: Calibration, inputs: list[Input], X: Floats, predicted: Floats, scores: Floats
+) -> Calibration:
+    """Add the shape of the scores, which may be flat, at the level that keeps their coverage."""
+    X, predicted, scores = (each[~np.isnan(scores)] for each in (X, predicted, scores))
+    shape = learn_noise(inputs, X, predicted, scores) or [Line(0, np.zeros(1), np.zeros(1))]
+    scale = calibrate(scores / noise_factors(shape, X, predicted))["scale"]
+    if not scale > 0:
+        return calibration
+    first = Line(*shape[0][:2], shape[0].values + np.log(scale) - np.log(calibration["scale"]))
+    return {**calibration, "shape": [list(line) for line in (first, *shape[1:])]}
 
 
 def _cross_validate(
@@ -107,7 +133,7 @@ def _cross_validate(
 
 def _expected_variance(kernel: FullKernel, ridge: float, sample: Sample, held: Mask) -> Floats:
     """Return the variance of an observation at each held row, given the other rows."""
-    posterior = KernelPosterior(kernel, sample["X"][~held], sample["weights"][~held], ridge)
+    posterior = KernelPosterior(kernel, sample["X"][~held], fit_weights(sample)[~held], ridge)
     return posterior.variance(sample["X"][held]) + posterior.noise
 
 

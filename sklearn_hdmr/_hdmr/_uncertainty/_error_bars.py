@@ -30,11 +30,10 @@ class ErrorBars:
         deviations = np.array([mode.deviation(X, subset) for mode in self.modes])
         return self._factors * self._pooled(deviations, has_rest=not subset)
 
-    @property
-    def noise(self) -> Floats:
-        """The part of `deviation` that is the same everywhere."""
-        own = [[mode.calibration["scale"] * mode.posterior.noise**0.5] for mode in self.modes]
-        return self._factors * self._pooled(np.array(own))[0]
+    def noise(self, X: Floats) -> Floats:
+        """Return the part of `deviation` that more rows would not remove."""
+        own = np.array([mode.scales(X) * mode.posterior.noise**0.5 for mode in self.modes])
+        return self._factors * self._pooled(own)
 
     @property
     def scales(self) -> Floats:
@@ -65,7 +64,7 @@ class ErrorBars:
         factors = np.ones(len(self.centres))
         is_mixed = (self._rest_size > 0) | (np.count_nonzero(self.loadings, axis=0) > 1)
         if is_mixed.any():
-            own = np.array([m.calibration["scale"] * np.sqrt(m.held_out[1]) for m in self.modes])
+            own = np.array([m.scales(m.sample["X"]) * np.sqrt(m.held_out[1]) for m in self.modes])
             scores = self.errors[:, is_mixed] / self._pooled(own)[:, is_mixed]
             factors[is_mixed] = [calibrate(own)["scale"] for own in scores.T]
         return factors
