@@ -256,7 +256,7 @@ def _selector_genes(selector: ScaleSelector) -> dict[str, _Gene]:
 
 
 def _observed(y: Any) -> Floats:
-    target, weights = weighted_target(y, None, multi_output=True)
+    target, weights = weighted_target(y, None)
     return target[weights > 0].astype(float)
 
 

@@ -226,12 +226,13 @@ class HDMRKernelSVR(Regressor, Versioned):
         inputs = [column.with_observations(x, observed.weights) for column, x in pairs]
         with Progress(N_STAGES + 1, self.verbose) as progress:
 
-            def fit(inputs: list[Input], rows: Rows, observed: Rows) -> Modes:
+            def fit(link: str, rows: Rows, observed: Rows) -> Modes:
+                own = settings._replace(link=link)
                 if self.robust:
-                    return fit_without_outliers(settings, inputs, rows, progress)
-                return fit_modes(settings, inputs, rows, progress, observed)
+                    return fit_without_outliers(own, inputs, rows, progress)
+                return fit_modes(own, inputs, rows, progress, observed)
 
-            fitted, self.link_ = fit_with_link(link, inputs, rows, observed, names, fit)
+            fitted, self.link_ = fit_with_link(link, rows, observed, names, fit)
             progress.finish()
         self.outliers_ = given_positions(~np.isin(rows.origin, fitted.rows.origin), places)
         if not self.robust:
@@ -584,7 +585,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         encoded = encode(raw, self._columns)
         for x in encoded.T:
             x[:] = flatten_round_off(x)
-        rows, places = merged_rows(encoded, y, sample_weight, multi_output=True)
+        rows, places = merged_rows(encoded, y, sample_weight)
         parts = zip(names, self._columns, declared, rows.X.T, strict=True)
         design = Design.of(rows.X)
         inputs = [describe_input(*part, rows.weights, design) for part in parts]

@@ -45,9 +45,8 @@ def _with_tail(measure: Measure) -> tuple[float, float]:
 def _with_gaps(measure: Measure) -> tuple[float, float]:
     """Return a range some gaps beyond the sample, if that is positive and even in its logarithm."""
     least, most = measure.nodes[0], min(measure.nodes[-1], measure.high)
-    median = measure.nodes[np.cumsum(measure.weights).searchsorted(0.5)]
     # An even sample from near zero has its median near the top of its logarithms.
-    if least <= 0 or np.log(median / least) > 0.75 * np.log(most / least):
+    if least <= 0 or np.log(measure.median / least) > 0.75 * np.log(most / least):
         return measure.low, measure.high
     margin = min((most / least) ** (_GAPS_BEYOND / len(measure.nodes)), _MAX_MARGIN)
     return float(least / margin), float(max(most * margin, measure.high))

@@ -11,6 +11,7 @@ from .._runtime import Progress, blas_threads
 from .._solver import MAX_DENSE_ROWS, Loss, standardisation
 from .._typing import Floats
 from ..kernels import InputKernel
+from ._factors import as_factor
 from ._large_table import MAX_KERNEL_ROWS
 from ._model import KernelModel, resolve_kernel
 from ._noise import learn_precisions
@@ -26,6 +27,8 @@ class Settings(NamedTuple):
     max_order: int | None
     C: float | None
     epsilon: float | None
+    link: str = "identity"
+    """That which the target has been through."""
 
 
 class Fit(NamedTuple):
@@ -56,7 +59,8 @@ def fit_rows(
 ) -> Fit:
     """Fit the model. `observed` are the observations among the rows, if the caller has them."""
     observed = observed or observations(rows)
-    kernel, max_order, C, epsilon = settings
+    kernel, max_order, C, epsilon, link = settings
+    inputs = list(map(as_factor, inputs)) if link == "log" else inputs
     template, auto = resolve_kernel(kernel, max_order, inputs), isinstance(kernel, str)
     is_sharp = template.noise is None and C is not None and epsilon is not None
     is_tuned = template.is_complete() and (template.noise is not None or is_sharp)

@@ -5,10 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from .._inputs import Input, Rows
+from .._inputs import Rows
 from .._solver import standardisation
 from .._typing import Floats
-from ._factors import as_factor
 from ._modes import Modes
 
 LINKS = "identity", "log", "auto"
@@ -32,11 +31,10 @@ def inverse_link(values: Floats, link: str) -> Floats:
 
 def fit_with_link(
     link: str,
-    inputs: list[Input],
     rows: Rows,
     observed: Rows,
     target_names: list[str],
-    fit: Callable[[list[Input], Rows, Rows], Modes],
+    fit: Callable[[str, Rows, Rows], Modes],
 ) -> tuple[Modes, str]:
     """Return the fit under the link, or for "auto" under the better one, and that link."""
     is_positive = rows.y > 0
@@ -51,14 +49,11 @@ def fit_with_link(
         )
 
     def on_logarithms() -> Modes:
-        return fit(
-            list(map(as_factor, inputs)),
-            *(own._replace(y=np.log(own.y)) for own in (rows, observed)),
-        )
+        return fit("log", *(own._replace(y=np.log(own.y)) for own in (rows, observed)))
 
     if link == "log":
         return on_logarithms(), link
-    plain = fit(inputs, rows, observed)
+    plain = fit("identity", rows, observed)
     if link == "identity" or not is_positive.all():
         return plain, "identity"
     logged = on_logarithms()

@@ -124,9 +124,8 @@ def _principal_modes(
         is_leading, trials = number < _N_LEADING, []
         for own in (plain, settings) if has_shortcut and not is_leading else (settings,):
             fit = fitted(own, axis * scales)
-            error = np.average(fit.svr.errors**2, weights=weights) * (
-                optimism if own is plain else 1
-            )
+            error = np.average(fit.svr.errors**2, weights=weights)
+            error *= optimism if own is plain else 1
             trials.append((error, Mode(fit, own, axis * scales, axis * ranges, is_leading)))
             if min(error, variance) < missed.sum() or not search_pays:
                 break

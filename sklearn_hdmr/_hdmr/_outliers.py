@@ -21,7 +21,6 @@ _N_NEIGHBOURS = 8
 _NEGLIGIBLE = 0.25
 # Each round finds the errors that larger ones were hiding.
 _MAX_ROUNDS = 8
-_DEFAULTS = Settings("auto", None, None, None)
 
 
 def fit_without_outliers(
@@ -32,12 +31,13 @@ def fit_without_outliers(
     The default model judges them whatever the settings, so that a tuned kernel, passed back, meets
     the rows that it was tuned on.
     """
+    defaults = Settings("auto", None, None, None, settings.link)
     for _ in range(_MAX_ROUNDS):
-        modes, found = fit_modes(_DEFAULTS, inputs, rows, progress), np.zeros(len(rows.y), bool)
+        modes, found = fit_modes(defaults, inputs, rows, progress), np.zeros(len(rows.y), bool)
         for fit, own in modes.leading():
             found |= outlying(fit, own, fit.svr.held_out_errors(own))
         if not found.any():
-            if settings == _DEFAULTS:
+            if settings == defaults:
                 return modes
             break
         rows = rows.take(~found)

@@ -50,6 +50,11 @@ class Measure:
     uniform: tuple[float, float] | None = None
     normal: tuple[float, float] | None = None
 
+    @property
+    def median(self) -> float:
+        """The middle node of the values that are present."""
+        return float(self.nodes[np.cumsum(self.weights).searchsorted(0.5)])
+
     def with_missing(self) -> tuple[Floats, Floats]:
         """Return the rule for the whole distribution, in which NaN is one more node."""
         if not self.missing:

@@ -26,8 +26,7 @@ class Marginal:
         if self._is_discrete:
             # A missing value has the middle rank, as it has when correlations are measured.
             nodes, mass = column.measure.with_missing()
-            middle = np.cumsum(column.measure.weights).searchsorted(0.5)
-            order = np.argsort(np.where(np.isnan(nodes), middle - 0.5, np.arange(len(nodes))))
+            order = np.argsort(np.nan_to_num(nodes, nan=column.measure.median), kind="stable")
             self._places, self._values = np.cumsum(mass[order][:-1]), nodes[order]
         else:
             self._places = np.linspace(-LAST_SCORE, LAST_SCORE, _N_SCORES + 1)

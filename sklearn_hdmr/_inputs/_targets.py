@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils import check_array, check_consistent_length, column_or_1d, get_tags
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from .._runtime import warn_caller
 from .._typing import Floats, Indices, Mask
@@ -63,10 +63,10 @@ def training_rows(X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | Non
 
 
 def merged_rows(
-    X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None, *, multi_output: bool = False
+    X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None
 ) -> tuple[Rows, Indices]:
     """Return the canonical rows, and the place among them of each given row: −1 if it has none."""
-    target, weights = weighted_target(y, sample_weight, multi_output=multi_output)
+    target, weights = weighted_target(y, sample_weight)
     check_consistent_length(X, target)
     kept = np.flatnonzero(weights)
     # Infinity is refused in X, so it can stand for NaN, which would not equal itself.
@@ -109,11 +109,9 @@ def warn_of_far_rows(positions: Indices) -> None:
     )
 
 
-def weighted_target(
-    y: ArrayLike | None, sample_weight: ArrayLike | None, *, multi_output: bool = False
-) -> tuple[Floats, Floats]:
+def weighted_target(y: ArrayLike | None, sample_weight: ArrayLike | None) -> tuple[Floats, Floats]:
     """Return y and its weights. A masked row has no weight, and a row without weight needs no y."""
-    target = _check_target(y, multi_output)
+    target = _check_target(y)
     weights = _check_weights(sample_weight, len(target))
     if isinstance(y, np.ma.MaskedArray):
         mask = np.ma.getmaskarray(y).reshape(len(target), -1)
@@ -159,8 +157,7 @@ class Regressor(RegressorMixin):
         float
             The coefficient of determination.
         """
-        multi_output = get_tags(self).target_tags.multi_output
-        return super().score(X, *weighted_target(y, sample_weight, multi_output=multi_output))
+        return super().score(X, *weighted_target(y, sample_weight))
 
 
 def flatten_round_off(values: Floats) -> Floats:
@@ -180,7 +177,7 @@ def target_names(y: Any, n_targets: int) -> list[str]:
     return [f"y{i}" for i in range(n_targets)] if n_targets > 1 else ["y"]
 
 
-def _check_target(y: ArrayLike | None, multi_output: bool) -> Floats:
+def _check_target(y: ArrayLike | None) -> Floats:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     frame = nw.from_native(y, eager_only=True, pass_through=True)
@@ -192,14 +189,7 @@ def _check_target(y: ArrayLike | None, multi_output: bool) -> Floats:
                 )
     floats = [np.float64, np.float32]
     target = check_array(y, dtype=floats, ensure_2d=False, ensure_all_finite=False, input_name="y")
-    if multi_output and target.ndim:
-        return target
-    if target.ndim == 2 and target.shape[1] > 1:
-        raise ValueError(
-            f"y should be a 1d array, but it has {target.shape[1]} columns. "
-            "For several targets, use sklearn.multioutput.MultiOutputRegressor."
-        )
-    return column_or_1d(target, warn=True)
+    return target if target.ndim else column_or_1d(target)
 
 
 def _check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:

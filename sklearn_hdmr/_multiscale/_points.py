@@ -40,7 +40,7 @@ def read_training_rows(
                 "times. Encode the column, or use HDMRKernelSVR."
             )
     points = np.column_stack([flatten_round_off(x) for x in encode(raw, estimator._columns).T])
-    rows, places = merged_rows(points, y, sample_weight, multi_output=True)
+    rows, places = merged_rows(points, y, sample_weight)
     if np.isnan(rows.X).any():
         _refuse_missing(estimator, points)
     return rows, places

@@ -89,7 +89,7 @@ class FitDisplay(Display):
             check_number("confidence_level", confidence_level, 0, 1)
         model, X = unwrap(estimator, HierarchicalSVR, X)
         column = signal_column(model, "Use scikit-learn's PredictionErrorDisplay.")
-        values, weights = weighted_target(y, None, multi_output=True)
+        values, weights = weighted_target(y, None)
         check_consistent_length(X, values)
         check_number("target", target, 0, values[0].size, closed=True, kind=Integral)
         values = values.reshape(len(values), -1)[weights > 0, target]

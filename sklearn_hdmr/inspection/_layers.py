@@ -149,7 +149,7 @@ class LayerErrorDisplay(Display):
             The display, with `ax_` and `figure_`.
         """
         model, X = unwrap(estimator, HierarchicalSVR, X)
-        values, weights = weighted_target(y, None, multi_output=True)
+        values, weights = weighted_target(y, None)
         squares = [
             np.average((stage.reshape(values.shape) - values) ** 2, axis=0, weights=weights).mean()
             for stage in model.staged_predict(X)

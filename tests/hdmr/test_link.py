@@ -42,6 +42,7 @@ def test_long_tails_beyond_the_runs_count_as_they_should(sigma, powers):
         model.sobol_indices().first_order, (moments - 1) / (moments.prod() - 1), atol=5e-3
     )
     assert model.mean_ == pytest.approx(moments.prod() ** 0.5, rel=2e-3)
+    assert_allclose(*model.held_out_predictions(), rtol=1e-3)
 
 
 def test_shapley_effects_say_when_the_tail_is_too_heavy_to_sample():

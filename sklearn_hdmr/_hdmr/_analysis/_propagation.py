@@ -74,14 +74,10 @@ def _draws(
     rng: np.random.Generator,
 ) -> Iterator[Floats]:
     """Yield blocks of rows without end. Inputs that the model ignores stay at their median."""
-    marginals, sampler = (
-        [Marginal(inputs[i]) for i in working],
-        stats.qmc.Sobol(len(working), rng=rng),
-    )
+    marginals = [Marginal(inputs[i]) for i in working]
+    sampler = stats.qmc.Sobol(len(working), rng=rng)
     height = min(_BLOCK_ROWS, 1 << (_BLOCK_VALUES // max(len(inputs), n_outputs, 1)).bit_length())
-    medians = [
-        own.measure.nodes[np.cumsum(own.measure.weights).searchsorted(0.5)] for own in inputs
-    ]
+    medians = [own.measure.median for own in inputs]
     while True:
         levels, X = sampler.random(height).T, np.repeat(np.c_[medians], height, axis=1)
         if correlation is not None:
@@ -113,11 +109,8 @@ def _model_error(
     values, their standard deviations and the noise in those, all on the link's scale.
     """
     (values, deviations, noise), bars, link = predictions, response.bars, response.link
-    band = (
-        special.ndtri((1 + level) / 2)
-        * np.sqrt((deviations - noise).clip(0))
-        * np.sqrt(deviations + noise)
-    )
+    score = special.ndtri((1 + level) / 2)
+    band = score * np.sqrt((deviations - noise).clip(0)) * np.sqrt(deviations + noise)
     scatter = noise * rng.standard_normal(values.shape[1])
     alternatives = inverse_link(
         np.array([values + sign * band + own for own in (0, scatter) for sign in (-1, 1)]), link
