@@ -91,9 +91,13 @@ def fit_rows(
         predicted = rows.y - fit.svr.errors if is_large else fit.predict(rows.X)
         return learn_precisions(inputs, rows.X, predicted, fit.svr.errors)
 
+    def sharpened(model: KernelModel, precisions: Floats) -> Floats:
+        # Where the noise is low, most of an unweighted fit's error is its own.
+        return precisions_of(solve(model, precisions, final=False))
+
     def reweighted(model: KernelModel) -> Fit:
         # The weights follow from the kernel alone, so that passing it back gives the same model.
-        precisions = precisions_of(solve(model, final=False))
+        precisions = sharpened(model, precisions_of(solve(model, final=False)))
         return solve(replace(model, noise_varies=True), precisions, final=is_final)
 
     if is_tuned and template.noise_varies:
@@ -110,7 +114,7 @@ def fit_rows(
     if not template.noise_varies and not are_worthwhile(precisions, fit.svr.errors):
         return fit
     progress.restart()
-    challenger = _closest(list(map(reweighted, tuned(precisions))), rows)
+    challenger = _closest(list(map(reweighted, tuned(sharpened(fit.model, precisions)))), rows)
     errors = (_held_out_errors(own, rows) for own in (challenger, fit))
     return challenger if template.noise_varies or holds_up(*errors) else fit
 

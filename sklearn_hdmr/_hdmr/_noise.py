@@ -15,7 +15,7 @@ from .._typing import Floats
 
 PREDICTION = -1
 # The numbers of knots to try, and the rows that each of them needs.
-_N_KNOTS, _ROWS_A_KNOT = (2, 3, 5, 9), 15
+_N_KNOTS, _ROWS_A_KNOT = (2, 3, 5, 9, 17, 33), 15
 _MAX_LINES, _N_STEPS = 4, 12
 # The rows that are enough to see a shape, and the most inputs that are searched for one.
 _MAX_ROWS, _MAX_INPUTS = 4000, 100

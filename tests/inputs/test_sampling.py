@@ -63,12 +63,15 @@ def test_tabulated_quantiles_are_those_of_scipy(distribution, rng):
 
 def test_every_salib_distribution_means_what_it_does_there(rng):
     bounds = {"unif": [1, 3], "logunif": [1, 50], "norm": [2, 3], "lognorm": [1, 0.5]}
-    bounds |= {"triang": [1, 4, 0.25], "truncnorm": [0, 5, 1, 2], "weibull": [2, 3, 1]}
-    problem = {"num_vars": 7, "bounds": list(bounds.values()), "dists": list(bounds)}
-    levels = rng.random((20, 7))
+    bounds |= {"triang": [1, 4, 0.25], "truncnorm": [0, 5, 1, 2]}
+    problem = {"num_vars": 6, "bounds": list(bounds.values()), "dists": list(bounds)}
+    levels = rng.random((20, 6))
     pairs = zip(salib_marginals(problem), levels.T, strict=True)
     found = [as_distribution(own, "x").ppf(p) for own, p in pairs]
     assert_allclose(np.transpose(found), scale_samples(levels, problem))
+    # Only recent releases of SALib have this one: shape, scale and location.
+    (weibull,) = salib_marginals({"bounds": [[2, 3, 1]], "dists": ["weibull"]})
+    assert_allclose(weibull.ppf(levels), 1 + 3 * np.sqrt(-np.log1p(-levels)))
 
 
 @pytest.mark.parametrize("kind", [dict, ProblemSpec])
