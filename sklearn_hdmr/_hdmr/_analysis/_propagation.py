@@ -51,9 +51,11 @@ def propagate(
     if level is None:
         return found
     points = first[: min(n_points(response.bars), n_samples)]
-    margins, alternatives = _model_error(response, points, values, level, rng)
+    units = np.where(std, std, 1.0)
+    scores = (samples - mean[:, None]) / units[:, None]
+    slopes = (samples if response.link == "log" else np.ones((n_outputs, 1))) / units[:, None]
+    margins = _moment_margins(response, points, scores, slopes, values[1], units, level)
     # The error of plain Monte Carlo, which that of the quasi-random points stays below.
-    scores = (samples - mean[:, None]) / np.where(std, std, 1)[:, None]
     chance = std * [np.ones(n_outputs), np.std(scores**2, axis=1) / 2] / np.sqrt(n_samples)
     margins = np.hypot(margins, special.ndtri((1 + level) / 2) * chance)
     bounds = np.array([mean, std]) + np.multiply.outer([-1, 1], margins)
@@ -62,7 +64,7 @@ def propagate(
         confidence_level=level,
         mean_interval=shaped(bounds[:, 0]).T,
         std_interval=shaped(bounds[:, 1].clip(0)).T,
-        _alternatives=alternatives,
+        _alternatives=inverse_link(_alternatives(values, level, rng), response.link),
     )
 
 
@@ -78,10 +80,10 @@ def _draws(
     sampler = stats.qmc.Sobol(len(working), rng=rng)
     height = min(_BLOCK_ROWS, 1 << (_BLOCK_VALUES // max(len(inputs), n_outputs, 1)).bit_length())
     medians = [own.measure.median for own in inputs]
+    root = None if correlation is None else np.linalg.cholesky(correlation[working][:, working])
     while True:
         levels, X = sampler.random(height).T, np.repeat(np.c_[medians], height, axis=1)
-        if correlation is not None:
-            root = np.linalg.cholesky(correlation[np.ix_(working, working)])
+        if root is not None:
             levels = special.ndtr(root @ normal_scores(levels))
         for i, marginal, own in zip(working, marginals, levels, strict=True):
             X[i] = marginal(own)
@@ -95,35 +97,36 @@ def _moments(samples: Floats) -> tuple[Floats, Floats]:
     return samples[:, 0] + units * scaled.mean(axis=1), units * scaled.std(axis=1)
 
 
-def _model_error(
-    response: Response,
-    points: Floats,
-    predictions: Floats,
-    level: float,
-    rng: np.random.Generator,
-) -> tuple[Floats, Floats]:
-    """Return the margins of the mean and the std, and the samples as they might truly be.
+def _alternatives(predictions: Floats, level: float, rng: np.random.Generator) -> Floats:
+    """Return the values as they might truly be: with the whole function at either edge of its band.
 
-    Those move the whole function to either edge of its band. What the fit took for noise may be
-    detail that it missed, so they come with and without that scatter. `predictions` stacks the
-    values, their standard deviations and the noise in those, all on the link's scale.
+    What the fit took for noise may be detail that it missed, so they come with and without that
+    scatter. `predictions` stacks the values, their standard deviations and the noise in those.
     """
-    (values, deviations, noise), bars, link = predictions, response.bars, response.link
-    score = special.ndtri((1 + level) / 2)
+    (values, deviations, noise), score = predictions, special.ndtri((1 + level) / 2)
     band = score * np.sqrt((deviations - noise).clip(0)) * np.sqrt(deviations + noise)
     scatter = noise * rng.standard_normal(values.shape[1])
-    alternatives = inverse_link(
-        np.array([values + sign * band + own for own in (0, scatter) for sign in (-1, 1)]), link
-    )
-    samples = inverse_link(values, link)
-    mean, std = _moments(samples)
-    units = np.where(std, std, 1.0)
-    scores = (samples[:, : len(points)].T - mean) / units
-    slope = samples[:, : len(points)].T / units if link == "log" else np.ones_like(scores)
+    return np.array([values + sign * band + own for own in (0, scatter) for sign in (-1, 1)])
+
+
+def _moment_margins(
+    response: Response,
+    points: Floats,
+    scores: Floats,
+    slopes: Floats,
+    deviations: Floats,
+    units: Floats,
+    level: float,
+) -> Floats:
+    """Return how far the model's error can move the mean and the std.
+
+    `scores` are the standardised samples, and `slopes` their derivatives on the link's scale.
+    """
+    bars, is_log, first = response.bars, response.link == "log", scores[:, : len(points)].T
+    slope = slopes[:, : len(points)].T if is_log else np.ones_like(first)
     with blas_threads(len(bars.targets)):
-        averages = Averages(bars, points, np.ones_like(units) if link == "log" else units, level)
-        margins = units * [averages.margin(slope), averages.margin(slope * scores)]
+        averages = Averages(bars, points, np.ones_like(units) if is_log else units, level)
+        margins = units * [averages.margin(slope), averages.margin(slope * first)]
     # The error has a variance of its own, which the truth may have and the model lacks.
-    errors = deviations * samples / units[:, None] if link == "log" else deviations / units[:, None]
-    margins[1] += units * (np.sqrt(1 + np.mean(errors**2, axis=1)) - 1)
-    return margins, alternatives
+    margins[1] += units * (np.sqrt(1 + np.mean((deviations * slopes) ** 2, axis=1)) - 1)
+    return margins

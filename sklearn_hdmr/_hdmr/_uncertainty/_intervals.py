@@ -85,6 +85,7 @@ def index_intervals(
     missed = np.mean(slope[:512] ** 2 * averages.variance(512), axis=0)
     # A total index could gain all that is missed, and a first-order one its own main effect's part.
     gains[1] = missed
+    steepness = np.mean(slope**2, axis=0)
     effects = model.effects(values, model.means), model.effects(values, values)
     for i, *parts in zip(mixture.working, *effects, strict=True):
         if link == "log":
@@ -94,10 +95,9 @@ def index_intervals(
             parts = [slope.mean(axis=0) * parts[0], slope * parts[1]]
         for kind, part in enumerate(parts):
             margins[kind, i] = averages.margin(2 * slope * (part - shares[kind, i] * centred))
-        gains[0, i] = np.mean(slope**2, axis=0) * averages.variance(128, [i]).mean(axis=0)
+        gains[0, i] = steepness * averages.variance(128, [i]).mean(axis=0)
     # An effect that was dropped for lack of evidence can be as large as chance would make one.
-    noise = np.mean(slope**2, axis=0) * averages.noise
-    gains += averages.score**2 * (missed + noise) / _n_rows(bars)
+    gains += averages.score**2 * (missed + steepness * averages.noise) / _n_rows(bars)
     low, high = shares / (1 + missed) - margins, (shares + gains) / (1 + gains) + margins
     return np.stack([low, high], axis=-1).clip(0, 1)
 
