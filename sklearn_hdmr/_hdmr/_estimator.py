@@ -1,8 +1,6 @@
 """The HDMRKernelSVR estimator."""
 
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,39 +11,23 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._inputs import (
-    Design,
     Input,
     Regressor,
-    Rows,
     check_flag,
     check_number,
     checked_correlation,
-    column_position,
-    declared_by_position,
-    describe_input,
     encode,
     encode_in_blocks,
-    feature_names,
-    fit_columns,
-    flatten_round_off,
-    form_of,
     given_positions,
     in_form,
-    marked_columns,
-    merged_rows,
+    input_subset,
     number_or_auto,
-    numeric_distribution,
-    observations,
     random_generator,
     read_columns,
-    redeclared,
-    salib_groups,
-    salib_names,
-    target_names,
 )
 from .._runtime import Progress, Versioned
 from .._solver import warn_if_unconverged
-from .._typing import Floats, Indices
+from .._typing import Floats
 from ..kernels import HDMRKernel, InputKernel, Kernel
 from ._analysis import (
     MAX_SUGGESTIONS,
@@ -55,9 +37,11 @@ from ._analysis import (
     Sensitivity,
     ShapleyEffects,
     SobolIndices,
+    changed_inputs,
     covariance_shares,
     dependent_inputs,
     model_mean,
+    population,
     propagate,
     rank_correlation,
     shapley_effects,
@@ -66,8 +50,9 @@ from ._analysis import (
 from ._fitting import Settings
 from ._link import check_link, fit_with_link
 from ._model import resolve_kernel
-from ._modes import Modes, fit_modes
-from ._outliers import fit_without_outliers, warn_of_outliers
+from ._modes import Modes
+from ._outliers import warn_of_outliers
+from ._reading import read_training_data
 from ._response import Response
 from ._saving import from_saved, to_saved
 from ._tuning import N_STAGES
@@ -217,29 +202,22 @@ class HDMRKernelSVR(Regressor, Versioned):
         settings = Settings(clone(self.kernel, safe=False), self.max_order, C, epsilon)
         check_flag("robust", self.robust)
         check_link(self.link)
-        link = "identity" if self.link == "auto" and (C, epsilon) != (None, None) else self.link
 
-        given, places, design, inputs = self._read_training_data(X, y, sample_weight)
-        rows = given._replace(y=given.y.reshape(len(given.y), -1))
-        observed, names = observations(rows), target_names(y, rows.y.shape[1])
-        pairs = zip(inputs, observed.X.T, strict=True)
-        inputs = [column.with_observations(x, observed.weights) for column, x in pairs]
+        data = read_training_data(self, X, y, sample_weight)
+        self._names, self._groups, self._declared, self._columns, self._form = data.layout
+
         with Progress(N_STAGES + 1, self.verbose) as progress:
-
-            def fit(link: str, rows: Rows, observed: Rows) -> Modes:
-                own = settings._replace(link=link)
-                if self.robust:
-                    return fit_without_outliers(own, inputs, rows, progress)
-                return fit_modes(own, inputs, rows, progress, observed)
-
-            fitted, self.link_ = fit_with_link(link, rows, observed, names, fit)
+            fitted, self.link_ = fit_with_link(
+                self.link, settings, data, progress, robust=self.robust
+            )
             progress.finish()
-        self.outliers_ = given_positions(~np.isin(rows.origin, fitted.rows.origin), places)
-        if not self.robust:
-            warn_of_outliers(fitted, places)
 
-        response = Response.of(fitted, self.link_, inputs, names if given.y.ndim > 1 else None)
-        self._dependent = dependent_inputs(design, inputs)
+        is_left_out = ~np.isin(data.rows.origin, fitted.rows.origin)
+        self.outliers_ = given_positions(is_left_out, data.places)
+        if not self.robust:
+            warn_of_outliers(fitted, data.places)
+        response = Response.of(fitted, self.link_, data.inputs, data.target_names)
+        self._dependent = dependent_inputs(data.design, data.inputs)
         self._describe(fitted, response)
         self._response = response
         return self
@@ -312,7 +290,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             With `return_std`, the standard deviation of the component. It holds no noise.
         """
         check_is_fitted(self)
-        subset = self._positions(features)
+        subset = input_subset(features, self._names)
         if return_std:
             return self._with_std(X, subset)
         return self._by_blocks(X, self._response.mixture.component(subset).predict)
@@ -349,10 +327,8 @@ class HDMRKernelSVR(Regressor, Versioned):
             outliers are left out, and a large table has a sample of 1,600.
         """
         check_is_fitted(self)
-        response, (y_true, y_pred) = self._response, self._response.held_out()
-        order = np.argsort(response.sample.get("origin", np.arange(len(y_true))), kind="stable")
-        order = order[~np.isnan(y_pred[order, 0])]
-        return response.shaped(y_true[order]), response.shaped(y_pred[order])
+        y_true, y_pred = self._response.held_out_in_order()
+        return self._response.shaped(y_true), self._response.shaped(y_pred)
 
     def sobol_indices(
         self, confidence_level: float | None = None, *, distributions: Distributions = None
@@ -389,7 +365,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_is_fitted(self)
         if confidence_level is not None:
             check_number("confidence_level", confidence_level, 0, 1)
-        changed = {i: own.measure for i, own in self._changed_inputs(distributions).items()}
+        changed = changed_inputs(self._response, self._columns, distributions)
         return Sensitivity(self._response, changed).indices(
             self._dependent, confidence_level, may_log=self.link == self.link_ == "identity"
         )
@@ -416,7 +392,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             groups = self._groups
         if not isinstance(groups, Mapping):
             raise ValueError(f'groups must be a dict, such as {{"size": [0, 1]}}; got {groups!r}.')
-        positions = {label: self._positions(own) for label, own in groups.items()}
+        positions = {label: input_subset(own, self._names) for label, own in groups.items()}
         return Sensitivity(self._response).of_groups(positions)
 
     def largest_components(self, n_components: int = 10) -> dict[tuple[str, ...], Any]:
@@ -568,45 +544,17 @@ class HDMRKernelSVR(Regressor, Versioned):
             params["kernel"] = clone(params.get("kernel", self.kernel), safe=False)
         return super().set_params(**params)
 
-    def _read_training_data(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Rows, Indices, Design, list[Input]]:
-        raw, names = read_columns(self, X, reset=True), feature_names(self)
-        stated = salib_names(self.distributions)
-        if len(stated) == len(names) and not hasattr(self, "feature_names_in_"):
-            names = stated
-        declared = declared_by_position(self.distributions, names)
-        self._names, self._groups = names, salib_groups(self.distributions, names)
-        # Copied, since the caller may go on to edit the entries.
-        self._declared = [copy(own) if isinstance(own, dict | list) else own for own in declared]
-        with_levels = {i for i, entry in enumerate(declared) if isinstance(entry, Mapping)}
-        marked = marked_columns(self.categorical_features, names)
-        self._columns = fit_columns(raw, marked | with_levels)
-        encoded = encode(raw, self._columns)
-        for x in encoded.T:
-            x[:] = flatten_round_off(x)
-        rows, places = merged_rows(encoded, y, sample_weight)
-        parts = zip(names, self._columns, declared, rows.X.T, strict=True)
-        design = Design.of(rows.X)
-        inputs = [describe_input(*part, rows.weights, design) for part in parts]
-        self._form = form_of(X, raw, self._columns, declared)
-        return rows, places, design, inputs
-
     def _describe(self, fitted: Modes, response: Response) -> None:
         """Set the public attributes."""
-        fits, origin = [mode.fit for mode in fitted.modes], fitted.rows.origin
+        fits = [mode.fit for mode in fitted.modes]
         # The caller may edit kernel_, so the model is rebuilt from kernels of its own.
         self._kernels = [fit.model.to_kernel(self._names) for fit in fits]
         self.kernel_: Any = clone(self._kernels if response.target_names else self._kernels[0])
         self.C_, self.epsilon_ = map(response.shaped, np.transpose([f.loss[:2] for f in fits]))
         self.n_iter_ = max(fit.svr.solution.n_iter for fit in fits)
-        self.support_ = np.unique(np.concatenate([origin[fit.svr.support] for fit in fits]))
-        self.dual_coef_ = np.zeros((len(fits), len(self.support_)))
-        for coef, (_, support, solution, *_) in zip(
-            self.dual_coef_, (f.svr for f in fits), strict=True
-        ):
-            coef[self.support_.searchsorted(origin[support])] = solution.coef
-            warn_if_unconverged(solution)
+        self.support_, self.dual_coef_ = fitted.dual_solution()
+        for fit in fits:
+            warn_if_unconverged(fit.svr.solution)
         self.loadings_ = response.mixture.loadings.copy()
         self.intercept_ = response.mixture.offsets.copy()
         self.mean_ = response.shaped(model_mean(response))
@@ -623,33 +571,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         both = self._by_blocks(X, lambda rows: self._response.with_deviation(rows, subset))
         return tuple(both.swapaxes(0, 1).copy())
 
-    def _changed_inputs(self, distributions: Distributions) -> dict[int, Input]:
-        """Return the inputs for which other distributions are given, by position."""
-        inputs, changed = self._response.inputs, {}
-        for i, entry in enumerate(declared_by_position(distributions, self._names)):
-            if entry is not None:
-                x = self._response.sample["X"][:, i]
-                changed[i] = redeclared(inputs[i], self._columns[i], entry, x)
-        return changed
-
     def _population(self, distributions: Distributions = None) -> list[Input]:
-        """Return the inputs with the distributions to draw from: those given, or the fit's."""
-        changed, inputs = self._changed_inputs(distributions), list(self._response.inputs)
-        for i, (own, entry) in enumerate(zip(inputs, self._declared, strict=True)):
-            if entry is not None and not own.is_category:
-                distribution = numeric_distribution(own.name, self._columns[i], entry)
-                inputs[i] = replace(own, distribution=distribution)
-        return [changed.get(i, own) for i, own in enumerate(inputs)]
-
-    def _positions(self, features: int | str | Sequence[int | str]) -> list[int]:
-        keys = [features] if isinstance(features, str | int | np.integer) else list(features)
-        positions = sorted({column_position(key, self._names, "features") for key in keys})
-        if not positions or len(positions) < len(keys):
-            raise ValueError(
-                f"features must list one or more different columns; got {features!r}. "
-                "The constant component is intercept_."
-            )
-        return positions
+        return population(self._response, self._columns, self._declared, distributions)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_response")
@@ -669,7 +592,6 @@ class HDMRKernelSVR(Regressor, Versioned):
 
 def unlearned_kernel(estimator: HDMRKernelSVR, X: ArrayLike, y: ArrayLike) -> HDMRKernel:
     """Return the estimator's kernel with every column listed. "auto" becomes a plain Gaussian."""
-    estimator = clone(estimator)
-    inputs = estimator._read_training_data(X, y, None)[-1]
+    data = read_training_data(clone(estimator), X, y, None)
     kernel = HDMRKernel() if isinstance(estimator.kernel, str) else estimator.kernel
-    return resolve_kernel(kernel, estimator.max_order, inputs).to_kernel(estimator._names)
+    return resolve_kernel(kernel, estimator.max_order, data.inputs).to_kernel(data.layout.names)

@@ -1,16 +1,17 @@
 """The link between y and the sum of the components, and the choice of it."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import special
 
 from .._inputs import Rows
+from .._runtime import Progress
 from .._solver import standardisation
 from .._typing import Floats
-from ._modes import Modes
+from ._fitting import Settings
+from ._modes import Modes, fit_modes
+from ._outliers import fit_without_outliers
+from ._reading import TrainingData
 
-LINKS = "identity", "log", "auto"
 # The largest logarithm whose exponential is finite.
 _LARGEST_LOG = 709.0
 # Under strong noise even a far better model lowers the squared error by only a few percent, so this
@@ -20,7 +21,7 @@ _TRUSTED_GAIN = 0.05
 
 def check_link(link: object) -> None:
     """Require the name of a link."""
-    if not (isinstance(link, str) and link in LINKS):
+    if not (isinstance(link, str) and link in ("identity", "log", "auto")):
         raise ValueError(f'link must be "identity", "log" or "auto"; got {link!r}.')
 
 
@@ -30,40 +31,46 @@ def inverse_link(values: Floats, link: str) -> Floats:
 
 
 def fit_with_link(
-    link: str,
-    rows: Rows,
-    observed: Rows,
-    target_names: list[str],
-    fit: Callable[[str, Rows, Rows], Modes],
+    link: str, settings: Settings, data: TrainingData, progress: Progress, *, robust: bool
 ) -> tuple[Modes, str]:
     """Return the fit under the link, or for "auto" under the better one, and that link."""
-    is_positive = rows.y > 0
-    if link == "log" and not is_positive.all():
-        column = int(np.argmin(is_positive.all(axis=0)))
-        bad = np.flatnonzero(~is_positive[:, column])
-        row = bad[rows.origin[bad].argmin()]
-        raise ValueError(
-            f'link="log" needs a positive y, but {target_names[column]!r} is zero or negative in '
-            f"{len(bad)} rows, first in row {rows.origin[row]}, where it is "
-            f'{rows.y[row, column]:g}. Use link="identity" or "auto".'
-        )
 
-    def on_logarithms() -> Modes:
-        return fit("log", *(own._replace(y=np.log(own.y)) for own in (rows, observed)))
+    def fit(link: str) -> Modes:
+        own, rows, observed = settings._replace(link=link), data.rows, data.observed
+        if link == "log":
+            rows, observed = (each._replace(y=np.log(each.y)) for each in (rows, observed))
+        if robust:
+            return fit_without_outliers(own, data.inputs, rows, progress)
+        return fit_modes(own, data.inputs, rows, progress, observed)
 
     if link == "log":
-        return on_logarithms(), link
-    plain = fit("identity", rows, observed)
-    if link == "identity" or not is_positive.all():
-        return plain, "identity"
-    logged = on_logarithms()
-    return (logged, "log") if _prefers_log(plain, logged) else (plain, "identity")
+        _check_positive(data.rows, data.target_names or ["y"])
+        return fit("log"), "log"
+    plain = fit("identity")
+    # A C or an epsilon that is given is in the units of y.
+    may_log = link == "auto" and settings.C is None and settings.epsilon is None
+    if may_log and (data.rows.y > 0).all() and _prefers_log(plain, logged := fit("log")):
+        return logged, "log"
+    return plain, "identity"
 
 
 def log_smearing(modes: Modes) -> Floats:
     """Return Duan's correction, which turns the mean of log y into the logarithm of its mean."""
     shares = modes.rows.weights / modes.rows.weights.sum()
     return np.asarray(special.logsumexp(modes.errors(), axis=0, b=shares[:, None]))
+
+
+def _check_positive(rows: Rows, target_names: list[str]) -> None:
+    if (is_positive := rows.y > 0).all():
+        return
+    column = int(np.argmin(is_positive.all(axis=0)))
+    bad = np.flatnonzero(~is_positive[:, column])
+    row = bad[rows.origin[bad].argmin()]
+    raise ValueError(
+        f'link="log" needs a positive y, but {target_names[column]!r} is zero or negative in '
+        f"{len(bad)} rows, first in row {rows.origin[row]}, where it is "
+        f'{rows.y[row, column]:g}. Use link="identity" or "auto".'
+    )
 
 
 def _prefers_log(plain: Modes, logged: Modes) -> bool:

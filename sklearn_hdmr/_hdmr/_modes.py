@@ -12,7 +12,7 @@ import numpy as np
 
 from .._inputs import Input, Rows, observations
 from .._runtime import Progress, blas_threads
-from .._typing import Floats, Mask
+from .._typing import Floats, Indices, Mask
 from ._fitting import Fit, Settings, fit_rows
 from ._model import warped_gaussian
 from ._tuning import MAX_RICH_INPUTS
@@ -58,6 +58,15 @@ class Modes(NamedTuple):
         """Return the fits that can judge the rows, with their targets."""
         leading = (mode for mode in self.modes if mode.is_leading)
         return [(mode.fit, mode.fit.weighted(self.projected(self.rows, mode))) for mode in leading]
+
+    def dual_solution(self) -> tuple[Indices, Floats]:
+        """Return the support vectors' positions in the caller's data, and each mode's weights."""
+        origins = [self.rows.origin[mode.fit.svr.support] for mode in self.modes]
+        support = np.unique(np.concatenate(origins))
+        coef = np.zeros((len(self.modes), len(support)))
+        for own, origin, mode in zip(coef, origins, self.modes, strict=True):
+            own[support.searchsorted(origin)] = mode.fit.svr.solution.coef
+        return support, coef
 
     def errors(self) -> Floats:
         """Return the error in each output at each row: left out, or in a large table not."""

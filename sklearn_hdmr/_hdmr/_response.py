@@ -50,6 +50,11 @@ class Response:
         return cls(mixture, link, inputs, target_names, bars)
 
     @property
+    def names(self) -> list[str]:
+        """Those of the inputs."""
+        return [own.name for own in self.inputs]
+
+    @property
     def bars(self) -> ErrorBars:
         """The uncertainty."""
         if self.known_bars is None:
@@ -97,6 +102,13 @@ class Response:
         smearing = self.mixture.offsets - (bars.centres + means)
         predicted = bars.targets - bars.errors + smearing
         return inverse_link(bars.targets, self.link), inverse_link(predicted, self.link)
+
+    def held_out_in_order(self) -> tuple[Floats, Floats]:
+        """Return `held_out` at the rows that have a prediction, in the caller's order."""
+        y, predicted = self.held_out()
+        order = np.argsort(self.sample.get("origin", np.arange(len(y))), kind="stable")
+        order = order[~np.isnan(predicted[order, 0])]
+        return y[order], predicted[order]
 
     def q2(self) -> Floats:
         """Return the R² of each output on held-out rows."""

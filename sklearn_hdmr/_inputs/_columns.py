@@ -13,6 +13,7 @@ from .._runtime import memory_blocks
 from .._typing import Floats
 from ._cells import check_levels, first_unreadable, level_codes, level_labels, typed
 from ._parameters import column_position
+from ._targets import flatten_round_off
 
 Kind = Literal["number", "datetime", "duration", "category"]
 _TIME_KINDS: dict[str, Kind] = {"M": "datetime", "m": "duration"}
@@ -151,6 +152,14 @@ def encode(raw: list[RawColumn], columns: list[Column], first: int = 0) -> Float
             f"Column {raw[position].name!r} contains infinity, first in row {first + row}. "
             "Replace those values, or drop the rows."
         )
+    return table
+
+
+def encode_for_fit(raw: list[RawColumn], columns: list[Column]) -> Floats:
+    """Encode training rows. A column that varies by round-off alone becomes constant."""
+    table = encode(raw, columns)
+    for x in table.T:
+        x[:] = flatten_round_off(x)
     return table
 
 

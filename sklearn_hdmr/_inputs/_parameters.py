@@ -1,5 +1,6 @@
 """Checks on scalar parameters, and on references to columns."""
 
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -50,6 +51,18 @@ def random_generator(random_state: Any) -> np.random.Generator:
 def target_position(target: Any, names: list[str] | None) -> int:
     """Return the position of the column of y that a name or a position refers to."""
     return column_position(target, names or ["y"], "target", table="y")
+
+
+def input_subset(features: int | str | Sequence[int | str], names: list[str]) -> list[int]:
+    """Return the ascending positions of one or more different columns of X."""
+    keys = [features] if isinstance(features, str | int | np.integer) else list(features)
+    positions = sorted({column_position(key, names, "features") for key in keys})
+    if not positions or len(positions) < len(keys):
+        raise ValueError(
+            f"features must list one or more different columns; got {features!r}. "
+            "The constant component is intercept_."
+        )
+    return positions
 
 
 def column_position(key: Any, names: list[str], parameter: str, *, table: str = "X") -> int:

@@ -12,10 +12,10 @@ from .._inputs import (
     MAX_TABLE_ROWS,
     Rows,
     encode,
+    encode_for_fit,
     encode_in_blocks,
     feature_names,
     fit_columns,
-    flatten_round_off,
     merged_rows,
     read_columns,
 )
@@ -39,7 +39,7 @@ def read_training_rows(
                 f"Column {name!r} is categorical, and {type(estimator).__name__} needs numbers or "
                 "times. Encode the column, or use HDMRKernelSVR."
             )
-    points = np.column_stack([flatten_round_off(x) for x in encode(raw, estimator._columns).T])
+    points = encode_for_fit(raw, estimator._columns)
     rows, places = merged_rows(points, y, sample_weight)
     if np.isnan(rows.X).any():
         _refuse_missing(estimator, points)
@@ -78,8 +78,7 @@ def _check_inputs(raw: list[Any]) -> None:
         # A selector's blocks repeat each other, so there can be fewer inputs than columns.
         rows = np.random.default_rng(0).integers(n_rows, size=200)
         sample = [column._replace(cells=column.cells[rows]) for column in raw]
-        points = np.nan_to_num(encode(sample, fit_columns(sample)))
-        points = np.column_stack([flatten_round_off(x) for x in points.T])
+        points = np.nan_to_num(encode_for_fit(sample, fit_columns(sample)))
         check_rows(n_rows, int(np.count_nonzero(equal_spread(points - points.min(axis=0)))))
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from .._hdmr import HDMRKernelSVR
-from .._inputs import Column, check_number, decode, target_position
+from .._inputs import Column, check_number, decode, input_subset, target_position
 from .._typing import Floats
 from ._display import Display, label, label_axis, spans_decades, unwrap
 
@@ -97,7 +97,8 @@ class ComponentDisplay(Display):
             The display, with `ax_` and `figure_`.
         """
         model, X = unwrap(estimator, HDMRKernelSVR, X)
-        encoded, names, subset = model._encode(X), model._names, model._positions(features)
+        encoded, names = model._encode(X), model._names
+        subset = input_subset(features, names)
         if len(subset) > 2:
             raise ValueError(f"A plot takes one or two features; got {features!r}.")
         size = 400 if len(subset) == 1 else 50

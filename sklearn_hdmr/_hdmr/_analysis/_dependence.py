@@ -40,7 +40,7 @@ class CovarianceShare(NamedTuple):
 
 def covariance_shares(response: Response, X: Floats) -> dict[tuple[str, ...], CovarianceShare]:
     """Return the share over the rows of each main effect and pair, and of all the rest."""
-    mixture, names = response.mixture, [own.name for own in response.inputs]
+    mixture, names = response.mixture, response.names
     rest = mixture.mixed(lambda mode: mode.predict(X))
     if not (varies := np.ptp(rest, axis=0) > response.resolution()).any():
         raise ValueError(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._anova import AnyVariances, ExponentialVariances, variances_of
-from ..._inputs import Measure
+from ..._inputs import Input
 from ..._runtime import blas_threads, warn_caller
 from ..._typing import Floats
 from .._link import inverse_link
@@ -40,10 +40,10 @@ def constant_model_error() -> ValueError:
 class Sensitivity:
     """Under the fit's distributions, save the `changed` ones. A constant output has no shares."""
 
-    def __init__(self, response: Response, changed: Mapping[int, Measure] | None = None) -> None:
+    def __init__(self, response: Response, changed: Mapping[int, Input] | None = None) -> None:
         mixture, resolution, changed = response.mixture, response.resolution(), changed or {}
-        self._response, self._names = response, [own.name for own in response.inputs]
-        self._measures = [changed.get(i, own) for i, own in enumerate(mixture.measures)]
+        self._response, self._names = response, response.names
+        self._measures = [changed.get(i, own).measure for i, own in enumerate(response.inputs)]
         self._variances: AnyVariances
         with blas_threads():
             if response.link == "log":

@@ -137,7 +137,7 @@ def shapley_effects(
         **dict(zip(_SHARES + _ERRORS, shares, strict=True)),
         variance=variance * ranges * ranges,
         correlation=correlation,
-        feature_names=[column.name for column in inputs],
+        feature_names=response.names,
         target_names=response.target_names or ["y"],
     )
     return effects if response.target_names else effects.of_target(0)
