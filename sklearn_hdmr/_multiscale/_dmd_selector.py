@@ -1,11 +1,11 @@
 """The DMDScaleSelector transformer."""
 
-import warnings
 from numbers import Integral
 
 import numpy as np
 
 from .._inputs import check_number
+from .._runtime import warn_caller
 from .._typing import Floats
 from ._selector import ScaleSelector
 from ._spectra import Modes, Signal, critical_scale, finest_scale, hankel_modes, resample
@@ -119,11 +119,9 @@ class DMDScaleSelector(ScaleSelector):
         # Round-off gives a trend frequencies near zero, whose scales dwarf the data.
         usable = kept & (6 * self.frequencies_ * np.ptp(signal.x) > 1)
         if not usable.any():
-            warnings.warn(
+            warn_caller(
                 "The published DMD rule found no oscillating mode, as happens for polynomials and "
-                "exponentials. The adaptive scales are used instead.",
-                UserWarning,
-                stacklevel=5,
+                "exponentials. The adaptive scales are used instead."
             )
         return self.frequencies_[usable]
 

@@ -33,6 +33,7 @@ def test_layers_are_those_of_libsvm(rng, n_inputs):
 
 def test_dmd_without_an_oscillation_says_so_and_still_fits():
     x = np.linspace(0, 2, 500)[:, None]
-    with pytest.warns(UserWarning, match="no oscillating mode"):
+    with pytest.warns(UserWarning, match="no oscillating mode") as caught:
         model = HierarchicalSVR(DMDScaleSelector(rule="published")).fit(x, np.exp(x[:, 0]))
+    assert caught[0].filename == __file__
     assert model.score(x, np.exp(x[:, 0])) > 0.9999

@@ -1,9 +1,8 @@
 """The adaptive rule: propose the terms of each layer, start their gains, and fit them jointly."""
 
-import warnings
-
 import numpy as np
 
+from ..._runtime import warn_caller
 from ..._solver import extent
 from ..._typing import Floats
 from .._jumps import find_jumps, staircase
@@ -125,19 +124,15 @@ def _lattice_layers(data: Neighbours, plan: Plan) -> list[tuple[int, float]]:
         if data.X.max() < pitch * extent(n_inputs):
             layers.append((layer, scale))
         elif pitch > data.spacing.min():
-            warnings.warn(
+            warn_caller(
                 f"The layers from number {layer} on are flat, because the data is over "
-                f"{extent(n_inputs):.0e} times as wide as their scale. Fit far clusters apart.",
-                UserWarning,
-                stacklevel=5,
+                f"{extent(n_inputs):.0e} times as wide as their scale. Fit far clusters apart."
             )
             break
     if layers and len(data.y) > 1 and layers[0][1] < data.spacing.min() / 2 and not plan.is_open:
-        warnings.warn(
+        warn_caller(
             "All the scales are far below the spacing of the rows, so the model is nearly flat. "
-            "They are in the units of X: for times, give timedeltas or seconds.",
-            UserWarning,
-            stacklevel=5,
+            "They are in the units of X: for times, give timedeltas or seconds."
         )
     return layers
 
