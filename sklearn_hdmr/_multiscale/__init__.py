@@ -3,7 +3,7 @@
 from ._dmd_selector import DMDScaleSelector
 from ._estimator import HierarchicalSVR, as_selector
 from ._fft_selector import FFTScaleSelector
-from ._points import read_points
+from ._points import measures_time, read_points
 from ._selector import ScaleSelector
 
 __all__ = [
@@ -12,5 +12,6 @@ __all__ = [
     "HierarchicalSVR",
     "ScaleSelector",
     "as_selector",
+    "measures_time",
     "read_points",
 ]

@@ -35,6 +35,7 @@ from ._points import (
     check_scales,
     equal_spread,
     is_published,
+    measures_time,
     read_blocks,
     read_points,
     read_training_rows,
@@ -303,7 +304,7 @@ class HierarchicalSVR(Regressor, Versioned):
             width, scales, is_tone = read_layers(rows)
             origin[:], stretch[width:] = 0, 0
         else:
-            scales = check_scales(self.scales, all(c["kind"] != "number" for c in self._columns))
+            scales = check_scales(self.scales, measures_time(self))
             is_tone = np.zeros(len(scales), dtype=bool)
         is_tone = is_tone & (not is_published(self.rule))
         self.scales_, self.layer_kinds_ = scales, np.where(is_tone, "tone", "bumps")

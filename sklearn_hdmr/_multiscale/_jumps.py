@@ -10,7 +10,7 @@ from scipy import ndimage, signal
 
 from .._typing import Floats
 from ._neighbours import Neighbours
-from ._spectra import Tones, average_repeats, find_tones
+from ._spectra import Tones, find_tones
 
 # The samples on each side of a jump
 _HALF_WIDTHS = 2 ** np.arange(2, 11)
@@ -30,10 +30,10 @@ def find_jumps(data: Neighbours, least: float, is_stated: bool = False) -> tuple
 
     The variance of the noise is at least `least`, and just that if it `is_stated`.
     """
-    x, y, weights = average_repeats(data.X[:, 0], data.y, data.weights)
+    (x, y, weights), place = data.signal()
     tail = data.tail(data.y)
     noise = least if is_stated else np.maximum(data.noise(data.y, tail), least)
-    variance = np.bincount(x.searchsorted(data.X[:, 0]), data.weights * noise) / weights**2
+    variance = np.bincount(place, data.weights * noise) / weights**2
     starts, heights = np.empty((2, 0))
     for half in _HALF_WIDTHS[2 * len(x) >= 5 * _HALF_WIDTHS].tolist():
         rest = y - staircase(len(x), starts, heights)
@@ -64,7 +64,7 @@ def tones_beside_jumps(
     data: Neighbours, threshold: float, guesses: list[tuple[float, float]]
 ) -> np.ndarray:
     """Return the table of tones, less any that only spell out fewer jumps or pulses."""
-    signal = average_repeats(data.X[:, 0], data.y, data.weights)
+    signal, place = data.signal()
     tones = find_tones(signal, threshold, guesses)
 
     def without(jumps: tuple[Floats, Floats]) -> Tones:
@@ -80,7 +80,7 @@ def tones_beside_jumps(
             return _table(fewer)
     # Jumps that the tones had hidden have bent their frequencies.
     if 0 < len(tones.rates) <= _FEW_TONES:
-        rest = data.y - tones.total()[signal.x.searchsorted(data.X[:, 0])]
+        rest = data.y - tones.total()[place]
         if len((jumps := find_jumps(data.with_target(rest), least))[0]):
             tones = without(jumps)
     return _table(tones)

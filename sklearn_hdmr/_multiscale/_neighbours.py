@@ -15,6 +15,7 @@ from .._inputs import Rows
 from .._runtime import blas_threads
 from .._solver import dissection_order, tap_matrix
 from .._typing import Floats, Indices
+from ._spectra import Signal, average_repeats
 
 MAX_FIELD_INPUTS = 3
 # Beyond this, a tree visits most rows anyway. scikit-learn's default switches here too.
@@ -90,6 +91,11 @@ class Neighbours:
         other = copy(self)
         other.y = y
         return other
+
+    def signal(self) -> tuple[Signal, Indices]:
+        """Return the means at the distinct values of a single input, and each row's place there."""
+        signal = average_repeats(self.X[:, 0], self.y, self.weights)
+        return signal, signal.x.searchsorted(self.X[:, 0])
 
     def ranked(self, values: Floats) -> Floats:
         """Return the values at the `near` rows, ascending for each row."""

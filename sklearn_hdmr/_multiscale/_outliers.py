@@ -8,7 +8,7 @@ import numpy as np
 from .._inputs import given_positions, warn_of_far_rows
 from .._typing import Floats, Indices, Mask
 from ._neighbours import Neighbours, Tail
-from ._spectra import average_repeats, find_tones
+from ._spectra import find_tones
 
 # In standard deviations of the noise. Skewed noise often goes beyond the first.
 _FAR, _WORTH_A_WARNING = 4.5, 9.0
@@ -24,8 +24,8 @@ def find_spikes(data: Neighbours, Y: Floats, least: float = _FAR) -> Indices:
         spikes = _lone_rows(data, y, least)
         # Peaks that come back at a steady period predict each other.
         if spikes.sum() > 3 and data.X.shape[1] == 1 and np.ptp(data.X):
-            signal = average_repeats(data.X[:, 0], y, data.weights)
-            waves = find_tones(signal, 0.0).total()[signal.x.searchsorted(data.X[:, 0])]
+            signal, place = data.with_target(y).signal()
+            waves = find_tones(signal, 0.0).total()[place]
             spikes &= _lone_rows(data, y - waves, least)
         found |= spikes
     return data.origin[found]

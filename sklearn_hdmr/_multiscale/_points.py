@@ -62,6 +62,11 @@ def read_blocks(estimator: Any, X: ArrayLike) -> Iterator[Floats]:
         yield points
 
 
+def measures_time(estimator: Any) -> bool:
+    """Tell whether all the columns hold times, so that the estimator's scales are in seconds."""
+    return all(column["kind"] != "number" for column in estimator._columns)
+
+
 def _refuse_missing(estimator: Any, points: Floats) -> None:
     for name, x in zip(feature_names(estimator), points.T, strict=True):
         if n_missing := np.isnan(x).sum():

@@ -110,7 +110,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         modes, loadings, *_ = mixture(data, Y)
         span, tables = float(points.max()), []
         # Trends and small steps have no frequency of their own, yet need several layers.
-        x, eighth = np.unique(points), 1 + len(np.unique(points)) // 8
+        eighth = 1 + len(x := np.unique(points)) // 8
         finest = max(float((x[eighth:] - x[:-eighth]).min()) / 16, float(data.spacing.min()) / 2)
         # The first comes last, and leaves its spectrum in the attributes.
         for number in reversed(range(min(len(loadings), _MAX_MODES))):
@@ -201,7 +201,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
 
 def _signal_and_noise(data: Neighbours) -> tuple[Signal, Floats]:
     """Return the means at distinct x, and there the variance of a row of weight 1."""
-    signal = average_repeats(data.X[:, 0], data.y, data.weights)
+    signal = data.signal()[0]
     noise = np.maximum(data.noise(data.y, data.tail(data.y)), data.rounding)
     return signal, noise[data.X[:, 0].searchsorted(signal.x)]
 

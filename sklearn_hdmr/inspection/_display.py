@@ -104,11 +104,6 @@ def label_times(axis: Any, limits: tuple[float, float], *, inverse: bool = False
     axis.set_ticks([], minor=True)
 
 
-def measures_time(estimator: Any) -> bool:
-    """Tell whether the scales of a multiscale estimator are in seconds."""
-    return all(column["kind"] != "number" for column in estimator._columns)
-
-
 def signal_column(model: Any, remedy: str) -> int:
     """Return the position of a HierarchicalSVR's only input."""
     if len(used := np.flatnonzero(model._factors)) != 1:

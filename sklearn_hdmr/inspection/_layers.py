@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs import decode, feature_names, weighted_target
-from .._multiscale import HierarchicalSVR, read_points
+from .._multiscale import HierarchicalSVR, measures_time, read_points
 from .._typing import Floats
 from ._display import (
     Display,
     label_axis,
     label_times,
-    measures_time,
     signal_column,
     span_label,
     unwrap,

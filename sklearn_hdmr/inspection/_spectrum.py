@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._multiscale import DMDScaleSelector, HierarchicalSVR, ScaleSelector
+from .._multiscale import DMDScaleSelector, HierarchicalSVR, ScaleSelector, measures_time
 from .._typing import Floats
-from ._display import Display, label_times, measures_time, span_label, unwrap
+from ._display import Display, label_times, span_label, unwrap
 
 _NAMED_TONES = 5
 

@@ -7,7 +7,7 @@ from ..._solver import extent
 from ..._typing import Floats
 from .._jumps import find_jumps, staircase
 from .._neighbours import MAX_FIELD_INPUTS, Neighbours
-from .._spectra import Tones, average_repeats
+from .._spectra import Tones
 from ._fit import Fit, Plan, Spread, inflation
 from ._gaps import restraints
 from ._joint import fit_jointly, weights_with_tube
@@ -139,8 +139,7 @@ def _lattice_layers(data: Neighbours, plan: Plan) -> list[tuple[int, float]]:
 
 def _tones_and_jumps(data: Neighbours, plan: Plan, least: float) -> tuple[list[Part], Floats]:
     """Return their parts, and y less a first fit of them."""
-    signal = average_repeats(data.X[:, 0], data.y, data.weights)
-    place = signal.x.searchsorted(data.X[:, 0])
+    signal, place = data.signal()
     parts: list[Part] = []
     waves: Floats = np.zeros(len(signal.x))
     if len(layers := np.flatnonzero(plan.is_tone)):

@@ -101,12 +101,10 @@ def _learn(data: Neighbours, plan: Plan) -> tuple[Floats, float]:
         gradient = freedom - strengths * (kernels @ coef @ coef) + 2 * pull
         return loss / 2, np.r_[gradient, noise @ (precision.diagonal() - coef**2)] / 2
 
-    least = np.log(max(1e-12 * len(y), plan.least))
-    limits = (
-        (max(2 * np.log(plan.noise), np.log(1e-12 * len(y))),) * 2
-        if plan.noise
-        else (least, max(least, 5))
-    )
+    least = np.log(max(JITTER * len(y), plan.least))
+    limits = least, max(least, 5)
+    if plan.noise:
+        limits = (max(2 * np.log(plan.noise), np.log(JITTER * len(y))),) * 2
     start = np.r_[2 + 2 * np.log(plan.scales / plan.scales[0]).clip(-12), np.clip(-2, *limits)]
     bounds = [(-40, 12)] * len(kernels) + [limits]
     # Small samples can afford to converge, and then round-off no longer decides where they stop.
