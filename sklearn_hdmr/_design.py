@@ -11,14 +11,11 @@ from scipy import stats
 from ._inputs import (
     MAX_TABLE_ROWS,
     as_distribution,
+    as_marginals,
     check_number,
     is_bounds,
-    is_openturns,
-    is_salib_problem,
     level_odds,
-    openturns_marginals,
     random_generator,
-    salib_marginals,
     salib_names,
 )
 from ._typing import Floats
@@ -74,10 +71,7 @@ def sample_inputs(
 
 def _entries(distributions: Any) -> Mapping[Any, Any]:
     """Return the entries by name, or by position."""
-    if is_salib_problem(distributions):
-        distributions = salib_marginals(distributions)
-    elif is_openturns(distributions):
-        distributions = openturns_marginals(distributions)
+    distributions = as_marginals(distributions)
     if isinstance(distributions, list | tuple | np.ndarray) and not is_bounds(distributions):
         distributions = dict(enumerate(distributions))
     keys = set(distributions) if isinstance(distributions, Mapping) else set()

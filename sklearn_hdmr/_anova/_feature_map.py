@@ -140,7 +140,7 @@ class FeatureMap:
         return self._kernel_sum(float).matrix(self._at_landmarks)
 
     def _kernel_sum(self, dtype: DTypeLike) -> KernelSum:
-        values, weights = self._at_landmarks, np.r_[0, self.kernel.order_weights[1:]]
+        values, weights = self._at_landmarks, self.kernel.interaction_weights
         loadings = {
             i: values[self.features.span(i)][:count].T.astype(dtype, order="C")
             for i, count in self.n_shared.items()

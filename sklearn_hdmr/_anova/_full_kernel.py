@@ -27,6 +27,11 @@ class FullKernel:
         """The positions of the inputs that have a term."""
         return [i for i, own in enumerate(self.inputs) if own.terms]
 
+    @property
+    def interaction_weights(self) -> Floats:
+        """The order weights with none on order 1, for a sum that leaves the main effects out."""
+        return np.r_[0, self.order_weights[1:]]
+
     def matrix(self, X: Floats, Z: Floats, subset: Sequence[int] = ()) -> Floats:
         """Return K between the rows of X and those of Z."""
         kernels = {i: self.inputs[i].against(Z[:, i]) for i in subset or self.working}

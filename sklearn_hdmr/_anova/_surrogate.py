@@ -43,7 +43,7 @@ class Surrogate:
         coef: Floats,
     ) -> "Surrogate":
         """Return the kernel sum, plus the last function of each basis as its main effect."""
-        weights = np.r_[0, kernel.order_weights[1:]]
+        weights = kernel.interaction_weights
         kernel_sum = KernelSum(features, loadings, weights, coef) if len(loadings) > 1 else None
         return cls(kernel, cls.on_products(kernel, features).expansion, kernel_sum)
 

@@ -44,7 +44,7 @@ class TabulatedKernel:
         main_rows = [rows[self.features.span(i)][self._shared.get(i, 0) :] for i in bases]
         self._main_rows = np.concatenate([rows[:0], *main_rows])
         loadings = {i: loadings[i] for i in self._shared}
-        weights = np.r_[0, kernel.order_weights[1:]]
+        weights = kernel.interaction_weights
         diagonals = (np.einsum("nj,nj->n", own, own) for own in loadings.values())
         sizes = weights * symmetric_sums(diagonals, len(weights), (len(centres),)).mean(axis=1)
         weights[np.cumsum(sizes[::-1])[::-1] < faint] = 0

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._inputs import (
     Input,
     Regressor,
+    check_confidence_level,
     check_flag,
     check_number,
     checked_correlation,
@@ -363,8 +364,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             If Q² is below 0.7, or if `distributions` leave the training data.
         """
         check_is_fitted(self)
-        if confidence_level is not None:
-            check_number("confidence_level", confidence_level, 0, 1)
+        check_confidence_level(confidence_level)
         changed = changed_inputs(self._response, self._columns, distributions)
         return Sensitivity(self._response, changed).indices(
             self._dependent, confidence_level, may_log=self.link == self.link_ == "identity"
@@ -497,8 +497,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         """
         check_is_fitted(self)
         check_number("n_samples", n_samples, 2, closed=True, kind=Integral)
-        if confidence_level is not None:
-            check_number("confidence_level", confidence_level, 0, 1)
+        check_confidence_level(confidence_level)
         matrix = None if correlation is None else checked_correlation(correlation, self._names)
         inputs, rng = self._population(distributions), random_generator(random_state)
         return propagate(self._response, inputs, n_samples, matrix, confidence_level, rng)

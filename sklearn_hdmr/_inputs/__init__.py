@@ -23,9 +23,7 @@ from ._distributions import (
     numeric_distribution,
 )
 from ._foreign import (
-    is_openturns,
-    is_salib_problem,
-    openturns_marginals,
+    as_marginals,
     salib_groups,
     salib_marginals,
     salib_names,
@@ -33,6 +31,7 @@ from ._foreign import (
 from ._form import Form, form_of, in_form, plain_form
 from ._measure import Measure, as_distribution, declared_measure, empirical_measure, is_bounds
 from ._parameters import (
+    check_confidence_level,
     check_flag,
     check_number,
     column_position,
@@ -42,7 +41,7 @@ from ._parameters import (
     target_position,
 )
 from ._replicates import held_out_units, observations
-from ._sampling import Marginal, checked_correlation, normal_scores
+from ._sampling import Marginal, checked_correlation, normal_scores, two_sided_score
 from ._targets import (
     Regressor,
     Rows,
@@ -67,6 +66,8 @@ __all__ = [
     "Regressor",
     "Rows",
     "as_distribution",
+    "as_marginals",
+    "check_confidence_level",
     "check_flag",
     "check_number",
     "checked_correlation",
@@ -87,8 +88,6 @@ __all__ = [
     "in_form",
     "input_subset",
     "is_bounds",
-    "is_openturns",
-    "is_salib_problem",
     "level_label",
     "level_odds",
     "marked_columns",
@@ -97,7 +96,6 @@ __all__ = [
     "number_or_auto",
     "numeric_distribution",
     "observations",
-    "openturns_marginals",
     "plain_form",
     "random_generator",
     "read_columns",
@@ -108,6 +106,7 @@ __all__ = [
     "target_names",
     "target_position",
     "training_rows",
+    "two_sided_score",
     "warn_of_far_rows",
     "weighted_target",
 ]

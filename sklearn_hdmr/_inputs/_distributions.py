@@ -11,9 +11,8 @@ from .._typing import Floats
 from ._cells import level_codes, level_label
 from ._columns import Column, encode_cells
 from ._foreign import (
-    is_openturns,
+    as_marginals,
     is_salib_problem,
-    openturns_marginals,
     salib_marginals,
     salib_positions,
 )
@@ -71,8 +70,7 @@ def declared_by_position(distributions: Any, names: list[str]) -> list[Any]:
     if is_salib_problem(distributions):
         places = salib_positions(distributions, names)
         distributions = dict(zip(places, salib_marginals(distributions), strict=True))
-    if is_openturns(distributions):
-        distributions = openturns_marginals(distributions)
+    distributions = as_marginals(distributions)
     if isinstance(distributions, Mapping):
         declared = {column_position(k, names, "distributions"): v for k, v in distributions.items()}
         if len(declared) < len(distributions):

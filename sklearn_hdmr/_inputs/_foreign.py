@@ -34,6 +34,13 @@ def is_salib_problem(value: Any) -> bool:
     return isinstance(bounds, list | tuple | np.ndarray) and any(map(np.ndim, bounds))
 
 
+def as_marginals(value: Any) -> Any:
+    """Return a SALib problem or an OpenTURNS distribution as a list, and anything else as it is."""
+    if is_salib_problem(value):
+        return salib_marginals(value)
+    return _openturns_marginals(value) if is_openturns(value) else value
+
+
 def salib_names(value: Any) -> list[str]:
     """Return the names in a SALib problem. Anything else has none."""
     return list(map(str, _listed(value, "names"))) if is_salib_problem(value) else []
@@ -99,7 +106,7 @@ def is_openturns(value: Any) -> bool:
     return hasattr(value, "computeQuantile")
 
 
-def openturns_marginals(joint: Any) -> list[Any]:
+def _openturns_marginals(joint: Any) -> list[Any]:
     """Return the marginals of a joint distribution of independent inputs."""
     if not joint.hasIndependentCopula():
         raise ValueError(

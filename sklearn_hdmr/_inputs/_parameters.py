@@ -25,6 +25,12 @@ def check_number(
         raise ValueError(f"{name} must be {noun} in {interval}; got {value!r}.")
 
 
+def check_confidence_level(level: Any) -> None:
+    """Require None, or a probability."""
+    if level is not None:
+        check_number("confidence_level", level, 0, 1)
+
+
 def check_flag(name: str, value: Any) -> None:
     """Require True or False."""
     if not isinstance(value, bool | np.bool_):

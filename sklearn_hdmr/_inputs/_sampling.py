@@ -58,6 +58,11 @@ def normal_scores(levels: Floats) -> Floats:
     return np.clip(special.ndtri(levels), -LAST_SCORE, LAST_SCORE)
 
 
+def two_sided_score(level: float) -> float:
+    """Return how many standard deviations on each side hold this share of a normal distribution."""
+    return float(special.ndtri((1 + level) / 2))
+
+
 def checked_correlation(correlation: Any, names: list[str]) -> Floats:
     """Return the matrix in the order of the names, and a little away from singular."""
     frame = nw.from_native(correlation, eager_only=True, pass_through=True)

@@ -5,10 +5,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from .._hdmr import HDMRKernelSVR
-from .._inputs import Column, check_number, decode, input_subset, target_position
+from .._inputs import (
+    Column,
+    check_confidence_level,
+    decode,
+    input_subset,
+    target_position,
+    two_sided_score,
+)
 from .._typing import Floats
 from ._display import Display, label, label_axis, spans_decades, unwrap
 
@@ -111,8 +117,8 @@ class ComponentDisplay(Display):
         k = target_position(target, targets)
         values, margin = response.mixture.component(subset).predict(rows)[:, k], None
         if confidence_level is not None and len(subset) == 1:
-            check_number("confidence_level", confidence_level, 0, 1)
-            score = special.ndtri((1 + confidence_level) / 2)
+            check_confidence_level(confidence_level)
+            score = two_sided_score(confidence_level)
             margin = score * response.bars.deviation(rows, subset)[:, k]
         can_miss = len(subset) == 1 and response.inputs[subset[0]].measure.missing
         return cls(

@@ -5,10 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 from sklearn.utils import check_consistent_length
 
-from .._inputs import check_number, decode, feature_names, weighted_target
+from .._inputs import (
+    check_confidence_level,
+    check_number,
+    decode,
+    feature_names,
+    two_sided_score,
+    weighted_target,
+)
 from .._multiscale import HierarchicalSVR, read_points
 from .._typing import Floats
 from ._display import Display, label_axis, signal_column, unwrap
@@ -85,8 +91,7 @@ class FitDisplay(Display):
         FitDisplay
             The display, with `ax_`, `residual_ax_` and `figure_`.
         """
-        if confidence_level is not None:
-            check_number("confidence_level", confidence_level, 0, 1)
+        check_confidence_level(confidence_level)
         model, X = unwrap(estimator, HierarchicalSVR, X)
         column = signal_column(model, "Use scikit-learn's PredictionErrorDisplay.")
         values, weights = weighted_target(y, None)
@@ -102,7 +107,7 @@ class FitDisplay(Display):
         mean, std = model._curve(rows, confidence_level is not None)
         fit, half_width = mean[:, target], None
         if std is not None and confidence_level is not None:
-            half_width = special.ndtri((1 + confidence_level) / 2) * std[:, target]
+            half_width = two_sided_score(confidence_level) * std[:, target]
         residuals = values - fit[grid.searchsorted(x)]
         x, grid = (decode(each, model._columns[column]) for each in (x, grid))
         return cls(x, values, residuals, grid, fit, half_width, feature_names(model)[column]).plot(

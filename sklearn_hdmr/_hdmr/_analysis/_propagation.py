@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from scipy import special, stats
 
-from ..._inputs import Input, Marginal, normal_scores
+from ..._inputs import Input, Marginal, normal_scores, two_sided_score
 from ..._runtime import blas_threads
 from ..._typing import Floats
 from .._link import inverse_link
@@ -57,7 +57,7 @@ def propagate(
     margins = _moment_margins(response, points, scores, slopes, values[1], units, level)
     # The error of plain Monte Carlo, which that of the quasi-random points stays below.
     chance = std * [np.ones(n_outputs), np.std(scores**2, axis=1) / 2] / np.sqrt(n_samples)
-    margins = np.hypot(margins, special.ndtri((1 + level) / 2) * chance)
+    margins = np.hypot(margins, two_sided_score(level) * chance)
     bounds = np.array([mean, std]) + np.multiply.outer([-1, 1], margins)
     return replace(
         found,
@@ -103,7 +103,7 @@ def _alternatives(predictions: Floats, level: float, rng: np.random.Generator) -
     What the fit took for noise may be detail that it missed, so they come with and without that
     scatter. `predictions` stacks the values, their standard deviations and the noise in those.
     """
-    (values, deviations, noise), score = predictions, special.ndtri((1 + level) / 2)
+    (values, deviations, noise), score = predictions, two_sided_score(level)
     band = score * np.sqrt((deviations - noise).clip(0)) * np.sqrt(deviations + noise)
     scatter = noise * rng.standard_normal(values.shape[1])
     return np.array([values + sign * band + own for own in (0, scatter) for sign in (-1, 1)])

@@ -3,10 +3,9 @@
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
-from scipy import special
 
 from ..._anova import FullKernel
-from ..._inputs import Input, held_out_units, training_rows
+from ..._inputs import Input, held_out_units, training_rows, two_sided_score
 from ..._runtime import Progress, blas_threads
 from ..._typing import Floats, Indices, Mask
 from .._fitting import Settings, fit_rows
@@ -89,7 +88,7 @@ def held_out_errors(
 def calibrate(scores: Floats) -> Calibration:
     """Return the factors for errors that are these multiples of their expected size, or NaN."""
     scores = np.abs(scores[~np.isnan(scores)])
-    scale = _conformal_bound(scores) / float(special.ndtri((1 + _COVERAGE) / 2))
+    scale = _conformal_bound(scores) / two_sided_score(_COVERAGE)
     root_mean_square = float(np.hypot.reduce(scores) / np.sqrt(len(scores)))
     return Calibration(scale=scale, index_scale=max(scale, root_mean_square))
 
