@@ -2,7 +2,7 @@
 
 from ._frontal import Design, Posterior, dissection_order, halves
 from ._interior_point import Solution, solve_svr, warn_if_unconverged
-from ._kernel_fit import MAX_DENSE_ROWS, KernelFit, solve_kernel_svr
+from ._kernel_fit import MAX_DENSE_ROWS, solve_kernel_svr
 from ._lattice import BandedSystem, Lattice, bump_taps
 from ._loss import Loss, standardisation
 from ._primal import Block, NormalEquations, RidgeFit, fitted_values, solve_feature_svr
@@ -15,7 +15,7 @@ from ._splines import (
     tap_matrix,
     touched_cells,
 )
-from ._systems import JITTER, DenseSystem, FeatureSystem, Landmarks, LowRankSystem, Solve
+from ._systems import JITTER, DenseSystem, Landmarks, LowRankSystem
 
 __all__ = [
     "JITTER",
@@ -24,8 +24,6 @@ __all__ = [
     "Block",
     "DenseSystem",
     "Design",
-    "FeatureSystem",
-    "KernelFit",
     "Landmarks",
     "Lattice",
     "Loss",
@@ -34,7 +32,6 @@ __all__ = [
     "Posterior",
     "RidgeFit",
     "Solution",
-    "Solve",
     "bump_taps",
     "coordinates",
     "dissection_order",

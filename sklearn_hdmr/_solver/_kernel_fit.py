@@ -20,7 +20,7 @@ class KernelFit(NamedTuple):
     support: Indices
     solution: Solution
     errors: Floats
-    """The error at each row. A dense fit with `leave_one_out` leaves that row out."""
+    """With `leave_one_out`, the error at each row were it left out. Otherwise it is empty."""
 
 
 def solve_kernel_svr(
@@ -33,7 +33,7 @@ def solve_kernel_svr(
     *,
     leave_one_out: bool = False,
 ) -> KernelFit:
-    """Solve the SVR on weighted rows. `leave_one_out` costs a dense fit one more factorisation."""
+    """Solve the SVR on weighted rows. `leave_one_out` needs a dense fit, and factors it again."""
 
     def solve(system: System, y: Floats, weights: Floats, **options: Any) -> Solution:
         bound, softness = loss.C * weights, loss.noise / weights
@@ -41,16 +41,17 @@ def solve_kernel_svr(
             system, y, bound, loss.epsilon, softness=softness, on_step=on_step, **options
         )
 
-    if len(y) <= MAX_DENSE_ROWS:
+    errors: Floats = np.empty(0)
+    if leave_one_out or len(y) <= MAX_DENSE_ROWS:
         gram = kernel_at(X)(X)
         # The coefficients sum to zero, so a constant changes nothing, except that round-off in the
         # means of a zero-mean kernel can no longer make it indefinite.
         gram += 1e-3 * gram.diagonal().mean()
         system = DenseSystem(gram)
         solution = solve(system, y, weights, sparse=True)
-        errors: Floats = y - system.multiply(solution.coef) - solution.intercept
         if leave_one_out:
-            errors = system.leave_one_out_errors(y, row_ridges(system, loss, weights, errors))
+            residuals = y - system.multiply(solution.coef) - solution.intercept
+            errors = system.leave_one_out_errors(y, row_ridges(system, loss, weights, residuals))
         support = np.flatnonzero(solution.coef)
         return KernelFit(support, solution._replace(coef=solution.coef[support]), errors)
 
@@ -61,11 +62,9 @@ def solve_kernel_svr(
     # Past the memory limit, random shares of the rows each stand for all, and are averaged.
     shares = np.array_split(shuffled, -(-len(y) * len(support) // MAX_ENTRIES))
     solutions: list[Solution] = []
-    errors = np.empty(len(y))
     for rows in shares:
         low_rank, scaled = LowRankSystem(landmarks, kernel(X[rows])), len(shares) * weights[rows]
         solution = solve(low_rank, y[rows], scaled, tol=min(1e-4, 1 / len(rows)))
-        errors[rows] = y[rows] - low_rank.multiply(solution.coef) - solution.intercept
         solutions.append(solution._replace(coef=low_rank.landmark_coef(solution.coef)))
         del low_rank  # Two feature matrices at once would double the peak memory.
     coef, intercepts, n_iter, converged = zip(*solutions, strict=True)
