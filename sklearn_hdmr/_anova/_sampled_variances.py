@@ -14,6 +14,7 @@ from itertools import combinations, permutations
 import numpy as np
 from scipy import interpolate, special, stats
 
+from .._floats import TINY
 from .._inputs import Measure
 from .._typing import Floats
 from ._basis import MARGIN
@@ -101,7 +102,7 @@ class _SampledVariances(ABC):
         shapley[self._working] = gains[0] / len(orders)
         shapley[self._working] += self.main[self._working] * (exact - gains[1] / len(orders))
         shapley = shapley.clip(self.main, self.containing)
-        return shapley * self.total / np.maximum(shapley.sum(axis=0), 1e-300)
+        return shapley * self.total / np.maximum(shapley.sum(axis=0), TINY)
 
     def _factors(self) -> Floats:
         """Return v, such that c(u) is about proportional to Πᵢ (1 + vᵢ) − 1."""
@@ -237,7 +238,7 @@ class _Tilt:
             tilts = np.exp(power * effect - self.log_norms[i])
             masses[i] = model.masses[i][:, None] * tilts
             self.mean_effects[i] = np.sum(masses[i] * effect, axis=0)
-            self._log_proposals[i] = np.log(tilts.mean(axis=1, keepdims=True) + 1e-300)
+            self._log_proposals[i] = np.log(tilts.mean(axis=1, keepdims=True) + TINY)
         self.nodes = drawn_nodes({i: own.mean(axis=1) for i, own in masses.items()}, cube)
         self.values, self.means = model.at(self.nodes), model.averaged(masses)
 

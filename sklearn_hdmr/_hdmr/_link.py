@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from .._floats import HUGE, TINY
 from .._inputs import Rows
 from .._runtime import Progress
 from .._solver import standardisation
@@ -85,13 +86,13 @@ def _prefers_log(plain: Modes, logged: Modes) -> bool:
         return False
 
     def squares(errors: Floats, rows: Rows) -> Floats:
-        return np.square(errors[:, varies]) * (rows.weights / rows.weights.mean())[:, None] + 1e-300
+        return np.square(errors[:, varies]) * (rows.weights / rows.weights.mean())[:, None] + TINY
 
     old = squares(plain.errors() / units, plain.rows)
     log_y = logged.rows.y - np.log(units)
     jacobian = np.average(log_y[:, varies], axis=0, weights=logged.rows.weights).mean()
     missed = np.exp(log_y) - inverse_link(log_y - errors + log_smearing(logged), "log")
-    new = squares(missed.clip(-1e100), logged.rows)
+    new = squares(missed.clip(-HUGE), logged.rows)
     promised = np.log(old.mean(0) / squares(errors, logged.rows).mean(0)).mean() - 2 * jacobian
     shares = [own.mean(axis=1) / own.mean() for own in (old, new)]
     # Each fit may have left out other rows, and then they cannot be compared in pairs.

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import linalg, optimize
 
+from .._floats import MAX_DECAY, TINY
 from .._inputs import Rows
 from .._typing import Floats
 
@@ -25,7 +26,7 @@ def logarithmic_unit(x: Floats) -> float:
     if len(edges) < 5:
         return np.inf
     units = np.geomspace(edges[1] / 100, edges[-1], 200)
-    unevenness = np.log(np.diff(np.log1p(edges / units[:, None])) + 1e-300).std(axis=1)
+    unevenness = np.log(np.diff(np.log1p(edges / units[:, None])) + TINY).std(axis=1)
     plain = np.log(np.diff(edges)).std()
     is_logarithmic = plain > _UNEVEN and unevenness.min() < _EVENED * plain
     return float(units[unevenness.argmin()]) if is_logarithmic else np.inf
@@ -57,13 +58,13 @@ def isotropic_factors(points: Floats, rows: Rows) -> Floats:
     Y = (Y - Y.min(axis=0)) / np.ptp(Y, axis=0)
     Y = (Y - Y.mean(axis=0)) / Y.std(axis=0) / np.sqrt(Y.shape[1])
     x = (points[chosen] / points.max()).T
-    squares = (x[:, None] - x[:, :, None]) ** 2 / x.var(axis=1).sum().clip(1e-300)
+    squares = (x[:, None] - x[:, :, None]) ** 2 / x.var(axis=1).sum().clip(TINY)
 
     def objective(logarithms: Floats) -> tuple[float, Floats]:
         rate, nugget, factors = logarithms[0], np.exp(logarithms[1]), logarithms[2:]
         parts = np.exp(2 * (rate + factors))[:, None, None] * squares
         distances = np.sqrt(parts.sum(axis=0))
-        decay = np.exp(-distances.clip(0, 200))
+        decay = np.exp(-distances.clip(0, MAX_DECAY))
         root = linalg.cho_factor((1 + distances) * decay + nugget * np.eye(len(Y)), lower=True)
         precision = linalg.cho_solve(root, np.eye(len(Y)))
         coef = precision @ Y

@@ -4,6 +4,7 @@ from numbers import Integral
 
 import numpy as np
 
+from .._floats import TINY
 from .._inputs import check_number
 from .._runtime import warn_caller
 from .._typing import Floats
@@ -130,7 +131,7 @@ class DMDScaleSelector(ScaleSelector):
     ) -> tuple[float, list[tuple[float, float]]]:
         modes, step = self._decompose(signal, float(np.sqrt(noise / np.median(signal.weights))))
         self.noise_floor_ = modes.noise_energy
-        logarithms = np.log(np.where(modes.eigenvalues == 0, 1e-300, modes.eigenvalues))
+        logarithms = np.log(np.where(modes.eigenvalues == 0, TINY, modes.eigenvalues))
         self.frequencies_ = np.abs(logarithms) / (2 * np.pi * step)
         self.amplitudes_ = modes.mean_energy
         kept = self.amplitudes_ > threshold

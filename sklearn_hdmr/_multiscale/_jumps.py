@@ -8,6 +8,7 @@ are close together, and wide ones those that are small.
 import numpy as np
 from scipy import ndimage, signal
 
+from .._floats import TINY
 from .._typing import Floats
 from ._neighbours import Neighbours
 from ._spectra import Tones, find_tones
@@ -123,7 +124,7 @@ def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Fl
     def fit(shape: Floats) -> tuple[Floats, Floats]:
         shape = detrended(roots * shape)
         load = (shape * residual).sum(axis=1)
-        height = load / ((shape**2).sum(axis=1) + 1e-300)
+        height = load / ((shape**2).sum(axis=1) + TINY)
         return height, height * load
 
     def tails(values: Floats) -> Floats:
@@ -143,7 +144,7 @@ def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Fl
         shapes = np.stack(
             [detrended(roots * (offsets > 0)), detrended(roots * (offsets == offset))], 1
         )
-        normal = shapes @ shapes.swapaxes(1, 2) + 1e-300 * np.eye(2)
+        normal = shapes @ shapes.swapaxes(1, 2) + TINY * np.eye(2)
         rise, error = (np.linalg.pinv(normal, hermitian=True) @ shapes @ residual[..., None])[
             ..., 0
         ].T

@@ -5,6 +5,7 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
+from .._floats import TINY
 from .._inputs import Rows
 from .._runtime import Progress
 from .._typing import Floats, Mask
@@ -136,5 +137,5 @@ def tones_of(model: Model, is_tone: Mask, points: Floats, unit: float) -> np.nda
 
 def _mixed_deviations(model: Model, variances: Floats) -> Floats:
     # In units of the largest loading, since the square of a y in extreme units would overflow.
-    units = np.maximum(np.abs(model["loadings"]).max(axis=0), 1e-300)
+    units = np.maximum(np.abs(model["loadings"]).max(axis=0), TINY)
     return np.hypot(units * np.sqrt(variances @ (model["loadings"] / units) ** 2), model["rest"])

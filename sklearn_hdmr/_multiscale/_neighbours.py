@@ -11,6 +11,7 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
+from .._floats import TINY
 from .._inputs import Rows
 from .._runtime import blas_threads
 from .._solver import dissection_order, tap_matrix
@@ -126,7 +127,7 @@ class Neighbours:
         local = np.clip(np.median(local), local / 2, 2 * local)
         # They also come in close pairs, which resolve finer detail than a grid would.
         nearest = self.distances.min(axis=0)
-        ratios = (nearest / (local + 1e-300))[nearest > 0]
+        ratios = (nearest / (local + TINY))[nearest > 0]
         return local * np.clip(ratios.mean() if len(ratios) else 1.0, 0.5, 1)
 
     @property
@@ -210,7 +211,7 @@ class Neighbours:
             # With more inputs than a field, a dozen neighbours can fix only a level.
             X = self.X if n_inputs <= MAX_FIELD_INPUTS else self.X[:, :0]
             values = np.hstack([_polynomial_misfits(X[block.T]) for block in blocks])
-        values /= np.sqrt((values**2 / self.weights[rows]).sum(axis=0) + 1e-300)
+        values /= np.sqrt((values**2 / self.weights[rows]).sum(axis=0) + TINY)
         return tap_matrix(rows, values, n_rows)
 
 
@@ -248,7 +249,7 @@ def _nearest(X: Floats) -> Indices:
 
 def _divided_differences(x: Floats) -> Floats:
     """Return the weights of the divided difference on each column of ascending points."""
-    x = (x - x[0]) / (x[-1] - x[0] + 1e-300)
+    x = (x - x[0]) / (x[-1] - x[0] + TINY)
     products = np.ones_like(x)
     for j, k in zip(*np.triu_indices(len(x), 1), strict=True):
         gap = np.maximum(x[k] - x[j], 1e-10)
@@ -262,7 +263,7 @@ def _polynomial_misfits(points: Floats) -> Floats:
     n_inputs = points.shape[2]
     pairs = np.array(list(combinations_with_replacement(range(n_inputs + 1), 2)))
     offsets = points - points[:, :1]
-    offsets /= np.abs(offsets).max(axis=(1, 2), keepdims=True, initial=1e-300)
+    offsets /= np.abs(offsets).max(axis=(1, 2), keepdims=True, initial=TINY)
     linear = np.insert(offsets, 0, 1, axis=2)
     design = linear[..., pairs[:, 0]] * linear[..., pairs[:, 1]]
     normal = design.swapaxes(1, 2) @ design + 1e-9 * np.eye(len(pairs))

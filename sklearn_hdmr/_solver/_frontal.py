@@ -17,6 +17,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import blas, lapack
 
+from .._floats import TINY
 from .._typing import Floats, Indices
 from ._systems import JITTER
 
@@ -128,11 +129,11 @@ class Posterior:
     @cached_property
     def determined(self) -> Floats:
         """The share of each weight's prior variance that the rows have removed."""
-        return ((self.prior - self.variance) / (self.prior + 1e-300)).clip(0, 1)
+        return ((self.prior - self.variance) / (self.prior + TINY)).clip(0, 1)
 
     def negative_log_evidence(self, residual: Floats) -> float:
         """Return −log p(y) up to a constant, given y − Φ `mean`, if all rows have precision."""
-        penalty = self.mean**2 @ (1 / (self.prior + 1e-300))
+        penalty = self.mean**2 @ (1 / (self.prior + TINY))
         fit = self.precision @ residual**2 - np.log(self.precision).sum()
         return float(fit + penalty + self.log_determinant) / 2
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from ..._floats import TINY
 from ..._inputs import MAX_DESIGN_LEVELS, Design, Input, normal_scores
 from ..._runtime import blas_threads
 from ..._typing import Floats, Mask
@@ -77,7 +78,7 @@ def rank_correlation(response: Response) -> Floats:
             mass = np.bincount(numbers, weights[present]) / weights[present].sum()
             own[present] = normal_scores(np.cumsum(mass) - mass / 2)[numbers]
     scores = (scores - np.average(scores, 0, weights)) * np.sqrt(weights)[:, None]
-    scores /= np.maximum(np.linalg.norm(scores, axis=0), 1e-300)
+    scores /= np.maximum(np.linalg.norm(scores, axis=0), TINY)
     correlation = scores.T @ scores
     np.fill_diagonal(correlation, 1)
     return correlation

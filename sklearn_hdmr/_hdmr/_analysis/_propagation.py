@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 from scipy import special, stats
 
+from ..._floats import TINY
 from ..._inputs import Input, Marginal, normal_scores, two_sided_score
 from ..._runtime import blas_threads
 from ..._typing import Floats
@@ -92,7 +93,7 @@ def _draws(
 
 def _moments(samples: Floats) -> tuple[Floats, Floats]:
     """Return the mean and the standard deviation of each row, however extreme its units."""
-    units = np.maximum(np.ptp(samples, axis=1), 1e-300)
+    units = np.maximum(np.ptp(samples, axis=1), TINY)
     scaled = (samples - samples[:, :1]) / units[:, None]
     return samples[:, 0] + units * scaled.mean(axis=1), units * scaled.std(axis=1)
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special, stats
 
 from ..._anova import balanced_orders
+from ..._floats import TINY
 from ..._inputs import Input, Marginal, normal_scores
 from ..._runtime import blas_threads, memory_blocks, warn_caller
 from ..._typing import Floats, Indices
@@ -146,7 +147,7 @@ def shapley_effects(
 def _ratios(replicates: Floats) -> tuple[Floats, Floats, Floats]:
     """Return the shares, their standard errors, and the variance that they are shares of."""
     totals = replicates[:, -1:].sum(axis=2, keepdims=True)
-    variance = np.maximum(totals.mean(axis=0), 1e-300)
+    variance = np.maximum(totals.mean(axis=0), TINY)
     shares = replicates.mean(axis=0) / variance
     errors = np.std(replicates - shares * totals, axis=0, ddof=1) / np.sqrt(len(totals)) / variance
     return shares, errors, variance.ravel()

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._floats import TINY
 from ..._typing import Floats
 from ._calibration import calibrate
 from ._mode_errors import ModeErrors
@@ -71,8 +72,8 @@ class ErrorBars:
 
     def _pooled(self, deviations: Floats, *, has_rest: bool = True) -> Floats:
         """Add the variances of the modes, in units that keep an extreme y from overflowing."""
-        sizes = np.fmax.reduce(deviations, axis=1, keepdims=True, initial=1e-300)
+        sizes = np.fmax.reduce(deviations, axis=1, keepdims=True, initial=TINY)
         loadings = np.abs(self.loadings) * sizes
-        units = loadings.max(axis=0, initial=1e-300)
+        units = loadings.max(axis=0, initial=TINY)
         pooled = units * np.sqrt(np.square(deviations / sizes).T @ np.square(loadings / units))
         return np.hypot(pooled, self._rest_size) if has_rest and self._rest_size.any() else pooled

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from ..._floats import TINY
 from ..._typing import Floats
 from .._neighbours import Neighbours
 from ._chain import Chain
@@ -31,7 +32,7 @@ class Gains:
         self.variances = Variances.joined([part.gains for part in parts])
         self.overlap = np.concatenate([part.overlap for part in parts])
         self.full_costs = self.variances.costs.copy()
-        self.areas = self.variances.hats.sum(axis=0) + 1e-300
+        self.areas = self.variances.hats.sum(axis=0) + TINY
         flats = np.cumsum([len(part.gains.sizes) for part in parts]) - 1
         self.is_local = ~np.isin(np.arange(len(self.areas)), flats)
 

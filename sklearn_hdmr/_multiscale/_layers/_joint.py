@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 from scipy import optimize
 
+from ..._floats import TINY
 from ..._solver import Design, Posterior
 from ..._typing import Floats
 from .._neighbours import Neighbours
@@ -103,7 +104,7 @@ def _sensitivities(
     design, precision, determined = posterior.design, posterior.precision, posterior.determined
     diagonal = sum(precision[rows] @ squared(matrix) for rows, matrix in design)
     scores, information = np.zeros((2, len(determined)))
-    shares, leverage = determined / (diagonal + 1e-300), np.empty(len(residual))
+    shares, leverage = determined / (diagonal + TINY), np.empty(len(residual))
     for rows, matrix in design:
         squares = squared(matrix)
         leverage[rows] = precision[rows] * (squares @ shares)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..._floats import TINY
 from ..._solver import coordinates, padded, spline_spectrum, touched_cells
 from ..._typing import Floats, Mask
 from .._neighbours import Neighbours
@@ -104,7 +105,7 @@ def lattice_part(
     # the tail of the noise can bring it much energy.
     n_places = len(data.y) / (n_counted[cells] @ hats + 1)
     costs = LOCAL_COST * (1 + _FEW_ROWS / len(data.y)) + _COST_OF_PLACE * np.log1p(n_places)
-    tails = (reach**2 / np.maximum(n_counted[cells], 1)) @ hats / (hats.sum(axis=0) + 1e-300)
+    tails = (reach**2 / np.maximum(n_counted[cells], 1)) @ hats / (hats.sum(axis=0) + TINY)
     costs += tails
     # A flat hat costs next to nothing, unless it would bring very many weights into use.
     # Where each spline covers few rows, it could also pass for the tail of the noise.

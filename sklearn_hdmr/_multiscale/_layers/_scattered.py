@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg, optimize
 from scipy.spatial.distance import cdist
 
+from ..._floats import MAX_DECAY
 from ..._solver import JITTER, Loss, solve_kernel_svr, warn_if_unconverged
 from ..._typing import Floats
 from .._neighbours import Neighbours
@@ -80,7 +81,9 @@ def _learn(data: Neighbours, plan: Plan) -> tuple[Floats, float]:
     rows = np.random.default_rng(0).permutation(len(data.y))[:_TUNING_ROWS]
     y, weights = data.y[rows], data.weights[rows]
     squares = cdist(data.X[rows], data.X[rows], "sqeuclidean")
-    kernels = np.array([np.exp(-np.minimum(squares / scale**2, 200)) for scale in plan.scales])
+    kernels = np.array(
+        [np.exp(-np.minimum(squares / scale**2, MAX_DECAY)) for scale in plan.scales]
+    )
     stiffness, freedom = bends(plan.scales).T @ bends(plan.scales), np.zeros(len(kernels))
 
     def objective(logarithms: Floats) -> tuple[float, Floats]:

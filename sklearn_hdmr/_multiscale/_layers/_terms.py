@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from ..._floats import HUGE, MAX_DECAY
 from ..._runtime import cache_blocks
 from ..._solver import bump_taps, padded, spline_taps, tap_matrix
 from ..._typing import Floats, Indices, Mask
@@ -65,8 +66,7 @@ def spline_pitch(scale: float, n_inputs: int) -> float:
 def gaussian_kernel(points: Floats, centres: Floats) -> Floats:
     """Return exp(−‖x − z‖²) for every point and centre."""
     matrix = cdist(points, centres, "sqeuclidean")
-    # Beyond this, the values would be subnormal, and arithmetic on those is very slow.
-    np.minimum(matrix, 200, out=matrix)
+    np.minimum(matrix, MAX_DECAY, out=matrix)
     return np.exp(np.negative(matrix, out=matrix), out=matrix)
 
 
@@ -126,7 +126,7 @@ def _taps(term: Term, points: Floats, axis: int | None) -> tuple[Indices, Floats
     rate = 2j * np.pi * term["frequency"]
     if axis is not None:
         values = values + rate * _envelope_taps(term, points, None)[1]
-    waves = values * np.exp(rate * points[:, 0].clip(-1e100, 1e100))
+    waves = values * np.exp(rate * points[:, 0].clip(-HUGE, HUGE))
     return np.vstack([places, places + len(term["centres"])]), np.vstack([waves.real, waves.imag])
 
 

@@ -4,6 +4,7 @@ from typing import TypedDict
 
 import numpy as np
 
+from ..._floats import HUGE
 from ..._runtime import memory_blocks
 from ..._solver import Posterior, dissection_order
 from ..._typing import Floats
@@ -27,7 +28,7 @@ class Sites(TypedDict):
 
 def predictive_variances(fits: list[Fit], sites: Sites, points: Floats) -> Floats:
     """Return the variance at each point under each fit, of shape (n_points, n_fits)."""
-    points = points.clip(-1e100, 1e100)
+    points = points.clip(-HUGE, HUGE)
     distances, rows_near = nearest_rows(sites["X"], 1, points)
     nearest = rows_near[:, 0]
     depth = np.maximum(distances[:, 0] - 2 * sites["spacing"][nearest], 0)

@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from ..._floats import TINY
 from ..._solver import padded, spline_taps, tap_matrix, touched_cells
 from ..._typing import Floats, Indices
 from ._chain import Chain
@@ -117,7 +118,7 @@ class Variances:
         total = seen.rest + self.values
         rates = (seen.freedom / total) @ self.hats
         excess = (seen.freedom * seen.squares / total**2) @ self.hats - rates
-        curvatures = (seen.freedom / total**2) @ squared(self.hats) + 1e-300
+        curvatures = (seen.freedom / total**2) @ squared(self.hats) + TINY
         share = np.minimum(self.costs * curvatures / (rates**2 + 1e-280), 1e6)
         is_due = excess > 0.8 * rates * (share + 2 * np.sqrt(share))
         return np.where(is_due & (self.sizes * rates < _IDLE / 3), excess / curvatures, self.sizes)
@@ -125,7 +126,7 @@ class Variances:
     def _damped(self, used: Indices, old: Floats, new: Floats) -> Floats:
         """Go part of the way in the logarithm: less after a turn, and more while there is none."""
         old = np.where(old > 0, old, _NEWCOMER * new)
-        steps, rates = np.log((new + 1e-300) / (old + 1e-300)), self._rates[used]
+        steps, rates = np.log((new + TINY) / (old + TINY)), self._rates[used]
         rates = np.where(steps * self._steps[used] < 0, rates / 2, np.minimum(1.3 * rates, 1))
         self._steps[used], self._rates[used] = steps, rates
         return old * np.exp(rates * steps)
@@ -173,7 +174,7 @@ def _maximise(
         freedom = sizes * rates
         if step % 2 == 0:
             curvatures = gather_squared @ (shares / total)
-            charges = costs * (1 - _RELIEF * sizes * curvatures / (rates + 1e-300))
+            charges = costs * (1 - _RELIEF * sizes * curvatures / (rates + TINY))
         sizes = sizes * energy / (freedom + min(step / _RAMP, 1) * charges + 1e-30)
         sizes[sizes * rates < 1e-12] = 0
         if chain:

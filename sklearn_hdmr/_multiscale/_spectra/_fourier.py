@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import fft, ndimage
 
+from ..._floats import TINY
 from ..._typing import Floats
 from .._points import MAX_LAYERS
 from ._grid import Signal, resample
@@ -47,7 +48,7 @@ def finest_scale(frequency: Floats | float, step: Floats | float) -> Floats:
     A layer carries frequencies up to about 0.6/σ. This leaves about two octaves for what is too
     faint to see, since a layer that finds only noise stays flat.
     """
-    return np.maximum(1 / (10 * np.maximum(frequency, 1e-300)), step / 2.9)
+    return np.maximum(1 / (10 * np.maximum(frequency, TINY)), step / 2.9)
 
 
 def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:

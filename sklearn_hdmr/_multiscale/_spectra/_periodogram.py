@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import fft
 
+from ..._floats import HUGE, TINY
 from ..._typing import Floats
 from ._grid import Signal, grid_positions
 
@@ -45,7 +46,7 @@ class Periodogram:
         window = self._transform(self.shares)
         twice = np.r_[window, window[-2::-1].conj()][::2]
         self.spread, self.skew = 1 - np.abs(window) ** 2 + 2 * RIDGE, twice - window**2
-        self.skew *= np.minimum(1, (self.spread - 2 * RIDGE) / (np.abs(self.skew) + 1e-300))
+        self.skew *= np.minimum(1, (self.spread - 2 * RIDGE) / (np.abs(self.skew) + TINY))
 
         # Bands that are even about their centres, so that a slope leaves their medians unbiased
         n_cycles = max(self.frequencies[-1] / self.resolution, _SLOWEST)
@@ -71,7 +72,7 @@ class Periodogram:
         power *= 2 / (self.spread**2 - np.abs(self.skew) ** 2)
         shares = _LEAST_SHARE * self.centres / self.resolution * (len(known) >= _FEW_TONES)
         levels = np.array([_median(power[band]) for band in self.bands])
-        levels = np.maximum(levels * np.maximum(self.factors, shares), least**2 / 2 + 1e-300)
+        levels = np.maximum(levels * np.maximum(self.factors, shares), least**2 / 2 + TINY)
         limit = np.exp(np.interp(self.frequencies, self.centres, np.log(levels), left=700))
         # Of two aliases that fit about as well, the slower is the likelier.
         power = (power > limit) * (power - 0.9 * limit * (self.frequencies > 1.001 * self.fastest))
@@ -89,4 +90,4 @@ class Periodogram:
 
 
 def _median(values: Floats) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else 1e100
+    return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else HUGE

@@ -10,6 +10,7 @@ from copy import copy
 
 import numpy as np
 
+from ..._floats import TINY
 from ..._solver import padded, spline_taps, tap_matrix, touched_cells
 from ..._typing import Floats
 from ._grid import Signal
@@ -105,7 +106,7 @@ class Tones:
         target -= shares @ target
         for _ in range(n_steps + 1):
             wave = self._exponential(rate)
-            energy = shares * (wave * wave.conj()).real + 1e-300
+            energy = shares * (wave * wave.conj()).real + TINY
             slope = wave * (self.t - energy @ self.t / energy.sum())
             columns = np.array([wave.real, -wave.imag, slope.real, -slope.imag])
             # The level of y floats, since samples at only some phases do not average a tone out.
@@ -115,7 +116,7 @@ class Tones:
             # Near half the sampling rate one phase all but vanishes, and must not be blown up.
             is_lopsided = abs(shares @ wave**2) > 0.9 * energy.sum()
             sizes = np.repeat(normal.diagonal().reshape(2, 2).sum(axis=1), 2)
-            ridge = (RIDGE if is_lopsided else 1e-10) * sizes + 1e-300
+            ridge = (RIDGE if is_lopsided else 1e-10) * sizes + TINY
             normal += np.diag(ridge)
             coef = np.linalg.solve(normal[:2, :2], loads[:2])
             residual = target - coef @ columns[:2]
@@ -181,6 +182,6 @@ def tone_table(x: Floats, frequencies: Floats, envelopes: list[Floats]) -> np.nd
         top = envelope.max() or 1.0
         shape = envelope / top + 1e-100
         offsets = t - np.average(t, weights=shape**2)
-        slope = (shape**2 * offsets) @ np.log(shape) / (shape**2 @ offsets**2 + 1e-300)
+        slope = (shape**2 * offsets) @ np.log(shape) / (shape**2 @ offsets**2 + TINY)
         table[i] = frequency, 1 / frequency, top * np.sqrt(np.mean(shape**2)), -slope / np.ptp(x)
     return table[np.argsort(-table["amplitude"], kind="stable")]

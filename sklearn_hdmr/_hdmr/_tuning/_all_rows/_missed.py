@@ -9,6 +9,7 @@ from heapq import nlargest
 import numpy as np
 from scipy import special
 
+from ...._floats import TINY
 from ...._inputs import Measure
 from ...._runtime import memory_blocks
 from ...._typing import Floats, Indices
@@ -113,7 +114,7 @@ def binned(x: Floats, measure: Measure, count: int) -> Indices:
 def chi_square(sums: np.ndarray, spreads: np.ndarray) -> tuple[Floats, Floats]:
     """Return the log of the chance that noise gives such sums in bins, and χ² less its mean."""
     freedom = np.maximum(np.count_nonzero(spreads, axis=-1), 1)
-    statistic = np.sum(sums**2 / np.maximum(spreads, 1e-300), axis=-1)
+    statistic = np.sum(sums**2 / np.maximum(spreads, TINY), axis=-1)
     # Wilson and Hilferty's normal approximation, since the tail of χ² underflows.
     variance = 2 / (9 * freedom)
     score = (np.cbrt(statistic / freedom) - 1 + variance) / np.sqrt(variance)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from ...._anova import Coordinate
+from ...._floats import TINY
 from ...._runtime import memory_blocks
 from ...._solver import Block, NormalEquations
 from ...._typing import Floats, Indices, Mask
@@ -108,7 +109,7 @@ class _Scan:
             loaded = lines * loads[rows].astype(np.float32)
             products += loaded @ lines.T
             spreads += np.einsum("in,in->i", loaded, loaded)
-        spreads = np.maximum(spreads, 1e-300)
+        spreads = np.maximum(spreads, TINY)
         scores = np.abs(products) / np.sqrt(np.outer(spreads, spreads) / spreads[-1])
         np.fill_diagonal(scores, 0)
         in_pairs = special.log_ndtr(-scores[:-1, :-1].max(axis=1)) + np.log(2 * n_columns)
