@@ -8,7 +8,7 @@ from ._full_kernel import FullKernel
 from ._mixture import Mixture
 from ._orders import balanced_orders
 from ._sampled_variances import ExponentialVariances
-from ._surrogate import Surrogate
+from ._surrogate import EFFECT_ROWS, Surrogate
 from ._symmetric import symmetric_sums
 from ._tabulated_kernel import TabulatedKernel
 from ._terms import ABSENCE, MAIN, SHARED, STANDARD, InputTerms, view_measures, view_of, views
@@ -17,6 +17,7 @@ from ._variances import AnyVariances, variances_of
 
 __all__ = [
     "ABSENCE",
+    "EFFECT_ROWS",
     "MAIN",
     "SHARED",
     "STANDARD",

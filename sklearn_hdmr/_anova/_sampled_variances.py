@@ -29,6 +29,8 @@ _N_GRID, _N_PROBES = 48, 128
 _FAINT = 1e-5
 # Shapley effects take every order of this many inputs, or else visit about so many subsets.
 _FEW_INPUTS, _N_SUBSETS = 6, 512
+# A component with less than this share of the variance is not listed among the largest.
+LEAST_SHARE = 1e-6
 
 
 class _SampledVariances(ABC):
@@ -115,7 +117,7 @@ class _SampledVariances(ABC):
         while candidates:
             found |= {subset: self._component(subset) for subset in sorted(candidates)}
             ranked = nlargest(count, found.items(), key=lambda item: item[1] @ weights)
-            parents = [subset for subset, variance in ranked if variance @ weights > 1e-6]
+            parents = [subset for subset, variance in ranked if variance @ weights > LEAST_SHARE]
             grown = {tuple(sorted({*subset, i})) for subset in parents for i in self._working}
             candidates = grown - set(found)
         return [(subset, found[subset]) for subset in parents]

@@ -14,6 +14,9 @@ from ._features import NO_INPUT, Features, row_blocks
 from ._full_kernel import FullKernel
 from ._kernel_sum import KernelSum
 
+# The most rows over which the size of an effect is taken. That is only a scale, and may be rough.
+EFFECT_ROWS = 500
+
 
 @dataclass
 class Surrogate:
@@ -129,7 +132,9 @@ class Surrogate:
 
     def effect_sizes(self, X: Floats) -> Floats:
         """Return for each input the RMS, over some rows, of all the components that contain it."""
-        effects = self.effects(X[:: 1 + len(X) // 501], np.ones_like(self.kernel.order_weights))
+        effects = self.effects(
+            X[:: 1 + len(X) // (EFFECT_ROWS + 1)], np.ones_like(self.kernel.order_weights)
+        )
         return np.asarray(np.hypot.reduce(effects / np.sqrt(len(effects)), axis=0, initial=0))
 
     def to_state(self) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from ._expansion import Products
 from ._features import NO_INPUT
 from ._mixture import Mixture
 from ._quadratic_forms import QuadraticForms
-from ._sampled_variances import ExponentialVariances, SampledVariances
+from ._sampled_variances import LEAST_SHARE, ExponentialVariances, SampledVariances
 
 _Subset: TypeAlias = tuple[int, ...]
 
@@ -85,22 +85,26 @@ class Variances:
         return _split_evenly(self._by_order(group)).sum(axis=0)
 
     def largest(self, count: int, weights: Floats) -> list[tuple[_Subset, Floats]]:
-        """Return the components whose weighted sum over the outputs is largest, and above 1e-6."""
+        """Return the components whose weighted sum over the outputs is largest, if not faint."""
         found = dict(self._listed)
         sizes = {subset: float(variance @ weights) for subset, variance in found.items()}
+
+        def least_listed() -> float:
+            return max([LEAST_SHARE, *nlargest(count, sizes.values())[count - 1 :]])
+
         for order in range(3, self._shape[0] + 1) if self._forms else ():
             # No component exceeds what any of its inputs has left at this order.
             left = self._table[order - 1] @ weights
-            cut = max([1e-6, *nlargest(count, sizes.values())[count - 1 :]])
+            cut = least_listed()
             for subset in combinations([i for i in np.argsort(-left) if left[i] > cut], order):
                 if left[list(subset)].min() > cut:
                     subset = tuple(sorted(map(int, subset)))
                     found[subset] = self._by_order(subset)[order - 1].max(axis=0)
                     sizes[subset] = float(found[subset] @ weights)
                     left[list(subset)] -= sizes[subset]
-                    cut = max([1e-6, *nlargest(count, sizes.values())[count - 1 :]])
+                    cut = least_listed()
         ranked = nlargest(count, sizes, key=sizes.__getitem__)
-        return [(subset, found[subset]) for subset in ranked if sizes[subset] > 1e-6]
+        return [(subset, found[subset]) for subset in ranked if sizes[subset] > LEAST_SHARE]
 
     def _by_order(self, group: Collection[int]) -> Floats:
         """Return at (r, i) the sum of the group's components of order r + 1 that hold input i."""

@@ -40,7 +40,7 @@ from ._parameters import (
     random_generator,
     target_position,
 )
-from ._replicates import held_out_units, observations
+from ._replicates import N_FOLDS, held_out_units, observations
 from ._sampling import Marginal, checked_correlation, normal_scores, two_sided_score
 from ._targets import (
     Regressor,
@@ -57,6 +57,7 @@ from ._what_if import redeclared
 __all__ = [
     "MAX_DESIGN_LEVELS",
     "MAX_TABLE_ROWS",
+    "N_FOLDS",
     "Column",
     "Design",
     "Form",

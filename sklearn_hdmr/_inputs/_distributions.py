@@ -20,7 +20,9 @@ from ._measure import Measure, as_distribution, declared_measure, empirical_meas
 from ._parameters import column_position
 from ._replicates import fills_grid, point_numbers
 
-_STEPS = (128, 256, 512, 1024, 2048, 4096)
+# The steps in the rule for a declared distribution: the choices, of which a fit takes the least
+# that resolves its kernel, and the number that serves where there is no kernel to ask.
+_STEPS, USUAL_STEPS = (128, 256, 512, 1024, 2048, 4096), 512
 _MAX_DESIGN_ROWS = 2000
 # A numeric input with no more values than this is taken to be set to chosen levels, and not drawn.
 MAX_DESIGN_LEVELS = 20
@@ -125,7 +127,7 @@ def describe_input(
         )
         return Input(name, True, is_constant, measure, True)
     distribution = numeric_distribution(name, column, declared)
-    measure = declared_measure(distribution, _STEPS[2])
+    measure = declared_measure(distribution, USUAL_STEPS)
     _check_coverage(name, measure, x[~np.isnan(x)], len(design.points))
     return Input(name, False, is_constant, measure, True, distribution)
 

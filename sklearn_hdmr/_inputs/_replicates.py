@@ -17,6 +17,8 @@ _GAPS_AROUND = 21
 _LOPSIDED = 3.0
 # A copy with more decimal digits than this differs by less than tuning can see.
 _ROUNDED_DIGITS = 9
+# The folds of the cross-validation. With fewer points than folds, rows are held out one by one.
+N_FOLDS = 5
 
 
 def point_numbers(X: Floats) -> Indices:
@@ -45,7 +47,7 @@ def held_out_units(X: Floats) -> Indices:
     """
     points = point_numbers(X)
     n_points = int(points.max()) + 1
-    return np.arange(len(X)) if n_points < 5 or fills_grid(X, n_points) else points
+    return np.arange(len(X)) if n_points < N_FOLDS or fills_grid(X, n_points) else points
 
 
 def observations(rows: Rows) -> Rows:

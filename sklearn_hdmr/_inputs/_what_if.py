@@ -9,10 +9,9 @@ import numpy as np
 from .._runtime import warn_caller
 from .._typing import Floats
 from ._columns import Column, encode_cells
-from ._distributions import MAX_DESIGN_LEVELS, Input, level_odds, numeric_distribution
+from ._distributions import MAX_DESIGN_LEVELS, USUAL_STEPS, Input, level_odds, numeric_distribution
 from ._measure import Measure, declared_measure, empirical_measure
 
-_N_STEPS = 512
 # A gap is a hole in the data if it is so many times as wide as the next few gaps on each side.
 _WIDE, _N_AROUND = 3.0, 5
 
@@ -31,7 +30,7 @@ def redeclared(own: Input, column: Column, declared: Any, x: Floats) -> Input:
         measure = empirical_measure(values, np.array(list(odds.values()), dtype=float))
     else:
         distribution = numeric_distribution(name, column, declared)
-        measure = declared_measure(distribution, _N_STEPS)
+        measure = declared_measure(distribution, USUAL_STEPS)
 
     mass, usual = (_mass_away(m, x, is_category=own.is_category) for m in (measure, own.measure))
     # A sample of n leaves about 2 / n of its own distribution beyond its ends.

@@ -5,8 +5,10 @@ from ._estimator import HierarchicalSVR, as_selector
 from ._fft_selector import FFTScaleSelector
 from ._points import measures_time, read_points
 from ._selector import ScaleSelector
+from ._spectra import SCALES_A_PERIOD
 
 __all__ = [
+    "SCALES_A_PERIOD",
     "DMDScaleSelector",
     "FFTScaleSelector",
     "HierarchicalSVR",

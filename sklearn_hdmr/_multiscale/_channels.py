@@ -12,6 +12,8 @@ from ._neighbours import Neighbours
 _SAVING = 0.7
 # Modes that look like noise as a whole, and are fitted in case they hold a faint or local feature.
 _SPARE_MODES = 2
+# A mode with less than this share of the first one's power is round-off.
+_ROUND_OFF = 1e-14
 
 
 class Mixture(NamedTuple):
@@ -69,11 +71,11 @@ def mixture(data: Neighbours, Y: Floats, noise: Floats | None = None) -> Mixture
     # A mode holds signal if it is smoother than noise, or beyond the Marchenko–Pastur edge.
     is_signal = powers > roughness * (1 + 10 / np.sqrt(n_rows))
     is_signal |= powers > (1 + np.sqrt(n_channels / n_rows)) ** 2 * (1 + 3 / np.sqrt(n_rows))
-    is_signal &= powers > 1e-14 * powers[0]
+    is_signal &= (is_resolved := powers > _ROUND_OFF * powers[0])
     n_modes = int(np.flatnonzero(is_signal).max(initial=0)) + 1
     if n_modes > _SAVING * n_channels or not powers[0]:
         return separate
-    kept = np.flatnonzero(powers[: n_modes + _SPARE_MODES] > 1e-14 * powers[0])
+    kept = np.flatnonzero(is_resolved[: n_modes + _SPARE_MODES])
     sizes = np.sqrt(powers[kept])
     # Each direction has been bent toward the noise, which inflates its mode by this share.
     noise_shares = np.minimum(roughness[kept], 1) / powers[kept]

@@ -1,5 +1,6 @@
 """The DMDScaleSelector transformer."""
 
+from math import comb
 from numbers import Integral
 
 import numpy as np
@@ -9,7 +10,15 @@ from .._inputs import check_number
 from .._runtime import warn_caller
 from .._typing import Floats
 from ._selector import ScaleSelector
-from ._spectra import Modes, Signal, critical_scale, finest_scale, hankel_modes, resample
+from ._spectra import (
+    SCALES_A_PERIOD,
+    Modes,
+    Signal,
+    critical_scale,
+    finest_scale,
+    hankel_modes,
+    resample,
+)
 
 _MAX_DELAYS = 1000
 # A longer signal is decimated, as far as its bandwidth allows, so the delays span enough of it.
@@ -118,7 +127,7 @@ class DMDScaleSelector(ScaleSelector):
         self.amplitudes_ = modes.first_energy
         kept = (self.residuals_ < self.tol) & (self.amplitudes_ > threshold)
         # Round-off gives a trend frequencies near zero, whose scales dwarf the data.
-        usable = kept & (6 * self.frequencies_ * np.ptp(signal.x) > 1)
+        usable = kept & (SCALES_A_PERIOD * self.frequencies_ * np.ptp(signal.x) > 1)
         if not usable.any():
             warn_caller(
                 "The published DMD rule found no oscillating mode, as happens for polynomials and "
@@ -146,7 +155,8 @@ class DMDScaleSelector(ScaleSelector):
         values, step = resample(signal)
         if (stride := len(values) // _ENOUGH_SAMPLES) > 1:
             # The published rule is told of no noise, so this takes the roughness of y for it.
-            roughness = np.full(len(signal.x), np.nanmean(np.diff(values, 4) ** 2) / 70)
+            # The fourth difference of white noise has C(8, 4) times its variance.
+            roughness = np.full(len(signal.x), np.nanmean(np.diff(values, 4) ** 2) / comb(8, 4))
             stride = int(np.clip(critical_scale(signal, roughness, 1e-3) / step, 1, stride))
             values = values[: len(values) // stride * stride].reshape(-1, stride).mean(axis=1)
             step, noise = step * stride, noise / np.sqrt(stride)

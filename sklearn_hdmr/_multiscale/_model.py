@@ -23,6 +23,10 @@ from ._layers import (
 from ._neighbours import Neighbours
 from ._spectra import tone_table
 
+# In standard deviations of a mode. A wider tube or noise leaves it just as flat, and could
+# overflow.
+_WIDEST = 1e6
+
 
 class Model(TypedDict):
     """The targets are `offsets` + (the values of the `fits`) @ `loadings`. It is saved as it is."""
@@ -49,12 +53,11 @@ def adaptive_model(
     progress.total = len(mixed.loadings)
     for number, (y, loadings) in enumerate(zip(mixed.modes.T, mixed.loadings, strict=True)):
         progress.stage("layers")
+        # The tube of a mode is the widest that keeps its part of each channel within ε.
+        tube = epsilon / np.abs(loadings).max() if epsilon and loadings.any() else 0.0
         own = plan._replace(
-            # The tube of a mode is the widest that keeps its part of each channel within ε.
-            epsilon=min(epsilon / np.abs(loadings).max(), 1e6)
-            if epsilon and loadings.any()
-            else 0.0,
-            noise=None if mixed.noise is None else min(float(mixed.noise[number]), 1e6),
+            epsilon=min(tube, _WIDEST),
+            noise=None if mixed.noise is None else min(float(mixed.noise[number]), _WIDEST),
             on_step=progress.step,
         )
         # Rounded far below the least noise, so that y in other units takes the very same path.

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._inputs import Rows
 from .._typing import Floats, Mask
-from ._spectra import average_repeats, fourier_spectrum
+from ._spectra import SCALES_A_PERIOD, average_repeats, fourier_spectrum
 
 
 def read_layers(rows: Rows) -> tuple[int, Floats, Mask]:
@@ -29,7 +29,7 @@ def _could_be_one_block(rows: Rows) -> bool:
     order = np.argsort(varying[0], kind="stable")
     signal = average_repeats(varying[0, order], channels[0, order], np.ones(len(order)))
     frequencies, amplitudes, _ = fourier_spectrum(signal)
-    return bool(0.7 < 6 * frequencies[amplitudes.argmax()] < 4)
+    return bool(0.7 < SCALES_A_PERIOD * frequencies[amplitudes.argmax()] < 4)
 
 
 def _split_blocks(X: Floats) -> tuple[int, Floats]:

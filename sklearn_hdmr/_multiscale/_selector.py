@@ -18,6 +18,7 @@ from ._jumps import tones_beside_jumps
 from ._neighbours import MAX_FIELD_INPUTS, Neighbours, nearest_rows
 from ._points import check_scales, equal_spread, is_published, read_points, read_training_rows
 from ._spectra import (
+    SCALES_A_PERIOD,
     TONE,
     Signal,
     average_repeats,
@@ -82,7 +83,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
                 scales = scales if len(scales) else self._adaptive(points, rows, threshold)
 
         kinds = np.repeat(["bumps", "tone"], [len(scales), len(self.tones_)])
-        scales = np.r_[check_scales(scales), self.tones_["period"] / 6]
+        scales = np.r_[check_scales(scales), self.tones_["period"] / SCALES_A_PERIOD]
         order = np.argsort(-scales, kind="stable")
         self.layer_kinds_, self.n_layers_ = kinds[order], len(scales)
         self.scales_ = scales[order]

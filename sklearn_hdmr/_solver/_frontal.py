@@ -25,6 +25,8 @@ from ._systems import JITTER
 _BLOCK_ROWS, _KEPT_ENTRIES = 2**14, 20_000_000
 # A part is a leaf once it has this few rows, and this few features of its own.
 _LEAF_ROWS, _LEAF_FEATURES = 2048, 80
+# Parts of this few rows are not ordered within themselves, so halving them would separate nothing.
+_LEAST_ROWS = 8
 
 
 def halves(start: int, stop: int, size: int) -> list[tuple[int, int]]:
@@ -42,7 +44,7 @@ def dissection_order(X: Floats) -> Indices:
         return order
     # Rounded, so that the units of X do not decide between the equal coordinates of a grid.
     X, edges = np.round((X - X.min(axis=0)) / (np.ptp(X, axis=0).max() or 1), 11), np.r_[0, len(X)]
-    while (sizes := np.diff(edges)).max() > 8:
+    while (sizes := np.diff(edges)).max() > _LEAST_ROWS:
         points, starts = X[order], edges[:-1]
         widths = np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts)
         part = np.repeat(np.arange(len(sizes)), sizes)
@@ -145,7 +147,7 @@ class Posterior:
             block = start, self.design.block(start, stop)[:, self._used]
         children, probes = [], None
         is_small = stop - start <= _LEAF_ROWS and len(inside) <= self._leaf_features
-        if block is not None and (is_small or stop - start <= 8):
+        if block is not None and (is_small or stop - start <= _LEAST_ROWS):
             own = inside
             outer, matrix, probes = self._leaf(start, stop, own, *block)
         else:

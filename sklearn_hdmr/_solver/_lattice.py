@@ -16,13 +16,15 @@ _PITCH = 0.4
 # In cells. Further out, a feature is below 1e-15.
 _REACH = 10
 _HEIGHT = 2 * _PITCH / np.sqrt(np.pi)
+# In cells: positions are clipped to this, which a 64-bit integer holds.
+_FARTHEST = 1e18
 
 
 class Lattice:
     """The cells within reach of some points. An empty stretch of x costs nothing."""
 
     def __init__(self, x: Floats) -> None:
-        position = (x / _PITCH).clip(-1e18, 1e18)
+        position = (x / _PITCH).clip(-_FARTHEST, _FARTHEST)
         nearest = np.rint(position)
         occupied, index = np.unique(nearest.astype(np.int64), return_inverse=True)
         # Each occupied cell brings the new cells up to its own reach.
@@ -56,7 +58,7 @@ class Lattice:
 
 def bump_taps(cells: np.ndarray, x: Floats, differentiate: bool) -> tuple[Indices, Floats]:
     """Return the places of the ascending cells near each x, and φ_c or its derivative there."""
-    position = np.minimum(np.maximum(x / _PITCH, -1e18), 1e18)
+    position = np.minimum(np.maximum(x / _PITCH, -_FARTHEST), _FARTHEST)
     first = np.searchsorted(cells, (position - _REACH).astype(np.int64))
     count = min(2 * _REACH + 1, len(cells))
     places = np.minimum(first, len(cells) - count) + np.arange(count)[:, None]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs import decode, feature_names, weighted_target
-from .._multiscale import HierarchicalSVR, measures_time, read_points
+from .._multiscale import SCALES_A_PERIOD, HierarchicalSVR, measures_time, read_points
 from .._typing import Floats
 from ._display import (
     Display,
@@ -91,7 +91,7 @@ class LayersDisplay(Display):
     def _label(self, layer: int) -> str:
         kind, scale = "bumps" if self.kinds is None else self.kinds[layer], self.scales[layer]
         if kind == "tone":
-            return f"period {span_label(6 * scale, self.is_time)}"
+            return f"period {span_label(SCALES_A_PERIOD * scale, self.is_time)}"
         return "jumps" if kind == "jumps" else span_label(scale, self.is_time)
 
     def _size(self) -> tuple[float, float]:

@@ -5,7 +5,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._multiscale import DMDScaleSelector, HierarchicalSVR, ScaleSelector, measures_time
+from .._multiscale import (
+    SCALES_A_PERIOD,
+    DMDScaleSelector,
+    HierarchicalSVR,
+    ScaleSelector,
+    measures_time,
+)
 from .._typing import Floats
 from ._display import Display, label_times, span_label, unwrap
 
@@ -86,7 +92,7 @@ class SpectrumDisplay(Display):
         ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        chosen = 1 / (6 * self.scales)
+        chosen = 1 / (SCALES_A_PERIOD * self.scales)
         # The mode of the mean has a frequency of about zero, which would stretch the axis.
         shown = self.frequencies > chosen[0] / 100
         amplitudes = np.maximum(self.amplitudes[shown], 1e-16)

@@ -5,7 +5,7 @@ from typing import Any, NotRequired, TypedDict
 import numpy as np
 
 from ..._anova import FullKernel
-from ..._inputs import Input, held_out_units, training_rows, two_sided_score
+from ..._inputs import N_FOLDS, Input, held_out_units, training_rows, two_sided_score
 from ..._runtime import Progress, blas_threads
 from ..._typing import Floats, Indices, Mask
 from .._fitting import Settings, fit_rows
@@ -14,7 +14,6 @@ from .._modes import Modes
 from .._noise import Line, learn_noise, noise_factors
 from .._posterior import FeaturePosterior, KernelPosterior, Posterior, with_replicates
 
-_N_FOLDS = 5
 _COVERAGE = 0.95
 # A kernel expects smaller errors at rows that it was tuned on. Up to this factor that is usual, and
 # the folds' scale covers it.
@@ -116,8 +115,8 @@ def _cross_validate(
     """
     X, y, weights = sample["X"], sample["y"], sample["weights"]
     inputs = [own.with_observations(x, weights) for own, x in zip(inputs, X.T, strict=True)]
-    results, folds = np.full((3, len(y)), np.nan), held_out_units(X) % _N_FOLDS
-    for fold in range(min(_N_FOLDS, len(y))):
+    results, folds = np.full((3, len(y)), np.nan), held_out_units(X) % N_FOLDS
+    for fold in range(min(N_FOLDS, len(y))):
         held = folds == fold
         rows = training_rows(X[~held], y[~held], weights[~held])
         fit = fit_rows(settings, inputs, rows, Progress(0, verbose=False), is_final=False)

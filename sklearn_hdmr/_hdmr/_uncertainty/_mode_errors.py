@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._anova import Surrogate
+from ..._anova import EFFECT_ROWS, Surrogate
 from ..._inputs import Input
 from ..._runtime import blas_threads
 from ..._solver import Loss
@@ -48,7 +48,7 @@ class ModeErrors:
         # An input that is averaged out leaves all of its effect unknown.
         unknown = np.isnan(X) & [not own.measure.missing for own in self.inputs]
         if not subset and unknown.any():
-            sizes = self.surrogate.effect_sizes(sample["X"][:500])
+            sizes = self.surrogate.effect_sizes(sample["X"][:EFFECT_ROWS])
             deviation = np.hypot(deviation, np.hypot.reduce(unknown * sizes, axis=1))
         return deviation
 

@@ -7,7 +7,7 @@ from ..._solver import extent
 from ..._typing import Floats
 from .._jumps import find_jumps, staircase
 from .._neighbours import MAX_FIELD_INPUTS, Neighbours
-from .._spectra import Tones
+from .._spectra import SCALES_A_PERIOD, Tones
 from ._fit import Fit, Plan, Spread, inflation
 from ._gaps import restraints
 from ._joint import fit_jointly, weights_with_tube
@@ -143,7 +143,7 @@ def _tones_and_jumps(data: Neighbours, plan: Plan, least: float) -> tuple[list[P
     parts: list[Part] = []
     waves: Floats = np.zeros(len(signal.x))
     if len(layers := np.flatnonzero(plan.is_tone)):
-        tones, frequencies = Tones(signal), 1 / (6 * plan.scales[layers])
+        tones, frequencies = Tones(signal), 1 / (SCALES_A_PERIOD * plan.scales[layers])
         for frequency in frequencies:
             tones = tones.plus(frequency)
         tones.refit()

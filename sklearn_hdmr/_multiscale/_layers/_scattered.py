@@ -19,7 +19,7 @@ from ._chain import bends
 from ._fit import Fit, Plan, Spread, inflation
 from ._terms import gaussian_kernel, new_term
 
-_TUNING_ROWS, _POSTERIOR_ROWS = 1200, 2000
+_TUNING_ROWS, POSTERIOR_ROWS = 1200, 2000
 # A layer with fewer degrees of freedom than this is left flat.
 _IDLE = 0.01
 
@@ -53,7 +53,7 @@ def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
 
 def scattered_variance(fit: Fit, X: Floats) -> Callable[[Floats], Floats]:
     """Return the posterior variance as a function of points, given at most 2,000 of the rows."""
-    rows = np.random.default_rng(0).permutation(len(X))[:_POSTERIOR_ROWS]
+    rows = np.random.default_rng(0).permutation(len(X))[:POSTERIOR_ROWS]
     strengths = np.array(fit["spread"]["powers"])
     kernel = _kernel_at(np.array([term["scale"] for term in fit["terms"]]), strengths, X[rows])
     covariance = 1 + kernel(X[rows]) + np.diag(fit["spread"]["row_variances"][rows])

@@ -11,7 +11,7 @@ from ..._typing import Floats
 from .._neighbours import nearest_rows
 from ._fit import Fit
 from ._joint import design_of
-from ._scattered import scattered_variance
+from ._scattered import POSTERIOR_ROWS, scattered_variance
 from ._terms import features
 from ._variances import squared
 
@@ -36,7 +36,7 @@ def predictive_variances(fits: list[Fit], sites: Sites, points: Floats) -> Float
     for fit, total in zip(fits, variances.T, strict=True):
         if not fit["spread"]["priors"]:
             variance = scattered_variance(fit, sites["X"])
-            for rows in memory_blocks(len(points), 2000):
+            for rows in memory_blocks(len(points), POSTERIOR_ROWS):
                 total[rows] += variance(points[rows])
             continue
         for rows in memory_blocks(len(points), _FRONT):

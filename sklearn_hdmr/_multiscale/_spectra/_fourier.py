@@ -11,6 +11,11 @@ from ._grid import Signal, resample
 # A Kaiser window with side lobes below 1e-6. Its main lobe spans the first six bins.
 _TAPER, _FIRST_BIN = 16.0, 7
 _SHORTEST_WINDOW = 32
+# The paper gives a frequency f the scale σ = 1/(6f). A tone's layer has that scale too, which is
+# how its period is read back from `scales_` and from a selector's columns.
+SCALES_A_PERIOD = 6
+# The finest scale that the samples can use is their step over this.
+_SCALES_A_STEP = 2.9
 
 
 def fourier_spectrum(signal: Signal, noise: float = 0.0) -> tuple[Floats, Floats, float]:
@@ -27,7 +32,7 @@ def fourier_spectrum(signal: Signal, noise: float = 0.0) -> tuple[Floats, Floats
 
 def thinned_scales(frequencies: Floats, decay: float) -> Floats:
     """Return σ = 1/(6f) from coarse to fine, each at least `decay` times finer than the last."""
-    candidates = 1 / (6 * np.unique(frequencies))
+    candidates = 1 / (SCALES_A_PERIOD * np.unique(frequencies))
     scales = []
     while len(candidates):
         scales.append(candidates[0])
@@ -48,7 +53,7 @@ def finest_scale(frequency: Floats | float, step: Floats | float) -> Floats:
     A layer carries frequencies up to about 0.6/σ. This leaves about two octaves for what is too
     faint to see, since a layer that finds only noise stays flat.
     """
-    return np.maximum(1 / (10 * np.maximum(frequency, TINY)), step / 2.9)
+    return np.maximum(1 / (10 * np.maximum(frequency, TINY)), step / _SCALES_A_STEP)
 
 
 def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
@@ -61,7 +66,7 @@ def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
     if len(x) < 4 * _SHORTEST_WINDOW:
         # Too short to tell: go down to the spacing, or to that of a far denser stretch.
         densest = ndimage.median_filter(np.diff(x), min(7, len(x) - 1)).min()
-        return float(min(np.median(np.diff(x)), 3 * densest)) / 2.9
+        return float(min(np.median(np.diff(x)), 3 * densest)) / _SCALES_A_STEP
     variance = np.r_[0, np.cumsum(np.maximum(noise, np.median(noise)) / weights)]
     finest, size = np.inf, _SHORTEST_WINDOW
     while True:

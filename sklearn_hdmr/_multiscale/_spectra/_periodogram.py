@@ -19,6 +19,9 @@ _MARGIN = 5.0
 _FEW_TONES, _LEAST_SHARE = 8, 0.03
 # Irregular samples tell apart frequencies up to this many times their rate, on a grid of this size.
 _BEYOND_RATE, _FINE_POINTS = 32, 2**15
+# The factor by which a frequency may pass a limit, so that round-off does not drop one that is on
+# it.
+_SLACK = 1.001
 
 
 class Periodogram:
@@ -75,8 +78,8 @@ class Periodogram:
         levels = np.maximum(levels * np.maximum(self.factors, shares), least**2 / 2 + TINY)
         limit = np.exp(np.interp(self.frequencies, self.centres, np.log(levels), left=700))
         # Of two aliases that fit about as well, the slower is the likelier.
-        power = (power > limit) * (power - 0.9 * limit * (self.frequencies > 1.001 * self.fastest))
-        power[self.frequencies > 1.001 * self.highest] = 0
+        power = (power > limit) * (power - 0.9 * limit * (self.frequencies > _SLACK * self.fastest))
+        power[self.frequencies > _SLACK * self.highest] = 0
         for frequency, width in zip(
             known, np.maximum(widths, _APART * self.resolution), strict=True
         ):

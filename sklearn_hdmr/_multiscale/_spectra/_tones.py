@@ -17,8 +17,9 @@ from ._grid import Signal
 from ._periodogram import RIDGE, Periodogram
 
 TONE = np.dtype([(name, float) for name in ("frequency", "period", "amplitude", "damping")])
-MAX_TONES = 64
-_TREND_CELLS = 4
+_MAX_TONES = 64
+# The trend is a cubic spline on so few cells that it cannot take up a tone.
+_TREND_ORDER, _TREND_CELLS = 4, 4
 
 
 class Tones:
@@ -33,8 +34,8 @@ class Tones:
         self.rates: list[complex] = []
         self.coefs: list[complex] = []
         points = _TREND_CELLS * self.t[:, None] * (1 - 1e-9)
-        keys = padded(touched_cells(points, 4), 4)
-        self._trend = tap_matrix(*spline_taps(keys, points, 4), len(keys))
+        keys = padded(touched_cells(points, _TREND_ORDER), _TREND_ORDER)
+        self._trend = tap_matrix(*spline_taps(keys, points, _TREND_ORDER), len(keys))
         normal = (self._trend.T @ self._trend.multiply(self.weights[:, None])).toarray()
         self._inverse = np.linalg.pinv(normal, 1e-12, hermitian=True)
         self.residual = self._detrended(signal.y)
@@ -73,7 +74,7 @@ class Tones:
 
     def is_full(self) -> bool:
         """Tell whether there are as many tones as a model may carry."""
-        return len(self.rates) == MAX_TONES
+        return len(self.rates) == _MAX_TONES
 
     def are_pulses(self) -> bool:
         """Tell whether the tones only spell out pulses, which fewer local bumps would describe."""
@@ -170,7 +171,7 @@ def merged_tones(tables: list[np.ndarray], span: float) -> np.ndarray:
             same := np.flatnonzero(np.abs(merged["frequency"] - tone["frequency"]) < 0.5 / span)
         ):
             merged["amplitude"][same[0]] = np.hypot(merged["amplitude"][same[0]], tone["amplitude"])
-        elif tone["frequency"] * span > 1 and len(merged) < MAX_TONES:
+        elif tone["frequency"] * span > 1 and len(merged) < _MAX_TONES:
             merged = np.append(merged, tone)
     return merged
 
