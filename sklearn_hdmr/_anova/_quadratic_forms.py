@@ -20,6 +20,9 @@ _TILE = 96
 _ROUND_OFF, _TOLERANCE = 1e-14, 1e-7
 # In standard deviations of the main effects: a coefficient whose square cannot show in an index.
 _FLOOR = 1e-6
+# The random directions with which a factor's range is sought. A rank is believed only if it leaves
+# some of them spare.
+_SKETCHES, _SPARE = (32, 128), 8
 
 
 class QuadraticForms:
@@ -80,11 +83,11 @@ class QuadraticForms:
 
 def _thinned(factor: Floats) -> Floats:
     """Return a factor with the same B Bᵀ, and few columns if its numerical rank is low."""
-    for size in (32, 128):
+    for size in _SKETCHES:
         sketch = factor.T @ np.random.default_rng(0).standard_normal((len(factor), size))
         span, triangle, _ = linalg.qr(sketch, mode="economic", pivoting=True, check_finite=False)
         sizes = np.abs(np.diag(triangle))
-        if (rank := np.sum(sizes > 1e-14 * sizes[0])) < size - 8:
+        if (rank := np.sum(sizes > _ROUND_OFF * sizes[0])) < size - _SPARE:
             return factor @ span[:, : max(rank, 1)]
     return (
         np.transpose(np.linalg.qr(factor.T, mode="r"))

@@ -31,6 +31,8 @@ _FAINT = 1e-5
 _FEW_INPUTS, _N_SUBSETS = 6, 512
 # A component with less than this share of the variance is not listed among the largest.
 LEAST_SHARE = 1e-6
+# About the nanoseconds that one input adds for each output, beyond the mixture's own cost.
+_COST_OF_AN_INPUT = 10
 
 
 class _SampledVariances(ABC):
@@ -43,7 +45,7 @@ class _SampledVariances(ABC):
         self._interacting = frozenset(i for mode in mixture.modes for i in mode.interacting)
         sampler = stats.qmc.Sobol(3 * len(self._working), rng=0)
         n_subsets = min(2 ** len(self._interacting), _N_SUBSETS)
-        cost = n_subsets * (mixture.cost + 10 * len(self._working) * len(units))
+        cost = n_subsets * (mixture.cost + _COST_OF_AN_INPUT * len(self._working) * len(units))
         n_points = int(np.clip(_MAX_COST / cost, _LEAST_POINTS, _MOST_POINTS))
         self._cube = sampler.random_base2(n_points.bit_length() - 1)
         self._known: dict[frozenset[int], Floats] = {}

@@ -15,6 +15,11 @@ from ._model import MAX_WARP
 _GAPS_BEYOND, _MAX_MARGIN = 10, 100.0
 # The most widths of its range by which a declared distribution's tail is followed.
 _MAX_TAIL = 1e4
+# In widths of the range: a tail that reaches beyond the first is long, and within the second short.
+_LONG_TAIL, _SHORT_TAIL = 1, 0.1
+# How far up the range of its logarithms a sample's median may lie, for the sample to be even in
+# them. An even sample from near zero has its median near the top.
+_HIGHEST_MEDIAN = 0.75
 
 
 def as_factor(column: Input) -> Input:
@@ -35,7 +40,7 @@ def _with_tail(measure: Measure) -> tuple[float, float]:
     """Return the range of all the nodes if the distribution has one long tail, as a log-normal."""
     width = measure.high - measure.low or 1.0
     tails = np.array([measure.low - measure.nodes[0], measure.nodes[-1] - measure.high]) / width
-    if tails.max() < 1 or tails.min() > 0.1:
+    if tails.max() < _LONG_TAIL or tails.min() > _SHORT_TAIL:
         return measure.low, measure.high
     reach = _MAX_TAIL * width
     ends = measure.nodes[[0, -1]].clip(measure.low - reach, measure.high + reach)
@@ -45,8 +50,7 @@ def _with_tail(measure: Measure) -> tuple[float, float]:
 def _with_gaps(measure: Measure) -> tuple[float, float]:
     """Return a range some gaps beyond the sample, if that is positive and even in its logarithm."""
     least, most = measure.nodes[0], min(measure.nodes[-1], measure.high)
-    # An even sample from near zero has its median near the top of its logarithms.
-    if least <= 0 or np.log(measure.median / least) > 0.75 * np.log(most / least):
+    if least <= 0 or np.log(measure.median / least) > _HIGHEST_MEDIAN * np.log(most / least):
         return measure.low, measure.high
     margin = min((most / least) ** (_GAPS_BEYOND / len(measure.nodes)), _MAX_MARGIN)
     return float(least / margin), float(max(most * margin, measure.high))

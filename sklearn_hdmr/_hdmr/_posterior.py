@@ -24,6 +24,8 @@ _TABLE_ERROR, _N_CHECKS = 0.02, 64
 _FAINT = 1e-2, 1e-3, 1e-4, 1e-6
 # Features can fall short of the kernel by this share of it through their tables alone.
 _FEATURE_ERROR = 1e-4
+# A leverage is kept this far below 1, at which a held-out error would be infinite.
+_LEAST_FREEDOM = 1e-6
 
 
 class KernelPosterior:
@@ -126,7 +128,7 @@ class FeaturePosterior:
         `residuals` are those that `with_replicates` gives.
         """
         (variances, omitted), (own, weights, sums) = self._variances(X), residuals.T
-        variances /= np.maximum(1 - variances * weights / self.noise, 1e-6)
+        variances /= np.maximum(1 - variances * weights / self.noise, _LEAST_FREEDOM)
         return own + variances * sums / self.noise, variances + omitted + self.noise
 
     def to_state(self) -> dict[str, Any]:

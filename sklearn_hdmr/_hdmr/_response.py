@@ -15,6 +15,10 @@ from ._uncertainty import ErrorBars, ModeErrors, Sample, kept_sample
 
 # Where the optimum is a constant, the solver's answer varies by less than this share of y.
 _SOLVER_ERROR = 1e-6
+# The round-off in a sum of terms, as a share of that sum.
+_ROUND_OFF = 1e-14
+# The most variance of log y that is turned into a deviation of y, which would otherwise overflow.
+_MAX_LOG_VARIANCE = 100
 
 
 @dataclass
@@ -82,7 +86,7 @@ class Response:
         values = self.mixture.component(subset).predict(X) if subset else self.predict(X)
         deviation = self.bars.deviation(X, subset)
         if self.link == "log" and not subset:
-            deviation = values * np.sqrt(np.expm1(np.minimum(deviation**2, 100)))
+            deviation = values * np.sqrt(np.expm1(np.minimum(deviation**2, _MAX_LOG_VARIANCE)))
         return np.stack([values, deviation], axis=1)
 
     def gradient(self, X: Floats) -> Floats:
@@ -126,4 +130,4 @@ class Response:
         targets = self.known_bars.targets if self.known_bars else offsets[None]
         # The median of the distinct values, so that neither ties nor a gross error set the scale.
         distances = [np.median(np.abs(np.unique(own))) for own in (targets - offsets).T]
-        return _SOLVER_ERROR * np.array(distances) + 1e-14 * np.abs(offsets)
+        return _SOLVER_ERROR * np.array(distances) + _ROUND_OFF * np.abs(offsets)

@@ -27,6 +27,11 @@ _DATE_FILLER = re.compile(
 )
 _CLOCK = re.compile(r"(at )?(\d\d?:\d\d|\d\d? ?[ap]m\b).*")
 _IF_LEVELS = "If its values are levels, list it in categorical_features."
+# A column of text is taken for dates or numbers, with a few strays, if these are more than this
+# share of its different texts, or of its rows.
+_MOST_TEXTS, _MOST_ROWS = 0.8, 0.9
+# It is an identifier if it has this many different texts for each row, in enough rows to tell.
+_DISTINCT, _ENOUGH_ROWS = 0.9, 10
 
 
 def is_missing(cell: Any) -> bool:
@@ -143,7 +148,7 @@ def check_levels(cells: np.ndarray, name: str) -> None:
 
     def mostly(labels: list[str]) -> bool:
         rows = sum(counts[label] for label in labels)
-        return len(labels) > 0.8 * len(counts) or rows > 0.9 * counts.total()
+        return len(labels) > _MOST_TEXTS * len(counts) or rows > _MOST_ROWS * counts.total()
 
     if mostly([label for label in counts if _is_date(label)]):
         raise ValueError(
@@ -163,7 +168,7 @@ def check_levels(cells: np.ndarray, name: str) -> None:
         raise ValueError(
             f"Column {name!r} looks numeric, but {stray!r} is not a number. {remedy} {_IF_LEVELS}"
         )
-    if counts.total() >= 10 and len(counts) >= 0.9 * counts.total():
+    if counts.total() >= _ENOUGH_ROWS and len(counts) >= _DISTINCT * counts.total():
         raise ValueError(
             f"Column {name!r} has {len(counts)} different texts in {counts.total()} rows, so it "
             f"looks like an identifier, which cannot predict new rows. Drop it. {_IF_LEVELS}"

@@ -26,6 +26,13 @@ _STEPS, USUAL_STEPS = (128, 256, 512, 1024, 2048, 4096), 512
 _MAX_DESIGN_ROWS = 2000
 # A numeric input with no more values than this is taken to be set to chosen levels, and not drawn.
 MAX_DESIGN_LEVELS = 20
+# Level probabilities may miss 1 by this much, so that 0.33 three times is accepted.
+_ROUNDED_SUM = 0.011
+# Declared mass without data gets a warning if it is above this share, and if a sample of the same
+# size would miss it with less than this chance.
+_EMPTY_MASS, _FALSE_ALARM_RATE = 0.1, 1e-6
+# Data outside its declared distribution gets one if it is more than these rows, and this share.
+_STRAY_ROWS, _STRAY_SHARE = 3, 0.3
 
 
 @dataclass
@@ -147,7 +154,7 @@ def level_odds(name: str, declared: Any) -> Mapping[Any, float]:
         atoms = declared_measure(as_distribution(declared, name), _STEPS[0])
         declared = dict(zip(atoms.nodes, atoms.weights, strict=True))
     values = np.array(list(declared.values()), dtype=float)
-    if not (values.min(initial=0) >= 0 and abs(values.sum() - 1) < 0.011):
+    if not (values.min(initial=0) >= 0 and abs(values.sum() - 1) < _ROUNDED_SUM):
         raise ValueError(
             f"The level probabilities of {name!r} must be non-negative and sum to 1; "
             f"they sum to {values.sum():g}."
@@ -192,7 +199,7 @@ def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> No
     if _warn_if_empty(name, min(1, mass), len(values) if drawn else min(n_points, len(x))):
         return
     inside = (x >= measure.low - slack) & (x <= measure.high + slack)
-    if np.sum(~inside) > max(3, 0.3 * len(x)):
+    if np.sum(~inside) > max(_STRAY_ROWS, _STRAY_SHARE * len(x)):
         _warn(
             f"{1 - inside.mean():.0%} of the data in column {name!r} lies outside its declared "
             f"distribution, which covers {measure.low:.4g} to {measure.high:.4g}."
@@ -201,7 +208,7 @@ def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> No
 
 def _warn_if_empty(name: str, mass: float, n_draws: float) -> bool:
     """Warn if more mass lies away from the data than a sample of this size can explain."""
-    suspicious = mass > 0.1 and (1 - mass) ** max(n_draws, 1) < 1e-6
+    suspicious = mass > _EMPTY_MASS and (1 - mass) ** max(n_draws, 1) < _FALSE_ALARM_RATE
     if suspicious:
         _warn(
             f"The declared distribution of column {name!r} has {mass:.0%} of its mass where there "

@@ -15,6 +15,8 @@ from .._typing import Floats, Indices, Mask
 _MAX_TIES = 5_000_000
 # NaT is stored as the least 64-bit integer, and a cast to float keeps that number.
 _NAT_AS_FLOAT = -(2.0**63)
+# The most positions that a warning lists.
+_MAX_LISTED = 20
 
 
 class Rows(NamedTuple):
@@ -101,7 +103,9 @@ def warn_of_far_rows(positions: Indices) -> None:
     """Say which rows were kept although they may be errors."""
     if not len(positions):
         return
-    listed = ", ".join(map(str, positions[:20])) + (", …" if len(positions) > 20 else "")
+    listed = ", ".join(map(str, positions[:_MAX_LISTED])) + (
+        ", …" if len(positions) > _MAX_LISTED else ""
+    )
     warn_caller(
         f"y is far from what the other rows predict in {len(positions)} of the rows, at the "
         f"positions [{listed}]. They were kept, as rare events and skewed noise should be. If they "

@@ -14,6 +14,8 @@ from ._measure import Measure, declared_measure, empirical_measure
 
 # A gap is a hole in the data if it is so many times as wide as the next few gaps on each side.
 _WIDE, _N_AROUND = 3.0, 5
+# The mass that may lie away from the data with no warning, beyond twice what is usual.
+_NEGLIGIBLE = 0.02
 
 
 def redeclared(own: Input, column: Column, declared: Any, x: Floats) -> Input:
@@ -34,7 +36,7 @@ def redeclared(own: Input, column: Column, declared: Any, x: Floats) -> Input:
 
     mass, usual = (_mass_away(m, x, is_category=own.is_category) for m in (measure, own.measure))
     # A sample of n leaves about 2 / n of its own distribution beyond its ends.
-    if mass > 0.02 + 2 * max(usual, 2 / len(x)):
+    if mass > _NEGLIGIBLE + 2 * max(usual, 2 / len(x)):
         warn_caller(
             f"The distribution of column {name!r} has {mass:.0%} of its mass where there was no "
             "training data, so the result rests on extrapolation. Add runs there, and fit again."

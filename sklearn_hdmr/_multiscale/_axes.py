@@ -18,11 +18,8 @@ _UNEVEN, _EVENED = 0.7, 0.35
 def logarithmic_unit(x: Floats) -> float:
     """Return the unit in which `warped` spaces the non-negative x evenly, or infinity for none."""
     x = np.unique(x)
-    edges = x[
-        np.linspace(0, len(x) - 1, min(len(x), max(min(len(x) // 4, 12), 5) + 1))
-        .round()
-        .astype(int)
-    ]
+    n_edges = min(len(x), int(np.clip(len(x) // 4, 5, 12)) + 1)
+    edges = x[np.linspace(0, len(x) - 1, n_edges).round().astype(int)]
     if len(edges) < 5:
         return np.inf
     units = np.geomspace(edges[1] / 100, edges[-1], 200)
@@ -48,9 +45,8 @@ def isotropic_factors(points: Floats, rows: Rows) -> Floats:
     They maximise the likelihood of a Matérn 3/2 process, and are rounded to eighths of an octave.
     """
     chosen = np.random.default_rng(0).permutation(len(points))
-    chosen = chosen[np.argsort(rows.weights[chosen] < 1e-3 * rows.weights.mean(), kind="stable")][
-        :_ROWS
-    ]
+    is_light = rows.weights[chosen] < 1e-3 * rows.weights.mean()
+    chosen = chosen[np.argsort(is_light, kind="stable")[:_ROWS]]
     Y = rows.y[chosen].reshape(len(chosen), -1)
     Y = Y[:, np.ptp(Y, axis=0) > 0]
     if not Y.size:

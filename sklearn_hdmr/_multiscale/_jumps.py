@@ -24,6 +24,11 @@ _BEYOND_QUINTIC = 0.39
 _MISFIT = 0.02
 # More tones than this are not searched for a second time, which would cost more than it mends.
 _FEW_TONES = 12
+# The median of χ² with one degree of freedom, which is what a step gains in pure noise.
+_MEDIAN_GAIN = 0.455
+# Across a hole in the data, any slope looks like a step. So the gap at a jump, and any other gap,
+# must be below these shares of the window.
+_WIDEST_AT_JUMP, _WIDEST_GAP = 0.3, 0.6
 
 
 def find_jumps(data: Neighbours, least: float, is_stated: bool = False) -> tuple[Floats, Floats]:
@@ -40,7 +45,7 @@ def find_jumps(data: Neighbours, least: float, is_stated: bool = False) -> tuple
         rest = y - staircase(len(x), starts, heights)
         gains = _step_gains(rest, variance, half)
         # A rough signal gives any step some gain.
-        roughness = max(1.0, float(np.median(gains[:: 1 + len(x) // 4096])) / 0.455)
+        roughness = max(1.0, float(np.median(gains[:: 1 + len(x) // 4096])) / _MEDIAN_GAIN)
         threshold = roughness * (2 * np.log(len(x)) + _MARGIN) + 4 * tail.reach**2 / half
         is_peak = gains == ndimage.maximum_filter1d(gains, half + 1)
         if not len(centres := np.flatnonzero(is_peak & (gains > threshold / 3))):
@@ -145,9 +150,8 @@ def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Fl
             [detrended(roots * (offsets > 0)), detrended(roots * (offsets == offset))], 1
         )
         normal = shapes @ shapes.swapaxes(1, 2) + TINY * np.eye(2)
-        rise, error = (np.linalg.pinv(normal, hermitian=True) @ shapes @ residual[..., None])[
-            ..., 0
-        ].T
+        solved = np.linalg.pinv(normal, hermitian=True) @ shapes @ residual[..., None]
+        rise, error = solved[..., 0].T
         trial = sign * (-sign * error / np.where(rise == 0, 1, rise)).clip(0, 0.9)
         own_height, own = fit((offsets - trial[:, None]).clip(0, 1))
         is_better = own > np.maximum(gain, sharp + _RICHER_MARGIN)
@@ -155,9 +159,9 @@ def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Fl
 
     freedom, misfit = size - 5, (residual**2).sum(axis=1) - gain
     allowed = freedom + 4 * np.sqrt(2 * freedom) + (_MISFIT * height) ** 2 * (roots**2).sum(axis=1)
-    # Across a hole in the data, any slope looks like a step.
     gaps = np.diff(t, axis=1)
-    is_jump = (misfit < allowed) & (gaps[windows, after - 1] < 0.3) & (gaps.max(axis=1) < 0.6)
+    is_covered = (gaps[windows, after - 1] < _WIDEST_AT_JUMP) & (gaps.max(axis=1) < _WIDEST_GAP)
+    is_jump = is_covered & (misfit < allowed)
     noise = np.maximum(misfit / freedom, 1)
     for width in 2.0 ** np.arange(np.log2(size) - 1):
         for centre in (-0.5, 0, 0.5) if is_jump.any() else ():

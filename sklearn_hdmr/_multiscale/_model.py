@@ -26,6 +26,8 @@ from ._spectra import tone_table
 # In standard deviations of a mode. A wider tube or noise leaves it just as flat, and could
 # overflow.
 _WIDEST = 1e6
+# The paper's ε, in ranges of y.
+_PUBLISHED_TUBE = 0.01
 
 
 class Model(TypedDict):
@@ -77,7 +79,7 @@ def published_model(rows: Rows, scales: Floats, epsilon: float | None, progress:
     rows = rows.take(np.argsort(rows.X[:, 0], kind="stable"))
     Y, fits = rows.y.reshape(len(rows.y), -1), []
     offsets, ranges = Y.min(axis=0), np.ptp(Y, axis=0)
-    tubes = 0.01 * ranges if epsilon is None else np.full(len(ranges), epsilon)
+    tubes = _PUBLISHED_TUBE * ranges if epsilon is None else np.full(len(ranges), epsilon)
     units = np.where(ranges > 0, ranges, 1.0)
     for y, tube in zip(((Y - offsets) / units).T, tubes / units, strict=True):
         progress.stage("layers")

@@ -28,6 +28,12 @@ _PATCH = 64
 _NEGLIGIBLE, _COPY_IN_Y, _COPY_IN_X = 1e-3, 1e-3, 0.02
 # Lone values that are more common than this belong to the tail of the noise.
 _COMMON = 0.005
+# In standard deviations: how far Gaussian noise appears to reach. `Tail` counts what lies beyond.
+_GAUSSIAN_REACH = 6.0
+# A misfit that is this many times the median of its patch is taken for signal, and not for noise.
+_SIGNAL_MISFIT = 5
+# A y with fewer different values than this for each row is a count, whose ties are no copies.
+_COUNT_LEVELS = 0.05
 
 
 def nearest_rows(X: Floats, count: int, probes: Floats | None = None) -> tuple[Floats, Indices]:
@@ -76,7 +82,7 @@ class Neighbours:
         changes = np.abs(self.y[self.near] - self.y).max(axis=0)
         is_copy = is_close & (np.abs(self.y[nearest] - self.y) < _COPY_IN_Y * changes)
         # Chance makes a few such pairs, and many among counts. A logger makes them of most rows.
-        is_count = len(np.unique(self.y)) < 0.05 * len(index)
+        is_count = len(np.unique(self.y)) < _COUNT_LEVELS * len(index)
         if is_count or is_copy.mean() <= max(0.5 * is_close.mean(), 0.1):
             return self
         links = sparse.coo_array(
@@ -156,7 +162,9 @@ class Neighbours:
         patch = np.arange(len(y)) * n_patches // len(y)
         rows = np.arange(len(y) // n_patches) + patch.searchsorted(np.arange(n_patches))[:, None]
         squares, counts = (self._contrasts @ y)[rows] ** 2, self.counts[rows]
-        limit = np.maximum(25 * np.median(squares, axis=1, keepdims=True), tail.size**2)
+        limit = np.maximum(
+            _SIGNAL_MISFIT**2 * np.median(squares, axis=1, keepdims=True), tail.size**2
+        )
         counts = counts * (squares <= limit)
         totals = counts.sum(axis=1)
         local = (counts * squares).sum(axis=1) / totals
@@ -193,7 +201,7 @@ class Neighbours:
         highest = float(np.max(heights / np.maximum(deviations, (high - low) / 4)))
         # The further the common values reach, the faster the rare ones outgrow them.
         reach = min(10 * common * max(common / 1.5, 1), 1.5 * highest)
-        return Tail(size, np.sqrt(max(reach**2 - 36, 0)))
+        return Tail(size, np.sqrt(max(reach**2 - _GAUSSIAN_REACH**2, 0)))
 
     @cached_property
     def _contrasts(self) -> sparse.csr_array:

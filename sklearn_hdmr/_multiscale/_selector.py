@@ -30,6 +30,9 @@ from ._spectra import (
 
 # The modes of a 2-D target whose spectra are read
 _MAX_MODES = 24
+# The "auto" threshold: the paper's, and one that is low since the adaptive rule also heeds the
+# noise.
+_PUBLISHED_THRESHOLD, _ADAPTIVE_THRESHOLD = 0.01, 1e-5
 
 
 class ScaleSelector(TransformerMixin, Versioned, ABC):
@@ -91,7 +94,8 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
 
     def _threshold(self) -> float:
         given = number_or_auto("threshold", self.threshold, 0, 1, closed=True)
-        return (0.01 if is_published(self.rule) else 1e-5) if given is None else given
+        auto = _PUBLISHED_THRESHOLD if is_published(self.rule) else _ADAPTIVE_THRESHOLD
+        return auto if given is None else given
 
     def _published(self, points: Floats, rows: Rows, threshold: float) -> Floats:
         rows = rows._replace(X=points).with_ties_restored()

@@ -21,6 +21,8 @@ MAX_ITER = 100
 _SIDES = np.array([[1.0], [-1.0]])
 # The duality gap, as a share of the objective, above which a solution is reported as unconverged.
 _ACCEPTABLE_GAP = 0.05
+# A step goes this share of the way to the boundary, since the iterate must stay strictly inside.
+_STEP_SHARE = 0.995
 
 
 class Solution(NamedTuple):
@@ -210,7 +212,7 @@ class _Problem:
         aim_margin -= margin
         aim_excess -= excess
         step = newton(pull, aim_margin, aim_excess)
-        return point.moved(step, min(1, 0.995 * point.longest(step)))
+        return point.moved(step, min(1, _STEP_SHARE * point.longest(step)))
 
     def drop_inactive(self, point: _Point, allowed_gap: float) -> tuple[Floats, float]:
         """Move the small coefficients of rows inside the tube onto the support vectors."""

@@ -9,6 +9,8 @@ from .._typing import Floats
 # Under Gaussian noise the ε-insensitive loss is most efficient at ε = 0.612σ, and C = 1.5/σ then
 # gives it the mean curvature of the squared loss.
 _BEST_TUBE, _BEST_PENALTY = 0.612, 1.5
+# The standard deviation of a Gaussian over the median of its absolute values.
+_MAD_TO_STD = 1.48
 
 
 class Loss(NamedTuple):
@@ -23,7 +25,9 @@ class Loss(NamedTuple):
 
     def ridge(self, residuals: Floats | float = 0.0) -> float:
         """Return the ridge on K of the least-squares fit that is as stiff, at unit weights."""
-        deviation = max(self.epsilon / _BEST_TUBE, 1.48 * float(np.median(np.abs(residuals))))
+        deviation = max(
+            self.epsilon / _BEST_TUBE, _MAD_TO_STD * float(np.median(np.abs(residuals)))
+        )
         return max(self.noise, _BEST_PENALTY * deviation / self.C)
 
     def expected_error(self, y: Floats, weights: Floats) -> float:

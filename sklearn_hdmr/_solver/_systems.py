@@ -13,6 +13,8 @@ Solve: TypeAlias = Callable[[Floats], Floats]
 
 # Relative to the norm of K. Near 1e-14, round-off makes K indefinite and the solver diverges.
 JITTER = 1e-12
+# The rows that are scaled at once, so that the features are never copied whole.
+_BLOCK_ROWS = 4096
 
 
 class System(Protocol):
@@ -124,8 +126,8 @@ class LowRankSystem(FeatureSystem):
         """Return Φᵀ diag(precision) Φ."""
         rank = len(self.root)
         normal = np.zeros((rank, rank))
-        for start in range(0, len(precision), 4096):
-            rows = slice(start, start + 4096)
+        for start in range(0, len(precision), _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
             block = self.features[rows] * np.sqrt(precision[rows, None])
             normal += block.T @ block
         return normal

@@ -17,6 +17,9 @@ from ._display import (
     unwrap,
 )
 
+# The critical scale is the first whose error is within this factor of the least.
+_NEAR_LEAST = 1.1
+
 
 class LayersDisplay(Display):
     """The layers of a model of one input, stacked from coarse to fine.
@@ -156,7 +159,7 @@ class LayerErrorDisplay(Display):
         return cls(model.scales_, np.sqrt(squares), is_time=measures_time(model)).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        critical = self.scales[np.argmax(self.errors <= 1.1 * self.errors.min())]
+        critical = self.scales[np.argmax(self.errors <= _NEAR_LEAST * self.errors.min())]
         text = f"critical scale {span_label(critical, self.is_time)}"
         ax.loglog(self.scales, self.errors, "o-")
         ax.axvline(critical, color="C3", linestyle="--", label=text)

@@ -8,6 +8,9 @@ import numpy as np
 from ..._typing import Floats
 from ._shares import Shares, aligned
 
+# The most pairs that are printed, and the least share for which one is worth a line.
+_N_PAIRS, _LEAST_PAIR = 5, 1e-3
+
 
 class GroupIndex(NamedTuple):
     """The Sobol indices of a group of inputs. For a 2-D y, each is an array over the targets.
@@ -99,8 +102,10 @@ class SobolIndices(Shares):
             *self._cells("total order", self.total_order, self.total_order_interval),
             *self._cells("Shapley", self.shapley, None),
         ]
-        strong = sorted(np.argwhere(np.triu(self.second_order) >= 1e-3).tolist(), key=self._rank)
-        pairs = {f"{names[i]} × {names[j]}": self.second_order[i, j] for i, j in strong[:5]}
+        strong = sorted(
+            np.argwhere(np.triu(self.second_order) >= _LEAST_PAIR).tolist(), key=self._rank
+        )
+        pairs = {f"{names[i]} × {names[j]}": self.second_order[i, j] for i, j in strong[:_N_PAIRS]}
         width = max(map(len, ["input", *names, *pairs]))
         lines += aligned(["input".ljust(width), *names], columns)
         if pairs:

@@ -23,6 +23,8 @@ _N_POINTS = 2**10
 _MAX_MODES = 6
 # The variance of the neutral process, beside that of the fitted ones, and its noise.
 _DOUBT, _NEUTRAL_NOISE = 0.5, 1e-6
+# The points at which the modes' errors are compared. That only ranks them, so a few are enough.
+_N_PROBES = 128
 
 
 def suggestions(
@@ -90,7 +92,9 @@ def _weighted_posteriors(response: Response, X: Floats) -> tuple[list[Floats], F
     sizes = np.array([standardisation(mode.sample["y"])[1] for mode in bars.modes])
     scale = slopes.max(axis=0)
     weights = np.square(sizes[:, None] * bars.loadings * scale) @ np.square(slopes / scale).T
-    variances = np.array([mode.posterior.variance(points[:128]).mean() for mode in bars.modes])
+    variances = np.array(
+        [mode.posterior.variance(points[:_N_PROBES]).mean() for mode in bars.modes]
+    )
     kept = np.argsort(-variances * weights.mean(axis=1))[:_MAX_MODES]
     posteriors = [bars.modes[k].posterior for k in kept]
     covariances = [np.ascontiguousarray(posterior.covariance(X)) for posterior in posteriors]

@@ -9,6 +9,9 @@ from ..._solver import BandedSystem, Lattice, Loss, solve_kernel_svr, solve_svr,
 from ..._typing import Floats
 from ._terms import Term, evaluate, gaussian_kernel, new_term
 
+# The paper's C, in ranges of a layer's target.
+_PENALTY = 5
+
 
 def published_terms(
     rows: Rows, scales: Floats, epsilon: float, on_step: Callable[[], object]
@@ -17,7 +20,7 @@ def published_terms(
     terms, residual = [], rows.y
     for layer, scale in enumerate(scales.tolist()):
         on_step()
-        points, loss = rows.X / scale, Loss(5 * float(np.ptp(residual) or 1.0), epsilon)
+        points, loss = rows.X / scale, Loss(_PENALTY * float(np.ptp(residual) or 1.0), epsilon)
         if points.shape[1] == 1:
             system = BandedSystem(Lattice(points[:, 0]))
             solution = solve_svr(system, residual, loss.C * rows.weights, epsilon, tol=1e-7)

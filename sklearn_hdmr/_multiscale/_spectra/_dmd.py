@@ -13,6 +13,9 @@ from ..._typing import Floats
 
 _MAX_SNAPSHOTS = 4000
 _RANK_TOLERANCE = 1e-10
+# The largest singular value of an m × n matrix of unit noise is about √m + √n. A direction is kept
+# if it exceeds that by this factor.
+_NOISE_EDGE = 1.1
 
 
 class Modes(NamedTuple):
@@ -42,7 +45,7 @@ def hankel_modes(values: Floats, n_delays: int, noise: float = 0.0) -> Modes:
     whole = np.flatnonzero(holes[n_delays + 1 :] == holes[: len(windows)])
     hankel = windows[whole[:: 1 + len(whole) // _MAX_SNAPSHOTS]].T
     before, after = hankel[:-1], hankel[1:]
-    rank = int(np.sum(linalg.svdvals(before) > 1.1 * noise * np.sqrt(before.shape).sum()))
+    rank = int(np.sum(linalg.svdvals(before) > _NOISE_EDGE * noise * np.sqrt(before.shape).sum()))
 
     norms = np.linalg.norm(before, axis=0)
     norms = np.maximum(norms, 1e-8 * norms.max() or 1.0)

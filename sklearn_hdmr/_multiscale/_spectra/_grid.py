@@ -8,6 +8,8 @@ from ..._typing import Floats
 
 # The grid has at most this many points for each sample, or this many in all.
 _POINTS_A_SAMPLE, _ENOUGH_POINTS = 8, 2**16
+# In steps of the grid: a wider gap is left empty, since a line across it would pass for signal.
+_WIDE_GAP = 12
 
 
 class Signal(NamedTuple):
@@ -44,5 +46,5 @@ def resample(signal: Signal) -> tuple[Floats, float]:
     values = np.interp(grid, positions, signal.y)
     before = positions.searchsorted(grid).clip(1, len(positions) - 1) - 1
     inside = np.minimum(grid - positions[before], positions[before + 1] - grid) > 0.5
-    values[inside & (np.diff(positions)[before] > 12)] = np.nan
+    values[inside & (np.diff(positions)[before] > _WIDE_GAP)] = np.nan
     return values - np.nanmean(values), float(step * typical)

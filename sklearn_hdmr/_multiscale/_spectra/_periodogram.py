@@ -22,6 +22,9 @@ _BEYOND_RATE, _FINE_POINTS = 32, 2**15
 # The factor by which a frequency may pass a limit, so that round-off does not drop one that is on
 # it.
 _SLACK = 1.001
+# In steps: samples whose gaps typically miss a whole number of them by more than this are
+# irregular.
+_OFF_GRID = 0.04
 
 
 class Periodogram:
@@ -33,7 +36,7 @@ class Periodogram:
         # Close pairs must not make the grid so fine that it cannot hold the rest.
         step = max(short, min(long / 12, gaps.sum() / _FINE_POINTS))
         self.fastest = 0.5 / step
-        if is_irregular := np.median(np.abs(gaps / step - np.rint(gaps / step))) > 0.04:
+        if is_irregular := np.median(np.abs(gaps / step - np.rint(gaps / step))) > _OFF_GRID:
             step = np.clip(gaps.sum() / _FINE_POINTS, step / _BEYOND_RATE, step / 1.5)
         positions = grid_positions(signal.x, float(step))
         self.cells = np.floor(positions).astype(np.intp)

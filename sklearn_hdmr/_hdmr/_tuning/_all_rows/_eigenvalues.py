@@ -20,6 +20,11 @@ from .._prior import Prior
 _DIFFERENCE = 0.01
 # How far one round may move the logarithm of a weight, and that of a length.
 _WEIGHT_REACH, _SHAPE_REACH = 5.0, 1.5
+# The most that the logarithm of a family's part counts as moving over that difference. A part that
+# is all but zero could otherwise have any slope.
+_LARGEST_CHANGE = 0.3
+# A weight whose logarithm falls by this much is below the round-off of what it was.
+_REMOVAL = 40
 
 
 class Eigenvalues:
@@ -118,7 +123,9 @@ class Eigenvalues:
                     moved = _projections(family, kernel, measure, own)
                     parameter.write(self.values[number])
                 for slope, new, old in zip(slopes, moved, parts, strict=True):
-                    slope[:, number] = np.log(new / old).clip(-0.3, 0.3) / _DIFFERENCE
+                    slope[:, number] = (
+                        np.log(new / old).clip(-_LARGEST_CHANGE, _LARGEST_CHANGE) / _DIFFERENCE
+                    )
             for role, part, slope in zip(roles, parts, slopes, strict=True):
                 weight = first_weight if is_shared and role == MAIN else 1
                 yield role, weight * part, sparse.csr_array(slope)
@@ -126,7 +133,7 @@ class Eigenvalues:
 
 def without(change: Floats, numbers: list[int]) -> Floats:
     """Return the change that also takes these weights to nearly nothing."""
-    return change - 40 * np.isin(np.arange(len(change)), numbers)
+    return change - _REMOVAL * np.isin(np.arange(len(change)), numbers)
 
 
 def _projections(

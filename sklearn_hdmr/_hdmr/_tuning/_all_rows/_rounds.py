@@ -21,7 +21,9 @@ from ._eigenvalues import Eigenvalues, without
 
 # A round takes steps until one gains less than this for each row, about 0.1% of the error.
 _MAX_STEPS, _TOLERANCE = 6, 1e-3
-_START_NOISE, _LEAST_NOISE = 0.1, 1e-12
+# In variances of y: the first guess at the noise, and the least. Nor is it below so many times the
+# round-off of the features, which is all that a smaller error would measure.
+_START_NOISE, _LEAST_NOISE, _ROUND_OFFS = 0.1, 1e-12, 100
 _N_NODES = 128
 # A round needs no more products than this many for each degree of freedom that the last one used,
 # unless they are few. Nor do more rows than this for each product change much of what it finds.
@@ -156,7 +158,7 @@ class Rounds:
     def _learn_noise(self, fit: RidgeFit, n_rows: int) -> Floats:
         """Take the squared error for each degree of freedom that is left. Return those in use."""
         freedoms = fit.freedoms()
-        round_off = max(_LEAST_NOISE, 100 * float(np.finfo(fit.root.dtype).eps))
+        round_off = max(_LEAST_NOISE, _ROUND_OFFS * float(np.finfo(fit.root.dtype).eps))
         noise = max(fit.squared_error / max(n_rows - float(freedoms.sum()), 1), round_off)
         self.noise = self.template.noise or noise
         return freedoms[:-1]
