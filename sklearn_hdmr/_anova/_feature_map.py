@@ -24,6 +24,7 @@ from ._surrogate import Surrogate
 from ._terms import SHARED
 from ._truncation import Truncation
 
+# The rows whose features are made at once: enough for BLAS to be fast, in bounded memory.
 _BLOCK_ROWS = 1024
 # A landmark is of no use if the others explain all but this share of the kernel, or round-off.
 _REDUNDANT = 1e-10

@@ -15,6 +15,7 @@ from .._typing import Floats
 from ._expansion import Products
 from ._features import NO_INPUT
 
+# The random values behind each estimate. It is only compared with a floor, so it may be rough.
 _N_PROBES = 12
 # The most products that may be growing at once. Each holds a number for every centre.
 _MAX_GROWING = 4000

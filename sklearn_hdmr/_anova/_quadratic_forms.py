@@ -15,6 +15,7 @@ from ._growth import grow_products
 from ._kernel_sum import KernelSum
 from ._symmetric import extend_products
 
+# The centres on a side of a tile, so that the tiles of all inputs stay in cache.
 _TILE = 96
 # Of one term of a quadratic form, with a margin; and the error allowed in an index.
 _ROUND_OFF, _TOLERANCE = 1e-14, 1e-7

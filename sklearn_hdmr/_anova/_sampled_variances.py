@@ -26,6 +26,7 @@ from ._orders import balanced_orders
 _MAX_COST, _LEAST_POINTS, _MOST_POINTS = 2e9, 2**10, 2**15
 # The grid of an input, and the points of the others, on which its factor in y is found.
 _N_GRID, _N_PROBES = 48, 128
+# The mass below which a node far beyond the fit's range is dropped.
 _FAINT = 1e-5
 # Shapley effects take every order of this many inputs, or else visit about so many subsets.
 _FEW_INPUTS, _N_SUBSETS = 6, 512

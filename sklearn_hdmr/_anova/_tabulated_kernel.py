@@ -11,6 +11,7 @@ from ._symmetric import symmetric_sums
 from ._terms import MAIN, SHARED
 from ._truncation import Spectrum, joined_basis, mixtures
 
+# The even values of an input on which its eigenfunctions are found.
 _N_KNOTS = 160
 
 

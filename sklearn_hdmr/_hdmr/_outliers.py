@@ -16,6 +16,7 @@ from ._modes import Modes, fit_modes
 # The quantile of the errors that sets their scale, and the chance that a fit to Gaussian noise has
 # any suspect at all.
 _BULK, _FALSE_ALARM_RATE = 0.8, 1e-4
+# The nearest rows that a suspect must be unlike.
 _N_NEIGHBOURS = 8
 # In standard deviations of y: an error too small to warn of, however exact the other rows are.
 _NEGLIGIBLE = 0.25

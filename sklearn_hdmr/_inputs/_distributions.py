@@ -23,6 +23,7 @@ from ._replicates import fills_grid, point_numbers
 # The steps in the rule for a declared distribution: the choices, of which a fit takes the least
 # that resolves its kernel, and the number that serves where there is no kernel to ask.
 _STEPS, USUAL_STEPS = (128, 256, 512, 1024, 2048, 4096), 512
+# The rows that are enough to see replicates and dependence.
 _MAX_DESIGN_ROWS = 2000
 # A numeric input with no more values than this is taken to be set to chosen levels, and not drawn.
 MAX_DESIGN_LEVELS = 20

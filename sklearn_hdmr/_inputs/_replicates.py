@@ -12,6 +12,7 @@ from ._targets import Rows
 # Two values of a column are one number, rounded in two ways, if the gap between them is below
 # these shares of the gaps around it and of the column's range.
 _SHARE_OF_GAPS, _SHARE_OF_RANGE = 0.1, 1e-3
+# The number of gaps whose mean is the size of those around a value.
 _GAPS_AROUND = 21
 # The gaps around a value count as no more than this many times those on its denser side.
 _LOPSIDED = 3.0

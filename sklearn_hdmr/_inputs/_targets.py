@@ -12,6 +12,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from .._runtime import warn_caller
 from .._typing import Floats, Indices, Mask
 
+# The most rows that undoing the merging may give, which is the limit on a table's rows.
 _MAX_TIES = 5_000_000
 # NaT is stored as the least 64-bit integer, and a cast to float keeps that number.
 _NAT_AS_FLOAT = -(2.0**63)

@@ -7,6 +7,7 @@ from .._floats import MAX_DECAY, TINY
 from .._inputs import Rows
 from .._typing import Floats
 
+# The rows on which the factors are learned. Each step costs their cube.
 _ROWS = 250
 # The prior's standard deviation and the limit, for the logarithm of each factor
 _SPREAD, _LIMIT = 0.25, np.log(2) / 2

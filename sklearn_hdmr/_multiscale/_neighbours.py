@@ -18,6 +18,7 @@ from .._solver import dissection_order, tap_matrix
 from .._typing import Floats, Indices
 from ._spectra import Signal, average_repeats
 
+# The most inputs of a lattice, on which a point meets a number of splines exponential in them.
 MAX_FIELD_INPUTS = 3
 # Beyond this, a tree visits most rows anyway. scikit-learn's default switches here too.
 _MAX_TREE_INPUTS = 15

@@ -11,6 +11,7 @@ from ._landmarks import MAX_ENTRIES, KernelAt, choose_landmarks, row_ridges
 from ._loss import Loss
 from ._systems import DenseSystem, LowRankSystem, System
 
+# Each step of a dense solve factors the kernel matrix, at the cube of the rows.
 MAX_DENSE_ROWS = 4000
 
 

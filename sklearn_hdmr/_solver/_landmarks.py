@@ -10,6 +10,7 @@ from .._typing import Floats, Indices
 from ._loss import Loss
 from ._systems import JITTER, Landmarks, LowRankSystem, System
 
+# The rows among which landmarks are chosen, and the most that are. A step costs rows × landmarks².
 _CANDIDATES, _MAX_LANDMARKS = 4500, 3000
 # The size of a feature matrix: 2.4 GB.
 MAX_ENTRIES = 300_000_000

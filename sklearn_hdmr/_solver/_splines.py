@@ -15,6 +15,7 @@ from .._typing import Floats, Indices
 
 Keys = NDArray[np.int64]
 
+# The bits of each coordinate, so that three fit in a 64-bit key.
 _BITS = 21
 _STRIDES = 2 ** (_BITS * np.array([2, 1, 0], dtype=np.int64))
 

@@ -12,8 +12,11 @@ from ..._runtime import blas_threads
 from ..._typing import Floats, Mask
 from .._response import Response
 
+# The commonest levels of a category that are compared, each as an input of its own.
 _MAX_LEVELS = 5
+# A weaker rank correlation is not reported, however many rows make it certain.
 _MIN_CORRELATION = 0.4
+# The chance that independent inputs have any pair reported.
 _FALSE_ALARM_RATE = 1e-3
 # The mean of a²b² for standardised ranks without ties is at most the kurtosis of a uniform.
 _RANK_KURTOSIS = 1.8

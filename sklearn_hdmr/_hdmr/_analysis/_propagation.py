@@ -16,6 +16,7 @@ from .._response import Response
 from .._uncertainty import Averages, n_points
 from ._output_distribution import OutputDistribution
 
+# The samples of all targets together, which take 800 MB.
 _MAX_VALUES = 100_000_000
 # A block has at most so many rows, and so many values in its inputs or outputs.
 _BLOCK_ROWS, _BLOCK_VALUES = 2**14, 2**22

@@ -15,6 +15,7 @@ from .._response import Response
 from .._uncertainty import index_intervals
 from ._indices import GroupIndex, SobolIndices
 
+# Below this Q², the indices describe too little of y to be given without a warning.
 _POOR_Q2 = 0.7
 # The ratio between the ends of the middle 90% of y at which the log link is pointed out.
 _WIDE_SPAN = 30.0

@@ -22,6 +22,7 @@ from ._shares import Shares, aligned
 
 _SHARES = "first_order", "total_order", "shapley"
 _ERRORS = tuple(f"{name}_error" for name in _SHARES)
+# Each point factors a correlation matrix, at the cube of the number of inputs.
 _MAX_INPUTS = 200
 # Independent replicates of so many points are drawn until the standard errors are this small.
 _N_POINTS, _LEAST_REPLICATES, _TOLERANCE = 2**9, 8, 1.5e-3

@@ -18,6 +18,7 @@ from ..._typing import Floats
 from .._response import Response
 
 MAX_SUGGESTIONS = 1000
+# The points over which the variance is averaged. They and as many further out are the candidates.
 _N_POINTS = 2**10
 # The modes that count: those whose errors weigh most among the outputs.
 _MAX_MODES = 6

@@ -14,6 +14,7 @@ from .._modes import Modes
 from .._noise import Line, learn_noise, noise_factors
 from .._posterior import FeaturePosterior, KernelPosterior, Posterior, with_replicates
 
+# The share of unseen rows that the band is scaled to hold.
 _COVERAGE = 0.95
 # A kernel expects smaller errors at rows that it was tuned on. Up to this factor that is usual, and
 # the folds' scale covers it.

@@ -15,6 +15,7 @@ from ._variances import LOCAL_COST, NARROWEST, squared
 
 # The strongest tones may drift, on these shares of the span but over no less than about a period.
 _N_DRIFTING, _DRIFT_SCALES = 8, 0.5 / 4.0 ** np.arange(5)
+# What the prior charges a steady tone for being in use.
 _TONE_COST = 4.0
 # In units of the samples' spacing: a carrier, and the scale of envelopes that span 1/4 to 1/2
 _FAST_FREQUENCY, _FAST_SCALE = 0.375, 4.0

@@ -19,6 +19,7 @@ from ._chain import bends
 from ._fit import Fit, Plan, Spread, inflation
 from ._terms import gaussian_kernel, new_term
 
+# The most rows for the likelihood and for the posterior, each of which costs their cube.
 _TUNING_ROWS, POSTERIOR_ROWS = 1200, 2000
 # A layer with fewer degrees of freedom than this is left flat.
 _IDLE = 0.01

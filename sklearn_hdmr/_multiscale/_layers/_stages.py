@@ -26,6 +26,7 @@ _DOUBT = 0.03
 _FINAL_ROUNDS, _FINAL_COSTS = 3, 0.4
 # In variances of the noise: the squared residual at which a row gets splines of its own
 _STANDS_OUT = 12.0
+# Of conjugate gradients. The tolerance is loose, since later layers take up what is left.
 _MAX_STEPS, _TOLERANCE = 500, 1e-2
 
 

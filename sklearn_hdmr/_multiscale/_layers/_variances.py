@@ -20,6 +20,7 @@ from ..._solver import padded, spline_taps, tap_matrix, touched_cells
 from ..._typing import Floats, Indices
 from ._chain import Chain
 
+# The width of the narrowest hats, in positions, and the factor from each width to the next.
 NARROWEST, _WIDENING = 2.0, 4.0
 # Chance then brings a hat into use about once in 10,000 tries.
 LOCAL_COST = 8.0

@@ -11,7 +11,9 @@ from scipy import linalg
 
 from ..._typing import Floats
 
+# The most columns of the Hankel matrix. A longer signal is sampled evenly.
 _MAX_SNAPSHOTS = 4000
+# A singular value below this share of the largest is round-off.
 _RANK_TOLERANCE = 1e-10
 # The largest singular value of an m × n matrix of unit noise is about √m + √n. A direction is kept
 # if it exceeds that by this factor.

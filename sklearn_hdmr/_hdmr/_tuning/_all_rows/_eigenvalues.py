@@ -17,6 +17,7 @@ from ....kernels import Family, InputKernel
 from ..._model import KernelModel
 from .._prior import Prior
 
+# In the logarithm of a parameter: the step of a forward difference.
 _DIFFERENCE = 0.01
 # How far one round may move the logarithm of a weight, and that of a length.
 _WEIGHT_REACH, _SHAPE_REACH = 5.0, 1.5

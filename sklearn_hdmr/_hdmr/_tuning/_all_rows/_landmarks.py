@@ -15,6 +15,7 @@ from .._search import Search
 from .._units import Unit
 from ._rounds import Rounds
 
+# The landmarks on which all rows judge, and the rows and steps of the exact search that proposes.
 _N_LANDMARKS, _SAMPLE_ROWS, _MAX_STEPS = 600, 1000, 12
 
 

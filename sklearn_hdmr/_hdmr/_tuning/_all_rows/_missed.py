@@ -20,7 +20,10 @@ from ._rounds import Rounds
 
 # The chance that one kind of test finds anything in noise.
 FALSE_ALARM_RATE = 0.1
+# The bins along each input of a pair, and along an input that is tested alone.
 _N_PAIR_BINS, _N_FINE_BINS = 8, 200
+# The most effects that one search returns, and the length of a woken Gaussian, which is short
+# enough to see what the bins saw.
 _MAX_FOUND, _WOKEN_LENGTH = 200, 0.7
 # The products in the first rounds, and the most cells of the table that are searched after each.
 _FIRST_SIZES, MAX_CELLS = (300, 600), 2_000_000

@@ -24,6 +24,7 @@ _MAX_STEPS, _TOLERANCE = 6, 1e-3
 # In variances of y: the first guess at the noise, and the least. Nor is it below so many times the
 # round-off of the features, which is all that a smaller error would measure.
 _START_NOISE, _LEAST_NOISE, _ROUND_OFFS = 0.1, 1e-12, 100
+# The nodes of each input's distribution while tuning, since each round makes its terms afresh.
 _N_NODES = 128
 # A round needs no more products than this many for each degree of freedom that the last one used,
 # unless they are few. Nor do more rows than this for each product change much of what it finds.

@@ -30,6 +30,8 @@ from ._rounds import Rounds
 
 # The most columns that one scan adds, and the most scans.
 _COLUMNS_A_SCAN, _N_SCANS = 32, 4
+# The bins of a column, the steps that fit the lines' weights, and the most columns that are
+# searched for products of three, at the cube of their number.
 _N_BINS, _N_STEPS, _MAX_TRIED = 12, 6, 160
 
 
