@@ -132,9 +132,8 @@ class Surrogate:
 
     def effect_sizes(self, X: Floats) -> Floats:
         """Return for each input the RMS, over some rows, of all the components that contain it."""
-        effects = self.effects(
-            X[:: 1 + len(X) // (EFFECT_ROWS + 1)], np.ones_like(self.kernel.order_weights)
-        )
+        stride = 1 + len(X) // (EFFECT_ROWS + 1)
+        effects = self.effects(X[::stride], np.ones_like(self.kernel.order_weights))
         return np.asarray(np.hypot.reduce(effects / np.sqrt(len(effects)), axis=0, initial=0))
 
     def to_state(self) -> dict[str, Any]:

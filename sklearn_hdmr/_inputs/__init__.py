@@ -2,7 +2,6 @@
 
 from ._cells import level_label
 from ._columns import (
-    MAX_TABLE_ROWS,
     Column,
     decode,
     encode,
@@ -43,6 +42,7 @@ from ._parameters import (
 from ._replicates import N_FOLDS, held_out_units, observations
 from ._sampling import Marginal, checked_correlation, normal_scores, two_sided_score
 from ._targets import (
+    MAX_TABLE_ROWS,
     Regressor,
     Rows,
     given_positions,

@@ -13,11 +13,11 @@ from .._runtime import memory_blocks
 from .._typing import Floats
 from ._cells import check_levels, first_unreadable, level_codes, level_labels, typed
 from ._parameters import column_position
-from ._targets import flatten_round_off
+from ._targets import MAX_TABLE_ROWS, flatten_round_off
 
 Kind = Literal["number", "datetime", "duration", "category"]
 _TIME_KINDS: dict[str, Kind] = {"M": "datetime", "m": "duration"}
-MAX_TABLE_ROWS, _MAX_COLUMNS, _MAX_CELLS = 5_000_000, 2000, 200_000_000
+_MAX_COLUMNS, _MAX_CELLS = 2000, 200_000_000
 _MAX_LEVELS = 2048
 # The rows that are read first, so that a long column can be refused quickly.
 _HEAD = 30_000

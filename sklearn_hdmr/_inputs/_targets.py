@@ -12,8 +12,8 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from .._runtime import warn_caller
 from .._typing import Floats, Indices, Mask
 
-# The most rows that undoing the merging may give, which is the limit on a table's rows.
-_MAX_TIES = 5_000_000
+# The most rows of a table, whether they are given or restored from their weights.
+MAX_TABLE_ROWS = 5_000_000
 # NaT is stored as the least 64-bit integer, and a cast to float keeps that number.
 _NAT_AS_FLOAT = -(2.0**63)
 # The most positions that a warning lists.
@@ -53,7 +53,7 @@ class Rows(NamedTuple):
             1.5 * n_points, 2 * len(np.unique(self.y, axis=0 if self.y.ndim > 1 else None))
         ):
             return self
-        if (self.weights % 1).any() or self.weights.sum() > _MAX_TIES:
+        if (self.weights % 1).any() or self.weights.sum() > MAX_TABLE_ROWS:
             return self
         unit = np.gcd.reduce(self.weights.astype(int))
         index = np.repeat(np.arange(len(self.y)), self.weights.astype(int) // unit)
@@ -104,9 +104,7 @@ def warn_of_far_rows(positions: Indices) -> None:
     """Say which rows were kept although they may be errors."""
     if not len(positions):
         return
-    listed = ", ".join(map(str, positions[:_MAX_LISTED])) + (
-        ", …" if len(positions) > _MAX_LISTED else ""
-    )
+    listed = ", ".join(map(str, positions[:_MAX_LISTED])) + ", …" * (len(positions) > _MAX_LISTED)
     warn_caller(
         f"y is far from what the other rows predict in {len(positions)} of the rows, at the "
         f"positions [{listed}]. They were kept, as rare events and skewed noise should be. If they "

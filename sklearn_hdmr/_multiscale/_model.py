@@ -23,8 +23,7 @@ from ._layers import (
 from ._neighbours import Neighbours
 from ._spectra import tone_table
 
-# In standard deviations of a mode. A wider tube or noise leaves it just as flat, and could
-# overflow.
+# In standard deviations of a mode. A wider tube or noise leaves it as flat, and could overflow.
 _WIDEST = 1e6
 # The paper's ε, in ranges of y.
 _PUBLISHED_TUBE = 0.01

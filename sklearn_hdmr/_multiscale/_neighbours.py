@@ -163,9 +163,8 @@ class Neighbours:
         patch = np.arange(len(y)) * n_patches // len(y)
         rows = np.arange(len(y) // n_patches) + patch.searchsorted(np.arange(n_patches))[:, None]
         squares, counts = (self._contrasts @ y)[rows] ** 2, self.counts[rows]
-        limit = np.maximum(
-            _SIGNAL_MISFIT**2 * np.median(squares, axis=1, keepdims=True), tail.size**2
-        )
+        usual = np.median(squares, axis=1, keepdims=True)
+        limit = np.maximum(_SIGNAL_MISFIT**2 * usual, tail.size**2)
         counts = counts * (squares <= limit)
         totals = counts.sum(axis=1)
         local = (counts * squares).sum(axis=1) / totals

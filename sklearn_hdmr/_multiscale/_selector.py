@@ -30,8 +30,7 @@ from ._spectra import (
 
 # The modes of a 2-D target whose spectra are read
 _MAX_MODES = 24
-# The "auto" threshold: the paper's, and one that is low since the adaptive rule also heeds the
-# noise.
+# The "auto" threshold: the paper's, and a low one since the adaptive rule also heeds the noise.
 _PUBLISHED_THRESHOLD, _ADAPTIVE_THRESHOLD = 0.01, 1e-5
 
 

@@ -25,9 +25,8 @@ class Loss(NamedTuple):
 
     def ridge(self, residuals: Floats | float = 0.0) -> float:
         """Return the ridge on K of the least-squares fit that is as stiff, at unit weights."""
-        deviation = max(
-            self.epsilon / _BEST_TUBE, _MAD_TO_STD * float(np.median(np.abs(residuals)))
-        )
+        from_residuals = _MAD_TO_STD * float(np.median(np.abs(residuals)))
+        deviation = max(self.epsilon / _BEST_TUBE, from_residuals)
         return max(self.noise, _BEST_PENALTY * deviation / self.C)
 
     def expected_error(self, y: Floats, weights: Floats) -> float:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 _LONGEST_LABEL = 32
 # Between the first and the last decile. That of an even sample from zero is 9.
 _WIDE_SPAN = 25
-_TIME_UNITS = {"µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400, "yr": 31557600}
+TIME_UNITS = {"µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400, "yr": 31557600}
 
 
 class Display(ABC):
@@ -88,16 +88,14 @@ def span_label(span: float, is_time: bool) -> str:
     """Return a distance along x as text. Seconds are given in the largest unit that fits."""
     if not is_time:
         return f"{span:.3g}"
-    unit = max(
-        _TIME_UNITS, key=lambda name: _TIME_UNITS[name] * (_TIME_UNITS[name] < 1.0005 * span)
-    )
-    return f"{span / _TIME_UNITS[unit]:.3g} {unit}"
+    unit = max(TIME_UNITS, key=lambda name: TIME_UNITS[name] * (TIME_UNITS[name] < 1.0005 * span))
+    return f"{span / TIME_UNITS[unit]:.3g} {unit}"
 
 
 def label_times(axis: Any, limits: tuple[float, float], *, inverse: bool = False) -> None:
     """Label a logarithmic axis of seconds, or of their inverse, with round times."""
     times = np.array([*np.logspace(-6, 1, 8), 60, 600, 3600, 21600, 86400, 604800, 2592000])
-    times = np.r_[times, _TIME_UNITS["yr"] * np.logspace(0, 4, 5)]
+    times = np.r_[times, TIME_UNITS["yr"] * np.logspace(0, 4, 5)]
     places = 1 / times if inverse else times
     if (shown := (places >= min(limits)) & (places <= max(limits))).sum() < 2:
         places = np.array(limits)

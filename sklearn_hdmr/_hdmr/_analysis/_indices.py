@@ -102,9 +102,8 @@ class SobolIndices(Shares):
             *self._cells("total order", self.total_order, self.total_order_interval),
             *self._cells("Shapley", self.shapley, None),
         ]
-        strong = sorted(
-            np.argwhere(np.triu(self.second_order) >= _LEAST_PAIR).tolist(), key=self._rank
-        )
+        strong = np.argwhere(np.triu(self.second_order) >= _LEAST_PAIR).tolist()
+        strong.sort(key=lambda pair: -self.second_order[tuple(pair)])
         pairs = {f"{names[i]} × {names[j]}": self.second_order[i, j] for i, j in strong[:_N_PAIRS]}
         width = max(map(len, ["input", *names, *pairs]))
         lines += aligned(["input".ljust(width), *names], columns)
@@ -112,9 +111,6 @@ class SobolIndices(Shares):
             lines += ["", f"{'pair':<{width}} second order"]
             lines += [f"{pair:<{width}}  {share:11.4f}" for pair, share in pairs.items()]
         return lines
-
-    def _rank(self, pair: list[int]) -> float:
-        return -float(self.second_order[tuple(pair)])
 
     def _notices(self) -> list[list[str]]:
         dependent = [

@@ -93,9 +93,7 @@ def _weighted_posteriors(response: Response, X: Floats) -> tuple[list[Floats], F
     sizes = np.array([standardisation(mode.sample["y"])[1] for mode in bars.modes])
     scale = slopes.max(axis=0)
     weights = np.square(sizes[:, None] * bars.loadings * scale) @ np.square(slopes / scale).T
-    variances = np.array(
-        [mode.posterior.variance(points[:_N_PROBES]).mean() for mode in bars.modes]
-    )
+    variances = np.array([m.posterior.variance(points[:_N_PROBES]).mean() for m in bars.modes])
     kept = np.argsort(-variances * weights.mean(axis=1))[:_MAX_MODES]
     posteriors = [bars.modes[k].posterior for k in kept]
     covariances = [np.ascontiguousarray(posterior.covariance(X)) for posterior in posteriors]

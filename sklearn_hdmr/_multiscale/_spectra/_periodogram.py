@@ -19,11 +19,9 @@ _MARGIN = 5.0
 _FEW_TONES, _LEAST_SHARE = 8, 0.03
 # Irregular samples tell apart frequencies up to this many times their rate, on a grid of this size.
 _BEYOND_RATE, _FINE_POINTS = 32, 2**15
-# The factor by which a frequency may pass a limit, so that round-off does not drop one that is on
-# it.
+# A frequency may pass a limit by this factor, so that round-off does not drop one that is on it.
 _SLACK = 1.001
-# In steps: samples whose gaps typically miss a whole number of them by more than this are
-# irregular.
+# Samples are irregular if a typical gap misses a whole number of steps by more than this.
 _OFF_GRID = 0.04
 
 

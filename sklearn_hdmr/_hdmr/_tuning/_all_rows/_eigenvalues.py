@@ -124,9 +124,8 @@ class Eigenvalues:
                     moved = _projections(family, kernel, measure, own)
                     parameter.write(self.values[number])
                 for slope, new, old in zip(slopes, moved, parts, strict=True):
-                    slope[:, number] = (
-                        np.log(new / old).clip(-_LARGEST_CHANGE, _LARGEST_CHANGE) / _DIFFERENCE
-                    )
+                    change = np.log(new / old).clip(-_LARGEST_CHANGE, _LARGEST_CHANGE)
+                    slope[:, number] = change / _DIFFERENCE
             for role, part, slope in zip(roles, parts, slopes, strict=True):
                 weight = first_weight if is_shared and role == MAIN else 1
                 yield role, weight * part, sparse.csr_array(slope)
