@@ -22,6 +22,7 @@ html_theme = "furo"
 html_title = f"{project} {release}"
 html_show_copyright = False
 myst_heading_anchors = 3
+myst_enable_extensions = ["dollarmath"]
 
 default_role = "literal"
 autodoc_typehints = "none"

@@ -71,6 +71,14 @@ def test_the_code_in_the_manual_runs(page):
     assert names["model"].n_features_in_ >= 1
 
 
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/*.md")), ids=lambda page: page.stem)
+def test_formulas_survive_the_markdown_of_a_git_host(page):
+    text = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    formula = re.compile(r"(?<=\n\n)\$\$\n.+\n\$\$(?=\n\n)|(?<=[\s(])\$(?! )[^$\n]+(?<! )\$(?!\w)")
+    assert "$" not in formula.sub("", text)
+    assert not [own for own in formula.findall(text) if re.search(r"\\\W|[*<>|]|\W_", own)]
+
+
 @pytest.mark.parametrize("module", ["", ".kernels", ".inspection", ".tuning", ".datasets"])
 def test_the_api_reference_lists_every_public_name(module):
     listed = re.findall(r"^   (\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
@@ -84,7 +92,7 @@ def test_the_shap_recipe_takes_a_frame(table, text):
     if text:
         X["c"] = np.where(X["c"] > 0.5, "high", "low")
     model = HDMRKernelSVR().fit(X, y)
-    page = (ROOT / "docs/explanations.md").read_text("utf-8")
+    page = (ROOT / "docs/analysis.md").read_text("utf-8")
     names = {"model": model, "X": X, "values": model.shap_values(X)}
     exec(re.search(r"```python\n([^`]*import shap[^`]*)```", page)[1], names)
     shap.plots.scatter(names["explanation"][:, "c"], color=names["explanation"][:, "a"])
