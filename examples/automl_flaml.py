@@ -2,9 +2,11 @@
 A learner for FLAML
 ===================
 
-``HDMRKernelSVR`` tunes itself, so the search only picks its order. This needs the ``automl`` extra.
+``HDMRKernelSVR`` tunes itself, so the search only picks its order. This needs the ``automl`` and
+``plot`` extras.
 """
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from flaml import AutoML, tune
@@ -12,6 +14,7 @@ from flaml.automl.model import SKLearnEstimator
 
 from sklearn_hdmr import HDMRKernelSVR
 from sklearn_hdmr.datasets import piston
+from sklearn_hdmr.inspection import ComponentDisplay, SobolIndicesDisplay
 
 
 class HDMRLearner(SKLearnEstimator):
@@ -50,3 +53,14 @@ automl.fit(
 )
 score = automl.score(*runs(500, seed=1))
 print(f"Best learner: {automl.best_estimator} {automl.best_config}; R² on new runs: {score:.4f}")
+
+# %%
+# The winner is an ordinary ``HDMRKernelSVR``, so it explains itself, with the seal as a category.
+
+model = automl.model.estimator
+X = runs(160, seed=0)[0][model.feature_names_in_]  # FLAML has reordered the columns.
+figure, (left, right) = plt.subplots(1, 2, figsize=(8, 4.5), layout="constrained")
+SobolIndicesDisplay.from_estimator(model, confidence_level=None, ax=left)
+ComponentDisplay.from_estimator(model, X, "seal", confidence_level=None, ax=right)
+right.set_ylabel("Effect on the cycle time (s)")
+plt.show()

@@ -17,7 +17,8 @@ from statsmodels.datasets import co2
 from sklearn_hdmr import HierarchicalSVR
 from sklearn_hdmr.inspection import LayerErrorDisplay, LayersDisplay, SpectrumDisplay
 
-readings = co2.load_pandas().data["co2"].dropna()
+record = co2.load_pandas().data["co2"]
+readings = record.dropna()
 X, y = readings.index.to_frame(index=False, name="date"), readings.to_numpy()
 
 # The split is shuffled, because the model interpolates and does not forecast.
@@ -30,24 +31,25 @@ print("Periods of the tones, in days:", np.round(model.tones_["period"] / 86400,
 # %%
 # The layers add up to the prediction. The tones make the seasons, and the bumps the trend.
 
-layers, is_tone = model.predict_layers(X), model.layer_kinds_ == "tone"
+weeks = record.index.to_frame(index=False, name="date")  # those without a reading too
+layers, is_tone = model.predict_layers(weeks), model.layer_kinds_ == "tone"
 figure, (upper, lower) = plt.subplots(2, figsize=(8, 5), sharex=True, layout="constrained")
 upper.plot(X["date"], y, ".", color="0.7", markersize=2, label="readings")
-upper.plot(X["date"], np.sum(layers[:, ~is_tone], axis=1), label="bumps")
+upper.plot(weeks["date"], np.sum(layers[:, ~is_tone], axis=1), label="bumps")
 upper.set(ylabel="CO₂ (ppm)")
 upper.legend(markerscale=3)
-lower.plot(X["date"], np.sum(layers[:, is_tone], axis=1), linewidth=1)
+lower.plot(weeks["date"], np.sum(layers[:, is_tone], axis=1), linewidth=1)
 lower.set(ylabel="Tones (ppm)")
 
 # %%
 # Each layer alone:
 
-LayersDisplay.from_estimator(model, X)
+LayersDisplay.from_estimator(model, weeks)
 
 # %%
 # The spectrum peaks at one and two cycles a year, and the held-out error drops with those layers.
 
-figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
+figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4.5), layout="constrained")
 SpectrumDisplay.from_estimator(model, ax=left)
 LayerErrorDisplay.from_estimator(model, X_test, y_test, ax=right)
 plt.show()

@@ -8,6 +8,8 @@ The 442 patients are those of Efron, Hastie, Johnstone and Tibshirani, "Least an
 (Annals of Statistics, 2004), as scikit-learn ships them.
 """
 
+import warnings
+
 import matplotlib.pyplot as plt
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression
@@ -27,18 +29,21 @@ print(f"Within ±1.96 std:   {(abs(y_test - mean) < 1.96 * std).mean():.0%}")
 
 # %%
 # This table is noisy and nearly linear, so there is no accuracy to gain over a linear model. The
-# indices share out only the part of y that is explained, as the warning says, and their intervals
-# are wide.
+# indices share out only the part of y that is explained, and their intervals are wide. The model
+# warns of that, since its Q² is low.
 
-SobolIndicesDisplay.from_estimator(model)
+warnings.filterwarnings("ignore", "The model predicts little")
+display = SobolIndicesDisplay.from_estimator(model)
+print(f"Q² on held-out patients: {display.indices.q2:.2f}")
 
 # %%
 # Main effects are drawn in the units of the data, with a 95% band and a tick for each patient.
 
-figure, panels = plt.subplots(1, 4, figsize=(10, 3), sharey=True, layout="constrained")
-for panel, name in zip(panels, ["bmi", "s5", "bp", "sex"], strict=True):
+figure, panels = plt.subplots(2, 2, figsize=(7.5, 5.5), sharey=True, layout="constrained")
+for panel, name in zip(panels.flat, ["bmi", "s5", "bp", "sex"], strict=True):
     ComponentDisplay.from_estimator(model, X_train, name, ax=panel)
-    panel.label_outer()
+    panel.set_ylabel("Effect on progression" if panel in panels[:, 0] else None)
+# sphinx_gallery_thumbnail_number = 2
 
 # %%
 # Sobol indices take the inputs as independent, and these are not. The covariance decomposition

@@ -54,16 +54,25 @@ errors = np.abs(paper.predict(X[test]) - some[test]).max(axis=0) / paper.epsilon
 print(f"Published rule: the largest error at a point is {np.median(errors):.1f} ε in the median")
 
 # %%
-# One held-out time:
+# The field at one held-out time, and the point that varies most at all times:
 
-step, limit = len(times) // 2 | 1, np.abs(field).max()
-figure, panels = plt.subplots(1, 3, figsize=(10, 2.8), sharey=True, layout="constrained")
-for panel, name, values in zip(
-    panels, ["Noisy", "Fitted", "True"], [noisy, fitted, field], strict=True
-):
-    image = panel.tripcolor(
+step, point, limit = len(times) // 2 | 1, field.std(axis=0).argmax(), np.abs(field).max()
+maps = {"Noisy": noisy, "Fitted": fitted, "True": field}
+figure, panels = plt.subplot_mosaic(
+    [list(maps), ["point"] * 3], figsize=(8.5, 5), layout="constrained"
+)
+for name, values in maps.items():
+    image = panels[name].tripcolor(
         *points, values[step], shading="gouraud", cmap="RdBu_r", vmin=-limit, vmax=limit
     )
-    panel.set(title=name, xlabel="x", aspect="equal")
-figure.colorbar(image, label="Vorticity", shrink=0.8)
+    panels[name].plot(points[0][point], points[1][point], "k+", clip_on=False)
+    panels[name].set(title=name, xticks=[], yticks=[], aspect="equal")
+figure.colorbar(image, ax=[panels[name] for name in maps], label="Vorticity", shrink=0.7)
+
+panel = panels["point"]
+panel.plot(times[train], noisy[train, point], ".", color="0.6", label="samples")
+panel.plot(times, fitted[:, point], linewidth=2, label="fitted")
+panel.plot(times, field[:, point], "k--", linewidth=1, label="true")
+panel.set(xlabel="t", ylabel="Vorticity at +")
+figure.legend(loc="outside lower center", ncols=3, frameon=False)
 plt.show()

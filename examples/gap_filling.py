@@ -32,12 +32,17 @@ rmse, covered = np.sqrt(np.mean(errors**2)), np.mean(np.abs(errors) < 1.96 * std
 print(f"In the gaps: RMSE {rmse:.2f} m, {covered:.0%} in the band")
 
 # %%
-# Ten days around one gap, with the readings that were hidden from the model:
+# Six days around one gap. The crosses are the readings that were hidden from the model, and the
+# lower panel shows how the band widens for them.
 
-shown = (hours > 450) & (hours < 690)
-ax = FitDisplay.from_estimator(model, X[shown & ~is_down], level[shown & ~is_down]).ax_
-ax.plot(X["time"][shown & is_down], level[shown & is_down], "C3x", markersize=4)
-ax.set_ylabel("Sea level (m)")
+shown = (hours > 500) & (hours < 640)
+seen, hidden = shown & ~is_down, shown & is_down
+display = FitDisplay.from_estimator(model, X[seen], level[seen])
+display.ax_.plot(X["time"][hidden], level[hidden], "C3x", markersize=4)
+display.ax_.set_ylabel("Sea level (m)")
+lower, width = display.residual_ax_, display.half_width
+lower.fill_between(display.grid, -width, width, alpha=0.25, linewidth=0)
+lower.plot(X["time"][hidden], -errors[hidden[is_down]], "C3x", markersize=4)
 
 # %%
 # The spectrum, with the noise floor and the tones:

@@ -60,11 +60,12 @@ for axis, letter in enumerate("xyz"):
     compare(f"Lorenz {letter}", lambda t, axis=axis: path.sol(t)[axis], *times)
 
 # %%
-# The published rule on the chirp. Its errors fill the tube, and its layers take the signal over
-# from left to right.
+# The published rule on the chirp. Its errors keep to the tube, often at its very edge, and its
+# layers take the signal over from left to right.
 
 X, y = grid[:, None], FUNCTIONS["x + sin(2πx⁴)"](grid)
 model = HierarchicalSVR(rule="published").fit(X[::2], y[::2])
 FitDisplay.from_estimator(model, X[1::2], y[1::2])
 LayersDisplay.from_estimator(model, X)
+# sphinx_gallery_thumbnail_number = 2
 plt.show()

@@ -44,16 +44,19 @@ def _leave_no_files_or_figures(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
-def test_examples_print_their_results(path, capsys, monkeypatch):
+def test_examples_print_and_draw_their_results(path, capsys, monkeypatch):
     if gallery := os.environ.get("BUILT_GALLERY"):
         output = Path(gallery, f"{path.stem}.rst").read_text("utf-8")
+        has_picture = "image-sg::" in output
     elif can_run(path.read_text("utf-8")):
         monkeypatch.setattr(sys, "argv", [path.name])
+        monkeypatch.setattr(plt, "show", lambda: None)
         runpy.run_path(str(path), run_name="__main__")
-        output = capsys.readouterr().out
+        output, has_picture = capsys.readouterr().out, bool(plt.get_fignums())
     else:
         pytest.skip("needs the docs extra")
     assert re.search(EXPECTED[path.stem], output)
+    assert has_picture
 
 
 PAGES = [
