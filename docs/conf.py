@@ -21,6 +21,10 @@ exclude_patterns = ["templates"]
 html_theme = "furo"
 html_title = f"{project} {release}"
 html_show_copyright = False
+html_static_path = ["static"]
+html_css_files = ["manual.css"]
+# Docstrings quote string values, which readers copy.
+smartquotes = False
 myst_heading_anchors = 3
 myst_enable_extensions = ["dollarmath"]
 
@@ -30,7 +34,12 @@ numpydoc_show_class_members = False
 # Methods to leave out. Some of scikit-learn's docstrings link into its own manual.
 from_python = ["__init__", "count", "index"]
 from_sklearn = ["get_metadata_routing", "get_params", "score", "set_output", "set_params"]
-autosummary_context = {"hidden": from_python + from_sklearn}
+autosummary_context = {
+    "hidden": from_python + from_sklearn,
+    "leading": ["fit", "predict", "transform", "from_estimator"],
+    # Shown for the base classes of the kernels, and not again for each family.
+    "of_kernels": ["check", "evaluate", "families", "grand_mean", "mean", "zero_mean"],
+}
 
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
@@ -38,17 +47,21 @@ sphinx_gallery_conf = {
     "filename_pattern": r"\.py$",
     "within_subsection_order": ExplicitOrder(
         [
-            "overview.py",
             "quickstart.py",
+            "overview.py",
             "diabetes.py",
             "shap_plots.py",
+            "automl_flaml.py",
             "co2.py",
             "gap_filling.py",
+            "flow_field.py",
+            "multiscale_paper.py",
             "*",
         ]
     ),
     # Show what a script prints and draws, and not the value of a cell's last line.
     "capture_repr": (),
+    "remove_config_comments": True,
     "abort_on_example_error": True,
     "download_all_examples": False,
     "write_computation_times": False,
