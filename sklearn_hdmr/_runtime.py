@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from inspect import currentframe
 from itertools import takewhile
 from threading import RLock
@@ -13,13 +14,15 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 FORMAT_VERSION = 3
 _PACKAGE = os.path.dirname(__file__) + os.sep
 # By process, since a forked child would inherit a lock that none of its threads can release.
 _BLAS_LOCKS: dict[int, Any] = {}
+# Finding the pools takes milliseconds, and those of NumPy and SciPy are loaded before any fit.
+_thread_pools = cache(ThreadpoolController)
 
 
 class Progress(tqdm):
@@ -87,7 +90,7 @@ def blas_threads(size: int = 0, *, wait: bool = False) -> Iterator[None]:
         yield
         return
     try:
-        with threadpool_limits(1, user_api="blas"):
+        with _thread_pools().limit(limits=1, user_api="blas"):
             yield
     finally:
         lock.release()

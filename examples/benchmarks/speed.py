@@ -91,10 +91,12 @@ def hot_loops():
     singles, ones = square.astype(np.float32), np.ones(10 * 1024)
     blocks = [Block(slice(1024), features.astype(np.float32))] * 10
     parts = [Part(rng.normal(size=(n, rank)) / rank, np.eye(rank), True) for _ in range(d)]
-    changes = [{i: np.eye(rank)} for i in range(d)]
+    changes = [np.eye(rank)[None]] * d
 
     def tuning_step():
-        Likelihood(parts, np.ones(4), 1e-6, np.ones(n), np.ones(n)).derivatives(changes, d)
+        Likelihood(parts, np.ones(4), 1e-6, np.ones(n), np.ones(n)).derivatives(
+            changes, range(d), d
+        )
 
     doubles = {
         "matrix product, double precision": (lambda: square @ dense.gram, 2 * 3000**3),

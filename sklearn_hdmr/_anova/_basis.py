@@ -75,10 +75,11 @@ class Basis:
         """Return the functions without the table, of shape (n_values, size)."""
         values = np.empty((len(x), self.size))
         n_raw = self.size - self.loads.shape[2]
-        for rows in memory_blocks(len(x), len(self.centres), 2**17):
-            kernels = self._kernels(x[rows])
+        kernels_at, loads = self._merged
+        for rows in memory_blocks(len(x), loads.shape[1], 2**17):
+            kernels = kernels_at(x[rows])
             values[rows, :n_raw] = kernels[SHARED, :, :n_raw]
-            values[rows, n_raw:] = (kernels @ self.loads).sum(axis=0)
+            values[rows, n_raw:] = (kernels @ loads).sum(axis=0)
         return values
 
     def __call__(self, x: Floats) -> Floats:
@@ -138,8 +139,14 @@ class Basis:
         return Table(axis, pieces)
 
     @cached_property
-    def _kernels(self) -> Callable[[Floats], Floats]:
-        return self.terms.against(self.centres)
+    def _merged(self) -> tuple[Callable[[Floats], Floats], Floats]:
+        """The kernels and their loads, with equal centres as one unless they are raw."""
+        if self.is_raw:
+            return self.terms.against(self.centres), self.loads
+        centres, places = np.unique(self.centres, return_inverse=True)
+        loads = np.zeros((2, len(centres), self.loads.shape[2]))
+        np.add.at(loads.swapaxes(0, 1), places, self.loads.swapaxes(0, 1))
+        return self.terms.against(centres), loads
 
     def _read(self, table: Table, x: Floats) -> Floats:
         cells, fractions, is_beyond = locate(table.axis(cut(x, self.terms.gaps)), self.n_cells)

@@ -5,7 +5,9 @@ of many such curves become that input's basis. The interactions are then project
 these functions, and the small terms are dropped.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -57,11 +59,11 @@ def compress(kernel: FullKernel, centres: Floats, coef: Floats, tolerance: float
     unit = max(tolerance, 3 * _round_off(exact, centres) / share)
     samples = {i: _sample(kernel.inputs[i], centres[:, i]) for i in kernel.working}
     interacting = {i: samples[i] for i in (exact.kernel_sum.loadings if exact.kernel_sum else ())}
-    curves = _curves(interacting, weights, coef / unit)
+    curves = cache(partial(_curves, interacting, kernel.interaction_weights, coef / unit))
 
     bases, loadings = dict(exact.features.bases), {}
     for i, basis in exact.features.bases.items():
-        found = _principal(samples[i], curves.get(i, np.empty((len(coef), 0))), share)
+        found = _principal(samples[i], (curves(n).get(i) for n in _N_CURVES), share)
         if found is None or len(found.sizes):
             loadings[i] = None if found is None else found.loadings
         if found is not None:
@@ -92,7 +94,7 @@ def _round_off(exact: Surrogate, centres: Floats) -> float:
     for i in exact.kernel.working:
         if not (terms := exact.kernel.inputs[i]).has_levels:
             X[..., i] = _across(terms, rng.random(_N_POINTS) + 1e-7 * np.arange(3)[:, None])
-    before, middle, after = map(exact.predict, X)
+    before, middle, after = exact.predict(X.reshape(-1, X.shape[-1])).reshape(3, -1)
     return float(np.hypot.reduce(before - 2 * middle + after) / np.sqrt(6 * _N_POINTS))
 
 
@@ -116,28 +118,33 @@ def _sample(terms: InputTerms, centres: Floats) -> _Sample:
     return _Sample(x, np.sqrt(mass), terms.against(centres)(x) * np.sqrt(mass)[:, None])
 
 
-def _curves(samples: dict[int, _Sample], order_weights: Floats, coef: Floats) -> dict[int, Floats]:
+def _curves(
+    samples: dict[int, _Sample], weights: Floats, coef: Floats, count: int
+) -> dict[int, Floats]:
     """Return for each input the loads on its kernel of random curves through the interactions.
 
     The other inputs are held at random mixtures of all their values, so no rare one is missed.
     """
     rng = np.random.default_rng(0)
     mixtures = [
-        own.kernels[SHARED].T @ rng.choice([-1.0, 1.0], (len(own.x), _N_CURVES[-1]))
+        own.kernels[SHARED].T @ rng.choice([-1.0, 1.0], (len(own.x), count))
         for own in samples.values()
     ]
-    gradient, positions = product_gradient(mixtures, np.r_[0, order_weights[1:]]), list(samples)
-    return {positions[k]: coef[:, None] * derivative for k, derivative in gradient}
+    gradient, positions = product_gradient(mixtures, weights), list(samples)
+    return {positions[k]: coef[:, None] / count**0.5 * derivative for k, derivative in gradient}
 
 
-def _principal(sample: _Sample, curves: Floats, tolerance: float) -> _Principal | None:
-    """Return the functions that span the curves, or None if it takes too many."""
+def _principal(
+    sample: _Sample, curves: Iterable[Floats | None], tolerance: float
+) -> _Principal | None:
+    """Return the functions that span ever more curves, or None if it takes too many."""
     kernel = sample.kernels[SHARED]
-    for n_curves in _N_CURVES:
-        loads = curves[:, :n_curves] / np.sqrt(n_curves)
+    for loads in curves:
+        if loads is None:
+            return _Principal(none := np.empty((kernel.shape[1], 0)), none, np.empty(0))
         functions, sizes, mixtures = np.linalg.svd(kernel @ loads, full_matrices=False)
         rank = int(np.sum(np.cumsum(sizes[::-1] ** 2) > tolerance**2))
-        if rank <= n_curves - _SPARE_CURVES:
+        if rank <= loads.shape[1] - _SPARE_CURVES:
             own = loads @ mixtures[:rank].T / sizes[:rank]
             return _Principal(own, kernel.T @ functions[:, :rank], sizes[:rank])
     return None

@@ -45,13 +45,26 @@ class Coordinate(NamedTuple):
             mean, deviation = np.array(measure.normal) - (bend.low, 0)
             return bend._replace(centre=mean / bend.width, scale=deviation / bend.width)
         if saturation:
-            first, median, third = bend(quartiles(measure))
-            bend = bend._replace(median=median, steepness=2 * saturation / (third - first or 1.0))
+            bend = bend._saturated(quartiles(measure), saturation)
         # Tails are clipped to the range, so that a heavy one cannot set the scale.
         bulk = bend(np.minimum(np.maximum(measure.nodes, measure.low), measure.high))
         centre = float(measure.weights @ bulk)
         deviation = float(measure.weights @ (bulk - centre) ** 2) ** 0.5
         return bend._replace(centre=centre, scale=deviation or 1.0)
+
+    @classmethod
+    def bent(cls, low: Any, width: Any, warp: Any, middle: Floats, saturation: Any) -> "Coordinate":
+        """Return the first two steps for several inputs, whose quartiles are `middle`."""
+        bend = cls(low, width, np.where(warp, warp, _STRAIGHT))
+        if not saturation.any():
+            return bend
+        bend = bend._saturated(middle, saturation)
+        return bend._replace(steepness=np.where(saturation, bend.steepness, _STRAIGHT))
+
+    def _saturated(self, middle: Floats, saturation: Any) -> "Coordinate":
+        first, median, third = self(middle)
+        steepness = 2 * saturation / np.where(third == first, 1.0, third - first)
+        return self._replace(median=median, steepness=steepness)
 
     @classmethod
     def straight(cls, origin: float) -> "Coordinate":

@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
-from sklearn.base import clone
-
 from .._inputs import Input, check_flag, check_number, column_position
 from .._typing import Indices
 from ..kernels import Categorical, Gaussian, HDMRKernel, Hybrid, InputKernel, Kernel, Missing
@@ -47,6 +45,12 @@ class KernelModel:
         works = [any(family.weight != 0 for family, _ in k.terms()) for k in self.inputs]
         return [position for position, used in enumerate(works) if used] or [0]
 
+    def copy(self) -> "KernelModel":
+        """Return a model whose parameters can be set without changing this one's."""
+        return replace(
+            self, inputs=list(map(copied, self.inputs)), order_weights=[*self.order_weights]
+        )
+
     def of_inputs(self, positions: Indices) -> "KernelModel":
         """Return the model on these inputs alone."""
         return replace(self, inputs=[self.inputs[i] for i in positions])
@@ -66,6 +70,16 @@ class KernelModel:
             noise=self.noise,
             noise_varies=self.noise_varies,
         )
+
+
+def copied(kernel: Any) -> Any:
+    """Return a one-input kernel whose parts are its own. It is many times quicker than `clone`."""
+    if isinstance(kernel, Hybrid):
+        return Hybrid(list(map(copied, kernel.terms)))
+    kernel = copy(kernel)
+    if isinstance(kernel, InputKernel):
+        kernel.shared, kernel.main = copied(kernel.shared), copied(kernel.main)
+    return kernel
 
 
 def plain_kernel(column: Input, numeric: Kernel | InputKernel) -> InputKernel:
@@ -126,7 +140,7 @@ def _own_copy(kernel: Any) -> InputKernel:
         kernel = InputKernel(kernel)
     if not (isinstance(kernel, InputKernel) and isinstance(kernel.shared, Kernel)):
         raise ValueError(f"An input needs a one-input kernel, such as Gaussian(); got {kernel!r}.")
-    return clone(kernel)
+    return copied(kernel)
 
 
 def _by_position(kernel: HDMRKernel, names: list[str]) -> dict[int, Any]:
@@ -175,6 +189,6 @@ def without_idle_terms(kernel: InputKernel) -> InputKernel:
         terms = [family for family in part.families() if family.weight] if part else []
         return Hybrid(terms) if len(terms) > 1 else next(iter(terms), None)
 
-    shared = working(kernel.shared) or clone(kernel.shared.families()[0]).set_params(weight=0.0)
+    shared = working(kernel.shared) or replace(kernel.shared.families()[0], weight=0.0)
     warp, saturation = kernel.warp or 0.0, kernel.saturation or 0.0
     return InputKernel(shared, working(kernel.main), warp, saturation, kernel.gaps)

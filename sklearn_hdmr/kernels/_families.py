@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from math import comb
 from numbers import Integral, Real
 
@@ -143,7 +144,8 @@ class Matern(Family):
         """Return K(x, z) element by element."""
         assert self.length_scale is not None
         r = np.abs(x - z) * ((2 * self.nu) ** 0.5 / self.length_scale)
-        return polyval(r, MATERN_POLYNOMIALS[self.nu]) * np.exp(-r)
+        polynomial = reduce(lambda p, c: p * r + c, reversed(MATERN_POLYNOMIALS[self.nu]))
+        return polynomial * np.exp(-r)
 
     def check(self) -> None:
         """Raise ValueError if a parameter is out of its domain."""
@@ -284,9 +286,15 @@ class Profile(Family):
 
     def shape(self, x: Floats) -> Floats:
         """Return g(x)."""
-        spline = interpolate.BSpline(self.knots, self.coef, 5)
+        spline = interpolate.BSpline.construct_fast(
+            np.array(self.knots, float), np.array(self.coef, float), 5
+        )
         inside, width = np.clip(x, self.knots[0], self.knots[-1]), self.knots[-1] - self.knots[0]
-        return spline(inside) + spline(inside, 1) * np.clip(x - inside, -width, width)
+        values = spline(inside)
+        if (is_beyond := x != inside).any():
+            reach = np.clip((x - inside)[is_beyond], -width, width)
+            values[is_beyond] += spline(inside[is_beyond], 1) * reach
+        return values
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"Profile(<{len(self.coef)} coefficients>, weight={self.weight})"

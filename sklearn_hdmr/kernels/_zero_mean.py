@@ -15,6 +15,9 @@ from .._typing import Floats
 if TYPE_CHECKING:
     from ._base import Family
 
+# All that centring leaves of the kernel of a constant input, as a share of it.
+_ROUND_OFF = 1e-12
+
 
 class ZeroMean:
     """A family's kernel k₀ under a measure. `mean` is a faster way to the family's m(x)."""
@@ -28,8 +31,7 @@ class ZeroMean:
         self.total = family.grand_mean(measure) if has_closed_form else float(weights @ means)
         diagonal = float(weights @ family.evaluate(measure.nodes, measure.nodes))
         variance = diagonal - float(weights @ means**2) / self.total
-        # A constant input leaves nothing but round-off.
-        self.unit_gain = 1 / variance if variance > 1e-12 * diagonal else 0.0
+        self.unit_gain = 1 / variance if variance > _ROUND_OFF * diagonal else 0.0
         """The factor that gives k₀(x, x) a mean of one."""
 
     def against(self, z: Floats) -> Callable[[Floats], Floats]:
@@ -45,3 +47,19 @@ class ZeroMean:
     def diagonal(self, x: Floats) -> Floats:
         """Return k₀(x, x)."""
         return self.family.evaluate(x, x) - self.mean(x) ** 2 / self.total
+
+
+def unit_tables(tables: Floats, mass: Floats, is_seen: Floats) -> Floats:
+    """Turn a stack of tables of K into k₀ with unit variance, in place.
+
+    `mass` is a quadrature rule on each table's own points. k₀ is zero at points that are not seen.
+    """
+    means = (tables @ mass[..., None])[..., 0]
+    totals = np.sum(means * mass, axis=1, keepdims=True)
+    shares, diagonals = means / np.where(totals, totals, 1.0), tables.diagonal(axis1=1, axis2=2)
+    # A rule of high degree can have negative weights, which must not make a variance negative.
+    size, variance = np.sum(mass.clip(0) * [diagonals, diagonals - means * shares], axis=2)
+    gains = is_seen / np.where(variance > _ROUND_OFF * size, variance, np.inf)[:, None]
+    tables -= means[:, :, None] * shares[:, None]
+    tables *= gains[:, :, None] * is_seen[:, None]
+    return tables

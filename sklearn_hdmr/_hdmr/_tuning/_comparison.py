@@ -14,6 +14,8 @@ from ._search import Optimum
 
 # In log evidence: what a richer form must gain, since its optimum is also easier to overfit.
 MARGIN = 3.0
+# In log evidence: more than dropping all of a simple form's idle parameters would gain.
+_DECISIVE = 20.0
 # A squared error of this many variances of y is a surprise. Tuning alone can make a form appear to
 # predict a few of those, and cut their squared errors by up to this factor.
 _SURPRISE, _MEMORISED = 4.0, 100.0
@@ -71,6 +73,11 @@ def has_gaussian_errors(form: Optimum) -> bool:
 def is_beyond_doubt(challenger: Optimum, holder: Optimum) -> bool:
     """Tell whether the challenger has cut the error by more than tuning alone could appear to."""
     return _MEMORISED * challenger.unexplained < holder.unexplained
+
+
+def is_far_behind(form: Optimum, other: Optimum) -> bool:
+    """Tell whether both witnesses put the form so far behind that no simpler one could catch up."""
+    return form.loss > other.loss + _DECISIVE and predicts_better(other, form, -_TRUSTED_GAIN)
 
 
 def likeliest(forms: list[Optimum]) -> Optimum:

@@ -10,7 +10,12 @@ from ._likelihood import Likelihood
 from ._objective import Objective
 from ._prior import inverse
 
-_MEMORY = 3
+_MEMORY, _ATTEMPTS, _FIRST_DAMPING = 3, 8, 0.3
+# The most that one step changes a logarithm.
+_LONGEST = 3.0
+# The damping falls after a step that gains the first share of what was expected, and rises below
+# the second.
+_GOOD, _POOR = 0.6, 0.25
 # A step that gains more than this for each row has left the region that it could describe.
 _LARGE_GAIN = 0.1
 # One update lowers the curvature along its step to this share at most.
@@ -23,45 +28,77 @@ class Descent:
     """The present values of an objective, with their likelihood and derivatives."""
 
     def __init__(self, objective: Objective, noise: float) -> None:
-        self.objective, self.prior, self.damping = objective, objective.prior, 1.0
+        self.objective, self.prior, self.damping = objective, objective.prior, _FIRST_DAMPING
         self.secants: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
         values = objective.start(noise)
+        self._is_differentiated = False
         self._move_to(values, objective.likelihood(values))
+        # The last step and the gradient before it, which make a secant with the next gradient.
+        self._last: tuple[Floats, Floats] | None = None
 
-    def step(self) -> float:
-        """Take a Levenberg–Marquardt step, and return its gain: zero if none was found."""
+    def step(self, tolerance: float) -> tuple[float, float]:
+        """Take a Levenberg–Marquardt step. Return its gain, and the gain that was expected.
+
+        A step that is expected to gain less than `tolerance` is not tried a second time.
+        """
         self._raise_noise_to_floor()
-        prior, values, gradient = self.prior, self.values, self.gradient
-        blocked = np.where(gradient > 0, values <= prior.low, values >= prior.high)
-        free = ~(blocked | prior.fixed)
-        hessian = self._corrected_hessian()
-        for attempt in range(8):
-            damped = hessian[np.ix_(free, free)] + self.damping * np.eye(free.sum())
-            step = np.zeros_like(values)
-            try:
-                root = linalg.cho_factor(damped, overwrite_a=True, check_finite=False)
-                step[free] = -linalg.cho_solve(root, gradient[free], check_finite=False).clip(-3, 3)
-                trial = np.where(free, (values + step).clip(prior.low, prior.high), values)
-                likelihood = self.objective.likelihood(trial)
-                gain = self.loss - likelihood.loss - prior.loss(trial)
-            except linalg.LinAlgError:
-                gain = 0.0
-            if gain > 0:
-                step = trial - values
-                expected = -(gradient @ step + step @ hessian @ step / 2)
-                self.damping *= 0.3 if gain > 0.6 * expected else 1 if gain > 0.25 * expected else 2
-                self._move_to(trial, likelihood)
-                if gain < _LARGE_GAIN * len(likelihood.coef):
-                    self.secants.append((step, self.gradient - gradient))
-                return gain
-            self.damping = 4 * self.damping + (0.5 if attempt else 0.1)
-        prior.write(self.objective.model, values)
-        return 0.0
+        self.differentiate()
+        hessian, expectations = self._corrected_hessian(), []
+        for _ in range(_ATTEMPTS):
+            step = self._proposal(hessian)
+            curvature = step @ hessian @ step
+            expectations.append(expected := float(-self.gradient @ step - curvature / 2))
+            if expected > 0 and (gain := self._attempt(step)) > 0:
+                self.damping *= 0.3 if gain > _GOOD * expected else 1 + (gain < _POOR * expected)
+                return gain, max(expectations)
+            if not step.any() or 0 < expected < tolerance / 4:
+                break
+            # This cuts the step to about a third, however curved its direction is.
+            self.damping += 2 * (self.damping + float(curvature / (step @ step)))
+        self.prior.write(self.objective.model, self.values)
+        return 0.0, 0.0
+
+    def differentiate(self) -> None:
+        """Bring the derivatives up to the present values. A last, small step can do without."""
+        if self._is_differentiated:
+            return
+        gradient, information = self.objective.derivatives(self.likelihood)
+        self.information = information * np.outer(~self.prior.fixed, ~self.prior.fixed)
+        # The information vanishes as a weight goes to zero; the gradient holds the rest.
+        self.hessian = self.information + self.prior.precision + np.diag(gradient.clip(0) / 2)
+        self.gradient = np.where(self.prior.fixed, 0, gradient + self.prior.gradient(self.values))
+        if self._last:
+            self.secants.append((self._last[0], self.gradient - self._last[1]))
+        self._is_differentiated, self._last = True, None
 
     def laplace(self) -> tuple[Floats, float]:
         """Return the covariance of the parameters, and what their freedom costs in evidence."""
         covariance, log_determinant = inverse(self.information + self.prior.precision)
         return covariance, (log_determinant - self.prior.log_determinant) / 2
+
+    def _proposal(self, hessian: Floats) -> Floats:
+        """Return the damped Newton step, within the limits of the parameters."""
+        prior, values, gradient = self.prior, self.values, self.gradient
+        free = ~(prior.fixed | np.where(gradient > 0, values <= prior.low, values >= prior.high))
+        damped = hessian[free][:, free] + self.damping * np.eye(free.sum())
+        step = np.zeros_like(values)
+        step[free] = -np.linalg.solve(damped, gradient[free]).clip(-_LONGEST, _LONGEST)
+        return np.where(free, step.clip(prior.low - values, prior.high - values), 0)
+
+    def _attempt(self, step: Floats) -> float:
+        """Return what the step gains, and take it if that is positive."""
+        prior = self.prior
+        values = np.where(step, (self.values + step).clip(prior.low, prior.high), self.values)
+        try:
+            likelihood = self.objective.likelihood(values, self.likelihood)
+        except linalg.LinAlgError:
+            return 0.0
+        if (gain := self.loss - likelihood.loss - prior.loss(values)) > 0:
+            self._move_to(values, likelihood)
+            self._last = (
+                (step, self.gradient) if gain < _LARGE_GAIN * len(likelihood.coef) else None
+            )
+        return gain
 
     def _raise_noise_to_floor(self) -> None:
         """Set the lower limit of the noise from the present error, and move up to it if need be."""
@@ -69,18 +106,14 @@ class Descent:
             return
         floor = np.log(share * min(self.likelihood.mean_squared_error, 1) + 1e-13)
         if floor > self.values[-1] + _FLOOR_SLACK:
-            values = np.r_[self.values[:-1], floor]
-            self._move_to(values, self.objective.likelihood(values))
+            values, self._last = np.r_[self.values[:-1], floor], None
+            self._move_to(values, self.objective.likelihood(values, self.likelihood))
         self.prior.low[-1] = min(floor, self.values[-1])
 
     def _move_to(self, values: Floats, likelihood: Likelihood) -> None:
         self.values, self.likelihood = values, likelihood
         self.loss = likelihood.loss + self.prior.loss(values)
-        gradient, information = self.objective.derivatives(values, likelihood)
-        self.information = information * np.outer(~self.prior.fixed, ~self.prior.fixed)
-        # The information vanishes as a weight goes to zero; the gradient holds the rest.
-        self.hessian = self.information + self.prior.precision + np.diag(gradient.clip(0) / 2)
-        self.gradient = np.where(self.prior.fixed, 0, gradient + self.prior.gradient(self.values))
+        self._is_differentiated = False
 
     def _corrected_hessian(self) -> Floats:
         """Return the Hessian after Powell's damped BFGS update for each remembered step.

@@ -1,8 +1,8 @@
 """The forms of the automatic kernel, from stiff to rich, and the search for the best of them."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +22,12 @@ from ._comparison import (
     carries_over,
     has_gaussian_errors,
     is_beyond_doubt,
+    is_far_behind,
     likeliest,
     predicts_better,
 )
 from ._profiles import with_profiles
-from ._search import Optimum, Search
+from ._search import START_NOISE, Optimum, Search
 from ._wiggles import find_wiggles
 
 N_STAGES = 4
@@ -42,12 +43,24 @@ NOISE_FLOOR, _LOWER_NOISE_FLOOR = 0.7, 0.3
 # In log evidence. The additive form holds the linear one and loses little if that is right, so it
 # takes a near tie.
 _TIE = 0.5
-_PROFILE_ROUNDS = 2
+# In log evidence: the most that one learned warp costs a form.
+_WARP_COST = 2.0
+# Profiles are made again while a round gains this much for each row: a quarter of the error.
+_PROFILE_ROUNDS, _PROFILE_GAIN = 4, 0.15
 # A term goes if it has less information than this, and a warp if it is within two standard errors.
 _MIN_INFORMATION = 0.3
 # Shares of the variance left unexplained: by a fit to a smooth function, and to measured data.
 # They only spare searches that would lose.
 _SMOOTH, MEASURED = 1e-4, 1e-2
+
+
+class _StiffForms(NamedTuple):
+    """The forms with a stiff prior. Those that are None could not have won."""
+
+    best: Optimum
+    interacting: Optimum
+    additive: Optimum | None = None
+    linear: Optimum | None = None
 
 
 def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optimum:
@@ -58,24 +71,45 @@ def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optim
     to learn.
     """
     progress.stage("stiff forms")
-    stiff_forms = _stiff_forms(search.coarse(), plain)
-    stiff = stiff_forms[-1]
-    if is_noisy := stiff.unexplained > MEASURED and has_gaussian_errors(stiff):
+    stiff = _stiff_forms(search.coarse(), plain)
+    is_measured = stiff.interacting.unexplained > MEASURED
+    if is_noisy := stiff.best.unexplained > MEASURED and has_gaussian_errors(stiff.best):
         plain = replace(plain, shape_prior_scale=_NOISY_SHAPES)
-    rich_forms = list(_rich_forms(search, plain, progress))
-    earned = [rich for rich in rich_forms if carries_over(rich, stiff)]
-    if not any(is_beyond_doubt(rich, stiff) for rich in earned):
-        # Every rich form has learned its warps, and may owe its evidence to them alone.
-        template = _unwarped(search, plain, Gaussian())
-        rich_forms.append(unwarped := search.run(template, *search.head_start(template)))
-        if carries_over(unwarped, stiff):
-            earned.append(unwarped)
-    best = likeliest(earned) if earned else stiff
+
+    progress.stage("smooth forms")
+    warped = search.run(plain, *search.head_start(plain)) if is_measured else search.run(plain)
+    rich_forms = list(_rich_forms(search, warped, progress))
+    holder = stiff.best
+    if not (is_measured or any(is_beyond_doubt(rich, holder) for rich in rich_forms)):
+        holder = search.coarse().resume(holder)
+    earned = [rich for rich in rich_forms if carries_over(rich, holder)]
+    if _may_lose_to_unwarped(earned, holder, warped):
+        rich_forms.append(unwarped := _without_warps(search, warped))
+        earned += [unwarped] * carries_over(unwarped, holder)
+
+    best = likeliest(earned) if earned else holder
     if best.unexplained < MEASURED:
         return best
-    sparse = _sparse_forms(search.coarse(), plain, *stiff_forms[:2]) if is_noisy else ()
-    trusted = filter(has_gaussian_errors, [*sparse, *stiff_forms, *rich_forms])
+    sparse = _sparse_forms(search.coarse(), plain, stiff) if is_noisy else ()
+    trusted = filter(has_gaussian_errors, [*sparse, *filter(None, stiff), *rich_forms])
     return min([best, *trusted], key=lambda form: form.loss)
+
+
+def _may_lose_to_unwarped(earned: list[Optimum], stiff: Optimum, warped: Optimum) -> bool:
+    """Tell whether the rich forms may owe their evidence to their learned warps alone."""
+    if any(is_beyond_doubt(rich, stiff) for rich in earned):
+        return False
+    # Without its warps, the plain form can gain no more than what they cost it.
+    hope = warped.loss - _WARP_COST * len(warped.model.inputs)
+    return not earned or hope < likeliest(earned).loss
+
+
+def _without_warps(search: Search, warped: Optimum) -> Optimum:
+    template, start = warped.template.copy(), warped.model.copy()
+    for blank, kernel, own in zip(template.inputs, start.inputs, search.knots, strict=True):
+        blank.warp = kernel.warp = own.natural_warp
+    noise = max(warped.likelihood.noise, _LOWER_NOISE_FLOOR * warped.unexplained)
+    return search.run(template, start, noise)
 
 
 def stiffened(template: KernelModel) -> KernelModel:
@@ -84,48 +118,56 @@ def stiffened(template: KernelModel) -> KernelModel:
     return replace(template, input_prior_scale=scale, noise_floor=NOISE_FLOOR)
 
 
-def _stiff_forms(search: Search, plain: KernelModel) -> list[Optimum]:
-    """Return a form with interactions, a linear and an additive one, and last the best of them."""
+def _stiff_forms(search: Search, plain: KernelModel) -> _StiffForms:
+    """Tune a form with interactions, and the simpler ones for as long as they keep up.
+
+    On precise rows the first is left unfinished, since a rich form is then likely to dwarf it.
+    """
     template = stiffened(_unwarped(search, plain, Matern(nu=2.5)))
-    interacting = search.run(template, *search.head_start(template))
+    interacting = search.run(template, *search.head_start(template), enough=MEASURED)
     if interacting.unexplained < MEASURED:
-        return [interacting]
-    additive = replace(template, order_weights=template.order_weights[:1])
-    lines = [
-        plain_kernel(own.column, InputKernel(Polynomial(1), saturation=own.line_saturation))
-        for own in search.knots
-    ]
-    linear = search.run(replace(additive, inputs=lines))
-    curved = search.run(_with_lines(search, additive))
-    simpler = linear if linear.loss < curved.loss - _TIE else curved
-    tried = [interacting, linear, curved]
-    if not predicts_better(interacting, simpler):
-        return [*tried, simpler]
+        return _StiffForms(interacting, interacting)
+    mains = replace(template, order_weights=template.order_weights[:1])
+    additive = search.run(_with_lines(search, mains), noise=interacting.unexplained)
+    if is_far_behind(additive, interacting):
+        tried = _StiffForms(interacting, interacting)
+    else:
+        lines = [
+            plain_kernel(own.column, InputKernel(Polynomial(1), saturation=own.line_saturation))
+            for own in search.knots
+        ]
+        linear = search.run(replace(mains, inputs=lines), noise=additive.unexplained)
+        simpler = linear if linear.loss < additive.loss - _TIE else additive
+        tried = _StiffForms(simpler, interacting, additive, linear)
+        if not predicts_better(interacting, simpler):
+            return tried
     # Where rows are sparse, much of the error is not noise.
     closer = replace(template, noise_floor=_LOWER_NOISE_FLOOR)
-    challenger = search.run(closer, interacting.model, interacting.likelihood.noise)
-    return [*tried, challenger if predicts_better(challenger, interacting) else interacting]
+    challenger = search.resume(interacting, closer)
+    return tried._replace(
+        best=challenger if predicts_better(challenger, interacting) else interacting
+    )
 
 
-def _sparse_forms(
-    search: Search, plain: KernelModel, interacting: Optimum, linear: Optimum
-) -> Iterator[Optimum]:
+def _sparse_forms(search: Search, plain: KernelModel, stiff: _StiffForms) -> Iterator[Optimum]:
     """Yield simple forms under the free prior, which lets inert inputs go."""
 
     def freed(form: Optimum) -> Optimum:
         template = replace(form.template, input_prior_scale=1.0, shape_prior_scale=_NOISY_SHAPES)
-        return search.run(template, form.model, form.likelihood.noise)
+        return search.resume(form, template)
 
-    yield freed(interacting)
-    yield _pruned(search, freed(linear))
-    template = _unwarped(search, plain, Gaussian())
-    additive = replace(template, order_weights=plain.order_weights[:1], noise_floor=NOISE_FLOOR)
-    yield _pruned(search, search.run(additive))
+    yield freed(stiff.interacting)
+    if stiff.linear and not is_far_behind(stiff.linear, stiff.best):
+        yield _pruned(search, freed(stiff.linear))
+    if stiff.additive:
+        template = _unwarped(search, plain, Gaussian())
+        mains = replace(template, order_weights=plain.order_weights[:1], noise_floor=NOISE_FLOOR)
+        yield _pruned(search, search.run(mains, noise=stiff.additive.unexplained))
 
 
 def _with_lines(search: Search, template: KernelModel) -> KernelModel:
     """Add to each main effect a line in the input's own values, which no warp bends."""
-    template = deepcopy(template)
+    template = template.copy()
     for kernel, own in zip(template.inputs, search.knots, strict=True):
         if own.is_curve:
             kernel.main = own.line()
@@ -141,10 +183,8 @@ def _unwarped(search: Search, plain: KernelModel, family: Kernel) -> KernelModel
     return replace(plain, inputs=kernels)
 
 
-def _rich_forms(search: Search, plain: KernelModel, progress: Progress) -> Iterator[Optimum]:
+def _rich_forms(search: Search, best: Optimum, progress: Progress) -> Iterator[Optimum]:
     """Yield the best smooth form, and those with profiles or rough terms if they beat it."""
-    progress.stage("smooth forms")
-    best = search.run(plain)
     wiggles, rough = _wiggles(search, best), None
     if search.has_many_rows and best.unexplained > MEASURED:
         # Runs are dear here, so the form that such data usually ends in goes first.
@@ -161,7 +201,10 @@ def _rich_forms(search: Search, plain: KernelModel, progress: Progress) -> Itera
     for _ in range(_PROFILE_ROUNDS):
         if not (profiled := with_profiles(search, best)):
             break
-        yield (best := profiled)
+        yield profiled
+        best, before = profiled, best
+        if best.loss > before.loss - _PROFILE_GAIN * len(search.rows):
+            break
 
     progress.stage("rough terms")
     # Profiles take up kinks too.
@@ -173,7 +216,7 @@ def _rich_forms(search: Search, plain: KernelModel, progress: Progress) -> Itera
 
 def _wiggles(search: Search, plain: Optimum) -> dict[int, Gaussian]:
     """Look for wiggles under the tuned warps, or a steep end would pass for one."""
-    warped = deepcopy(plain.template)
+    warped = plain.template.copy()
     for kernel, tuned in zip(warped.inputs, plain.model.inputs, strict=True):
         kernel.warp, kernel.saturation = tuned.warp, tuned.saturation
     return find_wiggles(search, warped)
@@ -190,7 +233,7 @@ def _enriched(
     search: Search, best: Optimum, numeric: Kernel, wiggles: dict[int, Gaussian]
 ) -> Optimum:
     """Try the form in which `numeric` is both the shared and the main-effect kernel."""
-    template = deepcopy(best.template)
+    template = best.template.copy()
     importance = best.information_by_input()
     importance[list(wiggles)] = np.inf
     for position in np.argsort(-importance, kind="stable")[:MAX_RICH_INPUTS]:
@@ -204,7 +247,7 @@ def _enriched(
             template.inputs[position] = plain_kernel(column, both)
 
     # From a fresh start, since a poorer form has often mistaken a wiggly effect for noise.
-    start = deepcopy(template)
+    start = template.copy()
     for position, wiggle in wiggles.items():
         if main := start.inputs[position].main:
             main.families()[0].set_params(**wiggle.get_params())
@@ -212,14 +255,16 @@ def _enriched(
     if best.unexplained > MEASURED:
         challenger = search.run(template, *search.head_start(template, start), target=target)
     else:
+        # From more noise than is left, the search would settle for the first plateau on its way.
+        noise = min(START_NOISE, 2 * best.unexplained)
         # A clear wiggle promises that this form will win, however slowly its search begins.
-        challenger = search.run(template, start, target=np.inf if wiggles else target)
+        challenger = search.run(template, start, noise, target=np.inf if wiggles else target)
     return challenger if challenger.loss < target else best
 
 
 def _pruned(search: Search, best: Optimum) -> Optimum:
     """Remove the terms and warps that the rows do not support, and tune the rest again."""
-    template, start = deepcopy(best.template), deepcopy(best.model)
+    template, start = best.template.copy(), best.model.copy()
     weights = [
         i for p, i in zip(best.parameters, best.information, strict=True) if p.name == "weight"
     ]

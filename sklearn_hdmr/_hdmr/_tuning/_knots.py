@@ -1,18 +1,16 @@
 """The knots on which tuning tabulates an input's kernels."""
 
+from copy import copy
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 from scipy import interpolate
-from sklearn.base import clone
 
-from ..._anova import ABSENCE, Coordinate, quartiles, view_measures, view_of, views
+from ..._anova import Coordinate, quartiles, view_of, views
 from ..._inputs import Input, Measure
 from ..._typing import Floats
-from ...kernels import Categorical, Family, InputKernel, Profile
+from ...kernels import Categorical, InputKernel, Profile
 from ...kernels._gaps import Gaps, cut_measure
-from ...kernels._zero_mean import ZeroMean
 from .._model import MAX_WARP
 
 # How far the range of a light-tailed input reaches from its median, in halves of the interquartile
@@ -82,6 +80,13 @@ class InputRange:
         """Whether the input has enough values for its coordinate to matter."""
         return not self.column.is_category and self.n_distinct > 2
 
+    def fill_in(self, kernel: InputKernel) -> None:
+        """Give the kernel the natural warp and saturation, where it has none yet."""
+        if kernel.warp is None:
+            kernel.warp = self.natural_warp
+        if kernel.saturation is None:
+            kernel.saturation = self.natural_saturation
+
     def line(self) -> Profile:
         """Return the shape that is straight in the input's own values, which no warp bends."""
         return Profile.through(np.linspace(*self._ends, 6), np.linspace(-1, 1, 6))
@@ -94,38 +99,27 @@ class Knots(InputRange):
     """
 
     def __init__(self, column: Input, x: Floats, size: int) -> None:
-        absent = np.isnan(x)
+        absent, measure = np.isnan(x), column.measure
         super().__init__(column, values := np.unique(x[~absent]))
-        self.measure = replace(column.measure, uniform=None, normal=None)
-        if self.is_curve:
-            self.measure = self.measure.coarsened(size)
-        if column.is_category or len(values) <= size:
-            self.interpolation = (x[:, None] == values).astype(float)
+        points = np.concatenate([x[~absent], measure.nodes])
+        if self.is_curve and len(values) > size:
+            values, loads = self._spline(values, points, size)
+        elif column.is_category or not len(values):
+            loads = (points[:, None] == values).astype(float)
         else:
-            axis = self._axis(values)
-            chosen = np.unique(axis[:-1].searchsorted(covering_points(axis, size) - 1e-9))
-            values = values[chosen]
-            degree = min(5, len(values) - 1)
-            spline = interpolate.make_interp_spline(axis[chosen], np.eye(len(values)), k=degree)
-            self.interpolation = np.zeros((len(x), len(values)))
-            self.interpolation[~absent] = spline(self._axis(x[~absent]))
-        if absent.any():
-            values = np.r_[values, np.nan]
-            self.interpolation = np.column_stack([self.interpolation, absent])
-        self.values = values
+            places = np.interp(points, values, np.arange(len(values)))
+            loads = (1 - np.abs(places[:, None] - np.arange(len(values)))).clip(0)
+        n_absent, n_present = int(absent.any()), int(np.sum(~absent))
+        loads = np.pad(loads, [(0, 0), (0, n_absent)])
+        self.values = np.r_[values, [np.nan] * n_absent]
+        self.interpolation: Floats = np.zeros((len(x), len(self.values)))
+        self.interpolation[~absent] = loads[:n_present]
+        self.interpolation[absent] = np.isnan(self.values)
+        self.mass = measure.weights @ loads[n_present:]
+        """The rule that averages a function on the knots over the values that are present."""
+        self.quartiles = quartiles(measure)
         # A kernel shorter than the gaps between knots would be tuned on an alias of itself.
         self.shortest_length = 5 / size
-        self._views = lru_cache(maxsize=8)(self._standardised)
-
-    def unit_table(self, family: Family, kernel: InputKernel) -> Floats:
-        """Return the family in the kernel's coordinate, with zero mean and unit variance."""
-        view = view_of(family)
-        seen, measures = self._views(kernel.warp, kernel.saturation)
-        centred = ZeroMean(family, measures[view])
-        table = centred.against(seen[view])(seen[view]) * centred.unit_gain
-        if view != ABSENCE and np.isnan(self.values[-1]):
-            table[-1] = table[:, -1] = 0
-        return table
 
     def interpolation_error(self, kernel: InputKernel, x: Floats) -> float:
         """Return how far the knots miss the kernel's terms at the rows, for their typical values.
@@ -133,34 +127,44 @@ class Knots(InputRange):
         It is the largest RMS error in K(·, z), for a few z, as a share of its standard deviation.
         """
         rows = np.flatnonzero(~np.isnan(x))
-        warp = self.natural_warp if kernel.warp is None else kernel.warp
-        saturation = self.natural_saturation if kernel.saturation is None else kernel.saturation
-        coordinate = Coordinate.of(self.column.measure, warp, saturation)
+        self.fill_in(kernel := copy(kernel))
+        coordinate = Coordinate.of(
+            self.column.measure, kernel.warp or 0.0, kernel.saturation or 0.0
+        )
         at_rows, at_knots = views(x[rows], coordinate), views(self.values, coordinate)
         errors = [0.0]
         for family, _ in kernel.terms() if self.is_curve else []:
             if isinstance(family, Categorical):
                 continue
             typical = {k: r.typical for k, r in family.ranges.items() if getattr(family, k) is None}
-            family, view = clone(family).set_params(**typical), view_of(family)
+            family, view = replace(family, **typical), view_of(family)
             centres = at_rows[view][:: 1 + len(rows) // 8]
             exact = family.evaluate(at_rows[view][:, None], centres)
             found = self.interpolation[rows] @ family.evaluate(at_knots[view][:, None], centres)
-            errors.append(np.std(found - exact) / (np.std(exact) or 1.0))
-        return float(max(errors))
+            errors.append(float(np.std(found - exact) / (np.std(exact) or 1.0)))
+        return max(errors)
 
-    def _axis(self, x: Floats) -> Floats:
-        """Return the axis of interpolation, along which every likely coordinate is smooth."""
+    def _spline(self, values: Floats, points: Floats, size: int) -> tuple[Floats, Floats]:
+        """Return knots that span the values, and the matrix that interpolates to the points.
+
+        That is done along an axis on which every likely coordinate is smooth.
+        """
         measure = self.column.measure
         natural = Coordinate.of(measure, self.natural_warp, self.natural_saturation)
-        return natural(x) + np.arcsinh(Coordinate.of(measure, 0.0)(x) / 4)
+        straight = Coordinate.of(measure, 0.0)
 
-    def _standardised(
-        self, warp: float, saturation: float
-    ) -> tuple[tuple[Floats, ...], tuple[Measure, ...]]:
-        """Return the views of the knots, and their distributions."""
-        coordinate = Coordinate.of(self.column.measure, warp, saturation)
-        return views(self.values, coordinate), view_measures(self.measure, coordinate)
+        def axis(x: Floats) -> Floats:
+            return natural(x) + np.arcsinh(straight(x) / 4)
+
+        first, last = natural(values[[0, -1]])
+        between = natural.inverse(np.linspace(first, last, 4 * size)[1:-1])
+        grid = np.union1d(values, between.clip(values[0], values[-1]))
+        knots = np.interp(covering_points(axis(values), size), axis(grid), grid)
+        places, distinct = np.unique(axis(knots), return_index=True)
+        spline = interpolate.make_interp_spline(
+            places, np.eye(len(places)), min(5, len(places) - 1)
+        )
+        return knots[distinct], spline(axis(points).clip(places[0], places[-1]))
 
 
 def resolving_knots(column: Input, x: Floats, kernel: InputKernel, size: int) -> Knots:

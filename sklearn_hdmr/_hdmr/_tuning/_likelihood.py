@@ -5,7 +5,7 @@ kᵢ = QᵢTᵢQᵢᵀ. Everything that grows with the rows is then a matrix pro
 parameters act only on the small tables Tᵢ, where differencing serves any kernel family.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,14 +29,20 @@ class Likelihood:
     """The Gaussian model y ~ N(0, 1 + K + noise / weights) at one set of parameters."""
 
     def __init__(
-        self, parts: Sequence[Part], order_weights: Floats, noise: float, y: Floats, weights: Floats
+        self,
+        parts: Sequence[Part],
+        order_weights: Floats,
+        noise: float,
+        y: Floats,
+        weights: Floats,
+        least_variance: float = 0.0,
     ) -> None:
         self.noise, self.weights = noise, weights
-        self.gram = Gram(parts, order_weights, len(y), noise / float(weights.max()))
+        resolution = max(noise / float(weights.max()), least_variance)
+        self.gram = Gram(parts, order_weights, len(y), resolution)
         covariance = self.gram.upper()
-        covariance += 1
         self.jitter = JITTER * float(np.trace(covariance))
-        covariance[np.diag_indices_from(covariance)] += noise / weights + self.jitter
+        covariance.flat[:: len(y) + 1] += noise / weights + self.jitter
         self.root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         self.coef = linalg.cho_solve(
             (self.root, True), y.astype(self.root.dtype), check_finite=False
@@ -47,6 +53,20 @@ class Likelihood:
     def precision(self) -> Floats:
         """The upper triangle of the inverse of the covariance, with zeros below."""
         return linalg.get_lapack_funcs("potri", [self.root])(self.root, lower=True)[0].T
+
+    @cached_property
+    def least_variance(self) -> float:
+        """The typical size of the covariance's smaller eigenvalues, which is at least the noise.
+
+        With many inputs or a rough kernel it is far more, and the kernel matrix can be that coarse.
+        """
+        squares = 2 * np.linalg.norm(self.precision) ** 2 - np.sum(self.precision.diagonal() ** 2)
+        return float(np.sqrt(len(self.coef) / squares))
+
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom of the fit: the trace of the matrix that maps y to it."""
+        return float(np.sum(1 - self.precision.diagonal() * self.noise / self.weights))
 
     @property
     def mean_squared_error(self) -> float:
@@ -62,20 +82,32 @@ class Likelihood:
         return (members @ self.coef / precisions) ** 2 * weights / weights.mean()
 
     def derivatives(
-        self, changes: Sequence[Mapping[int, Floats]], n_parameters: int
+        self, changes: Sequence[Floats], numbers: Sequence[int], n_parameters: int
     ) -> Derivatives:
         """Differentiate in the parameters, then in log w₂, log w₃, … and log noise.
 
-        `changes` holds, for each part, the derivative of its table by the parameter's number.
+        `changes` holds a stack of derivatives for each part's table, and `numbers` tells for each
+        of them in turn to which parameter it belongs.
+
         A change dK moves the loss by ½ tr(P dK) − ½ αᵀ dK α, where P is the precision and α the
         coefficients. The information needs only the vectors dK α.
         """
         coef, noise = self.coef, self.noise / self.weights
-        precision, diagonal = self.precision.copy(), self.precision.diagonal()
-        # The jitter is a multiple of the trace, so it follows every change.
-        np.fill_diagonal(precision, diagonal + JITTER * (diagonal.sum() - coef @ coef))
-        traces, dK_alpha = self.gram.derivatives(precision, coef, changes, n_parameters)
-        traces, dK_alpha = np.append(traces, diagonal @ noise), np.vstack([dK_alpha, noise * coef])
+        diagonal = self.precision.diagonal().copy()
+        # The jitter is a multiple of the trace, so it follows every change. With the diagonal
+        # halved, a sum over the triangle is half of that over all of P.
+        np.fill_diagonal(self.precision, (diagonal + JITTER * (diagonal.sum() - coef @ coef)) / 2)
+        traces, dK_alpha = self.gram.derivatives(self.precision, coef, changes)
+        np.fill_diagonal(self.precision, diagonal)
+
+        owners = np.array([*numbers, *n_parameters + np.arange(len(self.gram.order_weights))])
+        traces = np.bincount(owners, np.append(2 * traces, diagonal @ noise)).astype(float)
+        by_change, dK_alpha = (
+            np.vstack([dK_alpha, noise * coef]),
+            np.zeros((len(traces), len(coef))),
+        )
+        for owner, change in zip(owners.tolist(), by_change, strict=True):
+            dK_alpha[owner] += change
         moved = dK_alpha.T.astype(self.root.dtype)
         whitened = linalg.solve_triangular(self.root, moved, lower=True, check_finite=False)
         whitened = whitened.astype(float)

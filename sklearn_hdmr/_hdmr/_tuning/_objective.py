@@ -1,7 +1,8 @@
 """The likelihood of one form of kernel, as a function of the vector of its free parameters."""
 
 from collections.abc import Sequence
-from typing import Any
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,25 @@ from ._gram import Part
 from ._knots import Knots
 from ._likelihood import Derivatives, Likelihood
 from ._prior import Parameter, Prior
+from ._tables import Stack, Term
 
-# Wide, since round-off in a table is amplified by the precision, and truncation error is not.
-_DIFFERENCE = 0.02
+# Tables are stacked with those whose sizes round up to the same multiple of this.
+_PADDING = 16
+
+
+class _Place(NamedTuple):
+    """Where a part's terms and changes lie in their stack, and how its knots reach the rows."""
+
+    interpolation: Floats
+    is_shared: bool
+    stack: int
+    terms: slice
+    changes: slice
+
+    def crop(self, tables: Floats) -> Floats:
+        """Return the tables without their padding."""
+        size = self.interpolation.shape[1]
+        return tables[:, :size, :size]
 
 
 class Objective:
@@ -30,77 +47,77 @@ class Objective:
         y: Floats,
         weights: Floats,
     ) -> None:
-        self.model, self.knots, self.y, self.weights = model, knots, y[rows], weights[rows]
-        self.template = template
+        self.template, self.model, self.y, self.weights = template, model, y[rows], weights[rows]
         self.prior = Prior(template, model, knots)
-        # The terms in use, by their input's position and whether they are shared
-        self.parts: dict[tuple[int, bool], list[Any]] = {}
-        for position, (blank, kernel) in enumerate(zip(template.inputs, model.inputs, strict=True)):
-            if kernel.warp is None:
-                kernel.warp = knots[position].natural_warp
-            if kernel.saturation is None:
-                kernel.saturation = knots[position].natural_saturation
-            for (given, _), (family, is_shared) in zip(blank.terms(), kernel.terms(), strict=True):
-                if given.weight != 0:
-                    self.parts.setdefault((position, is_shared), []).append(family)
-        self.interpolation = {i: knots[i].interpolation[rows] for i, _ in self.parts}
-        self._units: dict[int, Floats] = {}
+        parameters: list[dict[int, Parameter]] = [{} for _ in knots]
+        for number, parameter in enumerate(self.prior.parameters):
+            parameters[parameter.position][number] = parameter
+
+        stacks: dict[int, list[Term]] = {}
+        self._places: list[_Place] = []
+        self._numbers: list[int] = []
+        for blank, kernel, own, free in zip(
+            template.inputs, model.inputs, knots, parameters, strict=True
+        ):
+            own.fill_in(kernel)
+            size, interpolation = ceil(len(own.values) / _PADDING), own.interpolation[rows]
+            for is_shared in (True, False):
+                if terms := _terms(blank, kernel, own, free, is_shared):
+                    stack = stacks.setdefault(size, [])
+                    first, numbers = sum(len(term.parameters) for term in stack), _numbers(terms)
+                    spans = (
+                        slice(len(stack), len(stack) + len(terms)),
+                        slice(first, first + len(numbers)),
+                    )
+                    self._places.append(_Place(interpolation, is_shared, size, *spans))
+                    self._numbers += numbers
+                    stack += terms
+        self._stacks = {size: Stack(terms) for size, terms in stacks.items()}
 
     def start(self, noise: float) -> Floats:
         """Return the vector for the model as it stands."""
         return self.prior.start(self.model, self.template.noise or noise)
 
-    def likelihood(self, values: Floats) -> Likelihood:
-        """Return the likelihood at the values."""
+    def likelihood(self, values: Floats, near: Likelihood | None = None) -> Likelihood:
+        """Return the likelihood at the values. One that is `near` tells how precise it must be."""
         self.prior.write(self.model, values)
-        parts = []
-        for (position, is_shared), families in self.parts.items():
-            for family in families:
-                if id(family) not in self._units or family.ranges or view_of(family) == STANDARD:
-                    self._units[id(family)] = self._unit_table(position, family)
-            table: Any = sum(family.weight * self._units[id(family)] for family in families)
-            parts.append(Part(self.interpolation[position], table, is_shared))
-        weights = np.array(self.model.order_weights, dtype=float)
-        return Likelihood(parts, weights, float(np.exp(values[-1])), self.y, self.weights)
+        tables = {size: stack.tables() for size, stack in self._stacks.items()}
+        parts = [
+            Part(
+                own.interpolation, own.crop(tables[own.stack][own.terms]).sum(axis=0), own.is_shared
+            )
+            for own in self._places
+        ]
+        weights, noise = np.array(self.model.order_weights, dtype=float), float(np.exp(values[-1]))
+        least = near.least_variance * min(noise / near.noise, 1) if near else 0.0
+        return Likelihood(parts, weights, noise, self.y, self.weights, least)
 
-    def derivatives(self, values: Floats, likelihood: Likelihood) -> Derivatives:
+    def derivatives(self, likelihood: Likelihood) -> Derivatives:
         """Return the derivatives of the likelihood, which must be the last one made."""
-        changes: dict[tuple[int, bool], dict[int, Any]] = {part: {} for part in self.parts}
-        for number, parameter in enumerate(self.prior.parameters):
-            for is_shared in (True, False):
-                part = parameter.position, is_shared
-                moved = [f for f in self.parts.get(part, []) if _moves(parameter, f)]
-                if moved:
-                    changes[part][number] = sum(
-                        family.weight * self._change(parameter, values[number], family)
-                        for family in moved
-                    )
-        return likelihood.derivatives(list(changes.values()), len(self.prior.parameters))
-
-    def _unit_table(self, position: int, family: Family) -> Floats:
-        return self.knots[position].unit_table(family, self.model.inputs[position])
-
-    def _change(self, parameter: Parameter, value: float, family: Family) -> Floats:
-        """Return the derivative of a term's table in a parameter, over the term's weight."""
-        if parameter.name == "weight":
-            return self._units[id(family)]
-        parameter.write(value + _DIFFERENCE)
-        above, below, span = (
-            self._unit_table(parameter.position, family),
-            self._units[id(family)],
-            1,
-        )
-        # One side is enough for a length, but a warp often has a sharp optimum at zero.
-        if parameter.name == "warp":
-            parameter.write(value - _DIFFERENCE)
-            below, span = self._unit_table(parameter.position, family), 2
-        parameter.write(value)
-        return (above - below) / (span * _DIFFERENCE)
+        stacked = {size: stack.changes() for size, stack in self._stacks.items()}
+        changes = [own.crop(stacked[own.stack][own.changes]) for own in self._places]
+        return likelihood.derivatives(changes, self._numbers, len(self.prior.parameters))
 
 
-def _moves(parameter: Parameter, family: Family) -> bool:
-    return (
-        view_of(family) == STANDARD
-        if isinstance(parameter.owner, InputKernel)
-        else family is parameter.owner
-    )
+def _terms(
+    blank: InputKernel,
+    kernel: InputKernel,
+    knots: Knots,
+    free: dict[int, Parameter],
+    is_shared: bool,
+) -> list[Term]:
+    """Return the shared or the main-effect terms that are in use."""
+
+    def moving(family: Family) -> dict[int, Parameter]:
+        bent = kernel if view_of(family) == STANDARD else None
+        return {k: own for k, own in free.items() if own.owner is family or own.owner is bent}
+
+    return [
+        Term(family, kernel, knots, moving(family))
+        for (given, _), (family, role) in zip(blank.terms(), kernel.terms(), strict=True)
+        if given.weight != 0 and role == is_shared
+    ]
+
+
+def _numbers(terms: Sequence[Term]) -> list[int]:
+    return [number for term in terms for number in term.parameters]

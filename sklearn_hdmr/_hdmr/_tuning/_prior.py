@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
+from math import exp
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 
+from ..._floats import TINY
 from ..._typing import Floats
 from ...kernels import Exponential, Family, Gaussian, InputKernel, Matern
 from .._model import MAX_WARP, KernelModel
@@ -45,7 +47,7 @@ class Parameter:
         return float(value if self.name == "warp" else np.log(value))
 
     def write(self, value: float) -> None:
-        setattr(self.owner, self.name, float(value if self.name == "warp" else np.exp(value)))
+        setattr(self.owner, self.name, float(value) if self.name == "warp" else exp(value))
 
 
 class Prior:
@@ -90,11 +92,7 @@ class Prior:
         sources: dict[object, int] = {}
         free = list(compress(self._everything, ~self.fixed))
         entries = [
-            (
-                size * self._scale(source),
-                row,
-                sources.setdefault(source, len(sources)),
-            )
+            (size * self._scale(source), row, sources.setdefault(source, len(sources)))
             for row, parameter in enumerate(free)
             for source, size in parameter.loadings.items()
         ]
@@ -121,7 +119,7 @@ class Prior:
     def start(self, model: KernelModel, noise: float) -> Floats:
         """Return the vector for the model as it stands, with the prior's centre for any gaps."""
         weights = enumerate(model.order_weights)
-        orders = [0.5**r if weight is None else max(weight, 1e-300) for r, weight in weights]
+        orders = [0.5**r if weight is None else max(weight, TINY) for r, weight in weights]
         values = np.r_[[p.read() for p in self.parameters], np.log([*orders[1:], noise])]
         return np.where(self.fixed, values, values.clip(self.low, self.high))
 

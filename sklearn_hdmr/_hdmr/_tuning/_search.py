@@ -1,7 +1,6 @@
 """Maximise the posterior of one form of kernel."""
 
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,10 +15,15 @@ from ._prior import Parameter
 
 # A challenger is dropped if this many more steps at its recent best would not reach its target.
 _PATIENCE = 6
-# The least gain for each row that is worth a step: about 0.04% of the error.
-_TOLERANCE = 4e-4
+# The least gain that is worth a step at `_PRICED_ROWS` rows, for each degree of freedom of the fit.
+# The error of estimation grows with those, so this is about the same share of it at any noise.
+# With more rows a step costs more, and must gain more in proportion.
+_TOLERANCE, _PRICED_ROWS = 3e-3, 300
+# However stiff a fit is, it counts as having this share of the rows in degrees of freedom.
+_LEAST_FREEDOM = 0.1
+_COARSE = 3
 _FEW_ROWS = 500
-_START_NOISE = 0.03
+START_NOISE = 0.03
 
 
 @dataclass
@@ -74,12 +78,12 @@ class Search:
         return len(self.rows) > _FEW_ROWS
 
     def coarse(self) -> "Search":
-        """Return the search that stops while a step still gains about 0.3% of the error."""
-        return replace(self, tolerance=8 * _TOLERANCE)
+        """Return the search that stops sooner, for a form that will be tuned again or is simple."""
+        return replace(self, tolerance=_COARSE * _TOLERANCE)
 
     def objective(self, template: KernelModel, start: KernelModel) -> Objective:
         """Return the posterior of what `template` leaves as None, around a copy of `start`."""
-        return Objective(template, deepcopy(start), self.knots, self.rows, self.y, self.weights)
+        return Objective(template, start.copy(), self.knots, self.rows, self.y, self.weights)
 
     def untuned(self, template: KernelModel, noise: float = 1.0) -> tuple[KernelModel, Likelihood]:
         """Return the template at the centre of the prior."""
@@ -94,36 +98,48 @@ class Search:
         That saves most of the steps, but takes structure that only all the rows show for noise.
         """
         if not self.has_many_rows:
-            return start or template, _START_NOISE
+            return start or template, START_NOISE
         half = np.sort(np.random.default_rng(0).permutation(self.rows)[: len(self.rows) // 2])
         coarse = replace(self.coarse(), rows=half)
         optimum = coarse.run(template, *coarse.head_start(template, start))
         return optimum.model, optimum.likelihood.noise
 
+    def resume(self, optimum: Optimum, template: KernelModel | None = None) -> Optimum:
+        """Go on from an optimum, under its own template or one with another prior."""
+        return self.run(template or optimum.template, optimum.model, optimum.likelihood.noise)
+
     def run(
         self,
         template: KernelModel,
         start: KernelModel | None = None,
-        noise: float = _START_NOISE,
+        noise: float = START_NOISE,
         *,
         target: float = np.inf,
         max_steps: int = 60,
+        enough: float = 0.0,
     ) -> Optimum:
         """Learn what `template` leaves as None, from the values in `start` where it has them.
 
-        The search gives up when its pace shows that the loss will stay above `target`.
+        The search gives up when its pace shows that the loss will stay above `target`. It
+        pauses once the mean squared leave-one-out error is below `enough`.
         """
         descent = Descent(self.objective(template, start or template), noise)
-        gains: list[float] = []
-        while len(gains) < max_steps and (gain := descent.step()):
+        gains = [np.inf]
+        while len(gains) <= max_steps:
+            tolerance = self._least_gain(descent.likelihood)
+            gain, expected = descent.step(tolerance)
             self.on_step()
             gains.append(gain)
-            if np.mean(gains[-2:]) < self.tolerance * len(self.rows):
+            if max(gain, expected) < tolerance or sum(gains[-2:]) < tolerance:
+                break
+            if enough and descent.likelihood.mean_squared_error < enough:
                 break
             hope = _PATIENCE * max(gains[-2:])
-            may_give_up = len(gains) >= 3 and target < np.inf
+            may_give_up = len(gains) > 3 and target < np.inf
             if may_give_up and descent.loss + descent.laplace()[1] - hope > target:
                 break
+        else:
+            descent.differentiate()
 
         free = slice(len(descent.prior.parameters))
         covariance, occam = descent.laplace()
@@ -139,3 +155,7 @@ class Search:
             float(np.vdot(covariance, descent.information)),
             descent.likelihood.squared_errors(units) + 1e-30,
         )
+
+    def _least_gain(self, likelihood: Likelihood) -> float:
+        freedom = likelihood.freedom + _LEAST_FREEDOM * len(self.rows)
+        return self.tolerance * freedom * len(self.rows) / _PRICED_ROWS

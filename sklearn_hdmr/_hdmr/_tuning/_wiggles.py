@@ -1,7 +1,5 @@
 """Find main effects that wiggle, which a search from a smooth start would take for noise."""
 
-from copy import deepcopy
-
 import numpy as np
 from scipy import linalg
 
@@ -10,6 +8,7 @@ from ...kernels import Gaussian
 from .._model import KernelModel
 from ._gram import thin_root
 from ._search import Search
+from ._tables import Stack, Term
 
 _LENGTHS = (0.16, 0.32, 0.64)
 _WEIGHTS = np.logspace(-3, 0, 7)
@@ -29,7 +28,8 @@ def find_wiggles(search: Search, plain: KernelModel) -> dict[int, Gaussian]:
         spread = own.interpolation[search.rows].astype(smooth.root.dtype)
         whitened = linalg.solve_triangular(smooth.root, spread, lower=True, check_finite=False)
         overlap, loads = whitened.T @ whitened, residual @ spread
-        tables = [own.unit_table(Gaussian(length), model.inputs[position]) for length in _LENGTHS]
+        kernel = model.inputs[position]
+        tables = Stack([Term(Gaussian(n, weight=1.0), kernel, own, {}) for n in _LENGTHS]).tables()
         gains = np.array([_gains(table, overlap, loads) for table in tables])
         if gains.max() > max(_CLEAR_GAIN, _CLEAR_GAIN_A_ROW * len(y)):
             i, j = np.unravel_index(gains.argmax(), gains.shape)
@@ -39,7 +39,7 @@ def find_wiggles(search: Search, plain: KernelModel) -> dict[int, Gaussian]:
 
 def with_wiggles(search: Search, plain: KernelModel) -> tuple[KernelModel, KernelModel]:
     """Return the template with a main-effect term for each wiggle, and a start that has them."""
-    template, start = deepcopy(plain), deepcopy(plain)
+    template, start = plain.copy(), plain.copy()
     for position, wiggle in find_wiggles(search, plain).items():
         template.inputs[position].main, start.inputs[position].main = Gaussian(), wiggle
     return template, start
@@ -47,7 +47,7 @@ def with_wiggles(search: Search, plain: KernelModel) -> tuple[KernelModel, Kerne
 
 def _gains(table: Floats, overlap: Floats, loads: Floats) -> Floats:
     """Return what adding the table gains in log likelihood, at each weight."""
-    root = thin_root(table, 1e-4)
+    root = thin_root(table, 1e-4 * table.max())
     strengths, axes = np.linalg.eigh(root.T @ overlap @ root)
     ratios = _WEIGHTS[:, None] * strengths.clip(0)
     explained = _WEIGHTS[:, None] * (loads @ root @ axes) ** 2 / (1 + ratios)

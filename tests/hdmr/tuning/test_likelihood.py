@@ -56,7 +56,8 @@ def test_loss_and_slopes_match_the_gaussian_density(case, max_order, noise, dtyp
     slopes = np.array([(matrix(step) - matrix(-step)) / 2e-5 for step in steps])
     gradient = np.einsum("pij,ij->p", slopes, precision - np.outer(coef, coef)) / 2
     information = slopes @ coef @ precision @ (slopes @ coef).T / 2
-    found = likelihood.derivatives(changes, 8)
+    stacks = [np.array(list(own.values())) for own in changes]
+    found = likelihood.derivatives(stacks, [number for own in changes for number in own], 8)
     assert found.gradient == pytest.approx(gradient, abs=1e-3 * np.abs(gradient).max())
     assert found.information == pytest.approx(information, abs=1e-3 * information.max())
 

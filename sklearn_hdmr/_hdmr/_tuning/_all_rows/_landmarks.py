@@ -5,8 +5,6 @@ kernel. The exact likelihood of a sample has no such bias, but can miss detail. 
 shared kernels, and the evidence of all the rows, on a few landmarks, decides and sets their size.
 """
 
-from copy import deepcopy
-
 import numpy as np
 
 from ..._model import KernelModel
@@ -30,7 +28,7 @@ def tune_for_landmarks(rounds: Rounds) -> None:
 
 
 def _tuned_on_sample(rounds: Rounds) -> KernelModel:
-    template, sample = deepcopy(rounds.template), rounds.table.sample(_SAMPLE_ROWS)
+    template, sample = rounds.template.copy(), rounds.table.sample(_SAMPLE_ROWS)
     n_knots, knots = knot_count(len(sample.y), len(template.working_inputs())), []
     parts = zip(template.inputs, rounds.model.inputs, rounds.ranges, sample.X.T, strict=True)
     for blank, tuned, own, x in parts:

@@ -5,7 +5,6 @@ steps whose cost is free of the rows. Rounds grow, so that the first, poor kerne
 """
 
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -50,12 +49,10 @@ class Rounds:
         table: LargeTable,
         on_step: Callable[[], object],
     ) -> None:
-        self.template, self.ranges = deepcopy(template), ranges
+        self.template, self.ranges = template.copy(), ranges
         self.table, self.on_step = table, on_step
         for kernel, own in zip(self.template.inputs, ranges, strict=True):
-            kernel.warp = own.natural_warp if kernel.warp is None else kernel.warp
-            if kernel.saturation is None:
-                kernel.saturation = own.natural_saturation
+            own.fill_in(kernel)
         self._measures = [
             own.column.measure.coarsened(_N_NODES) if own.is_curve else own.column.measure
             for own in ranges
@@ -65,14 +62,14 @@ class Rounds:
 
     def move_to(self, model: KernelModel, noise: float) -> None:
         """Go on from a copy of this model, with the prior's centre for what it leaves as None."""
-        self.model, self.noise = deepcopy(model), noise
+        self.model, self.noise = model.copy(), noise
         self._prior = Prior(self.template, self.model, self.ranges)
         self._values = self._prior.start(self.model, noise)
         self._prior.write(self.model, self._values)
 
     def kernel(self) -> FullKernel:
         """Return the present kernel, under coarse distributions."""
-        terms = list(map(InputTerms, deepcopy(self.model.inputs), self._measures))
+        terms = list(map(InputTerms, self.model.copy().inputs, self._measures))
         return FullKernel(terms, np.array(self.model.order_weights))
 
     def final_truncation(self) -> Truncation:

@@ -1,0 +1,134 @@
+"""The tables of a kernel's terms on their knots, and the tables' derivatives.
+
+A table is so small that a NumPy call on it is mostly overhead. So the tables of many terms are
+stacked, and only a family's own formula is called once for each.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._anova import ABSENCE, STANDARD, Coordinate, view_of
+from ..._typing import Floats, Indices
+from ...kernels import Family, InputKernel
+from ...kernels._zero_mean import unit_tables
+from ._knots import Knots
+from ._prior import Parameter
+
+# Wide, since round-off in a table is amplified by the precision, and truncation error is not.
+_DIFFERENCE = 0.02
+_RAISED = float(np.exp(_DIFFERENCE))
+# The coordinates that differences need: as it is, with more and less warp, with more saturation.
+_WARP_STEPS = _DIFFERENCE * np.array([0, 1, -1, 0])
+_SATURATION_STEPS = _DIFFERENCE * np.array([0, 0, 0, 1])
+# One side is enough for most parameters, but a warp often has a sharp optimum at zero.
+_VARIANTS = {"warp": (1, 2), "saturation": (3,), "weight": ()}
+
+
+class Term(NamedTuple):
+    """A family of one input, and the free parameters that move its table, by their numbers."""
+
+    family: Family
+    kernel: InputKernel
+    knots: Knots
+    parameters: dict[int, Parameter]
+
+
+class _Probe(NamedTuple):
+    """A table to compute: a term's, in a variant of its coordinate or with a parameter raised."""
+
+    term: int
+    variant: int = 0
+    raised: Parameter | None = None
+
+
+class Stack:
+    """The tables of some terms, padded to one size. They follow the kernels' present values."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self._terms, size = terms, max(len(term.knots.values) for term in terms)
+        measures = [term.knots.column.measure for term in terms]
+        self._low, self._high = np.array([(own.low, own.high) for own in measures]).T[..., None]
+        self._quartiles = np.array([term.knots.quartiles for term in terms]).T[:, None, :, None]
+        self._points, self._mass, self._is_seen = np.zeros((3, len(terms), size))
+        for k, term in enumerate(terms):
+            own = k, slice(len(term.knots.values))
+            self._points[own], self._mass[own], self._is_seen[own] = _view(term)
+        self._points = np.where(self._is_seen, self._points, self._low)
+        self._is_standard = np.array([[view_of(term.family) == STANDARD] for term in terms])
+
+        # A change is the difference of two tables among the terms' own and the probes', or for a
+        # weight the term's own table.
+        self._probes: list[_Probe] = []
+        changes = []
+        for k, term in enumerate(terms):
+            for parameter in term.parameters.values():
+                variants = _VARIANTS.get(parameter.name, (0,))
+                made = len(terms) + len(self._probes) + np.arange(len(variants))
+                self._probes += [_Probe(k, own, None if own else parameter) for own in variants]
+                changes.append((k, *[*made, k, -1][:2], len(variants)))
+        self._owners, self._above, self._below, spans = np.array(changes, np.intp).reshape(-1, 4).T
+        self._spans = np.where(spans, _DIFFERENCE * spans, 1.0)
+
+        self._own = [_Probe(k) for k in range(len(terms))]
+        self._units = np.zeros((len(terms) + len(self._probes) + 1, size, size))
+        self._is_bending = any(probe.variant for probe in self._probes)
+        self._seen = self._coordinates()
+        self._stale = self._own
+
+    def tables(self) -> Floats:
+        """Return each term's table, with zero mean and the variance of its weight."""
+        if self._is_bending:
+            self._seen = self._coordinates()
+        self._units[[probe.term for probe in self._stale]] = self._evaluate(self._stale)
+        self._stale = [self._own[k] for k in {probe.term for probe in self._probes}]
+        self._weights = np.array([term.family.weight for term in self._terms])
+        return self._units[: len(self._terms)] * self._weights[:, None, None]
+
+    def changes(self) -> Floats:
+        """Return the derivatives of the last tables, term by term and parameter by parameter."""
+        self._units[len(self._terms) : -1] = self._evaluate(self._probes)
+        changes = self._units[self._above] - self._units[self._below]
+        changes *= (self._weights[self._owners] / self._spans)[:, None, None]
+        return changes
+
+    def _evaluate(self, probes: Sequence[_Probe]) -> Floats:
+        tables = np.empty((len(probes), *self._units.shape[1:]))
+        for table, (k, variant, raised) in zip(tables, probes, strict=True):
+            family, points = self._terms[k].family, self._seen[variant, k]
+            if raised:
+                setattr(family, raised.name, _RAISED * (value := getattr(family, raised.name)))
+            table[:] = family.evaluate(points[:, None], points)
+            if raised:
+                setattr(family, raised.name, value)
+        owners: Indices = np.array([probe.term for probe in probes], np.intp)
+        return unit_tables(tables, self._mass[owners], self._is_seen[owners])
+
+    def _coordinates(self) -> Floats:
+        """Return the knots as each term sees them, in each variant of the coordinate."""
+        bends = np.array([(term.kernel.warp, term.kernel.saturation) for term in self._terms])
+        warps = bends[:, :1] + _WARP_STEPS[:, None, None]
+        saturations = bends[:, 1:] * np.exp(_SATURATION_STEPS)[:, None, None]
+        width = np.where(self._high > self._low, self._high - self._low, 1.0)
+        bend = Coordinate.bent(self._low, width, warps, self._quartiles, saturations)
+        bent = bend(np.hstack([self._low, self._high, self._points]))
+        # As in `Coordinate.of`, tails are clipped so that a heavy one cannot set the scale.
+        bulk = np.minimum(np.maximum(bent[..., 2:], bent[..., :1]), bent[..., 1:2])
+        centre = np.sum(self._mass * bulk, axis=-1, keepdims=True)
+        variance = np.sum(self._mass.clip(0) * (bulk - centre) ** 2, axis=-1, keepdims=True)
+        standard = (bent[..., 2:] - centre) / np.sqrt(np.where(variance, variance, 1.0))
+        return np.where(self._is_standard, standard, self._points)
+
+
+def _view(term: Term) -> tuple[Floats, Floats, Floats]:
+    """Return the knots as the family takes them, their mass, and at which of them it acts."""
+    knots, is_absent = term.knots, np.isnan(term.knots.values)
+    if view_of(term.family) != ABSENCE:
+        return knots.values, knots.mass, ~is_absent
+    missing = knots.column.measure.missing
+    return (
+        is_absent,
+        np.where(is_absent, missing, (1 - missing) * knots.mass),
+        np.ones_like(knots.mass),
+    )
