@@ -10,10 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...kernels import Exponential, Matern
 from ._search import Optimum
 
 # In log evidence: what a richer form must gain, since its optimum is also easier to overfit.
 MARGIN = 3.0
+# In log evidence: what a rough kernel must gain over a smooth one under Gaussian noise.
+_ROUGHNESS = 4.0
 # In log evidence: more than dropping all of a simple form's idle parameters would gain.
 _DECISIVE = 20.0
 # A squared error of this many variances of y is a surprise. Tuning alone can make a form appear to
@@ -38,7 +41,11 @@ def predicts_better(challenger: Optimum, holder: Optimum, credit: float = 0.0) -
     """
     new, old = challenger.squared_errors, holder.squared_errors
     standard_error = np.std(new / new.mean() - old / old.mean()) / np.sqrt(len(new))
-    gain = np.log(old.mean() / new.mean()) + _optimism(holder) - _optimism(challenger)
+    optimism = _optimism(challenger) - _optimism(holder)
+    # Under heavy tails, tuning flatters up to twice as much (Takeuchi's correction). That decides
+    # only where the holder finds next to nothing, so that a few wild rows are most of the error.
+    excess = np.clip((_kurtosis(challenger) - 3) / 2, 0, 1) * min(holder.unexplained, 1) ** 3
+    gain = np.log(old.mean() / new.mean()) - optimism - excess * np.clip(optimism, 0, _TRUSTED_GAIN)
     n_further = np.clip(challenger.n_effective - holder.n_effective, 0, 15)
     return bool(gain + credit > standard_error * np.sqrt(1 + n_further) / 2)
 
@@ -62,12 +69,14 @@ def has_gaussian_errors(form: Optimum) -> bool:
 
     The kurtosis of n Gaussian values is 3, with the standard error √(24 / n).
     """
-    errors = form.squared_errors
-    kurtosis = np.mean(errors**2) / errors.mean() ** 2
-    is_gaussian = kurtosis < 3 + _KURTOSIS_SCORE * np.sqrt(24 / len(errors))
-    return bool(
-        is_gaussian and len(errors) >= max(_ROWS_A_PARAMETER * form.n_effective, _LEAST_ROWS)
-    )
+    n_rows = len(form.squared_errors)
+    is_gaussian = _kurtosis(form) < 3 + _KURTOSIS_SCORE * np.sqrt(24 / n_rows)
+    return bool(is_gaussian and n_rows >= max(_ROWS_A_PARAMETER * form.n_effective, _LEAST_ROWS))
+
+
+def beats_the_mean(form: Optimum) -> bool:
+    """Tell whether the form's error on new rows is expected to be below the variance of y."""
+    return bool(np.log(form.unexplained) + _optimism(form) < 2 / len(form.squared_errors))
 
 
 def is_beyond_doubt(challenger: Optimum, holder: Optimum) -> bool:
@@ -78,6 +87,20 @@ def is_beyond_doubt(challenger: Optimum, holder: Optimum) -> bool:
 def is_far_behind(form: Optimum, other: Optimum) -> bool:
     """Tell whether both witnesses put the form so far behind that no simpler one could catch up."""
     return form.loss > other.loss + _DECISIVE and predicts_better(other, form, -_TRUSTED_GAIN)
+
+
+def most_evident(forms: list[Optimum]) -> Optimum:
+    """Return the form with the most evidence, among forms whose errors are Gaussian.
+
+    Noise hides fine detail, so there rough and smooth kernels often tie. The smooth one then has
+    the lower error, if only by a little.
+    """
+
+    def loss(form: Optimum) -> float:
+        used = (family for k in form.model.inputs for family, _ in k.terms() if family.weight)
+        return form.loss + _ROUGHNESS * any(isinstance(own, Matern | Exponential) for own in used)
+
+    return min(forms, key=loss)
 
 
 def likeliest(forms: list[Optimum]) -> Optimum:
@@ -95,6 +118,10 @@ def _without_memorising(challenger: Optimum, holder: Optimum) -> Optimum:
     doubt = np.clip(2 - is_surprise.sum() / max(challenger.n_effective, 1), 0, 1)
     regained = np.clip(old, new, _MEMORISED * new) - new
     return replace(challenger, squared_errors=new + doubt * is_surprise * regained)
+
+
+def _kurtosis(form: Optimum) -> float:
+    return float(np.mean(form.squared_errors**2) / form.unexplained**2)
 
 
 def _optimism(form: Optimum) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +20,13 @@ from ...kernels import (
 from .._model import KernelModel, plain_kernel
 from ._comparison import (
     MARGIN,
+    beats_the_mean,
     carries_over,
     has_gaussian_errors,
     is_beyond_doubt,
     is_far_behind,
     likeliest,
+    most_evident,
     predicts_better,
 )
 from ._profiles import with_profiles
@@ -43,6 +46,8 @@ NOISE_FLOOR, _LOWER_NOISE_FLOOR = 0.7, 0.3
 # In log evidence. The additive form holds the linear one and loses little if that is right, so it
 # takes a near tie.
 _TIE = 0.5
+# The share of its weights that a form keeps if it predicts no better than the mean.
+_DOUBTED = 0.25
 # In log evidence: the most that one learned warp costs a form.
 _WARP_COST = 2.0
 # Profiles are made again while a round gains this much for each row: a quarter of the error.
@@ -91,8 +96,24 @@ def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optim
     if best.unexplained < MEASURED:
         return best
     sparse = _sparse_forms(search.coarse(), plain, stiff) if is_noisy else ()
-    trusted = filter(has_gaussian_errors, [*sparse, *filter(None, stiff), *rich_forms])
-    return min([best, *trusted], key=lambda form: form.loss)
+    trusted = filter(has_gaussian_errors, [*sparse, *filter(None, stiff), *rich_forms, warped])
+    best = (
+        most_evident([best, *trusted])
+        if is_noisy
+        else min([best, *trusted], key=attrgetter("loss"))
+    )
+    return best if beats_the_mean(best) else _shrunk(best)
+
+
+def _shrunk(form: Optimum) -> Optimum:
+    """Return the form with less weight on every term, so that it errs little more than the mean.
+
+    Its effects are probably the pull of a few rows, which the evidence took for Gaussian.
+    """
+    model = form.model.copy()
+    for family, _ in (term for kernel in model.inputs for term in kernel.terms()):
+        family.weight = _DOUBTED * (family.weight or 0.0)
+    return replace(form, model=model)
 
 
 def _may_lose_to_unwarped(earned: list[Optimum], stiff: Optimum, warped: Optimum) -> bool:
