@@ -299,7 +299,7 @@ class HDMRKernelSVR(Regressor, Versioned):
     def shap_values(self, X: ArrayLike) -> Floats:
         """Return exact Shapley values, under the model's independent input distributions.
 
-        The cost is about twice that of `predict`, whatever the number of inputs.
+        The cost is under twice that of `predict`, whatever the number of inputs.
 
         Parameters
         ----------

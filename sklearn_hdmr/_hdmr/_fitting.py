@@ -19,6 +19,12 @@ from ._solving import Solved, solve_on_features, solve_on_matrix
 from ._tuning import learn
 from ._weighting import are_worthwhile, holds_up, may_reweight
 
+# A quadrature rule is fine enough if a finer one moves no kernel's mean by more than this share.
+_RESOLVED = 2e-4
+# A tube can shift the fit by its half-width, so that is this share of the standard error of a mean
+# of all the rows.
+_TUBE = 0.1
+
 
 class Settings(NamedTuple):
     """The estimator's parameters that bear on the fit. A C or epsilon of None is learned."""
@@ -58,65 +64,94 @@ def fit_rows(
     is_final: bool = True,
 ) -> Fit:
     """Fit the model. `observed` are the observations among the rows, if the caller has them."""
-    observed = observed or observations(rows)
-    kernel, max_order, C, epsilon, link = settings
-    inputs = list(map(as_factor, inputs)) if link == "log" else inputs
-    template, auto = resolve_kernel(kernel, max_order, inputs), isinstance(kernel, str)
-    is_sharp = template.noise is None and C is not None and epsilon is not None
-    is_tuned = template.is_complete() and (template.noise is not None or is_sharp)
-    # The paper's SVR is exact for as long as its matrix can be solved.
-    is_large = len(rows.y) > (MAX_DENSE_ROWS if is_sharp else MAX_KERNEL_ROWS)
-
-    def tuned(precisions: Floats | None = None) -> list[KernelModel]:
-        if is_tuned:
-            return [template]
-        own = None if precisions is None else precisions[rows.places_of(observed)]
-        with blas_threads():
-            return learn(template, inputs, _weighted(observed, own), auto=auto, progress=progress)
-
-    def solve(model: KernelModel, precisions: Floats | None = None, *, final: bool) -> Fit:
-        model = replace(model, noise=None) if is_sharp else model
-        loss = _loss(model.noise or 0.0, C, 0.0 if is_large and epsilon is None else epsilon, rows)
-        terms, own = list(map(_resolved_terms, model.inputs, inputs)), _weighted(rows, precisions)
-        full = FullKernel(terms, np.array(model.order_weights, dtype=float))
-        # Features are made by many small calls to both BLAS libraries.
-        with blas_threads(0 if is_large else len(rows.y)):
-            if is_large:
-                svr = solve_on_features(full, inputs, own, loss, progress.step)
-            else:
-                svr = solve_on_matrix(full, own, loss, progress.step, is_final=final)
-        return Fit(model, loss, svr, precisions)
-
-    def precisions_of(fit: Fit) -> Floats:
-        predicted = rows.y - fit.svr.errors if is_large else fit.predict(rows.X)
-        return learn_precisions(inputs, rows.X, predicted, fit.svr.errors)
-
-    def sharpened(model: KernelModel, precisions: Floats) -> Floats:
-        # Where the noise is low, most of an unweighted fit's error is its own.
-        return precisions_of(solve(model, precisions, final=False))
-
-    def reweighted(model: KernelModel) -> Fit:
-        # The weights follow from the kernel alone, so that passing it back gives the same model.
-        precisions = sharpened(model, precisions_of(solve(model, final=False)))
-        return solve(replace(model, noise_varies=True), precisions, final=is_final)
-
-    if is_tuned and template.noise_varies:
-        return reweighted(template)
-    models = tuned()
+    problem = _Problem(settings, inputs, rows, observed or observations(rows), progress, is_final)
+    must_reweight = problem.template.noise_varies
+    if must_reweight and problem.is_tuned:
+        return problem.reweighted(problem.template)
+    models = problem.tuned()
     progress.stage("solving")
-    fit = _closest([solve(model, final=is_final) for model in models], rows)
-    if not (
-        template.noise_varies
-        or (auto and C is epsilon is None and may_reweight(fit.svr, fit.loss, rows))
-    ):
+    fit = _closest([problem.solved(model) for model in models], rows)
+    if not (must_reweight or (problem.is_default and may_reweight(fit.svr, fit.loss, rows))):
         return fit
-    precisions = precisions_of(fit)
-    if not template.noise_varies and not are_worthwhile(precisions, fit.svr.errors):
+    precisions = problem.precisions(fit)
+    if not (must_reweight or are_worthwhile(precisions, fit.svr.errors)):
         return fit
     progress.restart()
-    challenger = _closest(list(map(reweighted, tuned(sharpened(fit.model, precisions)))), rows)
+    models = problem.tuned(problem.sharpened(fit.model, precisions))
+    challenger = _closest(list(map(problem.reweighted, models)), rows)
     errors = (_held_out_errors(own, rows) for own in (challenger, fit))
-    return challenger if template.noise_varies or holds_up(*errors) else fit
+    return challenger if must_reweight or holds_up(*errors) else fit
+
+
+class _Problem:
+    """The rows and settings of one fit, and the steps that it is made of."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        inputs: list[Input],
+        rows: Rows,
+        observed: Rows,
+        progress: Progress,
+        is_final: bool,
+    ) -> None:
+        kernel, max_order, self.C, self.epsilon, link = settings
+        self.inputs = list(map(as_factor, inputs)) if link == "log" else inputs
+        self.rows, self.observed, self.progress, self.is_final = rows, observed, progress, is_final
+        self.template = resolve_kernel(kernel, max_order, self.inputs)
+        self.is_auto = isinstance(kernel, str)
+        self.is_default = self.is_auto and self.C is None and self.epsilon is None
+        has_noise = self.template.noise is not None
+        self.is_sharp = not has_noise and self.C is not None and self.epsilon is not None
+        self.is_tuned = self.template.is_complete() and (has_noise or self.is_sharp)
+        # The paper's SVR is exact for as long as its matrix can be solved.
+        self.is_large = len(rows.y) > (MAX_DENSE_ROWS if self.is_sharp else MAX_KERNEL_ROWS)
+
+    def tuned(self, precisions: Floats | None = None) -> list[KernelModel]:
+        """Return one or two complete kernels, learned on rows with these factors on the weights."""
+        if self.is_tuned:
+            return [self.template]
+        own = None if precisions is None else precisions[self.rows.places_of(self.observed)]
+        observed = _weighted(self.observed, own)
+        with blas_threads():
+            return learn(
+                self.template, self.inputs, observed, auto=self.is_auto, progress=self.progress
+            )
+
+    def solved(
+        self, model: KernelModel, precisions: Floats | None = None, *, is_trial: bool = False
+    ) -> Fit:
+        """Solve the SVR. A trial is not expanded, since it predicts only once."""
+        model = replace(model, noise=None) if self.is_sharp else model
+        epsilon = 0.0 if self.is_large and self.epsilon is None else self.epsilon
+        loss = _loss(model.noise or 0.0, self.C, epsilon, self.rows)
+        terms = list(map(_resolved_terms, model.inputs, self.inputs))
+        full = FullKernel(terms, np.array(model.order_weights, dtype=float))
+        rows, on_step = _weighted(self.rows, precisions), self.progress.step
+        # Features are made by many small calls to both BLAS libraries.
+        with blas_threads(0 if self.is_large else len(rows.y)):
+            if self.is_large:
+                svr = solve_on_features(full, self.inputs, rows, loss, on_step)
+            else:
+                is_final = self.is_final and not is_trial
+                svr = solve_on_matrix(full, rows, loss, on_step, is_final=is_final)
+        return Fit(model, loss, svr, precisions)
+
+    def precisions(self, fit: Fit) -> Floats:
+        """Return the inverse of each row's noise, as the fit's errors show it."""
+        X, y, errors = self.rows.X, self.rows.y, fit.svr.errors
+        return learn_precisions(
+            self.inputs, X, y - errors if self.is_large else fit.predict(X), errors
+        )
+
+    def sharpened(self, model: KernelModel, precisions: Floats) -> Floats:
+        """Return better precisions: where noise is low, most of the first error was the fit's."""
+        return self.precisions(self.solved(model, precisions, is_trial=True))
+
+    def reweighted(self, model: KernelModel) -> Fit:
+        """Solve with weights that follow from the kernel alone, so that it reproduces the model."""
+        precisions = self.sharpened(model, self.precisions(self.solved(model, is_trial=True)))
+        return self.solved(replace(model, noise_varies=True), precisions)
 
 
 def _weighted(rows: Rows, precisions: Floats | None) -> Rows:
@@ -143,7 +178,7 @@ def _resolved_terms(kernel: InputKernel, column: Input) -> InputTerms:
         # Without the closed forms, since the indices use the nodes in any case.
         nodes_only = Measure(measure.nodes, measure.weights, measure.low, measure.high)
         totals = np.array([term.kernel.total for term in InputTerms(kernel, nodes_only).terms])
-        if np.allclose(totals, previous, rtol=2e-4, atol=0):
+        if np.allclose(totals, previous, rtol=_RESOLVED, atol=0):
             break
         previous = totals
     return InputTerms(kernel, measure)
@@ -155,8 +190,6 @@ def _loss(noise: float, C: float | None, epsilon: float | None, rows: Rows) -> L
         # The loss stays quadratic over the whole range of y.
         C = float(np.ptp(rows.y) or 1.0) / noise
     if epsilon is None:
-        # A tube can shift the fit by its half-width, so that is kept well below the standard
-        # error of a mean of all the rows.
         scale = standardisation(rows.y)[1] if np.ptp(rows.y) else 0.0
-        epsilon = 0.1 * scale * float(noise / rows.weights.sum()) ** 0.5
+        epsilon = _TUBE * scale * float(noise / rows.weights.sum()) ** 0.5
     return Loss(C, epsilon, noise)

@@ -76,7 +76,7 @@ def solve_on_features(
     centre, scale = standardisation(rows.y)
     loss = Loss(loss.C * mean_weight / scale, loss.epsilon / scale, loss.noise / mean_weight)
     feature_map = table.feature_map(kernel, max(loss.ridge(), JITTER))
-    # The loss is quadratic for all errors up to noise × C.
+    # The loss is quadratic for all errors up to noise × C. The default is the range, to round-off.
     is_quadratic = not loss.epsilon and loss.noise * loss.C > 0.999 * np.ptp(table.y)
     blocks = _passes(feature_map, table.X, table.precision(loss.noise) if is_quadratic else float)
     equations = NormalEquations(blocks(), table.y, table.weights)

@@ -15,6 +15,9 @@ from ._search import Optimum
 
 # In log evidence: what a richer form must gain, since its optimum is also easier to overfit.
 MARGIN = 3.0
+# The share of the variance that a fit leaves of measured data, at the least. It only spares
+# searches that would lose.
+MEASURED = 1e-2
 # In log evidence: what a rough kernel must gain over a smooth one under Gaussian noise.
 _ROUGHNESS = 4.0
 # In log evidence: more than dropping all of a simple form's idle parameters would gain.
@@ -74,9 +77,11 @@ def has_gaussian_errors(form: Optimum) -> bool:
     return bool(is_gaussian and n_rows >= max(_ROWS_A_PARAMETER * form.n_effective, _LEAST_ROWS))
 
 
-def beats_the_mean(form: Optimum) -> bool:
+def beats_the_mean(form: Optimum, variance: float) -> bool:
     """Tell whether the form's error on new rows is expected to be below the variance of y."""
-    return bool(np.log(form.unexplained) + _optimism(form) < 2 / len(form.squared_errors))
+    return bool(
+        np.log(form.unexplained / variance) + _optimism(form) < 2 / len(form.squared_errors)
+    )
 
 
 def is_beyond_doubt(challenger: Optimum, holder: Optimum) -> bool:
@@ -89,16 +94,17 @@ def is_far_behind(form: Optimum, other: Optimum) -> bool:
     return form.loss > other.loss + _DECISIVE and predicts_better(other, form, -_TRUSTED_GAIN)
 
 
-def most_evident(forms: list[Optimum]) -> Optimum:
-    """Return the form with the most evidence, among forms whose errors are Gaussian.
+def most_evident(forms: list[Optimum], *, is_noisy: bool) -> Optimum:
+    """Return the form with the most evidence.
 
-    Noise hides fine detail, so there rough and smooth kernels often tie. The smooth one then has
-    the lower error, if only by a little.
+    Gaussian noise hides fine detail, so under it rough and smooth kernels often tie. The smooth one
+    then has the lower error, if only by a little.
     """
 
     def loss(form: Optimum) -> float:
         used = (family for k in form.model.inputs for family, _ in k.terms() if family.weight)
-        return form.loss + _ROUGHNESS * any(isinstance(own, Matern | Exponential) for own in used)
+        is_rough = any(isinstance(family, Matern | Exponential) for family in used)
+        return form.loss + _ROUGHNESS * (is_noisy and is_rough)
 
     return min(forms, key=loss)
 

@@ -12,10 +12,12 @@ from ...kernels._gaps import Gaps
 from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel, without_idle_terms
 from ._clusters import choose_gaps
-from ._forms import MAX_RICH_INPUTS, NOISE_FLOOR, choose_form
+from ._forms import choose_form
 from ._knots import knot_count, resolving_knots
+from ._rich_forms import MAX_RICH_INPUTS
 from ._screening import relevant_inputs
 from ._search import Search
+from ._stiff_forms import NOISE_FLOOR
 from ._units import Unit, rounded
 from ._wiggles import with_wiggles
 

@@ -17,15 +17,17 @@ from ..._anova import symmetric_sums
 from ..._typing import Floats
 
 # The most rows in a tile, in each precision
-_TILES = {np.float64: 112, np.float32: 160}
+_TILES = {np.float64: 136, np.float32: 200}
 # The error that truncating a table may cause in an eigenvalue, as a share of the resolution
-_DETAIL = 1e-3
+_DETAIL = 1e-2
 # Derivatives only steer the search, and may be this many times coarser.
 _SLACK = 10
+# The round-off in a table, as a share of its diagonal
+_LAST_DIGITS = 1e-14
 # The error of single precision, with a margin: a share of the diagonal times √rows
 _ROUND_OFF = 1e-6
 # Up to this many rows, it takes longer to find the range of a part's derivatives than that saves.
-_FEW_ROWS = 160
+_FEW_ROWS = 200
 
 
 class Part(NamedTuple):
@@ -55,7 +57,7 @@ class Gram:
         sizes = np.array([part.table.trace() / len(part.table) for part in parts])
         sums = np.r_[1, symmetric_sums(sizes[is_shared, None], len(order_weights), (1,))[:, 0]]
         gains = np.where(is_shared, max(order_weights @ sums[:-1], 1), 1)
-        self.tolerances = np.maximum(_DETAIL * resolution / n_rows / gains, 1e-14 * sizes)
+        self.tolerances = np.maximum(_DETAIL * resolution / n_rows / gains, _LAST_DIGITS * sizes)
         roots = [
             part.interpolation @ thin_root(part.table, tolerance)
             for part, tolerance in zip(parts, self.tolerances.tolist(), strict=True)

@@ -8,7 +8,7 @@ from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel
 from ._all_rows import learn_on_all_rows
 from ._few_rows import learn_on_few_rows
-from ._forms import MAX_RICH_INPUTS
+from ._rich_forms import MAX_RICH_INPUTS
 
 
 def learn(

@@ -8,8 +8,9 @@ from scipy import special
 
 from ..._typing import Indices
 from .._model import KernelModel
-from ._forms import MAX_RICH_INPUTS, NOISE_FLOOR, stiffened
+from ._rich_forms import MAX_RICH_INPUTS
 from ._search import Optimum, Search
+from ._stiff_forms import NOISE_FLOOR, stiffened
 from ._wiggles import with_wiggles
 
 _STEPS = 5

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..._floats import TINY
 from ..._typing import Floats, Indices
 from .._model import KernelModel
 from ._descent import Descent
@@ -77,6 +78,11 @@ class Search:
         """Whether a step costs enough to plan around."""
         return len(self.rows) > _FEW_ROWS
 
+    @property
+    def variance(self) -> float:
+        """The weighted variance of y."""
+        return float(np.cov(self.y[self.rows], aweights=self.weights[self.rows], ddof=0)) + TINY
+
     def coarse(self) -> "Search":
         """Return the search that stops sooner, for a form that will be tuned again or is simple."""
         return replace(self, tolerance=_COARSE * _TOLERANCE)
@@ -124,7 +130,7 @@ class Search:
         pauses once the mean squared leave-one-out error is below `enough`.
         """
         descent = Descent(self.objective(template, start or template), noise)
-        gains = [np.inf]
+        units, gains = np.unique(self.units[self.rows], return_inverse=True)[1], [np.inf]
         while len(gains) <= max_steps:
             tolerance = self._least_gain(descent.likelihood)
             gain, expected = descent.step(tolerance)
@@ -132,7 +138,7 @@ class Search:
             gains.append(gain)
             if max(gain, expected) < tolerance or sum(gains[-2:]) < tolerance:
                 break
-            if enough and descent.likelihood.mean_squared_error < enough:
+            if enough and descent.likelihood.squared_errors(units).mean() < enough:
                 break
             hope = _PATIENCE * max(gains[-2:])
             may_give_up = len(gains) > 3 and target < np.inf
@@ -143,7 +149,6 @@ class Search:
 
         free = slice(len(descent.prior.parameters))
         covariance, occam = descent.laplace()
-        units = np.unique(self.units[self.rows], return_inverse=True)[1]
         return Optimum(
             template,
             descent.objective.model,

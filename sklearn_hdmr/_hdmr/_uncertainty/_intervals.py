@@ -18,6 +18,8 @@ from ._error_bars import ErrorBars
 
 # Of Student's t. The posterior takes the kernel as known, and normal tails cover only 90% for 95%.
 _FREEDOM = 5
+# The points that are enough for the mean variance of the error, and for that of one main effect.
+_FOR_MEAN, _FOR_EFFECT = 512, 128
 
 
 class Averages:
@@ -41,17 +43,15 @@ class Averages:
             variance[gains > 0] += gains[gains > 0] * np.einsum("pt,pt->t", covariance @ own, own)
         return self.score * np.sqrt(variance.clip(0))
 
-    def variance(self, n_points: int, subset: Sequence[int] = ()) -> Floats:
+    def variance(self, count: int, subset: Sequence[int] = ()) -> Floats:
         """Return the variance of e, or of its component, at the first points."""
-        own = [
-            posterior.variance(self._points[:n_points], subset) for posterior in self._posteriors
-        ]
+        own = [posterior.variance(self._points[:count], subset) for posterior in self._posteriors]
         return np.transpose(own) @ self._gains
 
 
 def n_points(bars: ErrorBars) -> int:
     """Return a power of two that is enough to resolve the gaps between the rows."""
-    wanted = int(np.clip(2 * _n_rows(bars), 512, 2048 if len(bars.modes) == 1 else 1024))
+    wanted = int(np.clip(2 * _n_rows(bars), _FOR_MEAN, 2048 if len(bars.modes) == 1 else 1024))
     return 1 << (wanted - 1).bit_length()
 
 
@@ -82,7 +82,7 @@ def index_intervals(
         centred = slope - slope.mean(axis=0)
 
     margins, gains = np.zeros_like(shares), np.zeros_like(shares)
-    missed = np.mean(slope[:512] ** 2 * averages.variance(512), axis=0)
+    missed = np.mean(slope[:_FOR_MEAN] ** 2 * averages.variance(_FOR_MEAN), axis=0)
     # A total index could gain all that is missed, and a first-order one its own main effect's part.
     gains[1] = missed
     steepness = np.mean(slope**2, axis=0)
@@ -95,7 +95,7 @@ def index_intervals(
             parts = [slope.mean(axis=0) * parts[0], slope * parts[1]]
         for kind, part in enumerate(parts):
             margins[kind, i] = averages.margin(2 * slope * (part - shares[kind, i] * centred))
-        gains[0, i] = steepness * averages.variance(128, [i]).mean(axis=0)
+        gains[0, i] = steepness * averages.variance(_FOR_EFFECT, [i]).mean(axis=0)
     # An effect that was dropped for lack of evidence can be as large as chance would make one.
     gains += averages.score**2 * (missed + steepness * averages.noise) / _n_rows(bars)
     low, high = shares / (1 + missed) - margins, (shares + gains) / (1 + gains) + margins

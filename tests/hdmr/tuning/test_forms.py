@@ -147,3 +147,31 @@ def test_a_rich_form_can_win_under_noise_that_dwarfs_its_gain():
     X, y = datasets.friedman().sample(900, noise=1, random_state=0)
     # A stiff form would give each of the five inert inputs a faint effect.
     assert np.sum(HDMRKernelSVR().fit(X, y).sobol_indices().total_order[5:] == 0) >= 3
+
+
+def test_a_few_wild_rows_leave_the_fit_no_worse_than_the_mean(rng):
+    def function(X):
+        return np.exp(3 * X.sum(axis=1)) * (X[:, :2] < 0.15).all(axis=1)
+
+    Z, ratios = rng.random((4000, 6)), []
+    for _ in range(5):
+        X = rng.random((200, 6))
+        y = rng.normal(function(X), 0.3 * function(X).std())
+        misses = HDMRKernelSVR().fit(X, y).predict(Z) - function(Z), y.mean() - function(Z)
+        ratios.append(np.divide(*np.mean(np.square(misses), axis=1)))
+    assert max(ratios) < 1.05
+
+
+def test_heavy_weights_on_extreme_rows_do_not_pass_for_a_lack_of_signal(rng):
+    X, Z = rng.random((2, 300, 2))
+    weights = np.where(X[:, 1] > 0.9, 50.0, 1.0)
+    y = 2 * X[:, 0] + rng.normal(0, 0.2, 300) + 3 * (X[:, 1] > 0.9) * (X[:, 0] - 0.5)
+    model = HDMRKernelSVR().fit(X, y, sample_weight=weights)
+    assert error(model, Z[Z[:, 1] < 0.8], 2 * Z[Z[:, 1] < 0.8, 0]) < 0.1
+
+
+def test_sixty_runs_usually_suffice_for_an_interaction_without_a_main_effect():
+    problem = datasets.ishigami()
+    Z, truth = problem.sample(1000, random_state=99)
+    fits = (HDMRKernelSVR().fit(*problem.sample(60, random_state=seed)) for seed in range(7))
+    assert np.median([error(model, Z, truth) for model in fits]) < 1e-3

@@ -113,10 +113,13 @@ def test_rounded_copies_count_as_exact_ones(kernel, copy):
 
 def test_the_band_holds_with_barely_enough_runs_for_a_rich_form():
     test = ISHIGAMI.sample(1000, random_state=99)
-    samples = (ISHIGAMI.sample(40, random_state=seed) for seed in range(8))
+    samples = (ISHIGAMI.sample(40, random_state=seed) for seed in range(16))
     covered = [coverage(HDMRKernelSVR().fit(*sample), *test) for sample in samples]
-    # The second largest of 40 scores covers less than this in one sample of twenty-five.
-    assert min(covered) > stats.beta(39, 2).ppf(0.04)
+    # This is the coverage of an exact band, which the second largest of 40 scores would set. Such a
+    # band fails each of these checks one time in twenty-five.
+    exact = stats.beta(39, 2)
+    assert min(covered) > exact.ppf(0.04 / 16)
+    assert np.mean(covered) > exact.mean() + stats.norm.ppf(0.04) * exact.std() / 4
 
 
 def test_an_input_that_is_averaged_out_adds_its_effect(table):

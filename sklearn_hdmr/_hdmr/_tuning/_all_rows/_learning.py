@@ -10,7 +10,8 @@ from ....kernels._gaps import Gaps
 from ..._large_table import LargeTable
 from ..._model import KernelModel, without_idle_terms
 from .._clusters import choose_gaps
-from .._forms import MAX_RICH_INPUTS, MEASURED
+from .._comparison import MEASURED
+from .._rich_forms import MAX_RICH_INPUTS
 from ._form import automatic, input_ranges, line_kernel
 from ._landmarks import tune_for_landmarks
 from ._missed import run_first_rounds

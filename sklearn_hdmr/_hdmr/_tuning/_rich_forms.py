@@ -1,0 +1,122 @@
+"""The forms of the automatic kernel that learn warps, main effects, profiles and rough terms."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._runtime import Progress
+from ...kernels import (
+    Categorical,
+    Exponential,
+    Gaussian,
+    InputKernel,
+    Kernel,
+)
+from .._model import plain_kernel
+from ._comparison import (
+    MARGIN,
+    MEASURED,
+)
+from ._profiles import with_profiles
+from ._pruning import pruned
+from ._search import START_NOISE, Optimum, Search
+from ._wiggles import find_wiggles
+
+# Beyond this many inputs, only the most informative get the richer forms.
+MAX_RICH_INPUTS = 24
+# Profiles are made again while a round gains this much for each row: a quarter of the error.
+_PROFILE_ROUNDS, _PROFILE_GAIN = 4, 0.15
+# The share of the variance that a fit to a smooth function leaves. Below it, rough terms lose.
+_SMOOTH = 1e-4
+# With this share of its degrees of freedom in rough terms, a fit will beat every smooth one.
+_MOSTLY_ROUGH = 1 / 3
+# A start for the noise of a form without warps, as a share of its error with them.
+_UNWARPED_NOISE = 0.3
+
+
+def rich_forms(search: Search, best: Optimum, progress: Progress) -> Iterator[Optimum]:
+    """Yield the best smooth form, and those with profiles or rough terms if they beat it."""
+    wiggles, rough = _wiggles(search, best), None
+    if search.has_many_rows and best.unexplained > MEASURED:
+        # Runs are dear here, so the form that such data usually ends in goes first.
+        rough = _enriched(search, best, Gaussian() + Exponential(), wiggles)
+        if rough.unexplained > MEASURED and _rough_share(rough) > _MOSTLY_ROUGH:
+            yield pruned(search, rough)
+            return
+    smooth = _enriched(search, best, Gaussian(), wiggles)
+    best = simplest = pruned(search, smooth)
+    yield simplest
+
+    progress.stage("profiles")
+    # A form with profiles knows the shapes better, and so makes better profiles in turn.
+    for _ in range(_PROFILE_ROUNDS):
+        if not (profiled := with_profiles(search, best)):
+            break
+        yield profiled
+        best, before = profiled, best
+        if best.loss > before.loss - _PROFILE_GAIN * len(search.rows):
+            break
+
+    progress.stage("rough terms")
+    # Profiles take up kinks too.
+    if best is simplest and smooth.unexplained > _SMOOTH:
+        rough = rough or _enriched(search, smooth, Gaussian() + Exponential(), wiggles)
+        if rough.loss < smooth.loss - MARGIN:
+            yield pruned(search, rough)
+
+
+def _wiggles(search: Search, plain: Optimum) -> dict[int, Gaussian]:
+    """Look for wiggles under the tuned warps, or a steep end would pass for one."""
+    warped = plain.template.copy()
+    for kernel, tuned in zip(warped.inputs, plain.model.inputs, strict=True):
+        kernel.warp, kernel.saturation = tuned.warp, tuned.saturation
+    return find_wiggles(search, warped)
+
+
+def _rough_share(optimum: Optimum) -> float:
+    """Return the part of the fit's degrees of freedom that lies in exponential terms."""
+    pairs = zip(optimum.parameters, optimum.information, strict=True)
+    rough = sum(i for p, i in pairs if p.name == "weight" and isinstance(p.owner, Exponential))
+    return float(rough / (optimum.information_by_input().sum() or 1.0))
+
+
+def _enriched(
+    search: Search, best: Optimum, numeric: Kernel, wiggles: dict[int, Gaussian]
+) -> Optimum:
+    """Try the form in which `numeric` is both the shared and the main-effect kernel."""
+    template = best.template.copy()
+    importance = best.information_by_input()
+    importance[list(wiggles)] = np.inf
+    for position in np.argsort(-importance, kind="stable")[:MAX_RICH_INPUTS]:
+        if (column := search.knots[position].column).is_constant:
+            continue
+        if column.is_category:
+            template.inputs[position].main = Categorical()
+        else:
+            kernel = numeric if search.knots[position].n_distinct > 3 else Gaussian()
+            both = InputKernel(kernel, kernel, warp=None, saturation=None)
+            template.inputs[position] = plain_kernel(column, both)
+
+    # From a fresh start, since a poorer form has often mistaken a wiggly effect for noise.
+    start = template.copy()
+    for position, wiggle in wiggles.items():
+        if main := start.inputs[position].main:
+            main.families()[0].set_params(**wiggle.get_params())
+    target = best.loss - MARGIN
+    if best.unexplained > MEASURED:
+        challenger = search.run(template, *search.head_start(template, start), target=target)
+    else:
+        # From more noise than is left, the search would settle for the first plateau on its way.
+        noise = min(START_NOISE, 2 * best.unexplained)
+        # A clear wiggle promises that this form will win, however slowly its search begins.
+        challenger = search.run(template, start, noise, target=np.inf if wiggles else target)
+    return challenger if challenger.loss < target else best
+
+
+def without_warps(search: Search, warped: Optimum) -> Optimum:
+    """Return the plain form with only the warps that the distributions suggest."""
+    template, start = warped.template.copy(), warped.model.copy()
+    for blank, kernel, own in zip(template.inputs, start.inputs, search.knots, strict=True):
+        blank.warp = kernel.warp = own.natural_warp
+    noise = max(warped.likelihood.noise, _UNWARPED_NOISE * warped.unexplained)
+    return search.run(template, start, noise)

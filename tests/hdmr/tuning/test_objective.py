@@ -1,0 +1,72 @@
+"""The stacked tables against the model's own kernel, and their derivatives against differences."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sklearn_hdmr import HDMRKernelSVR
+from sklearn_hdmr._anova import FullKernel, InputTerms
+from sklearn_hdmr._hdmr._model import KernelModel
+from sklearn_hdmr._hdmr._tuning import _gram
+from sklearn_hdmr._hdmr._tuning._knots import Knots
+from sklearn_hdmr._hdmr._tuning._objective import Objective
+from sklearn_hdmr.kernels import Categorical, Gaussian, InputKernel, Matern, Missing, Polynomial
+
+N_ROWS = 230
+
+
+@pytest.fixture
+def case(rng):
+    """Inputs that are even, heavy-tailed, partly missing, few-valued and categorical."""
+    frame = pd.DataFrame(
+        {
+            "even": rng.random(N_ROWS),
+            "tailed": rng.standard_t(2, N_ROWS),
+            "holed": np.where(rng.random(N_ROWS) < 0.2, np.nan, rng.random(N_ROWS)),
+            "few": rng.integers(0, 5, N_ROWS),
+            "level": rng.choice(list("abc"), N_ROWS),
+        }
+    )
+    y = rng.normal(size=N_ROWS)
+    fitted = HDMRKernelSVR(Polynomial(1), max_order=1).fit(frame, y)
+    X, inputs = fitted._encode(frame), fitted._response.inputs
+    kernels = [
+        InputKernel(Gaussian(), Gaussian(), warp=None),
+        InputKernel(Matern(nu=2.5) + Polynomial(2), warp=None, saturation=None),
+        InputKernel(Gaussian() + Missing(), warp=None),
+        InputKernel(Gaussian()),
+        InputKernel(Categorical()),
+    ]
+    template = KernelModel(kernels, [1.0, None, None])
+    knots = [Knots(own, x, 48) for own, x in zip(inputs, X.T, strict=True)]
+    objective = Objective(template, template.copy(), knots, np.arange(N_ROWS), y, np.ones(N_ROWS))
+    values = objective.start(0.5)
+    return objective, values + rng.normal(0, 0.2, len(values)), X, inputs
+
+
+def test_the_tuned_matrix_is_the_models_own(case):
+    objective, values, X, inputs = case
+    found = objective.likelihood(values).gram.upper()
+    terms = list(map(InputTerms, objective.model.inputs, [own.measure for own in inputs]))
+    exact = 1 + FullKernel(terms, np.array(objective.model.order_weights)).matrix(X, X)
+    assert np.abs(np.triu(found - exact)).max() < 0.01 * exact.max()
+
+
+def test_the_gradient_is_that_of_the_loss(case, monkeypatch):
+    # A change of rank moves the loss by a small step, which a difference would magnify.
+    monkeypatch.setattr(_gram, "_DETAIL", 1e-6)
+    objective, values, *_ = case
+    gradient = objective.derivatives(objective.likelihood(values)).gradient
+    losses = [
+        [objective.likelihood(values + sign * step).loss for sign in (1, -1)]
+        for step in 0.05 * np.eye(len(values))
+    ]
+    expected = np.subtract(*np.transpose(losses)) / 0.1
+    assert gradient == pytest.approx(expected, rel=0.05, abs=0.03)
+
+
+def test_interpolation_from_the_knots_is_well_conditioned(rng):
+    X = rng.random((100, 30))
+    inputs = HDMRKernelSVR(Polynomial(1), max_order=1).fit(X, X[:, 0])._response.inputs
+    loads = [Knots(own, x, 32).interpolation for own, x in zip(inputs, X.T, strict=True)]
+    assert max(np.abs(own).sum(axis=1).max() for own in loads) < 30
