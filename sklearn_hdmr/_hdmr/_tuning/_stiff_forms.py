@@ -30,6 +30,8 @@ NOISE_FLOOR, _LOWER_NOISE_FLOOR = 0.7, 0.3
 # In log evidence. The additive form holds the linear one and loses little if that is right, so it
 # takes a near tie.
 _TIE = 0.5
+# Under a warp of less than this, a long Gaussian kernel is as good as a line.
+_BENT = 1.0
 
 
 class StiffForms(NamedTuple):
@@ -89,16 +91,16 @@ def sparse_forms(search: Search, plain: KernelModel, stiff: StiffForms) -> Itera
     if stiff.linear and not is_far_behind(stiff.linear, stiff.best):
         yield pruned(search, freed(stiff.linear))
     if stiff.additive:
-        template = _with_lines(search, _unwarped(search, plain, Gaussian()))
+        template = _with_lines(search, _unwarped(search, plain, Gaussian()), _BENT)
         mains = replace(template, order_weights=plain.order_weights[:1], noise_floor=NOISE_FLOOR)
         yield pruned(search, search.run(mains, noise=stiff.additive.unexplained))
 
 
-def _with_lines(search: Search, template: KernelModel) -> KernelModel:
-    """Add to each main effect a line in the input's own values, which no warp bends."""
+def _with_lines(search: Search, template: KernelModel, least_warp: float = 0.0) -> KernelModel:
+    """Add to main effects a line in the input's own values, which no warp bends."""
     template = template.copy()
     for kernel, own in zip(template.inputs, search.knots, strict=True):
-        if own.is_curve:
+        if own.is_curve and abs(own.natural_warp) >= least_warp:
             kernel.main = own.line()
     return template
 

@@ -16,8 +16,9 @@ from ...kernels._zero_mean import unit_tables
 from ._knots import Knots
 from ._prior import Parameter
 
-# Wide, since round-off in a table is amplified by the precision, and truncation error is not.
-_DIFFERENCE = 0.02
+# The precision amplifies the round-off in a difference, but a wide one errs enough to stall a
+# search along the ridge on which a weight and its length trade off.
+_DIFFERENCE = 0.002
 _RAISED = float(np.exp(_DIFFERENCE))
 # The coordinates that differences need: as it is, with more and less warp, with more saturation.
 _WARP_STEPS = _DIFFERENCE * np.array([0, 1, -1, 0])
