@@ -1,15 +1,11 @@
 """HierarchicalSVR at size: noisy fields beside boosting.
 
-Each fit of a field runs in a fresh process, for its peak memory. Linux only.
+Each fit of a field runs in a fresh process, for its peak memory.
 """
 
-import resource
-from concurrent.futures import ProcessPoolExecutor
-
 import numpy as np
-from common import header, rms, row, start, timed
+from common import fresh_processes, header, peak_gib, rms, row, timed
 from sklearn.ensemble import HistGradientBoostingRegressor
-from threadpoolctl import threadpool_limits
 
 from sklearn_hdmr import HierarchicalSVR
 
@@ -70,7 +66,6 @@ def boosting(X, y):
 
 def fit_field(method, name, layout):
     """Return the error at new points as a share of the range, the seconds and the peak GiB."""
-    threadpool_limits(1)
     rng, axis = np.random.default_rng(0), np.linspace(0, 1, SIDE)
     X, Z = rng.random((SIDE**2, 2)), rng.random((20_000, 2))
     if layout == "grid":
@@ -78,22 +73,13 @@ def fit_field(method, name, layout):
     truth = FIELDS[name](*X.T)
     predict, seconds = timed(method, X, rng.normal(truth, 0.05 * np.ptp(truth)))
     error = rms(predict(Z) - FIELDS[name](*Z.T)) / np.ptp(truth)
-    return error, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return error, seconds, peak_gib()
 
 
-def compare_fields(layouts):
+def noisy(run):
     header("RMSE / range", "ours", "seconds", "GiB", "boosting", "seconds", "GiB", "ratio")
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        for layout in layouts:
-            for name in FIELDS:
+    with fresh_processes() as pool:
+        for layout in run.some(["grid", "scattered"], 1):
+            for name in run.some(FIELDS, 1):
                 own, peer = pool.map(fit_field, (ours, boosting), [name] * 2, [layout] * 2)
                 row(f"{name}, {layout}", *own, *peer, own[0] / peer[0])
-
-
-def main():
-    layouts = ["grid", "scattered"]
-    compare_fields(start(__doc__, layouts).only or layouts)
-
-
-if __name__ == "__main__":
-    main()

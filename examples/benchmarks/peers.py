@@ -3,6 +3,7 @@
 from itertools import count
 
 import numpy as np
+import pandas as pd
 from scipy import interpolate
 from sklearn.compose import (
     TransformedTargetRegressor,
@@ -57,6 +58,17 @@ def boosting(X, y):
     return GridSearchCV(model, grid, cv=INNER_FOLDS).fit(X, y).predict
 
 
+def catboost(X, y):
+    """CatBoost with its defaults, and its own encoding of text."""
+    from catboost import CatBoostRegressor
+
+    text = list(pd.DataFrame(X).select_dtypes(exclude="number"))
+    model = CatBoostRegressor(
+        cat_features=text, thread_count=1, verbose=0, allow_writing_files=False
+    )
+    return model.fit(X, y).predict
+
+
 def sparse_chaos(X, y, distributions):
     """OpenTURNS LARS expansion, with degree and q-norm by corrected leave-one-out error.
 
@@ -104,7 +116,7 @@ def sparse_chaos(X, y, distributions):
 
 
 def salib_hdmr(X, y):
-    """SALib's second-order HDMR. Returns first-order and total indices, and no predictor.
+    """SALib's second-order HDMR. Returns first-order and total indices.
 
     It needs 300 rows, and its emulator cannot predict at new points.
     """
@@ -117,7 +129,7 @@ def salib_hdmr(X, y):
         "bounds": bounds,
     }
     result = hdmr.analyze(problem, X, y, maxorder=2, K=1, seed=1)
-    return None, result["Sa"][: len(bounds)], result["ST"][: len(bounds)]
+    return result["Sa"][: len(bounds)], result["ST"][: len(bounds)]
 
 
 def _averaged(X, y):

@@ -1,13 +1,10 @@
-"""HierarchicalSVR's time and peak memory against rows, each fit in a fresh process. Linux only."""
+"""HierarchicalSVR's time and peak memory against rows, each fit in a fresh process."""
 
-import resource
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
 import peers
-from common import header, row, start, timed
-from threadpoolctl import threadpool_limits
+from common import fresh_processes, header, peak_gib, row, timed
 
 from sklearn_hdmr import FFTScaleSelector, HierarchicalSVR
 
@@ -36,22 +33,16 @@ def fit_libsvm(n):
 
 
 def cost(job):
-    threadpool_limits(1)
-    seconds = timed(job)[1]
-    return f"{seconds:.3g} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB"
+    return f"{timed(job)[1]:.3g} s, {peak_gib():.2f} GiB"
 
 
-def main():
-    cases = [*SIGNAL_CASES, "libsvm"]
-    chosen = start(__doc__, cases).only or cases
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        header("chirp", *(f"{n:,} rows" for n in SIZES))
-        for name in (name for name in chosen if name in SIGNAL_CASES):
-            jobs = [partial(fit_signal, n, *SIGNAL_CASES[name]) for n in SIZES]
-            row(name, *pool.map(cost, jobs))
-        if "libsvm" in chosen:
-            row("libsvm layers", *pool.map(cost, [partial(fit_libsvm, SIZES[0])]), "", "")
-
-
-if __name__ == "__main__":
-    main()
+def chirps(run):
+    sizes = run.some(SIZES, 1)
+    header("chirp", *(f"{n:,} rows" for n in sizes))
+    with fresh_processes() as pool:
+        for name, case in SIGNAL_CASES.items():
+            row(name, *pool.map(cost, [partial(fit_signal, n, *case) for n in sizes]))
+    ours = timed(fit_signal, sizes[0], *SIGNAL_CASES["published-fft"])[1]
+    theirs = timed(fit_libsvm, sizes[0])[1]
+    header("The published rule, seconds", "ours", "the same layers in libsvm", "libsvm / ours")
+    row(f"{sizes[0]:,} rows", ours, theirs, theirs / ours)

@@ -1,7 +1,6 @@
 """HierarchicalSVR beside the specialist for each kind of signal, and beside splines on real ones.
 
-The data folder holds CSV files whose last column is the signal and whose others are its inputs.
-Without it, the cases that need it are left out.
+The data are CSV files whose last column is the signal and whose others are its inputs.
 """
 
 from functools import partial
@@ -11,7 +10,7 @@ import pandas as pd
 import peers
 import pywt
 import specialists
-from common import FOLDS, geometric_mean, header, rms, row, start, timed
+from common import FOLDS, header, rms, row, summary, timed
 from scipy.integrate import solve_ivp
 from scipy.signal import resample_poly
 from sklearn.datasets import load_diabetes
@@ -37,7 +36,7 @@ REAL = "co2_weekly", "sunspots_monthly", "tide_hourly", "ecg", "mcycle"
 
 
 def read(folder, name):
-    frame = pd.read_csv(folder / f"{name}.csv").dropna()
+    frame = pd.read_csv(folder / f"signals/{name}.csv").dropna()
     for column in frame.select_dtypes(exclude="number"):
         frame[column] = (pd.to_datetime(frame[column]) - pd.Timestamp(0)).dt.total_seconds()
     values = frame.to_numpy(dtype=float)
@@ -129,22 +128,22 @@ def scored(X, y, Z, truth):
     return rms(mean - truth), np.mean(np.abs(mean - truth) <= 1.96 * std)
 
 
-def compare_jobs(folder):
+def jobs(run):
     header("RMSE", "specialist", "ours", "theirs", "ours / theirs", "within ±1.96 std")
-    ratios = []
-    for name, peer, job, seeds in [*synthetic_jobs(), *(measured_jobs(folder) if folder else ())]:
+    ratios = {}
+    for name, peer, job, seeds in run.some([*synthetic_jobs(), *measured_jobs(run.data)]):
         results = []
         for seed in range(seeds):
             X, y, Z, truth = job(np.random.default_rng(seed))
             results.append((*scored(X, y, Z, truth), rms(SPECIALISTS[peer](X, y)(Z) - truth)))
         own, coverage, theirs = np.mean(results, axis=0)
-        ratios.append(own / theirs)
+        ratios[name] = own / theirs
         # The band is for a new observation, so only hidden samples can test it.
-        row(name, peer, own, theirs, ratios[-1], "n/a" if Z is X else f"{coverage:.0%}")
-    print(f"\nGeometric mean {geometric_mean(ratios):.3g}, worst {max(ratios):.3g}.")
+        row(name, peer, own, theirs, ratios[name], "none hidden" if Z is X else f"{coverage:.0%}")
+    summary(ratios)
 
 
-def compare_clean():
+def clean(run):
     t = np.linspace(0, 1, 2001)
     path = lorenz(t)
     signals = {
@@ -158,7 +157,7 @@ def compare_clean():
         "exp": np.exp(2 * t),
     }
     header("no noise", "held-out RMSE / range")
-    for name, y in signals.items():
+    for name, y in run.some(signals.items()):
         predicted = HierarchicalSVR().fit(t[::2, None], y[::2]).predict(t[1::2, None])
         row(name, f"{rms(predicted - y[1::2]) / np.ptp(y):.0e}")
 
@@ -172,27 +171,26 @@ def cross_validated(X, y, methods):
     return np.mean(results, axis=0)
 
 
-def compare_real(folder):
+def real(run):
     header("five-fold RMSE", "ours", *SPLINES, "ours / best spline", "within ±1.96 std")
-    ratios = []
-    for name in REAL:
-        own, coverage, *splines = cross_validated(*read(folder, name), SPLINES.values())
-        ratios.append(own / min(splines))
-        row(name, own, *splines, ratios[-1], f"{coverage:.0%}")
-    print(f"\nGeometric mean {geometric_mean(ratios):.3g}, worst {max(ratios):.3g}.")
+    ratios = {}
+    for name in run.some(REAL, 1):
+        own, coverage, *splines = cross_validated(*read(run.data, name), SPLINES.values())
+        ratios[name] = own / min(splines)
+        row(name, own, *splines, ratios[name], f"{coverage:.0%}")
+    cells = summary(ratios)
 
-
-def compare_diabetes():
     header("five-fold RMSE", "ours", "grid SVR", "ours / grid SVR", "within ±1.96 std")
     tuned = partial(peers.rbf_svr, gammas=np.geomspace(1e-3, 0.3, 6), tubes=(0.1, 0.3))
     own, coverage, theirs = cross_validated(*load_diabetes(return_X_y=True), [tuned])
     row("diabetes", own, theirs, own / theirs, f"{coverage:.0%}")
+    return [("Five real signals, by `HierarchicalSVR` (RMSE)", "The best of three splines", *cells)]
 
 
-def compare_speed():
+def speed(run):
     header("fit, CPU seconds", "rows", "ours", "wavelets", "ours / wavelets")
-    ratios = []
-    for n in (10_000, 100_000):
+    ratios = {}
+    for n in run.some([10_000, 100_000], 1):
         t = np.linspace(0, 1, n)
         signals = {
             "chirp": chirp(t),
@@ -205,26 +203,6 @@ def compare_speed():
             y = np.random.default_rng(0).normal(truth, 0.05 * np.ptp(truth))
             fits = HierarchicalSVR().fit, specialists.wavelets
             own, theirs = (timed(fit, t[:, None], y)[1] for fit in fits)
-            ratios.append(own / theirs)
-            row(name, f"{n:,}", own, theirs, ratios[-1])
-    print(f"\nGeometric mean {geometric_mean(ratios):.3g}, worst {max(ratios):.3g}.")
-
-
-def main():
-    parts = ["jobs", "clean", "real", "speed"]
-    arguments = start(__doc__, parts)
-    chosen = arguments.only or parts
-    if "jobs" in chosen:
-        compare_jobs(arguments.data)
-    if "clean" in chosen:
-        compare_clean()
-    if "real" in chosen:
-        if arguments.data:
-            compare_real(arguments.data)
-        compare_diabetes()
-    if "speed" in chosen:
-        compare_speed()
-
-
-if __name__ == "__main__":
-    main()
+            ratios[f"{name}, {n:,}"] = own / theirs
+            row(name, f"{n:,}", own, theirs, own / theirs)
+    summary(ratios)

@@ -1,13 +1,10 @@
-"""Accuracy, index error and CPU time on ten simulator problems, as medians of three samples.
-
-The Oakley problem needs oakley_ohagan_coefficients.json, with keys "A" and "M", in the data folder.
-"""
+"""Accuracy, index error and CPU time on ten simulator problems, as medians of three samples."""
 
 import json
 
 import numpy as np
 import peers
-from common import geometric_mean, header, row, start, timed
+from common import header, row, summary, timed, unexplained
 from scipy import stats
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
@@ -17,7 +14,8 @@ FLOOR = 1e-5
 
 def problems(folder):
     """Return each problem with its number of runs and its noise."""
-    cases = {
+    table = json.loads((folder / "oakley_ohagan_coefficients.json").read_text())
+    return {
         "ishigami": (datasets.ishigami(), 100, 0),
         "sobol_g": (datasets.sobol_g(), 200, 0),
         "friedman": (datasets.friedman(), 100, 0),
@@ -27,11 +25,8 @@ def problems(folder):
         "piston": (datasets.piston(), 100, 0),
         "otl": (datasets.otl_circuit(), 60, 0),
         "morris": (datasets.morris(), 400, 0),
+        "oakley": (datasets.oakley_ohagan(table["A"], table["M"]), 300, 0),
     }
-    if folder:
-        table = json.loads((folder / "oakley_ohagan_coefficients.json").read_text())
-        cases["oakley"] = datasets.oakley_ohagan(table["A"], table["M"]), 300, 0
-    return cases
 
 
 def sampled_indices(function, distributions, n):
@@ -66,9 +61,6 @@ METHODS = {
     "GP": process,
     "RBF SVR": lambda X, y, _: (peers.rbf_svr(X, y), np.nan, np.nan),
     "boosting": lambda X, y, _: (peers.boosting(X, y), np.nan, np.nan),
-    "SALib HDMR": lambda X, y, _: (
-        peers.salib_hdmr(X, y) if len(y) >= 300 else (None, np.nan, np.nan)
-    ),
 }
 
 
@@ -81,26 +73,33 @@ def measure(problem, n_samples, noise):
         X, y = problem.sample(n_samples, noise=noise, random_state=seed)
         for method, figures in zip(METHODS.values(), own, strict=True):
             (predict, first, total), seconds = timed(method, X, y, problem.distributions)
-            error = np.mean((predict(X_test) - y_test) ** 2) / y_test.var() if predict else np.nan
+            error = unexplained(predict(X_test), y_test)
             figures[:] = error, np.abs([first - truth[0], total - truth[1]]).max(), seconds
     return np.median(results, axis=0).T
 
 
-def main():
-    arguments = start(__doc__)
-    cases = problems(arguments.data)
-    results = {name: measure(*cases[name]) for name in arguments.only or cases}
-    for k, title in enumerate(["1 − R²", "largest index error"]):
-        header(title, *METHODS, "ours / best peer")
-        ratios = []
+def accuracy(run):
+    cases = dict(run.some(problems(run.data).items(), 1))
+    results = {name: measure(*case) for name, case in cases.items()}
+    # Only the first three methods give indices.
+    for k, (title, count, floor) in enumerate(
+        [("1 − R²", 5, FLOOR), ("largest index error", 3, 0)]
+    ):
+        header(title, *list(METHODS)[:count], "ours / best peer")
+        ratios = {}
         for name, figures in results.items():
-            floored = np.maximum(figures[k], FLOOR if k == 0 else 0)
-            ratios.append(floored[0] / np.nanmin(floored[1:]))
-            row(name, *("" if np.isnan(v) else f"{v:.1e}" for v in figures[k]), ratios[-1])
-        row("geometric mean", *[""] * len(METHODS), geometric_mean(ratios))
-    header("", *METHODS)
-    row("CPU seconds in all", *sum(figures[2] for figures in results.values()))
+            floored = np.maximum(figures[k, :count], floor)
+            ratios[name] = floored[0] / floored[1:].min()
+            row(name, *(f"{own:.1e}" for own in figures[k, :count]), ratios[name])
+        summary(ratios)
+    seconds = sum(figures[2] for figures in results.values())
+    header("Fit plus indices", *METHODS, "ours / GP")
+    row("CPU seconds in all", *seconds, seconds[0] / seconds[2])
 
-
-if __name__ == "__main__":
-    main()
+    # SALib's HDMR needs 300 runs.
+    header("largest index error, one sample", "ours", "SALib HDMR")
+    for name in run.some(["oakley", "morris"], 1):
+        problem, n_samples, _ = problems(run.data)[name]
+        (X, y), truth = problem.sample(n_samples, random_state=0), true_indices(problem)
+        found = ours(X, y, problem.distributions)[1:], peers.salib_hdmr(X, y)
+        row(name, *(np.abs(np.subtract(own, truth)).max() for own in found))

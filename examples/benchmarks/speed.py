@@ -1,20 +1,18 @@
 """HDMRKernelSVR's time and peak memory against the shape of X, its predictions, and its hot loops.
 
-Each case runs in a fresh process, under a cap on its memory. Linux only.
+Each fit runs in a fresh process, for its peak memory.
 """
 
-import resource
 import timeit
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import geometric_mean, header, row, start, timed
+from common import fresh_processes, geometric_mean, header, peak_gib, row, timed
 from simulators import problems
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
-from threadpoolctl import threadpool_limits
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
 from sklearn_hdmr._hdmr._tuning._gram import Part
@@ -22,12 +20,7 @@ from sklearn_hdmr._hdmr._tuning._likelihood import Likelihood
 from sklearn_hdmr._solver import Block, DenseSystem, NormalEquations
 
 FRIEDMAN = datasets.friedman()
-MEMORY_CAP = 12 * 2**30
 N_PREDICTED = 50_000
-
-
-def peak_gib():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def best_seconds(function, *args, number=1):
@@ -83,8 +76,9 @@ def prediction_case(name, folder):
     return n_terms, 1e6 * batch[0] / N_PREDICTED, 1e6 * single[0], *ratios, shap
 
 
-def hot_loops():
+def loops(run):
     """Print the rate of each loop, counting only the operations in its matrix algebra."""
+    header("loop", "GFLOP/s", "share of the matrix product's")
     rng, n, d, rank = np.random.default_rng(0), 1500, 10, 12
     square, features = rng.random((3000, 3000)), rng.random((2000, 1024))
     dense = DenseSystem(square @ square.T)
@@ -110,43 +104,32 @@ def hot_loops():
             10_240 * 2000**2,
         ),
     }
-    for loops in (doubles, in_single):
-        rates = [flops / best_seconds(loop) / 1e9 for loop, flops in loops.values()]
-        for name, rate in zip(loops, rates, strict=True):
+    for group in (doubles, in_single):
+        rates = [flops / best_seconds(loop) / 1e9 for loop, flops in group.values()]
+        for name, rate in zip(group, rates, strict=True):
             row(name, rate, rate / rates[0])
 
 
-def main():
-    cases = ["rows", "shapes", "prediction", "loops"]
-    arguments = start(__doc__, cases)
-    chosen = arguments.only or cases
-    with ProcessPoolExecutor(1, None, restrict, max_tasks_per_child=1) as pool:
-        if "rows" in chosen:
-            header("rows", "1 − R²", "fit, s", "GiB", "boosting, 1 − R²", "fit, s")
-            for cells in pool.map(rows_case, [500, 1600, 1601, 10**4, 10**5, 10**6]):
-                row(*cells)
-        if "shapes" in chosen:
-            header("rows × columns", "1 − R²", "fit, s", "GiB")
-            for shape in [(500, 100), (60, 2000), (10_000, 200), (100_000, 2000)]:
-                row(*pool.submit(columns_case, *shape).result())
-            row(*pool.submit(levels_case).result())
-        if "prediction" in chosen:
-            ratios = "batch / GP", "with std / GP", "one row / GP", "SHAP / predict"
-            header("model", "terms", "µs a row", "one row, µs", *ratios)
-            results = []
-            for name in problems(arguments.data):
-                results.append(pool.submit(prediction_case, name, arguments.data).result())
-                row(name, *results[-1])
-            row("geometric mean", *map(geometric_mean, np.transpose(results)))
-        if "loops" in chosen:
-            header("loop", "GFLOP/s", "share of the matrix product's")
-            pool.submit(hot_loops).result()
+def rows(run):
+    header("rows", "1 − R²", "fit, s", "GiB", "boosting, 1 − R²", "fit, s")
+    with fresh_processes() as pool:
+        for cells in pool.map(rows_case, run.some([500, 1600, 1601, 10**4, 10**5, 10**6], 4)):
+            row(*cells)
 
 
-def restrict():
-    threadpool_limits(1)
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+def shapes(run):
+    header("rows × columns", "1 − R²", "fit, s", "GiB")
+    sizes = (500, 100), (10_000, 200), (60, 2000), (100_000, 2000)
+    with fresh_processes() as pool:
+        for job in run.some([*(partial(columns_case, *own) for own in sizes), levels_case]):
+            row(*pool.submit(job).result())
 
 
-if __name__ == "__main__":
-    main()
+def prediction(run):
+    ratios = "batch / GP", "with std / GP", "one row / GP", "SHAP / predict"
+    header("model", "terms", "µs a row", "one row, µs", *ratios)
+    results = []
+    for name in run.some(problems(run.data)):
+        results.append(prediction_case(name, run.data))
+        row(name, *results[-1])
+    row("geometric mean", *map(geometric_mean, np.transpose(results)))

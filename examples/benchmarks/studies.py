@@ -5,18 +5,12 @@ from math import comb
 
 import curve_problems
 import numpy as np
-import pandas as pd
 import peers
 import simulators
-from common import FOLDS, geometric_mean, header, row, start, timed
+from common import geometric_mean, header, row, summary, timed, unexplained
 from scipy import stats
-from sklearn.model_selection import cross_val_predict
 
 from sklearn_hdmr import HDMRKernelSVR, sample_inputs
-
-
-def unexplained(predicted, truth):
-    return np.mean((predicted - truth) ** 2, axis=0) / truth.var(axis=0)
 
 
 def components_and_processes(X, Y, n_components=16):
@@ -27,13 +21,13 @@ def components_and_processes(X, Y, n_components=16):
     return lambda Z: centre + np.column_stack([fit(Z) for fit in fits]) @ axes
 
 
-def curves(folder):
+def curves(run):
     titles = "modes", "1 − R²", "PCA + GP", "ratio", "ratio by output", "time, in single fits"
     header("100 runs, 60 outputs", *titles, "largest step in an index", "band covers")
     table = []
-    for simulator, bounds in curve_problems.BOUNDS.items():
+    for simulator, bounds in run.some(curve_problems.BOUNDS.items(), 1):
         (Z, truth), figures = curve_problems.sample(simulator, 2000, 99), []
-        for seed in range(3):
+        for seed in run.some(range(3), 1):
             X, Y = curve_problems.sample(simulator, 100, seed)
             model, seconds = timed(HDMRKernelSVR(distributions=bounds).fit, X, Y)
             single = [timed(HDMRKernelSVR(distributions=bounds).fit, X, y)[1] for y in Y.T[10::20]]
@@ -52,20 +46,10 @@ def curves(folder):
     row("geometric mean", *map(geometric_mean, np.transpose(table)))
 
 
-def velocities(folder):
-    header("PBX 9501, five folds", "1 − R², five outputs at once", "five fits")
-    for path in sorted(folder.glob("simulations/pbx9501_*.csv")) if folder else ():
-        table = pd.read_csv(path).to_numpy()
-        X, Y = table[:, :6], table[:, 6:]
-        together = cross_val_predict(HDMRKernelSVR(), X, Y, cv=FOLDS)
-        alone = np.column_stack([cross_val_predict(HDMRKernelSVR(), X, y, cv=FOLDS) for y in Y.T])
-        row(path.stem, *(geometric_mean(unexplained(own, Y)) for own in (together, alone)))
-
-
-def link(folder):
-    header("1 − R², five samples", '"identity"', '"auto"', "gain", "least gain", "times log")
-    gains = []
-    for name, (problem, n_runs, noise) in simulators.problems(folder).items():
+def link(run):
+    header("1 − R², five samples", '"identity"', '"auto"', "ratio", "worst ratio", "times log")
+    ratios = {}
+    for name, (problem, n_runs, noise) in run.some(simulators.problems(run.data).items(), 1):
         (Z, truth), errors, n_logs = problem.sample(5000, random_state=12345), np.empty((2, 5)), 0
         for seed in range(5):
             X, y = problem.sample(n_runs, noise=noise, random_state=seed)
@@ -73,12 +57,12 @@ def link(folder):
                 model = HDMRKernelSVR(distributions=problem.distributions, link=own).fit(X, y)
                 errors[k, seed] = unexplained(model.predict(Z), truth)
             n_logs += model.link_ == "log"
-        gains.append(geometric_mean(errors[0] / errors[1]))
-        row(name, *map(geometric_mean, errors), gains[-1], min(errors[0] / errors[1]), n_logs)
-    row("geometric mean gain", "–", "–", geometric_mean(gains), "–", "–")
+        ratios[name] = geometric_mean(errors[1] / errors[0])
+        row(name, *map(geometric_mean, errors), ratios[name], max(errors[1] / errors[0]), n_logs)
+    summary(ratios)
 
 
-def products(folder):
+def products(run):
     header("Products of log-uniform inputs, 60 runs", "1 − R²", "largest index error")
     for n_inputs, decades in [(3, 6), (4, 2), (5, 3), (8, 1)]:
         rng = np.random.default_rng(n_inputs)
@@ -91,7 +75,7 @@ def products(folder):
         first = (moments - 1) / (moments.prod() - 1)
         errors = found.first_order - first, found.total_order - first * moments.prod() / moments
         missed = unexplained(model.predict(X[60:]), y[60:])
-        row(f"{n_inputs} inputs over {decades} decades", missed, np.abs(errors).max())
+        row(f"{n_inputs} inputs, each from 1 to {10**decades:,}", missed, np.abs(errors).max())
 
 
 def linear_shapley(slopes, correlation):
@@ -108,7 +92,7 @@ def linear_shapley(slopes, correlation):
     return effects / effects.sum()
 
 
-def dependence(folder):
+def dependence(run):
     header("Linear, 20 normal inputs", "largest error", "largest standard error", "seconds")
     rng, lags = np.random.default_rng(0), np.abs(np.subtract.outer(*[np.arange(20)] * 2))
     cases = {
@@ -117,7 +101,7 @@ def dependence(folder):
         "one strong input": (0.3 ** np.arange(20), (-0.5) ** lags),
         "random": (rng.normal(size=20), np.corrcoef(rng.normal(size=(20, 25)))),
     }
-    for name, (slopes, correlation) in cases.items():
+    for name, (slopes, correlation) in run.some(cases.items(), 1):
         X = rng.normal(size=(200, 20))
         model = HDMRKernelSVR(distributions=[stats.norm()] * 20).fit(X, X @ slopes)
         found, seconds = timed(model.shapley_effects, correlation, 0)
@@ -174,15 +158,15 @@ def limit_states():
     }
 
 
-def failure(folder):
+def failure(run):
     titles = "p", "median error", "within 15%", "95% interval covers", "its high / low"
     header("20 designs", *titles, "a million samples / their predict")
-    for name, (function, inputs, n_runs) in limit_states().items():
+    for name, (function, inputs, n_runs) in run.some(limit_states().items(), 1):
         cube = stats.qmc.Sobol(len(inputs), rng=0).random(2**21)
         Z = np.column_stack([own.ppf(p) for own, p in zip(inputs, cube.T, strict=True)])
         chances, found = np.array([1e-2, 1e-3]), []
         thresholds = np.quantile(function(*Z.T), 1 - chances)
-        for seed in range(20):
+        for seed in run.some(range(20)):
             X = sample_inputs(inputs, n_runs, random_state=seed)
             model = HDMRKernelSVR(distributions=inputs).fit(X, function(*X.T))
             result = model.propagate(2**18, confidence_level=0.95, random_state=seed)
@@ -194,10 +178,10 @@ def failure(folder):
             row(name, p, np.median(errors), np.mean(errors < 0.15), covers, width, ratio)
 
 
-def designs(folder):
+def designs(run):
     header("1 − R², five designs", "one Latin hypercube", "half, then suggest", "ratio")
-    ratios = []
-    for name, (problem, n_runs, noise) in simulators.problems(folder).items():
+    ratios = {}
+    for name, (problem, n_runs, noise) in run.some(simulators.problems(run.data).items(), 1):
         (Z, truth), errors = problem.sample(5000, random_state=12345), []
         inputs = problem.distributions
         for seed in range(5):
@@ -209,18 +193,6 @@ def designs(folder):
             fits = (model.fit(X, problem.function(X) + scatter) for X in (whole, grown))
             errors.append([unexplained(fit.predict(Z), truth) for fit in fits])
         plain, adaptive = map(geometric_mean, np.transpose(errors))
-        ratios.append(adaptive / plain)
-        row(name, plain, adaptive, ratios[-1])
-    row("geometric mean", "–", "–", geometric_mean(ratios))
-
-
-def main():
-    parts = [curves, velocities, link, products, dependence, failure, designs]
-    arguments = start(__doc__, [part.__name__ for part in parts])
-    for part in parts:
-        if not arguments.only or part.__name__ in arguments.only:
-            part(arguments.data)
-
-
-if __name__ == "__main__":
-    main()
+        ratios[name] = adaptive / plain
+        row(name, plain, adaptive, ratios[name])
+    summary(ratios)

@@ -4,7 +4,7 @@ Index intervals are scored on the first-order and total indices whose true value
 """
 
 import numpy as np
-from common import header, rms, row, start, timed
+from common import header, rms, row, timed
 from simulators import problems, true_indices
 
 from sklearn_hdmr import HDMRKernelSVR
@@ -32,17 +32,44 @@ def measure(problem, n_samples, noise):
     return inside.mean(), np.mean(high - low) / rms(errors), np.mean(covered), np.mean(costs)
 
 
-def main():
-    arguments = start(__doc__)
-    cases = problems(arguments.data)
+def coverage(run):
     header("problem", "indices covered", "width / RMS error", "new points covered", "cost / fit")
     results = []
-    for name in arguments.only or cases:
-        results.append(measure(*cases[name]))
+    for name, case in run.some(problems(run.data).items(), 1):
+        results.append(measure(*case))
         row(name, *results[-1])
     indices, widths, points, costs = np.transpose(results)
     row("mean", indices.mean(), widths.mean(), points.mean(), costs.mean())
 
 
-if __name__ == "__main__":
-    main()
+def varying_noise(run):
+    """The noise varies tenfold. The best weights are the inverses of its true variances."""
+
+    def mean(X):
+        return np.exp(X[:, 0]) * (1.5 + np.sin(4 * X[:, 1])) + X[:, 2]
+
+    noises = {
+        "rises with an input": lambda X: 0.04 * 10 ** X[:, 2],
+        "follows y": lambda X: 0.02 * mean(X) ** 1.2,
+        "steps with an idle input": lambda X: np.where(X[:, 3] > 0.5, 0.4, 0.04),
+    }
+    titles = (
+        "quietest third covered",
+        "noisiest third covered",
+        "error / that with the best weights",
+    )
+    header("The noise, five samples", "rows", *titles)
+    Z = np.random.default_rng(99).random((6000, 4))
+    for name, noise in run.some(noises.items(), 1):
+        thirds = np.array_split(np.argsort(noise(Z)), 3)[::2]
+        for n_rows in run.some([300, 3000], 1):
+            figures = []
+            for rng in map(np.random.default_rng, range(5)):
+                y = rng.normal(mean(X := rng.random((n_rows, 4))), noise(X))
+                predicted, std = HDMRKernelSVR().fit(X, y).predict(Z, return_std=True)
+                best = HDMRKernelSVR().fit(X, y, sample_weight=noise(X) ** -2).predict(Z)
+                inside = np.abs(rng.normal(mean(Z), noise(Z)) - predicted) < 1.96 * std
+                errors = (rms(own - mean(Z)) ** 2 for own in (predicted, best))
+                figures.append([*(inside[third].mean() for third in thirds), *errors])
+            quiet, noisy, own, least = np.mean(figures, axis=0)
+            row(name, f"{n_rows:,}", quiet, noisy, own / least)
