@@ -286,9 +286,7 @@ class Profile(Family):
 
     def shape(self, x: Floats) -> Floats:
         """Return g(x)."""
-        spline = interpolate.BSpline.construct_fast(
-            np.array(self.knots, float), np.array(self.coef, float), 5
-        )
+        spline, x = interpolate.BSpline(self.knots, self.coef, 5), np.asarray(x)
         inside, width = np.clip(x, self.knots[0], self.knots[-1]), self.knots[-1] - self.knots[0]
         values = spline(inside)
         if (is_beyond := x != inside).any():

@@ -1,4 +1,4 @@
-"""The one place where a kernel is centred: k₀(x, z) = K(x, z) − m(x) m(z) / M.
+"""The one place where a kernel, or a table of it, is centred: k₀(x, z) = K(x, z) − m(x) m(z) / M.
 
 m(x) is the mean of K(x, ·) under the input's distribution, and M is the mean of m.
 """

@@ -72,7 +72,10 @@ class Descent:
         self._is_differentiated, self._last = True, None
 
     def laplace(self) -> tuple[Floats, float]:
-        """Return the covariance of the parameters, and what their freedom costs in evidence."""
+        """Return the covariance of the parameters, and what their freedom costs in evidence.
+
+        The information is that of the last `differentiate`, which may be one step back.
+        """
         covariance, log_determinant = inverse(self.information + self.prior.precision)
         return covariance, (log_determinant - self.prior.log_determinant) / 2
 

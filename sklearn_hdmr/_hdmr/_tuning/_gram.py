@@ -27,7 +27,7 @@ _LAST_DIGITS = 1e-14
 # The error of single precision, with a margin: a share of the diagonal times √rows
 _ROUND_OFF = 1e-6
 # Up to this many rows, it takes longer to find the range of a part's derivatives than that saves.
-_FEW_ROWS = 200
+_UNREDUCED_ROWS = 200
 
 
 class Part(NamedTuple):
@@ -74,7 +74,7 @@ class Gram:
         self.sums = [self._sums(*tile) for tile in self.tiles]
 
     def upper(self) -> Floats:
-        """Return a matrix whose upper triangle is that of K."""
+        """Return a matrix whose upper triangle is that of 1 + K."""
         main = np.hstack(
             [np.ones((self.n_rows, 1), self.dtype), *(self.roots[i] for i in self.mains)]
         )
@@ -131,7 +131,7 @@ class Gram:
 
     def _reduced(self, index: int, changes: Floats) -> _Change:
         basis = self.parts[index].interpolation
-        if self.n_rows > _FEW_ROWS:
+        if self.n_rows > _UNREDUCED_ROWS:
             # A sum of the tables spans what they all do, barring an accident.
             span = _range(changes.sum(axis=0), _SLACK * self.tolerances[index])
             basis, changes = basis @ span, span.T @ changes @ span

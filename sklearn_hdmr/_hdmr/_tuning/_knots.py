@@ -1,14 +1,16 @@
 """The knots on which tuning tabulates an input's kernels."""
 
+from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import interpolate
 
 from ..._anova import Coordinate, quartiles, view_of, views
+from ..._floats import TINY
 from ..._inputs import Input, Measure
-from ..._typing import Floats
+from ..._typing import Floats, Mask
 from ...kernels import Categorical, InputKernel, Profile
 from ...kernels._gaps import Gaps, cut_measure
 from .._model import MAX_WARP
@@ -95,28 +97,28 @@ class InputRange:
 class Knots(InputRange):
     """A few values of one input, and the matrix that interpolates from them to the rows.
 
-    An input with few distinct values uses those, and is exact.
+    An input with few distinct values uses those, and is exact. The knots are followed by further
+    `points` for the part of the distribution that they cannot reach, as beyond the rows.
     """
 
     def __init__(self, column: Input, x: Floats, size: int) -> None:
-        absent, measure = np.isnan(x), column.measure
-        super().__init__(column, values := np.unique(x[~absent]))
-        points = np.concatenate([x[~absent], measure.nodes])
+        is_present, measure = ~np.isnan(x), column.measure
+        super().__init__(column, values := np.unique(x[is_present]))
         if self.is_curve and len(values) > size:
-            values, loads = self._spline(values, points, size)
-        elif column.is_category or not len(values):
-            loads = (points[:, None] == values).astype(float)
+            is_reached = (values[0] <= measure.nodes) & (measure.nodes <= values[-1])
+            values, loads = self._spline(values, size)
         else:
-            places = np.interp(points, values, np.arange(len(values)))
-            loads = (1 - np.abs(places[:, None] - np.arange(len(values)))).clip(0)
-        n_absent, n_present = int(absent.any()), int(np.sum(~absent))
-        loads = np.pad(loads, [(0, 0), (0, n_absent)])
+            is_reached, loads = np.isin(measure.nodes, values), partial(_indicators, values)
+        n_absent = int(not is_present.all())
         self.values = np.r_[values, [np.nan] * n_absent]
-        self.interpolation: Floats = np.zeros((len(x), len(self.values)))
-        self.interpolation[~absent] = loads[:n_present]
-        self.interpolation[absent] = np.isnan(self.values)
-        self.mass = measure.weights @ loads[n_present:]
-        """The rule that averages a function on the knots over the values that are present."""
+        self.interpolation = np.tile(1.0 * np.isnan(self.values), (len(x), 1))
+        self.interpolation[is_present] = np.pad(loads(x[is_present]), [(0, 0), (0, n_absent)])
+
+        further, further_mass = _unreached(column, ~is_reached, size)
+        self.points = np.r_[self.values, further]
+        own_mass = measure.weights[is_reached] @ loads(measure.nodes[is_reached])
+        self.mass = np.r_[own_mass, [0.0] * n_absent, further_mass]
+        """The rule that averages a function on the points over the values that are present."""
         self.quartiles = quartiles(measure)
         # A kernel shorter than the gaps between knots would be tuned on an alias of itself.
         self.shortest_length = 5 / size
@@ -137,15 +139,17 @@ class Knots(InputRange):
             if isinstance(family, Categorical):
                 continue
             typical = {k: r.typical for k, r in family.ranges.items() if getattr(family, k) is None}
-            family, view = replace(family, **typical), view_of(family)
+            family, view = copy(family), view_of(family)
+            for name, value in typical.items():
+                setattr(family, name, value)
             centres = at_rows[view][:: 1 + len(rows) // 8]
             exact = family.evaluate(at_rows[view][:, None], centres)
             found = self.interpolation[rows] @ family.evaluate(at_knots[view][:, None], centres)
             errors.append(float(np.std(found - exact) / (np.std(exact) or 1.0)))
         return max(errors)
 
-    def _spline(self, values: Floats, points: Floats, size: int) -> tuple[Floats, Floats]:
-        """Return knots that span the values, and the matrix that interpolates to the points.
+    def _spline(self, values: Floats, size: int) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """Return knots that span the values, and the function that interpolates from them.
 
         That is done along an axis on which every likely coordinate is smooth.
         """
@@ -164,7 +168,24 @@ class Knots(InputRange):
         spline = interpolate.make_interp_spline(
             places, np.eye(len(places)), min(5, len(places) - 1)
         )
-        return knots[distinct], spline(axis(points).clip(places[0], places[-1]))
+        return knots[distinct], lambda x: spline(axis(x))
+
+
+def _indicators(values: Floats, x: Floats) -> Floats:
+    return (x[:, None] == values).astype(float)
+
+
+def _unreached(column: Input, is_unreached: Mask, size: int) -> tuple[Floats, Floats]:
+    """Return a rule for these nodes, as fine as one of `size` nodes for all would be there."""
+    measure = column.measure
+    nodes, weights = measure.nodes[is_unreached], measure.weights[is_unreached]
+    position = np.clip((measure.nodes - measure.low) / (measure.high - measure.low or 1.0), 0, 1)
+    bins = np.floor((position + np.cumsum(measure.weights)) / 2 * size)[is_unreached]
+    _, firsts, groups = np.unique(bins, return_index=True, return_inverse=True)
+    mass = np.bincount(groups, weights).astype(float)
+    if column.is_category:
+        return nodes[firsts], mass
+    return np.bincount(groups, weights * nodes) / (mass + TINY), mass
 
 
 def resolving_knots(column: Input, x: Floats, kernel: InputKernel, size: int) -> Knots:

@@ -1,7 +1,6 @@
 """The likelihood of one form of kernel, as a function of the vector of its free parameters."""
 
 from collections.abc import Sequence
-from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from ._likelihood import Derivatives, Likelihood
 from ._prior import Parameter, Prior
 from ._tables import Stack, Term
 
-# Tables are stacked with those whose sizes round up to the same multiple of this.
+# Tables are stacked with those whose sizes round to the same multiple of this.
 _PADDING = 16
 
 
@@ -30,7 +29,7 @@ class _Place(NamedTuple):
     changes: slice
 
     def crop(self, tables: Floats) -> Floats:
-        """Return the tables without their padding."""
+        """Return the tables on the knots alone."""
         size = self.interpolation.shape[1]
         return tables[:, :size, :size]
 
@@ -60,7 +59,7 @@ class Objective:
             template.inputs, model.inputs, knots, parameters, strict=True
         ):
             own.fill_in(kernel)
-            size, interpolation = ceil(len(own.values) / _PADDING), own.interpolation[rows]
+            size, interpolation = round(len(own.points) / _PADDING), own.interpolation[rows]
             for is_shared in (True, False):
                 if terms := _terms(blank, kernel, own, free, is_shared):
                     stack = stacks.setdefault(size, [])

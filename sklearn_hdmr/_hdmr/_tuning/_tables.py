@@ -20,11 +20,10 @@ from ._prior import Parameter
 # search along the ridge on which a weight and its length trade off.
 _DIFFERENCE = 0.002
 _RAISED = float(np.exp(_DIFFERENCE))
-# The coordinates that differences need: as it is, with more and less warp, with more saturation.
+# The variants of a coordinate that differences need, after the coordinate as it is.
+_MORE_WARP, _LESS_WARP, _MORE_SATURATION = 1, 2, 3
 _WARP_STEPS = _DIFFERENCE * np.array([0, 1, -1, 0])
 _SATURATION_STEPS = _DIFFERENCE * np.array([0, 0, 0, 1])
-# One side is enough for most parameters, but a warp often has a sharp optimum at zero.
-_VARIANTS = {"warp": (1, 2), "saturation": (3,), "weight": ()}
 
 
 class Term(NamedTuple):
@@ -48,29 +47,26 @@ class Stack:
     """The tables of some terms, padded to one size. They follow the kernels' present values."""
 
     def __init__(self, terms: Sequence[Term]) -> None:
-        self._terms, size = terms, max(len(term.knots.values) for term in terms)
+        self._terms, size = terms, max(len(term.knots.points) for term in terms)
         measures = [term.knots.column.measure for term in terms]
         self._low, self._high = np.array([(own.low, own.high) for own in measures]).T[..., None]
         self._quartiles = np.array([term.knots.quartiles for term in terms]).T[:, None, :, None]
         self._points, self._mass, self._is_seen = np.zeros((3, len(terms), size))
         for k, term in enumerate(terms):
-            own = k, slice(len(term.knots.values))
+            own = k, slice(len(term.knots.points))
             self._points[own], self._mass[own], self._is_seen[own] = _view(term)
         self._points = np.where(self._is_seen, self._points, self._low)
         self._is_standard = np.array([[view_of(term.family) == STANDARD] for term in terms])
 
-        # A change is the difference of two tables among the terms' own and the probes', or for a
-        # weight the term's own table.
+        # A change is the difference of two tables, out of the terms' own, the probes' and a zero.
         self._probes: list[_Probe] = []
-        changes = []
-        for k, term in enumerate(terms):
-            for parameter in term.parameters.values():
-                variants = _VARIANTS.get(parameter.name, (0,))
-                made = len(terms) + len(self._probes) + np.arange(len(variants))
-                self._probes += [_Probe(k, own, None if own else parameter) for own in variants]
-                changes.append((k, *[*made, k, -1][:2], len(variants)))
-        self._owners, self._above, self._below, spans = np.array(changes, np.intp).reshape(-1, 4).T
-        self._spans = np.where(spans, _DIFFERENCE * spans, 1.0)
+        changes = [
+            self._change(k, own) for k, term in enumerate(terms) for own in term.parameters.values()
+        ]
+        self._owners, self._above, self._below, n_steps = (
+            np.array(changes, np.intp).reshape(-1, 4).T
+        )
+        self._spans = np.where(n_steps, _DIFFERENCE * n_steps, 1.0)
 
         self._own = [_Probe(k) for k in range(len(terms))]
         self._units = np.zeros((len(terms) + len(self._probes) + 1, size, size))
@@ -84,15 +80,32 @@ class Stack:
             self._seen = self._coordinates()
         self._units[[probe.term for probe in self._stale]] = self._evaluate(self._stale)
         self._stale = [self._own[k] for k in {probe.term for probe in self._probes}]
-        self._weights = np.array([term.family.weight for term in self._terms])
-        return self._units[: len(self._terms)] * self._weights[:, None, None]
+        return self._units[: len(self._terms)] * self._weights()
 
     def changes(self) -> Floats:
         """Return the derivatives of the last tables, term by term and parameter by parameter."""
         self._units[len(self._terms) : -1] = self._evaluate(self._probes)
         changes = self._units[self._above] - self._units[self._below]
-        changes *= (self._weights[self._owners] / self._spans)[:, None, None]
+        changes *= self._weights()[self._owners] / self._spans[:, None, None]
         return changes
+
+    def _change(self, term: int, parameter: Parameter) -> tuple[int, int, int, int]:
+        """Add a derivative's probes. Return the term, two tables, and the steps between them."""
+        first = len(self._terms) + len(self._probes)
+        if parameter.name == "weight":
+            return term, term, -1, 0
+        # One side is enough for most parameters, but a warp often has a sharp optimum at zero.
+        if parameter.name == "warp":
+            self._probes += [_Probe(term, _MORE_WARP), _Probe(term, _LESS_WARP)]
+            return term, first, first + 1, 2
+        is_saturation = parameter.name == "saturation"
+        self._probes.append(
+            _Probe(term, _MORE_SATURATION) if is_saturation else _Probe(term, raised=parameter)
+        )
+        return term, first, term, 1
+
+    def _weights(self) -> Floats:
+        return np.array([term.family.weight for term in self._terms])[:, None, None]
 
     def _evaluate(self, probes: Sequence[_Probe]) -> Floats:
         tables = np.empty((len(probes), *self._units.shape[1:]))
@@ -107,7 +120,7 @@ class Stack:
         return unit_tables(tables, self._mass[owners], self._is_seen[owners])
 
     def _coordinates(self) -> Floats:
-        """Return the knots as each term sees them, in each variant of the coordinate."""
+        """Return the points as each term sees them, in each variant of the coordinate."""
         bends = np.array([(term.kernel.warp, term.kernel.saturation) for term in self._terms])
         warps = bends[:, :1] + _WARP_STEPS[:, None, None]
         saturations = bends[:, 1:] * np.exp(_SATURATION_STEPS)[:, None, None]
@@ -123,10 +136,10 @@ class Stack:
 
 
 def _view(term: Term) -> tuple[Floats, Floats, Floats]:
-    """Return the knots as the family takes them, their mass, and at which of them it acts."""
-    knots, is_absent = term.knots, np.isnan(term.knots.values)
+    """Return the points as the family takes them, their mass, and at which of them it acts."""
+    knots, is_absent = term.knots, np.isnan(term.knots.points)
     if view_of(term.family) != ABSENCE:
-        return knots.values, knots.mass, ~is_absent
+        return knots.points, knots.mass, ~is_absent
     missing = knots.column.measure.missing
     return (
         is_absent,

@@ -30,7 +30,9 @@ def find_wiggles(search: Search, plain: KernelModel) -> dict[int, Gaussian]:
         overlap, loads = whitened.T @ whitened, residual @ spread
         kernel = model.inputs[position]
         tables = Stack([Term(Gaussian(n, weight=1.0), kernel, own, {}) for n in _LENGTHS]).tables()
-        gains = np.array([_gains(table, overlap, loads) for table in tables])
+        gains = np.array(
+            [_gains(table, overlap, loads) for table in tables[:, : len(loads), : len(loads)]]
+        )
         if gains.max() > max(_CLEAR_GAIN, _CLEAR_GAIN_A_ROW * len(y)):
             i, j = np.unravel_index(gains.argmax(), gains.shape)
             found[position] = Gaussian(_LENGTHS[i], weight=float(_WEIGHTS[j]))

@@ -175,3 +175,14 @@ def test_sixty_runs_usually_suffice_for_an_interaction_without_a_main_effect():
     Z, truth = problem.sample(1000, random_state=99)
     fits = (HDMRKernelSVR().fit(*problem.sample(60, random_state=seed)) for seed in range(7))
     assert np.median([error(model, Z, truth) for model in fits]) < 1e-3
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("levels", [None, 6])
+def test_a_distribution_wider_than_the_rows_costs_no_accuracy_among_them(levels, rng):
+    X = rng.random((1100, 2))
+    X[:, 0] = np.floor(levels * X[:, 0]) / levels if levels else X[:, 0]
+    truth = np.sin(4 * X[:, 0]) + X[:, 1]
+    y = rng.normal(truth, 0.02)[:100]
+    wide, plain = (HDMRKernelSVR(distributions=own).fit(X[:100], y) for own in ({0: (0, 10)}, None))
+    assert error(wide, X[100:], truth[100:]) < 3 * error(plain, X[100:], truth[100:])

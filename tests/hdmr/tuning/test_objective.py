@@ -12,11 +12,15 @@ from sklearn_hdmr._hdmr._tuning._knots import Knots
 from sklearn_hdmr._hdmr._tuning._objective import Objective
 from sklearn_hdmr.kernels import Categorical, Gaussian, InputKernel, Matern, Missing, Polynomial
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
 N_ROWS = 230
 
+WIDER = {"even": (-1, 4), "few": (0, 9), "level": {"a": 0.1, "b": 0.2, "c": 0.3, "d": 0.4}}
 
-@pytest.fixture
-def case(rng):
+
+@pytest.fixture(params=[None, WIDER], ids=["empirical", "declared wider"])
+def case(rng, request):
     """Inputs that are even, heavy-tailed, partly missing, few-valued and categorical."""
     frame = pd.DataFrame(
         {
@@ -28,7 +32,7 @@ def case(rng):
         }
     )
     y = rng.normal(size=N_ROWS)
-    fitted = HDMRKernelSVR(Polynomial(1), max_order=1).fit(frame, y)
+    fitted = HDMRKernelSVR(Polynomial(1), max_order=1, distributions=request.param).fit(frame, y)
     X, inputs = fitted._encode(frame), fitted._response.inputs
     kernels = [
         InputKernel(Gaussian(), Gaussian(), warp=None),
