@@ -21,7 +21,7 @@ _LIGHT_TAIL = 6.0
 # A warp of about this size can come from the scatter of a small, even sample.
 _CHANCE_WARP = 3.0
 # The error of interpolation above which tuning would work on an alias of the kernel.
-_ALIASED = 0.03
+_ALIASED = 0.01
 
 
 def knot_count(n_rows: int, n_inputs: int) -> int:

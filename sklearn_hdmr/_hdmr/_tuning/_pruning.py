@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-from ._comparison import (
-    MARGIN,
-)
+from ._comparison import MARGIN
 from ._search import Optimum, Search
 
 # A term goes if it has less information than this, and a warp if it is within two standard errors.

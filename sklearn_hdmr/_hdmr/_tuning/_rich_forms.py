@@ -5,18 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._runtime import Progress
-from ...kernels import (
-    Categorical,
-    Exponential,
-    Gaussian,
-    InputKernel,
-    Kernel,
-)
+from ...kernels import Categorical, Exponential, Gaussian, InputKernel, Kernel
 from .._model import plain_kernel
-from ._comparison import (
-    MARGIN,
-    MEASURED,
-)
+from ._comparison import MARGIN, MEASURED, has_gaussian_errors
 from ._profiles import with_profiles
 from ._pruning import pruned
 from ._search import START_NOISE, Optimum, Search
@@ -24,14 +15,13 @@ from ._wiggles import find_wiggles
 
 # Beyond this many inputs, only the most informative get the richer forms.
 MAX_RICH_INPUTS = 24
-# Profiles are made again while a round gains this much for each row: a quarter of the error.
-_PROFILE_ROUNDS, _PROFILE_GAIN = 4, 0.15
+# Profiles are made again while a round divides the error by this much. True shapes do that at once.
+# At a jump it takes several rounds, in which the profiles learn the rows by heart.
+_PROFILE_ROUNDS, _PROFILE_GAIN = 3, 2.0
 # The share of the variance that a fit to a smooth function leaves. Below it, rough terms lose.
 _SMOOTH = 1e-4
 # With this share of its degrees of freedom in rough terms, a fit will beat every smooth one.
 _MOSTLY_ROUGH = 1 / 3
-# A start for the noise of a form without warps, as a share of its error with them.
-_UNWARPED_NOISE = 0.3
 
 
 def rich_forms(search: Search, best: Optimum, progress: Progress) -> Iterator[Optimum]:
@@ -54,7 +44,7 @@ def rich_forms(search: Search, best: Optimum, progress: Progress) -> Iterator[Op
             break
         yield profiled
         best, before = profiled, best
-        if best.loss > before.loss - _PROFILE_GAIN * len(search.rows):
+        if _PROFILE_GAIN * best.unexplained > before.unexplained:
             break
 
     progress.stage("rough terms")
@@ -118,5 +108,7 @@ def without_warps(search: Search, warped: Optimum) -> Optimum:
     template, start = warped.template.copy(), warped.model.copy()
     for blank, kernel, own in zip(template.inputs, start.inputs, search.knots, strict=True):
         blank.warp = kernel.warp = own.natural_warp
-    noise = max(warped.likelihood.noise, _UNWARPED_NOISE * warped.unexplained)
-    return search.run(template, start, noise)
+    # Other errors may have led the warps to an optimum that memorises rows, which must not be kept.
+    if not has_gaussian_errors(warped):
+        return search.run(template, *search.head_start(template))
+    return search.run(template, start, warped.likelihood.noise)

@@ -4,19 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...kernels import (
-    Gaussian,
-    InputKernel,
-    Kernel,
-    Matern,
-    Polynomial,
-)
+from ...kernels import Gaussian, InputKernel, Kernel, Matern, Polynomial
 from .._model import KernelModel, plain_kernel
-from ._comparison import (
-    MEASURED,
-    is_far_behind,
-    predicts_better,
-)
+from ._comparison import MEASURED, is_far_behind, predicts_better
 from ._pruning import pruned
 from ._search import Optimum, Search
 
