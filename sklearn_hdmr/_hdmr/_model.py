@@ -24,6 +24,8 @@ class KernelModel:
     order_weights: list[Any]
     noise: float | None = None
     noise_varies: bool = False
+    may_add_orders: bool = False
+    """Whether the highest order is only a default, which tuning may exceed."""
     noise_floor: float = 0.0
     """The least noise that tuning may choose, over the mean squared leave-one-out error."""
     input_prior_scale: float = 1.0
@@ -99,6 +101,7 @@ def warped_gaussian() -> InputKernel:
 
 def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> KernelModel:
     """Check the estimator's `kernel`, and return a copy of it for these inputs."""
+    may_add_orders = isinstance(kernel, str) and max_order is None
     if isinstance(kernel, str) and kernel == "auto":
         kernel = warped_gaussian()
     if isinstance(kernel, Kernel | InputKernel):
@@ -132,7 +135,7 @@ def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> K
         check_number("The kernel's noise, unless it is None,", kernel.noise, 0)
     check_flag("The kernel's noise_varies", kernel.noise_varies)
     order_weights = [weights.get(1, 1.0), *map(weights.get, orders)]
-    return KernelModel(kernels, order_weights, kernel.noise, kernel.noise_varies)
+    return KernelModel(kernels, order_weights, kernel.noise, kernel.noise_varies, may_add_orders)
 
 
 def _own_copy(kernel: Any) -> InputKernel:

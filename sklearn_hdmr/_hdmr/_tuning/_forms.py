@@ -13,7 +13,7 @@ from ._comparison import (
     likeliest,
     most_evident,
 )
-from ._rich_forms import rich_forms, without_warps
+from ._rich_forms import rich_forms, with_higher_orders, without_warps
 from ._search import Optimum, Search
 from ._stiff_forms import NOISY_SHAPES, sparse_forms, stiff_forms
 
@@ -39,10 +39,13 @@ def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optim
 
     progress.stage("smooth forms")
     warped = search.run(plain, *search.head_start(plain)) if is_measured else search.run(plain)
+    warped = with_higher_orders(search, warped)
     rich = list(rich_forms(search, warped, progress))
     holder = stiff.best
     if not (is_measured or any(is_beyond_doubt(form, holder) for form in rich)):
         holder = search.coarse().resume(holder)
+    if len(warped.model.order_weights) > len(plain.order_weights):
+        holder = with_higher_orders(search.coarse(), holder)
     earned = [form for form in rich if carries_over(form, holder)]
     if _may_lose_to_unwarped(earned, holder, warped):
         rich.append(unwarped := without_warps(search, warped))

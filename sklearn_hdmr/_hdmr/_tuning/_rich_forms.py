@@ -1,13 +1,15 @@
 """The forms of the automatic kernel that learn warps, main effects, profiles and rough terms."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from ..._anova import symmetric_sums
 from ..._runtime import Progress
 from ...kernels import Categorical, Exponential, Gaussian, InputKernel, Kernel
 from .._model import plain_kernel
-from ._comparison import MARGIN, MEASURED, has_gaussian_errors
+from ._comparison import MARGIN, MEASURED, has_gaussian_errors, predicts_better
 from ._profiles import with_profiles
 from ._pruning import pruned
 from ._search import START_NOISE, Optimum, Search
@@ -15,6 +17,8 @@ from ._wiggles import find_wiggles
 
 # Beyond this many inputs, only the most informative get the richer forms.
 MAX_RICH_INPUTS = 24
+# Orders up to this are tried if the next one would hold this share of the error.
+_HIGHEST_ORDER, _NOTABLE = 6, 0.1
 # Profiles are made again while a round divides the error by this much. True shapes do that at once.
 # At a jump it takes several rounds, in which the profiles learn the rows by heart.
 _PROFILE_ROUNDS, _PROFILE_GAIN = 3, 2.0
@@ -22,6 +26,25 @@ _PROFILE_ROUNDS, _PROFILE_GAIN = 3, 2.0
 _SMOOTH = 1e-4
 # With this share of its degrees of freedom in rough terms, a fit will beat every smooth one.
 _MOSTLY_ROUGH = 1 / 3
+
+
+def with_higher_orders(search: Search, best: Optimum) -> Optimum:
+    """Return the form with more orders if that wins, as it does on a ridge across many inputs."""
+    weights = best.model.order_weights
+    shared = [sum(family.weight or 0 for family in k.shared.families()) for k in best.model.inputs]
+    n_added = min(len(shared), _HIGHEST_ORDER) - len(weights)
+    may_grow = best.template.may_add_orders and len(weights) > 1 and n_added > 0
+    if not (may_grow and best.unexplained > MEASURED):
+        return best
+    # The variance of the next order, if the weights go on falling as they have.
+    added = [weights[-1] ** (1 + k / (len(weights) - 1)) for k in range(1, n_added + 1)]
+    products = symmetric_sums(np.array(shared)[:, None], len(weights) + 1, (1,))[-1, 0]
+    if added[0] * products < _NOTABLE * best.unexplained:
+        return best
+    template = replace(best.template, order_weights=best.template.order_weights + [None] * n_added)
+    start, target = replace(best.model, order_weights=weights + added), best.loss - MARGIN
+    challenger = search.run(template, start, best.likelihood.noise, target=target)
+    return challenger if challenger.loss < target and predicts_better(challenger, best) else best
 
 
 def rich_forms(search: Search, best: Optimum, progress: Progress) -> Iterator[Optimum]:

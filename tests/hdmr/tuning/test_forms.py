@@ -186,3 +186,21 @@ def test_a_distribution_wider_than_the_rows_costs_no_accuracy_among_them(levels,
     y = rng.normal(truth, 0.02)[:100]
     wide, plain = (HDMRKernelSVR(distributions=own).fit(X[:100], y) for own in ({0: (0, 10)}, None))
     assert error(wide, X[100:], truth[100:]) < 3 * error(plain, X[100:], truth[100:])
+
+
+@pytest.mark.parametrize("seed", [1, 15])
+def test_profiles_do_not_learn_a_rare_jump_by_heart(seed):
+    rng = np.random.default_rng(seed)
+    X, Z = rng.random((150, 5)), rng.random((2000, 5))
+    y, truth = (0.2 * own[:, 4] + 3 * (own[:, 1] - 0.6 * own[:, 2] > 0.75) for own in (X, Z))
+    assert error(HDMRKernelSVR().fit(X, y), Z, truth) < 1
+
+
+def test_a_ridge_across_many_inputs_gets_the_orders_that_it_needs(rng):
+    X, Z = rng.random((500, 6)), rng.random((4000, 6))
+    y, truth = (np.cos(2.4 * own.sum(axis=1)) for own in (X, Z))
+    free, capped = (HDMRKernelSVR(max_order=own).fit(X, y) for own in (None, 4))
+    # Each factor exp(2.4 i x) has this share of its square in its variance, so the orders are about
+    # binomial. No model of order 4 can do better than to miss the rest.
+    beyond = stats.binom(6, 1 - np.sinc(1.2 / np.pi) ** 2).sf(4)
+    assert error(free, Z, truth) < beyond < error(capped, Z, truth)
