@@ -10,7 +10,7 @@ from numpy.polynomial.polynomial import polyval
 from .._inputs import Measure
 from .._typing import Floats
 from ..kernels._base import Family
-from ..kernels._families import MATERN_POLYNOMIALS, Exponential, Gaussian, Matern
+from ..kernels._families import MATERN_POLYNOMIALS, Exponential, Gaussian, Matern, Profile
 
 # In length scales, and in cells: the pitch and the reach at which the error is below 1e-17.
 _PITCH, _REACH = 0.35, 18
@@ -25,7 +25,13 @@ def prepared_mean(family: Family, measure: Measure) -> Callable[[Floats], Floats
         return _Bumps.of(family, measure)
     if type(family) is Matern or (type(family) is Exponential and not measure.uniform):
         return _Sweeps.of(family, measure)
+    if type(family) is Profile:
+        return partial(_profile_mean, family, float(measure.weights @ family.shape(measure.nodes)))
     return partial(family.mean, measure=measure)
+
+
+def _profile_mean(profile: Profile, level: float, x: Floats) -> Floats:
+    return 1 + profile.shape(x) * level
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from math import comb
 from numbers import Integral, Real
 
@@ -286,7 +286,7 @@ class Profile(Family):
 
     def shape(self, x: Floats) -> Floats:
         """Return g(x)."""
-        spline, x = interpolate.BSpline(self.knots, self.coef, 5), np.asarray(x)
+        spline, x = _quintic(tuple(self.knots), tuple(self.coef)), np.asarray(x)
         inside, width = np.clip(x, self.knots[0], self.knots[-1]), self.knots[-1] - self.knots[0]
         values = spline(inside)
         if (is_beyond := x != inside).any():
@@ -296,6 +296,12 @@ class Profile(Family):
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"Profile(<{len(self.coef)} coefficients>, weight={self.weight})"
+
+
+@lru_cache(maxsize=64)
+def _quintic(knots: tuple[float, ...], coef: tuple[float, ...]) -> interpolate.BSpline:
+    """Return the spline, which takes longer to check than to evaluate."""
+    return interpolate.BSpline(knots, coef, 5)
 
 
 @dataclass(repr=False, eq=False)

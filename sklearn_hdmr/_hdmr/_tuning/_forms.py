@@ -15,7 +15,7 @@ from ._comparison import (
 )
 from ._rich_forms import rich_forms, with_higher_orders, without_warps
 from ._search import Optimum, Search
-from ._stiff_forms import NOISY_SHAPES, sparse_forms, stiff_forms
+from ._stiff_forms import NOISY_SHAPES, first_stiff_form, sparse_forms, stiff_forms
 
 N_STAGES = 4
 # The share of its weights that a form keeps if it predicts no better than the mean.
@@ -31,23 +31,27 @@ def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optim
     one carries over to new rows. `plain` has one Gaussian kernel for each input, with its warp left
     to learn.
     """
-    progress.stage("stiff forms")
-    stiff = stiff_forms(search.coarse(), plain)
-    is_measured = stiff.interacting.unexplained > MEASURED
-    if is_noisy := stiff.best.unexplained > MEASURED and has_gaussian_errors(stiff.best):
-        plain = replace(plain, shape_prior_scale=NOISY_SHAPES)
-
     progress.stage("smooth forms")
+    first = first_stiff_form(search.coarse(), plain)
+    is_measured = first.unexplained > MEASURED
+    if is_noisy := is_measured and has_gaussian_errors(first):
+        plain = replace(plain, shape_prior_scale=NOISY_SHAPES)
     warped = search.run(plain, *search.head_start(plain)) if is_measured else search.run(plain)
     warped = with_higher_orders(search, warped)
     rich = list(rich_forms(search, warped, progress))
+    earned = [form for form in rich if carries_over(form, first)]
+    if any(is_beyond_doubt(form, first) for form in earned):
+        return likeliest(earned)
+
+    progress.stage("stiff forms")
+    stiff = stiff_forms(search.coarse(), first)
     holder = stiff.best
-    if not (is_measured or any(is_beyond_doubt(form, holder) for form in rich)):
-        holder = search.coarse().resume(holder)
     if len(warped.model.order_weights) > len(plain.order_weights):
         holder = with_higher_orders(search.coarse(), holder)
     earned = [form for form in rich if carries_over(form, holder)]
-    if _may_lose_to_unwarped(earned, holder, warped):
+    # The rich forms may owe their evidence to their warps, without which the plain one can gain no
+    # more than they cost it.
+    if not earned or warped.loss - _WARP_COST * len(plain.inputs) < likeliest(earned).loss:
         rich.append(unwarped := without_warps(search, warped))
         earned += [unwarped] * carries_over(unwarped, holder)
 
@@ -69,12 +73,3 @@ def _shrunk(form: Optimum) -> Optimum:
     for family, _ in (term for kernel in model.inputs for term in kernel.terms()):
         family.weight = _DOUBTED * (family.weight or 0.0)
     return replace(form, model=model)
-
-
-def _may_lose_to_unwarped(earned: list[Optimum], stiff: Optimum, warped: Optimum) -> bool:
-    """Tell whether the rich forms may owe their evidence to their learned warps alone."""
-    if any(is_beyond_doubt(rich, stiff) for rich in earned):
-        return False
-    # Without its warps, the plain form can gain no more than what they cost it.
-    hope = warped.loss - _WARP_COST * len(warped.model.inputs)
-    return not earned or hope < likeliest(earned).loss

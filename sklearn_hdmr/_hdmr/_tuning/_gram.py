@@ -25,7 +25,7 @@ _SLACK = 10
 # The round-off in a table, as a share of its diagonal
 _LAST_DIGITS = 1e-14
 # The error of single precision, with a margin: a share of the diagonal times √rows
-_ROUND_OFF = 1e-6
+_ROUND_OFF = 6e-7
 # Up to this many rows, it takes longer to find the range of a part's derivatives than that saves.
 _UNREDUCED_ROWS = 200
 

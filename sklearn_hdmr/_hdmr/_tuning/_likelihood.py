@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from ..._solver import JITTER
 from ..._typing import Floats, Indices
@@ -75,11 +75,10 @@ class Likelihood:
 
     def squared_errors(self, units: Indices) -> Floats:
         """Return the weighted squared error in the mean of each unit of rows, given the others."""
-        members = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
-        upper = members.multiply(members @ self.precision).sum(axis=1)
-        precisions = 2 * upper - members @ self.precision.diagonal()
-        weights = members @ self.weights
-        return (members @ self.coef / precisions) ** 2 * weights / weights.mean()
+        upper = np.sum(self.precision, axis=1, dtype=float, where=units[:, None] == units)
+        precisions = np.bincount(units, 2 * upper - self.precision.diagonal())
+        weights = np.bincount(units, self.weights)
+        return (np.bincount(units, self.coef) / precisions) ** 2 * weights / weights.mean()
 
     def derivatives(
         self, changes: Sequence[Floats], numbers: Sequence[int], n_parameters: int

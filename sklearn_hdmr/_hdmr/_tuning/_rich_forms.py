@@ -22,8 +22,9 @@ _HIGHEST_ORDER, _NOTABLE = 6, 0.1
 # Profiles are made again while a round divides the error by this much. True shapes do that at once.
 # At a jump it takes several rounds, in which the profiles learn the rows by heart.
 _PROFILE_ROUNDS, _PROFILE_GAIN = 3, 2.0
-# The share of the variance that a fit to a smooth function leaves. Below it, rough terms lose.
-_SMOOTH = 1e-4
+# Shares of the variance left unexplained. Below the first, rough terms would lose. Below the
+# second, what separate main effects could gain is not worth a search, and profiles gain more.
+_SMOOTH, _PRECISE = 1e-4, 1e-5
 # With this share of its degrees of freedom in rough terms, a fit will beat every smooth one.
 _MOSTLY_ROUGH = 1 / 3
 
@@ -56,7 +57,7 @@ def rich_forms(search: Search, best: Optimum, progress: Progress) -> Iterator[Op
         if rough.unexplained > MEASURED and _rough_share(rough) > _MOSTLY_ROUGH:
             yield pruned(search, rough)
             return
-    smooth = _enriched(search, best, Gaussian(), wiggles)
+    smooth = best if best.unexplained < _PRECISE else _enriched(search, best, Gaussian(), wiggles)
     best = simplest = pruned(search, smooth)
     yield simplest
 

@@ -39,15 +39,20 @@ def stiffened(template: KernelModel) -> KernelModel:
     return replace(template, input_prior_scale=scale, noise_floor=NOISE_FLOOR)
 
 
-def stiff_forms(search: Search, plain: KernelModel) -> StiffForms:
-    """Tune a form with interactions, and the simpler ones for as long as they keep up.
+def first_stiff_form(search: Search, plain: KernelModel) -> Optimum:
+    """Tune the form with interactions, but no further than shows that the rows are precise.
 
-    On precise rows the first is left unfinished, since a rich form is then likely to dwarf it.
+    A rich form is then likely to dwarf it.
     """
     template = stiffened(_unwarped(search, plain, Matern(nu=2.5)))
-    interacting = search.run(template, *search.head_start(template), enough=MEASURED)
+    return search.run(template, *search.head_start(template), enough=MEASURED)
+
+
+def stiff_forms(search: Search, interacting: Optimum) -> StiffForms:
+    """Finish the first form, or else tune the simpler ones for as long as they keep up with it."""
     if interacting.unexplained < MEASURED:
-        return StiffForms(interacting, interacting)
+        return StiffForms(finished := search.resume(interacting), finished)
+    template = interacting.template
     mains = replace(template, order_weights=template.order_weights[:1])
     additive = search.run(_with_lines(search, mains), noise=interacting.unexplained)
     if is_far_behind(additive, interacting):

@@ -85,7 +85,8 @@ class Stack:
     def changes(self) -> Floats:
         """Return the derivatives of the last tables, term by term and parameter by parameter."""
         self._units[len(self._terms) : -1] = self._evaluate(self._probes)
-        changes = self._units[self._above] - self._units[self._below]
+        changes = self._units[self._above]
+        changes -= self._units[self._below]
         changes *= self._weights()[self._owners] / self._spans[:, None, None]
         return changes
 
