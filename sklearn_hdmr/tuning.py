@@ -46,7 +46,7 @@ def search_space(
     X : array-like or data frame of shape (n_samples, n_features)
         The inputs.
     y : array-like of shape (n_samples,)
-        The target.
+        The target. For a HierarchicalSVR it may have several columns.
     warm_start : bool, default=True
         Fit the estimator once, and centre narrow ranges on what it learns. Otherwise the ranges
         are wide, and ``kernel="auto"`` stands for one Gaussian kernel on each input.
@@ -90,7 +90,7 @@ def genetic_search(
     X : array-like or data frame of shape (n_samples, n_features)
         The inputs.
     y : array-like of shape (n_samples,)
-        The target.
+        The target. For a HierarchicalSVR it may have several columns.
     random_state : int, RandomState or None, default=None
         Seeds the search and its folds. The global random state is left as it was.
     warm_start : bool, default=True

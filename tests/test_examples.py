@@ -82,6 +82,19 @@ def test_formulas_survive_the_markdown_of_a_git_host(page):
     assert not [own for own in formula.findall(text) if re.search(r"\\\W|[*<>|]|\W_", own)]
 
 
+def test_each_benchmark_has_its_place_in_the_manual_and_no_cell_is_blank(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "examples/benchmarks")
+    runner = runpy.run_path(str(ROOT / "examples/benchmarks/run.py"))
+    text = (ROOT / "docs/benchmarks.md").read_text("utf-8")
+    assert not re.search(r"\|\s*(nan\s*)?\|", text.replace("|\n|", "|\n-|"))
+    (page := tmp_path / "page.md").write_text(text, "utf-8")
+    texts = {name: f"[{name}]" for name in ["machine", *runner["BENCHMARKS"]]}
+    runner["fill"](page, texts)
+    filled = page.read_text("utf-8")
+    assert [filled.count(own) for own in texts.values()] == [1] * len(texts)
+    assert "|---" not in filled
+
+
 @pytest.mark.parametrize("module", ["", ".kernels", ".inspection", ".tuning", ".datasets"])
 def test_the_api_reference_lists_every_public_name(module):
     listed = re.findall(r"^   (\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)

@@ -13,7 +13,7 @@ from sklearn_hdmr import HDMRKernelSVR
 FLOOR = 1e-5
 # The runs for d inputs, and the variance of the noise as a share of the function's.
 DESIGNS = {"exact": (lambda d: min(20 * d, 300), 0.0), "noisy": (lambda d: 300, 0.1)}
-# The least 1 − R² among the emulators of Rumsey et al. (2025), arXiv:2512.09060.
+# The least 1 − R² among the emulators of Rumsey et al., arXiv:2512.09060.
 PUBLISHED = {"gold": 0.01108, "ss304": 0.000103, "nickel": 0.000388, "uranium": 0.00384}
 
 

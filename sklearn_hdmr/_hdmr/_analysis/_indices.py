@@ -60,6 +60,8 @@ class SobolIndices(Shares):
         The R² on held-out rows, with the fit's tuning repeated. Noise in y counts against it.
     target_names : list of str or None
         The names of the columns of a 2-D y.
+    aggregated : SobolIndices
+        For a 2-D y, the shares of the summed variance of all targets.
     spans_decades : bool
         Whether y was positive and so wide in range that the log link is worth trying.
     """

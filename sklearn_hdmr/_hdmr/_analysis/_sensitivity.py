@@ -97,10 +97,11 @@ class Sensitivity:
         """Return the largest components whose share of all the variance is above 1e-6."""
         with blas_threads():
             ranked = self._variances.largest(count, self._weights() / self._totals)
-        return {
+        shares = {
             tuple(self._names[i] for i in subset): self._response.shaped(variance / self._totals)
             for subset, variance in ranked
         }
+        return {names: own if own.ndim else float(own) for names, own in shares.items()}
 
     def _weights(self) -> Floats:
         weights = np.square(self._deviations / self._deviations.max())

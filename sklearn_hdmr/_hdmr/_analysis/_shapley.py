@@ -58,6 +58,8 @@ class ShapleyEffects(Shares):
         The names of the inputs.
     target_names : list of str or None
         The names of the columns of a 2-D y.
+    aggregated : ShapleyEffects
+        For a 2-D y, the shares of the summed variance of all targets.
     """
 
     shapley: Floats

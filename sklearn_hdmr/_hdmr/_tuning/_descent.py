@@ -10,7 +10,10 @@ from ._likelihood import Likelihood
 from ._objective import Objective
 from ._prior import inverse
 
-_MEMORY, _ATTEMPTS, _FIRST_DAMPING = 3, 8, 0.3
+# The steps that correct the curvature, and the proposals that one step may take.
+_MEMORY, _ATTEMPTS = 3, 8
+# Of the order of the prior's curvature, which is all that holds a parameter the rows ignore.
+_FIRST_DAMPING = 0.3
 # The most that one step changes a logarithm.
 _LONGEST = 3.0
 # The damping falls after a step that gains the first share of what was expected, and rises below
@@ -39,7 +42,7 @@ class Descent:
     def step(self, tolerance: float) -> tuple[float, float]:
         """Take a Levenberg–Marquardt step. Return its gain, and the gain that was expected.
 
-        A step that is expected to gain less than `tolerance` is not tried a second time.
+        A step that is expected to gain far less than `tolerance` is not tried a second time.
         """
         self._raise_noise_to_floor()
         self.differentiate()

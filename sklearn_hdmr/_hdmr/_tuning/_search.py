@@ -22,6 +22,7 @@ _PATIENCE = 6
 _TOLERANCE, _PRICED_ROWS = 3e-3, 300
 # However stiff a fit is, it counts as having this share of the rows in degrees of freedom.
 _LEAST_FREEDOM = 0.1
+# A coarse search has this many times the tolerance.
 _COARSE = 3
 _FEW_ROWS = 500
 START_NOISE = 0.03
