@@ -141,9 +141,9 @@ class Basis:
     @cached_property
     def _merged(self) -> tuple[Callable[[Floats], Floats], Floats]:
         """The kernels and their loads, with equal centres as one unless they are raw."""
-        if self.is_raw:
-            return self.terms.against(self.centres), self.loads
         centres, places = np.unique(self.centres, return_inverse=True)
+        if self.is_raw or len(centres) == len(places):
+            return self.terms.against(self.centres), self.loads
         loads = np.zeros((2, len(centres), self.loads.shape[2]))
         np.add.at(loads.swapaxes(0, 1), places, self.loads.swapaxes(0, 1))
         return self.terms.against(centres), loads

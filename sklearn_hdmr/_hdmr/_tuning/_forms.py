@@ -22,6 +22,8 @@ N_STAGES = 4
 _DOUBTED = 0.25
 # In log evidence: the most that one learned warp costs a form.
 _WARP_COST = 2.0
+# A share of the variance that is near the round-off of tuning.
+_EXACT = 1e-7
 
 
 def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optimum:
@@ -37,6 +39,9 @@ def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optim
     if is_noisy := is_measured and has_gaussian_errors(first):
         plain = replace(plain, shape_prior_scale=NOISY_SHAPES)
     warped = search.run(plain, *search.head_start(plain)) if is_measured else search.run(plain)
+    # A warp runs straight beyond the rows, and there spoils a fit that is exact without it.
+    if warped.unexplained < _EXACT and (bare := without_warps(search, warped)).unexplained < _EXACT:
+        warped = bare
     warped = with_higher_orders(search, warped)
     rich = list(rich_forms(search, warped, progress))
     earned = [form for form in rich if carries_over(form, first)]

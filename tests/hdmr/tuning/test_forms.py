@@ -204,3 +204,10 @@ def test_a_ridge_across_many_inputs_gets_the_orders_that_it_needs(rng):
     # binomial. No model of order 4 can do better than to miss the rest.
     beyond = stats.binom(6, 1 - np.sinc(1.2 / np.pi) ** 2).sf(4)
     assert error(free, Z, truth) < beyond < error(capped, Z, truth)
+
+
+def test_an_exact_cubic_holds_beyond_the_rows(rng):
+    Z = rng.normal(size=(2000, 2))
+    for X in rng.normal(size=(6, 40, 2)):
+        y, truth = ((own[:, 0] - 1) ** 2 + (own[:, 1] - 4) ** 3 for own in (X, Z))
+        assert error(HDMRKernelSVR().fit(X, y), Z, truth) < 1e-5
