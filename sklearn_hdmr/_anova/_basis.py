@@ -24,7 +24,7 @@ from ._terms import SHARED, InputTerms
 MARGIN = 0.2
 MOST_CELLS = 4096
 # In standard deviations of the coordinate: the cube root of the round-off in a sum of kernels.
-_DIFFERENCE = 1e-4
+_DIFFERENCE = 1e-3
 _TABLE_SIZES = 256, 1024, MOST_CELLS
 # From the six values around a cell to the cubic that has the values at its ends, and there the
 # five-point differences as its slopes.

@@ -27,7 +27,9 @@ def test_it_is_the_slope_of_predict_within_and_beyond_the_data(options, n_rows, 
     Z = Z.round(3) + 5e-4  # clear of the kinks at the ends of the gap
     Y = np.c_[bumpy(X), 3 + X[:, 0] * X[:, 2]] + rng.normal(0, noise, (n_rows, 2))
     model = HDMRKernelSVR(**options).fit(X, Y)
-    slopes = [(model.predict(Z + h) - model.predict(Z - h)) / 2e-4 for h in 1e-4 * np.eye(3)]
+    # An exact fit has large coefficients, whose round-off a narrow difference would magnify.
+    steps = (1e-5 if noise else 4e-4) * np.eye(3)
+    slopes = [(model.predict(Z + h) - model.predict(Z - h)) / (2 * h.sum()) for h in steps]
     assert_allclose(model.predict_gradient(Z), np.stack(slopes, axis=1), atol=2e-3)
 
 
