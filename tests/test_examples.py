@@ -86,7 +86,7 @@ def test_each_benchmark_has_its_place_in_the_manual_and_no_cell_is_blank(monkeyp
     monkeypatch.syspath_prepend(ROOT / "examples/benchmarks")
     runner = runpy.run_path(str(ROOT / "examples/benchmarks/run.py"))
     text = (ROOT / "docs/benchmarks.md").read_text("utf-8")
-    assert not re.search(r"\|\s*(nan\s*)?\|", text.replace("|\n|", "|\n-|"))
+    assert not re.search(r"\| *(nan *)?\|", text)
     (page := tmp_path / "page.md").write_text(text, "utf-8")
     texts = {name: f"[{name}]" for name in ["machine", *runner["BENCHMARKS"]]}
     runner["fill"](page, texts)
