@@ -11,7 +11,7 @@ from ._sampled_variances import ExponentialVariances
 from ._surrogate import EFFECT_ROWS, Surrogate
 from ._symmetric import symmetric_sums
 from ._tabulated_kernel import TabulatedKernel
-from ._terms import ABSENCE, MAIN, SHARED, STANDARD, InputTerms, view_measures, view_of, views
+from ._terms import ABSENCE, MAIN, SHARED, STANDARD, InputTerms, view_of, views
 from ._truncation import Spectrum, Truncation
 from ._variances import AnyVariances, variances_of
 
@@ -39,7 +39,6 @@ __all__ = [
     "quartiles",
     "symmetric_sums",
     "variances_of",
-    "view_measures",
     "view_of",
     "views",
 ]

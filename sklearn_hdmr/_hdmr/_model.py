@@ -9,7 +9,16 @@ from typing import Any
 
 from .._inputs import Input, check_flag, check_number, column_position
 from .._typing import Indices
-from ..kernels import Categorical, Gaussian, HDMRKernel, Hybrid, InputKernel, Kernel, Missing
+from ..kernels import (
+    Categorical,
+    Family,
+    Gaussian,
+    HDMRKernel,
+    Hybrid,
+    InputKernel,
+    Kernel,
+    Missing,
+)
 from ..kernels._gaps import Gaps, check_gaps
 
 MAX_WARP = 30.0
@@ -33,11 +42,15 @@ class KernelModel:
     shape_prior_scale: float = 1.0
     """Scales how far one length may stray from the others, and one order from a geometric decay."""
 
+    def families(self) -> list[Family]:
+        """Return the terms of all inputs, shared or not."""
+        return [family for kernel in self.inputs for family, _ in kernel.terms()]
+
     def is_complete(self) -> bool:
         """Tell whether nothing but the noise is left to learn."""
         values = [*self.order_weights]
         values += [value for kernel in self.inputs for value in (kernel.warp, kernel.saturation)]
-        for family, _ in (term for kernel in self.inputs for term in kernel.terms()):
+        for family in self.families():
             if family.weight != 0:
                 values += [getattr(family, name) for name in ("weight", *family.ranges)]
         return None not in values and all(kernel.gaps is not None for kernel in self.inputs)

@@ -102,7 +102,7 @@ def most_evident(forms: list[Optimum], *, is_noisy: bool) -> Optimum:
     """
 
     def loss(form: Optimum) -> float:
-        used = (family for k in form.model.inputs for family, _ in k.terms() if family.weight)
+        used = (family for family in form.model.families() if family.weight)
         is_rough = any(isinstance(family, Matern | Exponential) for family in used)
         return form.loss + _ROUGHNESS * (is_noisy and is_rough)
 

@@ -75,6 +75,6 @@ def _shrunk(form: Optimum) -> Optimum:
     Its effects are probably the pull of a few rows, which the evidence took for Gaussian.
     """
     model = form.model.copy()
-    for family, _ in (term for kernel in model.inputs for term in kernel.terms()):
+    for family in model.families():
         family.weight = _DOUBTED * (family.weight or 0.0)
     return replace(form, model=model)

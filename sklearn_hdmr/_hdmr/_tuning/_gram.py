@@ -64,8 +64,8 @@ class Gram:
         ]
         self.shared = [i for i, part in enumerate(parts) if part.is_shared and roots[i].size]
         self.mains = [i for i, part in enumerate(parts) if not part.is_shared and roots[i].size]
-        size = 1 + sizes[~is_shared].sum() + order_weights @ sums[1:]
-        is_coarse = _ROUND_OFF * size * np.sqrt(n_rows) < resolution
+        diagonal = 1 + sizes[~is_shared].sum() + order_weights @ sums[1:]
+        is_coarse = _ROUND_OFF * diagonal * np.sqrt(n_rows) < resolution
         self.dtype: Any = np.float32 if is_coarse else np.float64
         self.roots = [root.astype(self.dtype, copy=False) for root in roots]
         size = ceil(n_rows / ceil(n_rows / _TILES[self.dtype]))

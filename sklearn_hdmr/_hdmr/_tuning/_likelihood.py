@@ -101,10 +101,8 @@ class Likelihood:
 
         owners = np.array([*numbers, *n_parameters + np.arange(len(self.gram.order_weights))])
         traces = np.bincount(owners, np.append(2 * traces, diagonal @ noise)).astype(float)
-        by_change, dK_alpha = (
-            np.vstack([dK_alpha, noise * coef]),
-            np.zeros((len(traces), len(coef))),
-        )
+        by_change = np.vstack([dK_alpha, noise * coef])
+        dK_alpha = np.zeros((len(traces), len(coef)))
         for owner, change in zip(owners.tolist(), by_change, strict=True):
             dK_alpha[owner] += change
         moved = dK_alpha.T.astype(self.root.dtype)

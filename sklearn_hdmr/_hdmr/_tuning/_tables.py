@@ -68,18 +68,18 @@ class Stack:
         )
         self._spans = np.where(n_steps, _DIFFERENCE * n_steps, 1.0)
 
-        self._own = [_Probe(k) for k in range(len(terms))]
         self._units = np.zeros((len(terms) + len(self._probes) + 1, size, size))
         self._is_bending = any(probe.variant for probe in self._probes)
         self._seen = self._coordinates()
-        self._stale = self._own
+        self._varying = [_Probe(k) for k in sorted({probe.term for probe in self._probes})]
+        self._stale = [_Probe(k) for k in range(len(terms))]
 
     def tables(self) -> Floats:
         """Return each term's table, with zero mean and the variance of its weight."""
         if self._is_bending:
             self._seen = self._coordinates()
         self._units[[probe.term for probe in self._stale]] = self._evaluate(self._stale)
-        self._stale = [self._own[k] for k in {probe.term for probe in self._probes}]
+        self._stale = self._varying
         return self._units[: len(self._terms)] * self._weights()
 
     def changes(self) -> Floats:
