@@ -9,6 +9,7 @@ Arrays of shape (2, n) hold the a⁺ side in their first row and the a⁻ side i
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,10 @@ _SIDES = np.array([[1.0], [-1.0]])
 _ACCEPTABLE_GAP = 0.05
 # A step goes this share of the way to the boundary, since the iterate must stay strictly inside.
 _STEP_SHARE = 0.995
+# The guesses at the rows inside the tube that are worth trying, at half the cost of the loop.
+_MAX_GUESSES = 7
+# A diagonal entry that holds a row's coefficient at zero.
+_HELD = 1e30
 
 
 class Solution(NamedTuple):
@@ -78,6 +83,10 @@ def solve_svr(
     if scale <= np.min(epsilon) or not (system.norm or np.any(softness)):
         return _constant_solution(y, bound, epsilon)
     problem = _Problem(system, (y - centre) / scale, bound / scale, epsilon / scale, softness)
+
+    with suppress(np.linalg.LinAlgError):
+        if sparse and np.all(softness) and (exact := problem.by_active_set(on_step)):
+            return Solution(exact.coef * scale, centre + exact.intercept * scale, *exact[2:])
 
     point = best = problem.start()
     best_gap, n_iter = np.inf, 0
@@ -179,6 +188,31 @@ class _Problem:
 
         return bordered
 
+    def by_active_set(self, on_step: Callable[[], object]) -> Solution | None:
+        """Return the exact solution if guesses at the signs of β settle, with no row at its bound.
+
+        Given the signs, the problem is a ridge regression. With a narrow tube, the signs of plain
+        ridge regression are right at all but a few rows.
+        """
+        signs, inside = np.zeros_like(self.y), np.zeros(len(self.y), dtype=bool)
+        solve = self.factor(_HELD * inside)
+        for n_iter in range(1, _MAX_GUESSES + 1):
+            coef, intercept = solve(self.y - self.epsilon * signs, 0)
+            coef[inside] = 0
+            on_step()
+            if (np.abs(coef) > self.bound).any():
+                break
+            residual = self.residual(coef, intercept)
+            leaving = np.sign(residual) * (np.abs(residual) > self.epsilon)
+            guess = np.where(inside, leaving, np.sign(coef) * (coef * signs >= 0))
+            if (guess == signs).all():
+                return Solution(coef, intercept, n_iter, True)
+            if (inside != (guess == 0)).any():
+                inside = guess == 0
+                solve = self.factor(_HELD * inside)
+            signs = guess
+        return None
+
     def advance(self, point: _Point, residual: Floats) -> _Point:
         """Take one predictor-corrector step."""
         alpha, room, margin, excess, _ = point
@@ -223,7 +257,7 @@ class _Problem:
         if inactive.all() or not inactive.any():
             return coef, point.intercept
         curvature = point.margin / point.alpha + point.excess / point.room
-        solve = self.factor(np.where(inactive, 1e30, 1 / (1 / curvature).sum(axis=0)))
+        solve = self.factor(np.where(inactive, _HELD, 1 / (1 / curvature).sum(axis=0)))
         dropped = np.where(inactive, coef, 0)
         change, shift = solve(self.system.multiply(dropped), dropped.sum())
         kept = np.where(inactive, 0, np.clip(coef + change, -self.bound, self.bound))

@@ -77,6 +77,19 @@ def test_optimality_conditions(seed, log_C, epsilon, softness):
     assert_allclose(coef[outside], np.sign(residual[outside]) * bound[outside], rtol=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_narrow_tube_is_solved_exactly_in_a_few_steps(seed):
+    x, y, weights = noisy_curve(seed)
+    gram, softness = rbf_kernel(x, gamma=1), 0.04 / weights
+    ours = solve_svr(DenseSystem(gram), y, 100 * weights, 0.01, softness=softness, sparse=True)
+    # Without a bound, the rounded loss is the plain one on a kernel with a ridge.
+    theirs = SVR(kernel="precomputed", C=1e6, epsilon=0.01, tol=1e-10)
+    theirs.fit(gram + np.diag(softness), y)
+    assert_array_equal(np.flatnonzero(ours.coef), theirs.support_)
+    assert_allclose(ours.coef[theirs.support_], theirs.dual_coef_[0], atol=1e-3)
+    assert ours.n_iter <= 5
+
+
 def test_a_target_inside_the_tube_gives_a_constant():
     solution = solve_svr(DenseSystem(np.eye(3)), np.array([1, 1.1, 1.4]), np.ones(3), 0.5)
     assert not solution.coef.any()
