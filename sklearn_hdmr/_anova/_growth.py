@@ -19,6 +19,8 @@ from ._features import NO_INPUT
 _N_PROBES = 12
 # The most products that may be growing at once. Each holds a number for every centre.
 _MAX_GROWING = 4000
+# The most children whose descendants are estimated at once. So many lead to more terms than pay.
+_MAX_PROBED = 8 * _MAX_GROWING
 
 
 class Growth(NamedTuple):
@@ -39,6 +41,8 @@ def grow_products(
     growing = Products(np.full((1, top), NO_INPUT), np.zeros((1, top), dtype=np.intp))
     sums, found, coefs, lost = coef[None], [], [], 0.0
     for (position, own), later in zip(loadings.items(), _later(loadings, weights), strict=True):
+        if later.any() and len(sums) * own.shape[1] > _MAX_PROBED:
+            return None
         orders = growing.orders
         children = (sums @ own) * weights[orders + 1, None]
         is_kept = np.abs(children) > floor
@@ -50,8 +54,10 @@ def grow_products(
         for order in np.unique(orders):
             rows = orders == order
             own_reach[rows] = _rms(sums[rows] @ later[order])
-            probes = (own[:, :, None] * later[order + 1][:, None]).reshape(len(own), -1)
-            reach[rows] = _rms((sums[rows] @ probes).reshape(rows.sum(), -1, _N_PROBES))
+            # Most children are of the highest order, and have no descendants.
+            if later[order + 1].any():
+                probes = (own[:, :, None] * later[order + 1][:, None]).reshape(len(own), -1)
+                reach[rows] = _rms((sums[rows] @ probes).reshape(rows.sum(), -1, _N_PROBES))
         stays, grows = own_reach > floor, reach > floor
         for dropped in (children[~is_kept], own_reach[~stays], reach[~grows]):
             lost += float(dropped @ dropped)
