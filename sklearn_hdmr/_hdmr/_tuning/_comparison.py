@@ -28,6 +28,9 @@ _SURPRISE, _MEMORISED = 4.0, 100.0
 # Misled evidence promises large gains. Up to this much is taken on trust, because under strong
 # noise even a far better model lowers the leave-one-out error by only a few percent.
 _TRUSTED_GAIN = 0.1
+# On exact data the evidence promises more than any error shows, since a few rows at the edges make
+# up most of that. Dividing the error by this much is all that is asked.
+_AMPLE_GAIN = 3.0
 # The standard errors by which a kurtosis may exceed a Gaussian's. Its own distribution is skewed.
 _KURTOSIS_SCORE = 4.0
 # With fewer rows for each parameter, tuning can make any errors look Gaussian. With fewer in all,
@@ -54,7 +57,7 @@ def predicts_better(challenger: Optimum, holder: Optimum, credit: float = 0.0) -
 
 
 def carries_over(challenger: Optimum, holder: Optimum) -> bool:
-    """Tell whether the challenger has more evidence, and half of that gain shows in its error."""
+    """Tell whether the challenger has more evidence, and enough of that shows in its error."""
     promised = _log_error_by_evidence(holder) - _log_error_by_evidence(challenger)
     delivered = np.log(holder.unexplained / challenger.unexplained)
     credit = min(promised, _TRUSTED_GAIN) / 2
@@ -62,7 +65,7 @@ def carries_over(challenger: Optimum, holder: Optimum) -> bool:
     margin = (challenger.n_effective - holder.n_effective) / 2
     return bool(
         challenger.loss < holder.loss - margin
-        and delivered + credit > promised / 2
+        and delivered + credit > min(promised / 2, np.log(_AMPLE_GAIN))
         and predicts_better(_without_memorising(challenger, holder), holder, credit)
     )
 

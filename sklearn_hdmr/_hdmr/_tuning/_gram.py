@@ -104,7 +104,7 @@ class Gram:
             own = slice(starts[i], starts[i + 1])
             if i in shared:
                 weighted, moved = responses[i]
-                dK_alpha[own] = np.einsum("pij,ij->pi", basis @ cores, moved)
+                dK_alpha[own] = np.einsum("pij,ij->pi", basis @ cores.astype(self.dtype), moved)
             else:
                 weighted = triangular_product(1.0, upper.T, basis.T, side=True, lower=True).T
                 dK_alpha[own] = cores @ (coef @ basis) @ basis.T

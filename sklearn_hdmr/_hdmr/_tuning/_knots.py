@@ -102,6 +102,7 @@ class Knots(InputRange):
     """
 
     def __init__(self, column: Input, x: Floats, size: int) -> None:
+        self.x, self.size = x, size
         is_present, measure = ~np.isnan(x), column.measure
         super().__init__(column, values := np.unique(x[is_present]))
         if self.is_curve and len(values) > size:
@@ -123,17 +124,21 @@ class Knots(InputRange):
         # A kernel shorter than the gaps between knots would be tuned on an alias of itself.
         self.shortest_length = 5 / size
 
-    def interpolation_error(self, kernel: InputKernel, x: Floats) -> float:
+    def refined(self, size: int) -> "Knots":
+        """Return at least this many knots, or as many as there are values."""
+        return Knots(self.column, self.x, size) if self.size < min(size, self.n_distinct) else self
+
+    def interpolation_error(self, kernel: InputKernel) -> float:
         """Return how far the knots miss the kernel's terms at the rows, for their typical values.
 
         It is the largest RMS error in K(·, z), for a few z, as a share of its standard deviation.
         """
-        rows = np.flatnonzero(~np.isnan(x))
+        rows = np.flatnonzero(~np.isnan(self.x))
         self.fill_in(kernel := copy(kernel))
         coordinate = Coordinate.of(
             self.column.measure, kernel.warp or 0.0, kernel.saturation or 0.0
         )
-        at_rows, at_knots = views(x[rows], coordinate), views(self.values, coordinate)
+        at_rows, at_knots = views(self.x[rows], coordinate), views(self.values, coordinate)
         errors = [0.0]
         for family, _ in kernel.terms() if self.is_curve else []:
             if isinstance(family, Categorical):
@@ -191,6 +196,6 @@ def _unreached(column: Input, is_unreached: Mask, size: int) -> tuple[Floats, Fl
 def resolving_knots(column: Input, x: Floats, kernel: InputKernel, size: int) -> Knots:
     """Return at least `size` knots, and enough for what the kernel fixes, such as a period."""
     knots = Knots(column, x, size)
-    while size < knots.n_distinct and knots.interpolation_error(kernel, x) > _ALIASED:
-        knots = Knots(column, x, size := 2 * size)
+    while knots.size < knots.n_distinct and knots.interpolation_error(kernel) > _ALIASED:
+        knots = knots.refined(2 * knots.size)
     return knots

@@ -75,7 +75,10 @@ class Likelihood:
 
     def squared_errors(self, units: Indices) -> Floats:
         """Return the weighted squared error in the mean of each unit of rows, given the others."""
-        upper = np.sum(self.precision, axis=1, dtype=float, where=units[:, None] == units)
+        upper = self.precision.diagonal().astype(float)
+        shared = np.flatnonzero(np.bincount(units)[units] > 1)
+        is_mate = units[shared, None] == units
+        upper[shared] = np.sum(self.precision[shared], axis=1, dtype=float, where=is_mate)
         precisions = np.bincount(units, 2 * upper - self.precision.diagonal())
         weights = np.bincount(units, self.weights)
         return (np.bincount(units, self.coef) / precisions) ** 2 * weights / weights.mean()

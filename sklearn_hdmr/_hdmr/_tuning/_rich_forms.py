@@ -118,13 +118,27 @@ def _enriched(
             main.families()[0].set_params(**wiggle.get_params())
     target = best.loss - MARGIN
     if best.unexplained > MEASURED:
-        challenger = search.run(template, *search.head_start(template, start), target=target)
+        challenger = search.sketched(template, start, target=target)
     else:
         # From more noise than is left, the search would settle for the first plateau on its way.
         noise = min(START_NOISE, 2 * best.unexplained)
         # A clear wiggle promises that this form will win, however slowly its search begins.
         challenger = search.run(template, start, noise, target=np.inf if wiggles else target)
     return challenger if challenger.loss < target else best
+
+
+def loss_without_warps(warped: Optimum) -> float:
+    """Return a hopeful guess at the loss of `without_warps`, by the Savage–Dickey ratio.
+
+    The misfit of each warp counts half, since the posterior is far from Gaussian in its tails.
+    """
+    loss = warped.loss
+    for parameter, variance in zip(warped.parameters, warped.variance, strict=True):
+        if parameter.name == "warp":
+            misfit = (parameter.read() - parameter.mean) ** 2 / variance / 2
+            prior_variance = sum(size**2 for size in parameter.loadings.values())
+            loss += (misfit - np.log(prior_variance / variance)) / 2
+    return loss
 
 
 def without_warps(search: Search, warped: Optimum) -> Optimum:
@@ -134,5 +148,5 @@ def without_warps(search: Search, warped: Optimum) -> Optimum:
         blank.warp = kernel.warp = own.natural_warp
     # Other errors may have led the warps to an optimum that memorises rows, which must not be kept.
     if not has_gaussian_errors(warped):
-        return search.run(template, *search.head_start(template))
+        return search.sketched(template)
     return search.run(template, start, warped.likelihood.noise)

@@ -8,9 +8,11 @@ from scipy import special
 
 from ..._typing import Indices
 from .._model import KernelModel
+from ._comparison import MEASURED
 from ._rich_forms import MAX_RICH_INPUTS
 from ._search import Optimum, Search
 from ._stiff_forms import NOISE_FLOOR, stiffened
+from ._waves import find_waves
 from ._wiggles import with_wiggles
 
 _STEPS = 5
@@ -27,7 +29,10 @@ def relevant_inputs(plain: KernelModel, search: Search) -> Indices:
         *_selections(search, template, start, lambda form: form),
         *_selections(search, plain, plain, stiffened),
     ]
-    return min(selections, key=lambda selection: selection[0])[1]
+    _, kept, best = min(selections, key=lambda selection: selection[0])
+    # Inputs that act only through a short wave look inert to a smooth kernel.
+    waves = find_waves(search, best) if best.unexplained > MEASURED else []
+    return np.union1d(kept, [i for wave in waves for i in wave.counts]).astype(np.intp)
 
 
 def _selections(
@@ -35,13 +40,13 @@ def _selections(
     template: KernelModel,
     start: KernelModel,
     with_prior: Callable[[KernelModel], KernelModel],
-) -> Iterator[tuple[float, Indices]]:
+) -> Iterator[tuple[float, Indices, Optimum]]:
     """Yield ever fewer inputs with their loss. A round takes a few steps and drops the weaker."""
     kept = np.arange(len(template.inputs))
     while len(kept):
         fewer = replace(search, knots=[search.knots[i] for i in kept.tolist()])
         optimum = fewer.run(with_prior(template.of_inputs(kept)), start, max_steps=_STEPS)
-        yield optimum.loss + _selection_cost(len(kept), len(template.inputs)), kept
+        yield optimum.loss + _selection_cost(len(kept), len(template.inputs)), kept, optimum
         share = _SURVIVORS if len(kept) > MAX_RICH_INPUTS else _LATE_SURVIVORS
         chosen = _strongest(optimum, int(share * len(kept)))
         kept, start = kept[chosen], optimum.model.of_inputs(chosen)

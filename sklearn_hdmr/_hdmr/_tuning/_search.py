@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,8 @@ class Optimum:
     """The effective number of parameters: each counts as far as the rows fix it, not the prior."""
     squared_errors: Floats
     """For each row, or each set of replicates, given all the others."""
+    sketch: "Optimum | None" = None
+    """The optimum on half of the rows that this one started from, if it did."""
 
     @property
     def unexplained(self) -> float:
@@ -97,23 +100,33 @@ class Search:
         objective = self.objective(template, template)
         return objective.model, objective.likelihood(objective.start(noise))
 
-    def head_start(
-        self, template: KernelModel, start: KernelModel | None = None
-    ) -> tuple[KernelModel, float]:
-        """Return a start and a noise for `run`: with many rows, the optimum on half of them.
+    def half(self) -> "Search":
+        """Return the coarse search on a random half of the rows, whose steps cost about a fifth."""
+        half = np.random.default_rng(0).permutation(self.rows)[: len(self.rows) // 2]
+        return replace(self.coarse(), rows=np.sort(half))
+
+    def sketched(
+        self,
+        template: KernelModel,
+        start: KernelModel | None = None,
+        noise: float = START_NOISE,
+        **limits: Any,
+    ) -> Optimum:
+        """Like `run`, but with many rows from the optimum on half of them.
 
         That saves most of the steps, but takes structure that only all the rows show for noise.
         """
         if not self.has_many_rows:
-            return start or template, START_NOISE
-        half = np.sort(np.random.default_rng(0).permutation(self.rows)[: len(self.rows) // 2])
-        coarse = replace(self.coarse(), rows=half)
-        optimum = coarse.run(template, *coarse.head_start(template, start))
-        return optimum.model, optimum.likelihood.noise
+            return self.run(template, start, noise, **limits)
+        sketch = self.half().sketched(template, start, noise)
+        return replace(self.resume(sketch, **limits), sketch=sketch)
 
-    def resume(self, optimum: Optimum, template: KernelModel | None = None) -> Optimum:
+    def resume(
+        self, optimum: Optimum, template: KernelModel | None = None, **limits: Any
+    ) -> Optimum:
         """Go on from an optimum, under its own template or one with another prior."""
-        return self.run(template or optimum.template, optimum.model, optimum.likelihood.noise)
+        noise = optimum.likelihood.noise
+        return self.run(template or optimum.template, optimum.model, noise, **limits)
 
     def run(
         self,

@@ -45,7 +45,7 @@ def first_stiff_form(search: Search, plain: KernelModel) -> Optimum:
     A rich form is then likely to dwarf it.
     """
     template = stiffened(_unwarped(search, plain, Matern(nu=2.5)))
-    return search.run(template, *search.head_start(template), enough=MEASURED)
+    return search.sketched(template, enough=MEASURED)
 
 
 def stiff_forms(search: Search, interacting: Optimum) -> StiffForms:
@@ -54,25 +54,45 @@ def stiff_forms(search: Search, interacting: Optimum) -> StiffForms:
         return StiffForms(finished := search.resume(interacting), finished)
     template = interacting.template
     mains = replace(template, order_weights=template.order_weights[:1])
-    additive = search.run(_with_lines(search, mains), noise=interacting.unexplained)
-    if is_far_behind(additive, interacting):
+    if not (additive := _keeping_up(search, _with_lines(search, mains), interacting)):
         tried = StiffForms(interacting, interacting)
     else:
         lines = [
             plain_kernel(own.column, InputKernel(Polynomial(1), saturation=own.line_saturation))
             for own in search.knots
         ]
-        linear = search.run(replace(mains, inputs=lines), noise=additive.unexplained)
-        simpler = linear if linear.loss < additive.loss - _TIE else additive
+        linear = _keeping_up(search, replace(mains, inputs=lines), additive)
+        simpler = linear if linear and linear.loss < additive.loss - _TIE else additive
         tried = StiffForms(simpler, interacting, additive, linear)
         if not predicts_better(interacting, simpler):
             return tried
+    if not _is_held_by_floor(interacting):
+        return tried._replace(best=interacting)
     # Where rows are sparse, much of the error is not noise.
     closer = replace(template, noise_floor=_LOWER_NOISE_FLOOR)
     challenger = search.resume(interacting, closer)
     return tried._replace(
         best=challenger if predicts_better(challenger, interacting) else interacting
     )
+
+
+def _is_held_by_floor(form: Optimum) -> bool:
+    """Tell whether the noise is within a tenth of its floor, so that a lower one could matter."""
+    return 0.9 * form.likelihood.noise < NOISE_FLOOR * form.likelihood.mean_squared_error
+
+
+def _keeping_up(search: Search, template: KernelModel, leader: Optimum) -> Optimum | None:
+    """Tune a simpler form, unless it falls far behind, on all the rows or on half of them.
+
+    More rows can only widen its lag. That is not so for a richer form, which often needs them all.
+    """
+    if leader.sketch is None:
+        form = search.run(template, noise=leader.unexplained)
+    elif sketch := _keeping_up(search.half(), template, leader.sketch):
+        form = replace(search.resume(sketch), sketch=sketch)
+    else:
+        return None
+    return None if is_far_behind(form, leader) else form
 
 
 def sparse_forms(search: Search, plain: KernelModel, stiff: StiffForms) -> Iterator[Optimum]:

@@ -131,7 +131,10 @@ class Stack:
         # As in `Coordinate.of`, tails are clipped so that a heavy one cannot set the scale.
         bulk = np.minimum(np.maximum(bent[..., 2:], bent[..., :1]), bent[..., 1:2])
         centre = np.sum(self._mass * bulk, axis=-1, keepdims=True)
-        variance = np.sum(self._mass.clip(0) * (bulk - centre) ** 2, axis=-1, keepdims=True)
+        # A period needs the exact variance, so the rule's negative weights count, unless a strong
+        # warp lets them cancel the rest.
+        terms = self._mass * (bulk - centre) ** 2
+        variance = np.maximum(terms.sum(axis=-1), terms.clip(0).sum(axis=-1) / 2)[..., None]
         standard = (bent[..., 2:] - centre) / np.sqrt(np.where(variance, variance, 1.0))
         return np.where(self._is_standard, standard, self._points)
 

@@ -10,7 +10,8 @@ from ._gram import thin_root
 from ._search import Search
 from ._tables import Stack, Term
 
-_LENGTHS = (0.16, 0.32, 0.64)
+# Those that are too short for an input's knots are left out.
+_LENGTHS = (0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64)
 _WEIGHTS = np.logspace(-3, 0, 7)
 # In log likelihood: more than noise gains at any length and weight, and enough to mislead a search.
 _CLEAR_GAIN, _CLEAR_GAIN_A_ROW = 7.0, 0.03
@@ -29,13 +30,14 @@ def find_wiggles(search: Search, plain: KernelModel) -> dict[int, Gaussian]:
         whitened = linalg.solve_triangular(smooth.root, spread, lower=True, check_finite=False)
         overlap, loads = whitened.T @ whitened, residual @ spread
         kernel = model.inputs[position]
-        tables = Stack([Term(Gaussian(n, weight=1.0), kernel, own, {}) for n in _LENGTHS]).tables()
+        lengths = [n for n in _LENGTHS if n >= own.shortest_length]
+        tables = Stack([Term(Gaussian(n, weight=1.0), kernel, own, {}) for n in lengths]).tables()
         gains = np.array(
             [_gains(table, overlap, loads) for table in tables[:, : len(loads), : len(loads)]]
         )
         if gains.max() > max(_CLEAR_GAIN, _CLEAR_GAIN_A_ROW * len(y)):
             i, j = np.unravel_index(gains.argmax(), gains.shape)
-            found[position] = Gaussian(_LENGTHS[i], weight=float(_WEIGHTS[j]))
+            found[position] = Gaussian(lengths[i], weight=float(_WEIGHTS[j]))
     return found
 
 

@@ -119,6 +119,15 @@ def test_a_given_period_is_not_aliased_by_the_knots(cycles, rng):
     assert model.score(X[200:], y[200:]) > 0.9999
 
 
+def test_a_given_period_holds_where_the_rule_on_the_knots_has_negative_weights():
+    rng = np.random.default_rng(15)
+    X, Z = rng.random((2, 300, 3))
+    y, truth = (np.sin(40 * own[:, 0]) + own[:, 1] for own in (X, Z))
+    kernel = HDMRKernel(inputs={0: Fourier(period=12**0.5 * 2 * np.pi / 40)})
+    model = HDMRKernelSVR(kernel, distributions=[(0, 1)] * 3).fit(X, y)
+    assert error(model, Z, truth) < 1e-5
+
+
 def test_a_matern_kernel_is_tuned_and_gives_the_analytic_indices():
     problem = datasets.ishigami()
     model = HDMRKernelSVR(Matern(nu=2.5), distributions=problem.distributions)
@@ -141,6 +150,12 @@ def test_the_short_cuts_for_many_rows_cost_little_accuracy(function, rng, monkey
     monkeypatch.setattr(_search, "_FEW_ROWS", 600)
     assert quick < 1.2 * error(HDMRKernelSVR().fit(X, y), Z, function(Z))
     assert quick < error(ExtraTreesRegressor(random_state=0).fit(X, y), Z, function(Z))
+
+
+def test_a_rich_form_wins_although_its_evidence_promises_more_than_any_error_can_show():
+    X, Z = np.random.default_rng(3).random((2, 400, 3))
+    y, truth = (np.sin(120 * own[:, 0] ** 2) + own[:, 1] for own in (X, Z))
+    assert error(HDMRKernelSVR().fit(X, y), Z, truth) < 0.01
 
 
 def test_a_rich_form_can_win_under_noise_that_dwarfs_its_gain():
