@@ -97,9 +97,9 @@ def test_a_signal_with_dates_is_drawn_in_units_of_time(rng):
     assert_allclose(fit.half_width, 1.959964 * std[:, 1], rtol=1e-4)
     assert_allclose(fit.residual_ax_.lines[0].get_ydata(), -y - model.predict(X)[:, 1], atol=1e-9)
 
-    rows = [
-        t.get_text() for t in plots.LayersDisplay.from_estimator(model, X).ax_.get_yticklabels()
-    ]
+    ax = plots.LayersDisplay.from_estimator(model, X).ax_
+    assert np.isnan(ax.lines[0].get_ydata()).nonzero()[0].tolist() == [300]
+    rows = [tick.get_text() for tick in ax.get_yticklabels()]
     assert rows[0] == "49.9 d"
     assert rows[-1] == "jumps"
     assert {"period 1 d", "period 24 h"} & set(rows)
@@ -107,6 +107,9 @@ def test_a_signal_with_dates_is_drawn_in_units_of_time(rng):
     assert_allclose(ax.lines[-1].get_xdata()[0], 1 / 86400, rtol=1e-3)
     assert "1 d" in [tick.get_text() for tick in ax.get_xticklabels()]
     assert "noise floor" in ax.get_legend_handles_labels()[1]
+    frequencies, amplitudes = ax.lines[0].get_data()
+    assert ax.get_xlim()[0] > frequencies.min() / 4
+    assert ax.get_ylim()[0] > amplitudes.min() / 20
 
 
 def test_the_wrong_estimator_and_a_missing_matplotlib_are_explained(fitted, monkeypatch):

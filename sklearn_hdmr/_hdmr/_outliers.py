@@ -18,8 +18,9 @@ from ._modes import Modes, fit_modes
 _BULK, _FALSE_ALARM_RATE = 0.8, 1e-4
 # The nearest rows that a suspect must be unlike.
 _N_NEIGHBOURS = 8
-# In standard deviations of y: an error too small to warn of, however exact the other rows are.
-_NEGLIGIBLE = 0.25
+# In standard deviations of y: an error too small to warn of, however exact the other rows are, and
+# one that a missing input can account for.
+_NEGLIGIBLE, _FROM_MISSING = 0.25, 4.0
 # Each round finds the errors that larger ones were hiding.
 _MAX_ROUNDS = 8
 
@@ -45,7 +46,7 @@ def fit_without_outliers(
     return fit_modes(settings, inputs, rows, progress)
 
 
-def outlying(fit: Fit, rows: Rows, misses: Floats, negligible: float = 0.0) -> Mask:
+def outlying(fit: Fit, rows: Rows, misses: Floats, negligible: Floats | float = 0.0) -> Mask:
     """Tell which rows of a fit are far from what the others predict, and beyond `negligible`."""
     # A light row is expected to be noisy, but a heavy one may only have been repeated.
     trust = np.minimum(rows.weights / np.median(rows.weights), 1) ** 0.5
@@ -70,7 +71,9 @@ def warn_of_outliers(modes: Modes, places: Indices) -> None:
     for fit, rows in modes.leading():
         # The ε-insensitive loss bounds the influence of a row by itself.
         if fit.loss.noise:
-            found |= outlying(fit, rows, fit.svr.errors, _NEGLIGIBLE * standardisation(rows.y)[1])
+            lacks = np.isnan(rows.X[:, fit.model.working_inputs()]).any(axis=1)
+            negligible = np.where(lacks, _FROM_MISSING, _NEGLIGIBLE) * standardisation(rows.y)[1]
+            found |= outlying(fit, rows, fit.svr.errors, negligible)
     warn_of_far_rows(given_positions(found, places))
 
 

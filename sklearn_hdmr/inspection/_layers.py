@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs import decode, feature_names, weighted_target
-from .._multiscale import SCALES_A_PERIOD, HierarchicalSVR, measures_time, read_points
+from .._multiscale import SCALES_A_PERIOD, HierarchicalSVR, measures_time, read_points, wide_gaps
 from .._typing import Floats
 from ._display import (
     Display,
@@ -24,7 +24,8 @@ _NEAR_LEAST = 1.1
 class LayersDisplay(Display):
     """The layers of a model of one input, stacked from coarse to fine.
 
-    Each is stretched to fill its row, and labelled on the right with its true range.
+    Each is stretched to fill its row, and labelled on the right with its true range. The lines
+    break at wide gaps in the input.
 
     Parameters
     ----------
@@ -104,7 +105,13 @@ class LayersDisplay(Display):
         heights = np.ptp(self.layers, axis=0)
         places = -1.2 * np.arange(len(heights))
         centred = self.layers - self.layers.min(axis=0) - heights / 2
-        ax.plot(self.x, centred / np.where(heights, heights, 1) + places, "C0", lw=1)
+        curves = centred / np.where(heights, heights, 1) + places
+        after = wide_gaps(self.x.astype(float)) + 1
+        x, curves = (
+            np.insert(self.x, after, self.x[after]),
+            np.insert(curves, after, np.nan, axis=0),
+        )
+        ax.plot(x, curves, "C0", lw=1)
         ax.set_yticks(places, list(map(self._label, range(len(places)))))
         right = ax.secondary_yaxis("right", ylabel="Range of the layer")
         right.set_yticks(places, [f"{height:.3g}" for height in heights])

@@ -16,10 +16,14 @@ from .._typing import Floats
 from ._display import Display, label_times, span_label, unwrap
 
 _NAMED_TONES = 5
+# A level that is this many times below the whole spectrum would only flatten the picture.
+_DEPTH = 10
 
 
 class SpectrumDisplay(Display):
     """A spectrum with its noise floor and tones, and each chosen scale σ at the frequency 1/(6σ).
+
+    The axes hold the spectrum. Scales and levels that lie far outside it are not shown.
 
     Parameters
     ----------
@@ -97,12 +101,19 @@ class SpectrumDisplay(Display):
         shown = self.frequencies > chosen[0] / 100
         amplitudes = np.maximum(self.amplitudes[shown], 1e-16)
         ax.loglog(self.frequencies[shown], amplitudes, "o" if self.discrete else "-", lw=1)
-        ax.axhline(self.threshold, color="grey", linestyle=":", label="threshold")
+        # The coarsest layers lie far below the lowest frequency, and only carry the trend.
+        left = ax.get_xlim()[0] / 2
+        levels = (
+            ("threshold", self.threshold, "grey", ":"),
+            ("noise floor", self.noise_floor, "black", "--"),
+        )
+        for label, level, colour, line in levels:
+            if _DEPTH * level > amplitudes.min(initial=np.inf):
+                ax.axhline(level, color=colour, linestyle=line, lw=1, label=label)
         style = {"color": "C3", "alpha": 0.25, "transform": ax.get_xaxis_transform()}
         ax.vlines(chosen, 0, 1, label="chosen scales", **style)
         ax.set(xlabel="Cycles per unit of X", ylabel="Relative amplitude")
-        if self.noise_floor:
-            ax.axhline(self.noise_floor, color="black", linestyle="--", lw=1, label="noise floor")
+        ax.set_xlim(left=max(left, ax.get_xlim()[0]))
         if len(tones := np.asarray(self.tones)):
             self._mark(ax, tones)
         if self.is_time:

@@ -44,6 +44,17 @@ def test_a_default_fit_keeps_them_warns_once_and_does_as_well_as_a_gaussian_proc
 
 
 @pytest.mark.filterwarnings("error")
+def test_a_row_with_a_missing_input_is_warned_of_only_if_it_is_grossly_wrong(rng):
+    X = np.c_[rng.random(200), rng.integers(0, 2, 200)]
+    y = np.sin(3 * X[:, 0]) + X[:, 1]
+    X[:30, 0], y[:30] = np.nan, 2 + 2 * X[:30, 1]
+    HDMRKernelSVR().fit(X, y)
+    y[7] = 100
+    with pytest.warns(UserWarning, match=r"positions \[7\]"):
+        HDMRKernelSVR().fit(X, y)
+
+
+@pytest.mark.filterwarnings("error")
 def test_an_error_too_small_to_matter_gives_no_warning(rng):
     X = np.repeat(np.arange(4.0), 12)[:, None]
     y = X[:, 0] + rng.normal(0, 1e-3, 48) + 0.1 * (np.arange(48) == 5)

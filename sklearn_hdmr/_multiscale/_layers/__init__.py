@@ -2,6 +2,7 @@
 
 from ._adaptive import adaptive_fit
 from ._fit import Fit, Plan
+from ._gaps import wide_gaps
 from ._published import published_terms
 from ._terms import Term, envelope, evaluate, new_term
 from ._uncertainty import Sites, predictive_variances
@@ -17,4 +18,5 @@ __all__ = [
     "new_term",
     "predictive_variances",
     "published_terms",
+    "wide_gaps",
 ]

@@ -7,7 +7,7 @@ Splines that lie wholly within the gap take that back, and touch no row.
 import numpy as np
 
 from ..._solver import padded
-from ..._typing import Floats
+from ..._typing import Floats, Indices
 from ._terms import Term, evaluate, new_term, spline_order, spline_pitch
 
 # A gap is wide if it is this share of the span, and this many times the usual spacing.
@@ -16,16 +16,22 @@ _SHARE_OF_SPAN, _SPACINGS = 0.02, 10
 _MARGIN, _CELLS = 0.2, 64
 
 
+def wide_gaps(x: Floats) -> Indices:
+    """Return the position before each wide gap in the ascending x."""
+    gaps = np.diff(x)
+    usual = np.median(gaps[gaps > 0]) if gaps.any() else 0.0
+    return np.flatnonzero(gaps > max(_SHARE_OF_SPAN * np.ptp(x), _SPACINGS * usual))
+
+
 def restraints(terms: list[Term], x: Floats, y: Floats) -> list[Term]:
     """Return a further term for each gap in the ascending x where the terms stray too far."""
-    gaps, order = np.diff(x), spline_order(1)
+    order = spline_order(1)
     slow = [term for term in terms if not term["frequency"]]
-    if not gaps.any() or len(slow) < 2:
+    if len(slow) < 2:
         return []
-    least = max(_SHARE_OF_SPAN * np.ptp(x), _SPACINGS * np.median(gaps[gaps > 0]))
     margin, found = _MARGIN * np.ptp(y), []
-    for before in np.flatnonzero(gaps > least):
-        scale = float(gaps[before]) / _CELLS / spline_pitch(1.0, 1)
+    for before in wide_gaps(x):
+        scale = float(x[before + 1] - x[before]) / _CELLS / spline_pitch(1.0, 1)
         first, last = x[before : before + 2] / spline_pitch(scale, 1)
         cells = np.arange(int(first) + order, int(last), dtype=np.int64)
         centres = (cells + 1 - order / 2) * spline_pitch(scale, 1)
