@@ -35,5 +35,6 @@ def _tuned_on_sample(rounds: Rounds) -> KernelModel:
         blank.main, unit = tuned.main, Unit(tuned.gaps or ())
         knots.append(Knots(unit.convert_input(own.column), unit.convert(x), n_knots))
     rows = np.arange(len(sample.y))
-    search = Search(knots, sample.y, sample.weights, rows, rows, rounds.on_step)
+    # Gains that are slight on the sample are large on all the rows, so every step is taken.
+    search = Search(knots, sample.y, sample.weights, rows, rows, rounds.on_step, tolerance=0.0)
     return search.run(template, rounds.model, rounds.noise, max_steps=_MAX_STEPS).model
