@@ -133,7 +133,7 @@ class HDMRKernelSVR(Regressor, Versioned):
     intercept_ : ndarray of shape (n_targets,)
         f₀, the constant term on the link's scale. Under the identity link it equals `mean_`.
     n_iter_ : int
-        The number of interior-point steps, or 1 if a large table needed a single solve.
+        The number of the solver's steps, or 1 if a large table needed a single solve.
     n_features_in_ : int
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
