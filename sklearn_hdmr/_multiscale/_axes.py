@@ -14,12 +14,16 @@ _SPREAD, _LIMIT = 0.25, np.log(2) / 2
 # An axis is logarithmic if the log of its spacing varies by this much, and that of its logarithm
 # by at most this share of it.
 _UNEVEN, _EVENED = 0.7, 0.35
+# The spacing is measured over segments of this many values, whose number lies between these.
+_SEGMENT, _MIN_SEGMENTS, _MAX_SEGMENTS = 4, 5, 12
+# A row below this share of the mean weight is chosen last. Factors take this many steps an octave.
+_LIGHT, _STEPS = 1e-3, 8
 
 
 def logarithmic_unit(x: Floats) -> float:
     """Return the unit in which `warped` spaces the non-negative x evenly, or infinity for none."""
     x = np.unique(x)
-    n_edges = min(len(x), int(np.clip(len(x) // 4, 5, 12)) + 1)
+    n_edges = min(len(x), int(np.clip(len(x) // _SEGMENT, _MIN_SEGMENTS, _MAX_SEGMENTS)) + 1)
     edges = x[np.linspace(0, len(x) - 1, n_edges).round().astype(int)]
     if len(edges) < 5:
         return np.inf
@@ -46,7 +50,7 @@ def isotropic_factors(points: Floats, rows: Rows) -> Floats:
     They maximise the likelihood of a Matérn 3/2 process, and are rounded to eighths of an octave.
     """
     chosen = np.random.default_rng(0).permutation(len(points))
-    is_light = rows.weights[chosen] < 1e-3 * rows.weights.mean()
+    is_light = rows.weights[chosen] < _LIGHT * rows.weights.mean()
     chosen = chosen[np.argsort(is_light, kind="stable")[:_ROWS]]
     Y = rows.y[chosen].reshape(len(chosen), -1)
     Y = Y[:, np.ptp(Y, axis=0) > 0]
@@ -78,4 +82,4 @@ def isotropic_factors(points: Floats, rows: Rows) -> Floats:
     factors = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x[2:]
     # The rows left out may hold finer structure, of which these say little.
     factors *= min(2 * _ROWS / len(points), 1)
-    return 2 ** (np.round(8 * (factors - factors.max()) / np.log(2)) / 8)
+    return 2 ** (np.round(_STEPS * (factors - factors.max()) / np.log(2)) / _STEPS)

@@ -14,6 +14,10 @@ _SAVING = 0.7
 _SPARE_MODES = 2
 # A mode with less than this share of the first one's power is round-off.
 _ROUND_OFF = 1e-14
+# Over √n: the shares by which a signal's power exceeds its roughness, or the edge of the noise.
+_SMOOTHER, _BEYOND = 10, 3
+# Chance is taken to give the log of a channel's measured noise a variance of this over the rows.
+_CHANCE = 1.4
 
 
 class Mixture(NamedTuple):
@@ -69,8 +73,8 @@ def mixture(data: Neighbours, Y: Floats, noise: Floats | None = None) -> Mixture
     modes, powers = (Y / units) @ directions.T, singular**2 / data.counts.sum()
     roughness = data.roughness(modes)
     # A mode holds signal if it is smoother than noise, or beyond the Marchenko–Pastur edge.
-    is_signal = powers > roughness * (1 + 10 / np.sqrt(n_rows))
-    is_signal |= powers > (1 + np.sqrt(n_channels / n_rows)) ** 2 * (1 + 3 / np.sqrt(n_rows))
+    is_signal = powers > roughness * (1 + _SMOOTHER / np.sqrt(n_rows))
+    is_signal |= powers > (1 + np.sqrt(n_channels / n_rows)) ** 2 * (1 + _BEYOND / np.sqrt(n_rows))
     is_signal &= (is_resolved := powers > _ROUND_OFF * powers[0])
     n_modes = int(np.flatnonzero(is_signal).max(initial=0)) + 1
     if n_modes > _SAVING * n_channels or not powers[0]:
@@ -99,4 +103,4 @@ def _pooled(noise: Floats, ranges: Floats, n_rows: int) -> Floats:
     """Shrink the noise levels toward each other, as far as chance explains their spread."""
     logarithms = np.log(noise) + np.log(ranges)
     deviations = logarithms - logarithms.mean()
-    return noise * np.exp(-deviations * min(1, 1.4 / n_rows / (deviations.var() or 1.0)))
+    return noise * np.exp(-deviations * min(1, _CHANCE / n_rows / (deviations.var() or 1.0)))

@@ -23,6 +23,10 @@ from ._spectra import (
 _MAX_DELAYS = 1000
 # A longer signal is decimated, as far as its bandwidth allows, so the delays span enough of it.
 _ENOUGH_SAMPLES = 2000
+# That bandwidth ignores amplitudes below about this share of the range of y.
+_FAINT = 1e-3
+# "auto" takes one delay for this many samples, but no fewer or more than these.
+_SAMPLES_A_DELAY, _MIN_AUTO_DELAYS, _MAX_AUTO_DELAYS = 10, 8, 200
 
 
 class DMDScaleSelector(ScaleSelector):
@@ -157,10 +161,10 @@ class DMDScaleSelector(ScaleSelector):
             # The published rule is told of no noise, so this takes the roughness of y for it.
             # The fourth difference of white noise has C(8, 4) times its variance.
             roughness = np.full(len(signal.x), np.nanmean(np.diff(values, 4) ** 2) / comb(8, 4))
-            stride = int(np.clip(critical_scale(signal, roughness, 1e-3) / step, 1, stride))
+            stride = int(np.clip(critical_scale(signal, roughness, _FAINT) / step, 1, stride))
             values = values[: len(values) // stride * stride].reshape(-1, stride).mean(axis=1)
             step, noise = step * stride, noise / np.sqrt(stride)
-        auto = np.clip(len(values) // 10, 8, 200)
+        auto = np.clip(len(values) // _SAMPLES_A_DELAY, _MIN_AUTO_DELAYS, _MAX_AUTO_DELAYS)
         longest = np.diff(np.flatnonzero(np.isnan(np.r_[np.nan, values, np.nan]))).max() - 1
         n_delays = min(int(auto if self.n_delays == "auto" else self.n_delays), int(longest) // 2)
         modes = hankel_modes(values, n_delays, noise)

@@ -29,6 +29,10 @@ _MEDIAN_GAIN = 0.455
 # Across a hole in the data, any slope looks like a step. So the gap at a jump, and any other gap,
 # must be below these shares of the window.
 _WIDEST_AT_JUMP, _WIDEST_GAP = 0.3, 0.6
+# A window is fitted in full if the quick scan gains more than the threshold over this.
+_SCREENING = 3
+# A sample that is caught partway up moves the jump by at most this share of a gap.
+_MAX_SHIFT = 0.9
 
 
 def find_jumps(data: Neighbours, least: float, is_stated: bool = False) -> tuple[Floats, Floats]:
@@ -48,7 +52,7 @@ def find_jumps(data: Neighbours, least: float, is_stated: bool = False) -> tuple
         roughness = max(1.0, float(np.median(gains[:: 1 + len(x) // 4096])) / _MEDIAN_GAIN)
         threshold = roughness * (2 * np.log(len(x)) + _MARGIN) + 4 * tail.reach**2 / half
         is_peak = gains == ndimage.maximum_filter1d(gains, half + 1)
-        if not len(centres := np.flatnonzero(is_peak & (gains > threshold / 3))):
+        if not len(centres := np.flatnonzero(is_peak & (gains > threshold / _SCREENING))):
             continue
         first = (centres - half).clip(0, len(x) - 2 * half)
         rows = first[:, None] + np.arange(2 * half)
@@ -152,12 +156,14 @@ def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Fl
         normal = shapes @ shapes.swapaxes(1, 2) + TINY * np.eye(2)
         solved = np.linalg.pinv(normal, hermitian=True) @ shapes @ residual[..., None]
         rise, error = solved[..., 0].T
-        trial = sign * (-sign * error / np.where(rise == 0, 1, rise)).clip(0, 0.9)
+        trial = sign * (-sign * error / np.where(rise == 0, 1, rise)).clip(0, _MAX_SHIFT)
         own_height, own = fit((offsets - trial[:, None]).clip(0, 1))
         is_better = own > np.maximum(gain, sharp + _RICHER_MARGIN)
         shift, height, gain = np.where(is_better, [trial, own_height, own], [shift, height, gain])
 
+    # The quadratic, and the step's height and place, take five degrees of freedom.
     freedom, misfit = size - 5, (residual**2).sum(axis=1) - gain
+    # The misfit may exceed the mean of its χ² by four standard deviations.
     allowed = freedom + 4 * np.sqrt(2 * freedom) + (_MISFIT * height) ** 2 * (roots**2).sum(axis=1)
     gaps = np.diff(t, axis=1)
     is_covered = (gaps[windows, after - 1] < _WIDEST_AT_JUMP) & (gaps.max(axis=1) < _WIDEST_GAP)

@@ -35,6 +35,25 @@ _GAUSSIAN_REACH = 6.0
 _SIGNAL_MISFIT = 5
 # A y with fewer different values than this for each row is a count, whose ties are no copies.
 _COUNT_LEVELS = 0.05
+# Copies are merged if they exceed this share of the rows with a close neighbour, and this of all.
+_COPIES_OF_CLOSE, _COPIES_OF_ALL = 0.5, 0.1
+# The spacing is a mean of this many gaps, each cut to this many times the third widest around it.
+_NEARBY_GAPS, _HOLE = 9, 3
+# A rounded y has more levels than this, and may flicker in more than this share of its runs.
+_FEW_LEVELS, _FLICKERS = 6, 0.1
+# Its pace is steady if, over more runs than this, their log length typically changes by less.
+_FEW_RUNS, _STEADY = 16, 0.35
+# A short signal still gets up to this many patches, of at least this many rows.
+_FEW_PATCHES, _SMALL_PATCH = 6, 16
+# A patch keeps its own noise if the log of it is further from the usual than this over √rows.
+_PATCH_MARGIN = 8
+# The tail's size and its reach are these multiples of the largest lone value that is common.
+_TAIL_SIZE, _TAIL_REACH = 5, 10
+# The reach grows with that value's square beyond this many standard deviations, but is at most
+# this many times the height of the highest lone value.
+_REACH_KNEE, _BEYOND_HIGHEST = 1.5, 1.5
+# The typical weight is at most this quantile of the weights.
+_TYPICAL_QUANTILE = 0.95
 
 
 def nearest_rows(X: Floats, count: int, probes: Floats | None = None) -> tuple[Floats, Indices]:
@@ -84,7 +103,7 @@ class Neighbours:
         is_copy = is_close & (np.abs(self.y[nearest] - self.y) < _COPY_IN_Y * changes)
         # Chance makes a few such pairs, and many among counts. A logger makes them of most rows.
         is_count = len(np.unique(self.y)) < _COUNT_LEVELS * len(index)
-        if is_count or is_copy.mean() <= max(0.5 * is_close.mean(), 0.1):
+        if is_count or is_copy.mean() <= max(_COPIES_OF_CLOSE * is_close.mean(), _COPIES_OF_ALL):
             return self
         links = sparse.coo_array(
             (is_copy, (index, np.where(is_copy, nearest, index))), (len(index),) * 2
@@ -127,8 +146,8 @@ class Neighbours:
             points, place = np.unique(self.X[:, 0], return_inverse=True)
             gaps = np.diff(points) if len(points) > 1 else np.ones(1)
             # The mean of nearby gaps, in which a hole counts for little more than the rest.
-            gaps = np.minimum(gaps, 3 * np.sort(_windows(gaps, 9, "reflect"))[:, -3])
-            means = _windows(gaps, 9, "reflect").mean(axis=1)
+            gaps = np.minimum(gaps, _HOLE * np.sort(_windows(gaps, _NEARBY_GAPS, "reflect"))[:, -3])
+            means = _windows(gaps, _NEARBY_GAPS, "reflect").mean(axis=1)
             local = means[np.minimum(place, len(means) - 1)]
         # Rows that are scattered evenly differ by this much through chance alone.
         local = np.clip(np.median(local), local / 2, 2 * local)
@@ -146,12 +165,12 @@ class Neighbours:
         flickers between levels nor passes through them at a steady pace.
         """
         values = np.unique(self.y)
-        if not 6 < len(values) <= len(self.y) / 2:
+        if not _FEW_LEVELS < len(values) <= len(self.y) / 2:
             return 0.0
         before, after = self.y[self.near[:2]]
         runs = np.diff(np.flatnonzero(np.diff(self.y)))
-        flickers = np.sum((before == after) & (before != self.y)) > 0.1 * len(runs)
-        is_steady = len(runs) > 16 and np.median(np.abs(np.diff(np.log(runs)))) < 0.35
+        flickers = np.sum((before == after) & (before != self.y)) > _FLICKERS * len(runs)
+        is_steady = len(runs) > _FEW_RUNS and np.median(np.abs(np.diff(np.log(runs)))) < _STEADY
         return float(np.diff(values).min() / 2) ** 2 if flickers or is_steady else 0.0
 
     def noise(self, y: Floats, tail: Tail) -> Floats:
@@ -159,7 +178,7 @@ class Neighbours:
 
         Misfits far above those around are taken for signal, unless they are within the tail.
         """
-        n_patches = max(len(y) // _PATCH, min(len(y) // 16, 6), 1)
+        n_patches = max(len(y) // _PATCH, min(len(y) // _SMALL_PATCH, _FEW_PATCHES), 1)
         patch = np.arange(len(y)) * n_patches // len(y)
         rows = np.arange(len(y) // n_patches) + patch.searchsorted(np.arange(n_patches))[:, None]
         squares, counts = (self._contrasts @ y)[rows] ** 2, self.counts[rows]
@@ -169,7 +188,7 @@ class Neighbours:
         totals = counts.sum(axis=1)
         local = (counts * squares).sum(axis=1) / totals
         # Neighbouring contrasts share their rows, so a patch has few degrees of freedom.
-        doubt = np.exp((8 + tail.reach) / np.sqrt(totals.clip(0.1)))
+        doubt = np.exp((_PATCH_MARGIN + tail.reach) / np.sqrt(totals.clip(0.1)))
         overall = np.median(local[totals >= totals.max() / 10])
         is_usual = (local <= overall * doubt) & (local * doubt >= overall)
         overall = local @ (totals * is_usual) / (totals @ is_usual or 1.0)
@@ -187,11 +206,11 @@ class Neighbours:
         low, high = around.min(axis=0), around.max(axis=0)
         lone = (np.maximum(low - y, y - high) - (high - low)).clip(0) * np.sqrt(self.weights)
         rank = len(y) - 3 - int(_COMMON * len(y))
-        size = 5 * float(np.partition(lone, rank)[rank])
+        size = _TAIL_SIZE * float(np.partition(lone, rank)[rank])
         if not size:
             return Tail()
         noise = self.noise(y, Tail(size))
-        stride = min(_PATCH, 1 + len(y) // 16)
+        stride = min(_PATCH, 1 + len(y) // _SMALL_PATCH)
         # One far value raises the noise of three patches, and of twice as many in a mirror.
         width, ends = (15, "reflect") if stride == _PATCH else (7, "edge")
         typical = np.median(_windows(noise[::stride], width, ends), axis=1).repeat(stride)[: len(y)]
@@ -200,7 +219,7 @@ class Neighbours:
         heights = np.abs(y - around.mean(axis=0)) * np.sqrt(self.weights) * (lone > 0)
         highest = float(np.max(heights / np.maximum(deviations, (high - low) / 4)))
         # The further the common values reach, the faster the rare ones outgrow them.
-        reach = min(10 * common * max(common / 1.5, 1), 1.5 * highest)
+        reach = min(_TAIL_REACH * common * max(common / _REACH_KNEE, 1), _BEYOND_HIGHEST * highest)
         return Tail(size, np.sqrt(max(reach**2 - _GAUSSIAN_REACH**2, 0)))
 
     @cached_property
@@ -232,7 +251,7 @@ def _typical(weights: Floats) -> float:
     """Return the weighted median of the weights, which a few heavy rows cannot decide."""
     ordered = np.sort(weights)
     median = int(np.cumsum(ordered).searchsorted(ordered.sum() / 2))
-    return float(ordered[min(median, int(0.95 * (len(ordered) - 1)))])
+    return float(ordered[min(median, int(_TYPICAL_QUANTILE * (len(ordered) - 1)))])
 
 
 def _n_neighbours(n_inputs: int) -> int:

@@ -14,6 +14,14 @@ from ._spectra import find_tones
 _FAR, _WORTH_A_WARNING = 4.5, 9.0
 # Each round finds the spikes that others were hiding.
 _ROUNDS = 3
+# A spike lies beyond its neighbours by this many times their range. At an end of a signal, where a
+# slope alone puts a row beyond them, that is multiplied by the second.
+_RANGES, _AT_ENDS = 2.0, 2.5
+# A peak moves a neighbour if by more than this many standard deviations and this share of its
+# height. One beside it leans its way if also by more than the last share.
+_MOVED_DEVIATIONS, _MOVED_SHARE, _LEANING_SHARE = 3, 0.03, 0.07
+# More spikes than this are checked against the signal's tones.
+_FEW_SPIKES = 3
 
 
 def find_spikes(data: Neighbours, Y: Floats, least: float = _FAR) -> Indices:
@@ -23,7 +31,7 @@ def find_spikes(data: Neighbours, Y: Floats, least: float = _FAR) -> Indices:
         y = (y - np.median(y)) / np.ptp(y)
         spikes = _lone_rows(data, y, least)
         # Peaks that come back at a steady period predict each other.
-        if spikes.sum() > 3 and data.X.shape[1] == 1 and np.ptp(data.X):
+        if spikes.sum() > _FEW_SPIKES and data.X.shape[1] == 1 and np.ptp(data.X):
             signal, place = data.with_target(y).signal()
             waves = find_tones(signal, 0.0).total()[place]
             spikes &= _lone_rows(data, y - waves, least)
@@ -46,9 +54,8 @@ def _lone_rows(data: Neighbours, y: Floats, least: float) -> Mask:
     step = np.diff(values).min() if 1 < len(values) <= len(y) / 2 else 0.0
     noise = np.sqrt(np.maximum(data.noise(y, Tail()), step**2 / 2) / data.counts)
     # The highest and the lowest neighbours are set aside, since those may be spikes as well.
-    skipped, widths = len(data.near) // 6, np.full(len(y), 2.0)
-    # At an end of a signal, a slope alone puts a row beyond its neighbours.
-    widths[[0, -1]] *= 2.5 if data.X.shape[1] == 1 else 1
+    skipped, widths = len(data.near) // 6, np.full(len(y), _RANGES)
+    widths[[0, -1]] *= _AT_ENDS if data.X.shape[1] == 1 else 1
     for _ in range(_ROUNDS):
         around = data.ranked(y)
         low, level, high = around[skipped], around[len(around) // 2], around[-1 - skipped]
@@ -56,8 +63,8 @@ def _lone_rows(data: Neighbours, y: Floats, least: float) -> Mask:
         is_far = (beyond > widths * (high - low)) & (beyond > least * noise)
         # A narrow peak moves several rows around it, and one beside it leans its way.
         moves = (y[data.near] - level) * np.sign(height)
-        slight = np.maximum(3 * noise, 0.03 * np.abs(height))
-        is_leant = moves[:2].max(axis=0) > np.maximum(slight, 0.07 * np.abs(height))
+        slight = np.maximum(_MOVED_DEVIATIONS * noise, _MOVED_SHARE * np.abs(height))
+        is_leant = moves[:2].max(axis=0) > np.maximum(slight, _LEANING_SHARE * np.abs(height))
         is_far &= ~(is_leant & ((np.abs(moves) > slight).sum(axis=0) > skipped))
         if not is_far.any():
             break

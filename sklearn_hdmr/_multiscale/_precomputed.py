@@ -6,6 +6,9 @@ from .._inputs import Rows
 from .._typing import Floats, Mask
 from ._spectra import SCALES_A_PERIOD, average_repeats, fourier_spectrum
 
+# A lone block is in units of σ = 1/(6f), so 6f for its strongest frequency must lie between these.
+_SLOWEST, _FASTEST = 0.7, 4
+
 
 def read_layers(rows: Rows) -> tuple[int, Floats, Mask]:
     """Return the width of the blocks, their scales relative to the first, and which are tones."""
@@ -29,7 +32,7 @@ def _could_be_one_block(rows: Rows) -> bool:
     order = np.argsort(varying[0], kind="stable")
     signal = average_repeats(varying[0, order], channels[0, order], np.ones(len(order)))
     frequencies, amplitudes, _ = fourier_spectrum(signal)
-    return bool(0.7 < SCALES_A_PERIOD * frequencies[amplitudes.argmax()] < 4)
+    return bool(_SLOWEST < SCALES_A_PERIOD * frequencies[amplitudes.argmax()] < _FASTEST)
 
 
 def _split_blocks(X: Floats) -> tuple[int, Floats]:

@@ -32,6 +32,9 @@ from ._spectra import (
 _MAX_MODES = 24
 # The "auto" threshold: the paper's, and a low one since the adaptive rule also heeds the noise.
 _PUBLISHED_THRESHOLD, _ADAPTIVE_THRESHOLD = 0.01, 1e-5
+# With several inputs, the scales fall from this many times the RMS distance between points to this
+# share of the median distance to the nearest, but not below this share of the RMS distance.
+_COARSEST, _FINEST, _LEAST_SCALE = 16, 0.7, 1e-5
 
 
 class ScaleSelector(TransformerMixin, Versioned, ABC):
@@ -114,6 +117,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         modes, loadings, *_ = mixture(data, Y)
         span, tables = float(points.max()), []
         # Trends and small steps have no frequency of their own, yet need several layers.
+        # So these reach a sixteenth of the densest eighth of x, if the spacing allows.
         eighth = 1 + len(x := np.unique(points)) // 8
         finest = max(float((x[eighth:] - x[:-eighth]).min()) / 16, float(data.spacing.min()) / 2)
         # The first comes last, and leaves its spectrum in the attributes.
@@ -219,5 +223,5 @@ def _spatial_ladder(points: Floats, decay: float) -> Floats:
     probes = distinct[np.random.default_rng(0).permutation(len(distinct))[:1000]]
     nearest = nearest_rows(distinct, 2, probes)[0][:, 1]
     usual = float(np.sqrt(2 * distinct.var(axis=0).sum()))
-    finest = np.clip(0.7 * float(np.median(nearest)), 1e-5 * usual, 2 * usual / decay)
-    return points.max() * ladder(16 * usual, finest, decay)
+    finest = np.clip(_FINEST * float(np.median(nearest)), _LEAST_SCALE * usual, 2 * usual / decay)
+    return points.max() * ladder(_COARSEST * usual, finest, decay)

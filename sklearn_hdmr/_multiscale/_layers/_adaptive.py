@@ -26,6 +26,8 @@ _JOINT_WEIGHTS = 250_000, 8_000, 3_000
 _SPARSE_ROWS = 2000
 # The prior variance of the level of y
 _LEVEL = 100.0
+# A coarse layer's gain starts higher by this many times the variance of the mean of the noise.
+_DETECTABLE = 10
 
 
 def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
@@ -79,7 +81,7 @@ def _start_layers(stages: Stages, layers: list[tuple[int, float]], plan: Plan) -
             parts.append(part := stages.fit(term, final=False)[0])
             if part.n_cells <= FEW_WEIGHTS:
                 # A faint trend is then judged as a whole, before local hats can take parts of it.
-                detectable = 10 * stages.noise.min() / len(stages.noise)
+                detectable = _DETECTABLE * stages.noise.min() / len(stages.noise)
                 level = part.gains.values.sum() / part.n_cells + detectable
                 part.gains.sizes[:-1], part.gains.sizes[-1] = 0, level
             n_needed = len(parts) if part.gains.sizes.any() else n_needed

@@ -6,6 +6,11 @@ from typing import NamedTuple, NotRequired, TypedDict
 from ..._typing import Floats, Mask
 from ._terms import Term
 
+# The standard deviation of the noise is taken to be at least this share of ε.
+_SHARE_OF_TUBE = 0.1
+# Variances grow by the first over the freedom left to the noise, which is at least the second.
+_INFLATION, _LEAST_FREEDOM = 12, 3
+
 
 class Plan(NamedTuple):
     """The layers to fit and the user's choices, in units of the first scale and of y's spread."""
@@ -21,7 +26,7 @@ class Plan(NamedTuple):
     @property
     def least(self) -> float:
         """The least variance of the noise. Detail far inside the tube would be ignored anyway."""
-        return (0.1 * self.epsilon) ** 2
+        return (_SHARE_OF_TUBE * self.epsilon) ** 2
 
 
 class Spread(TypedDict):
@@ -50,4 +55,4 @@ class Fit(TypedDict):
 
 def inflation(n_left: float) -> float:
     """Return the `inflation` of a fit that leaves this many degrees of freedom to the noise."""
-    return 1 + 12 / max(n_left, 3)
+    return 1 + _INFLATION / max(n_left, _LEAST_FREEDOM)

@@ -22,6 +22,12 @@ _LEAST_SHARE = 0.12
 _CEILING = 0.2
 # Layers that can stand in for each other would otherwise all give way in the same round.
 _FASTEST_FALL = 10.0
+# A layer's local gains count as a steady one by their mean over this.
+_LOCAL_TO_STEADY = 4
+# The ceiling rises for a scale above the span over this, by at most the square of this factor.
+_TREND, _MAX_TREND = 8, 100
+# It also rises for a scale below this many spacings of the rows, by at most this factor.
+_SPIKE, _MAX_SPIKE = 16, 8
 
 
 class Gains:
@@ -66,7 +72,7 @@ class Gains:
         # Where a layer is strong in most places, neighbours that support each other prove nothing.
         steady = (own.hats @ (own.sizes * ~self.is_local) * information).clip(0, 1)
         for _, fine, _ in self.links:
-            steady[fine] += local[fine].mean() / 4
+            steady[fine] += local[fine].mean() / _LOCAL_TO_STEADY
         shares *= 1 - np.minimum(steady @ own.hats / self.areas / _FULL_SUPPORT, 1)
         discounts = np.minimum((1 - _LEAST_SHARE) * self.full_costs, _DISCOUNT)
         own.costs = self.full_costs - shares * discounts
@@ -80,6 +86,6 @@ def _ceiling(scale: float, data: Neighbours) -> float:
     Exact data would reward huge weights that cancel, and swing widely in a gap. Only the coarsest
     layers need those, to make a trend, and the finest, to make a spike.
     """
-    coarseness = np.clip(8 * scale / (float(np.ptp(data.X)) or np.inf), 1, 100)
-    sharpness = np.clip(16 * float(np.median(data.spacing)) / scale, 1, 8)
+    coarseness = np.clip(_TREND * scale / (float(np.ptp(data.X)) or np.inf), 1, _MAX_TREND)
+    sharpness = np.clip(_SPIKE * float(np.median(data.spacing)) / scale, 1, _MAX_SPIKE)
     return float(_CEILING * np.ptp(data.y) * sharpness * coarseness**2) ** 2 + 1e-20

@@ -24,6 +24,8 @@ _MAX_ROUNDS, _OPEN_ROUNDS, _UNSETTLED = 12, 4, 0.3
 # share of itself, and the log likelihood by twice this for each degree of freedom.
 _SETTLED = 0.05
 _MAX_NEWTON_STEPS = 50
+# A row keeps this share of its information for an idle feature, however high its leverage.
+_LEAST_INFORMATION = 0.1
 
 
 def design_of(terms: list[Term], X: Floats) -> Design:
@@ -109,7 +111,7 @@ def _sensitivities(
         squares = squared(matrix)
         leverage[rows] = precision[rows] * (squares @ shares)
         scores += (precision * residual)[rows] @ matrix
-        information += (precision[rows] * (1 - leverage[rows]).clip(0.1)) @ squares
+        information += (precision[rows] * (1 - leverage[rows]).clip(_LEAST_INFORMATION)) @ squares
     # Where round-off has lowered a prior variance, these ask for that of the weight as it stands.
     is_used, is_resolved = prior > 0, determined > 1e-7
     scores[is_used] = posterior.mean[is_used] / np.sqrt(prior * posterior.prior)[is_used]

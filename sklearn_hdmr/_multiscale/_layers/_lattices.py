@@ -88,6 +88,7 @@ def lattice_part(
     """
     n_inputs, keys, squares = data.X.shape[1], term["centres"], squared(matrix)
     order, n_copies = spline_order(n_inputs), 2 if term["frequency"] else 1
+    # A spline is close to a normal density of variance order / 12, whose squared peak this is.
     # In these units, a row at the middle of a spline counts as one.
     peak = (6 / np.pi / order) ** n_inputs
     n_rows, n_counted, spacings = (
@@ -110,6 +111,7 @@ def lattice_part(
     # A flat hat costs next to nothing, unless it would bring very many weights into use.
     # Where each spline covers few rows, it could also pass for the tail of the noise.
     is_fine = len(data.y) < _FINE_ROWS * len(cells)
+    # For the cost of a place, every 200 cells count as one.
     costs[-1] = _COST_OF_PLACE * np.log1p(len(cells) / 200) + is_fine * min(tails[-1], _FINE_COST)
     if level is not None and len(cells) > FEW_WEIGHTS:
         # The detail of a quantity often grows with its size, which may be measured up or down.
@@ -135,5 +137,6 @@ def mean_power(part: Part, prior: Floats, n_inputs: int) -> float:
     """Return the prior variance of a term of splines, averaged over its cells. Others have none."""
     if part.term["kind"] != "splines":
         return 0.0
+    # The integral of the square of a normal density of variance order / 12 along each input
     sum_of_squares = (3 / np.pi / spline_order(n_inputs)) ** (n_inputs / 2)
     return float(prior.sum() / part.n_cells * sum_of_squares)

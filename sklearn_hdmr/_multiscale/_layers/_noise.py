@@ -14,6 +14,11 @@ _GROUP, _MAX_GROUPS = 8, 4096
 _COST = 5.0
 # In standard deviations: a reach that Gaussian noise around sharp peaks does not appear to have
 _HEAVY_TAIL = 6.0
+# A row keeps this much freedom, as the leverages are approximate and can add up to over the rows.
+_LEAST_FREEDOM = 0.03
+# A prior that vanishes at zero, or a few rows could always be explained without noise, takes this
+# many degrees of freedom. It raises the variance by at most this factor.
+_PRIOR_FREEDOM, _MAX_RISE = 1.5, 3
 
 
 def resolution(n_rows: int) -> float:
@@ -69,8 +74,6 @@ class Noise:
         energy, freedom, counts = (
             np.add.reduceat(self.counts * values, self.starts) for values in (squares, freedom, 1)
         )
-        # The leverages are approximate, and can add up to more than the rows.
-        freedom = np.maximum(freedom, 0.03 * counts)
-        # A prior that vanishes at zero, or a few rows could always be explained without noise.
-        energy *= freedom.sum() / max(freedom.sum() - 1.5, freedom.sum() / 3)
+        freedom = np.maximum(freedom, _LEAST_FREEDOM * counts)
+        energy *= freedom.sum() / max(freedom.sum() - _PRIOR_FREEDOM, freedom.sum() / _MAX_RISE)
         return Observed(energy / freedom, np.full(len(energy), self.least), freedom)

@@ -21,6 +21,14 @@ _TONE_COST = 4.0
 _FAST_FREQUENCY, _FAST_SCALE = 0.375, 4.0
 # Passes the frequencies around 0.2, and keeps the variance of white noise.
 _BAND_BELOW = np.array([1, 2, -1, -4, -1, 2, 1]) / np.sqrt(28)
+# Bursts are sought if there are this many gaps between samples, and last this many narrowest hats.
+_BURST_GAPS, _BURST_HATS = 64, 4
+# Their noise is this many times the power in the band below, smoothed over this many samples, plus
+# this share of the noise of the other layers.
+_EXCESS, _WINDOW, _FLOOR = 1.5, 16, 1e-3
+# An envelope's scale exceeds this many periods. The steady tone that is taken out before it lacks
+# any phase whose amplitude at the samples is below this share of the other's.
+_DRIFT_PERIODS, _FAINT_PHASE = 0.3, 0.05
 
 
 def tone_parts(
@@ -35,6 +43,7 @@ def tone_parts(
         if rank < _N_DRIFTING:
             own += _envelopes(data, steady, waves, (tones.residual + tones.wave(number))[place])
         # Near half the sampling rate the sine is hardly seen, and could swing between samples.
+        # A phase counts in full from a mean square of 1/4, which is half the usual one.
         seen = np.minimum(4 * np.mean(waves**2, axis=0), 1)
         for part in own:
             hats = part.gains.hats
@@ -50,16 +59,16 @@ def fastest_band(stages: Stages, layer: int, scale: float) -> list[Part]:
     """
     data, residual = stages.data, stages.residual
     gaps = np.diff(np.unique(data.X))
-    if len(gaps) < 64 or scale > 2 * (spacing := float(np.median(gaps))):
+    if len(gaps) < _BURST_GAPS or scale > 2 * (spacing := float(np.median(gaps))):
         return []
     if not (term := lattice_term(layer, _FAST_SCALE * spacing, data, _FAST_FREQUENCY / spacing)):
         return []
     below = ndimage.convolve1d(np.sqrt(data.weights) * residual, _BAND_BELOW) ** 2
-    noise = 1.5 * ndimage.gaussian_filter1d(below, 16) + 1e-3 * stages.noise
+    noise = _EXCESS * ndimage.gaussian_filter1d(below, _WINDOW) + _FLOOR * stages.noise
     matrix = features([term], data.X)
     part = lattice_part(term, data, matrix, stages.tail.reach)
     # A burst must last for some cycles, or any sharp feature would ring in this band.
-    part.gains.costs[part.gains.hats.sum(axis=0) < 4 * NARROWEST] = 1e9
+    part.gains.costs[part.gains.hats.sum(axis=0) < _BURST_HATS * NARROWEST] = 1e9
     part.gains.costs[-1] = LOCAL_COST
     return [part] if stages.solve(part, matrix, noise, 1).any() else []
 
@@ -68,9 +77,9 @@ def _envelopes(data: Neighbours, steady: Term, waves: Floats, y: Floats) -> list
     """Return an envelope for each band around the tone that is denser than the next wider one."""
     layer, frequency, roots = steady["layer"], steady["frequency"], np.sqrt(data.weights)
     waves = waves * roots[:, None]
-    drift = roots * (roots * y - waves @ np.linalg.lstsq(waves, roots * y, rcond=0.05)[0])
+    drift = roots * (roots * y - waves @ np.linalg.lstsq(waves, roots * y, rcond=_FAINT_PHASE)[0])
     span, bands, parts = float(np.ptp(data.X)), [], []
-    for scale in (span * _DRIFT_SCALES[_DRIFT_SCALES * span * frequency > 0.3]).tolist():
+    for scale in (span * _DRIFT_SCALES[_DRIFT_SCALES * span * frequency > _DRIFT_PERIODS]).tolist():
         if term := lattice_term(layer, scale, data, frequency):
             matrix = features([term], data.X)
             information = data.weights @ squared(matrix)

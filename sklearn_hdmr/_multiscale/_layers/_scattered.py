@@ -23,6 +23,9 @@ from ._terms import gaussian_kernel, new_term
 _TUNING_ROWS, POSTERIOR_ROWS = 1200, 2000
 # A layer with fewer degrees of freedom than this is left flat.
 _IDLE = 0.01
+# The noise is at least this many times the jitter. Nearer to it, round-off would keep the solver
+# from showing that it has converged.
+_MARGIN = 30
 
 
 def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
@@ -30,8 +33,7 @@ def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
     strengths, noise = _learn(data, plan)
     layers = np.flatnonzero(strengths).tolist()
     kernel_at = partial(_kernel_at, plan.scales[layers], strengths[layers])
-    # Nearer to the jitter, round-off would keep the solver from showing that it has converged.
-    noise = max(noise, 30 * JITTER * min(len(data.y), _TUNING_ROWS) * float(strengths.sum()))
+    noise = max(noise, _MARGIN * JITTER * min(len(data.y), _TUNING_ROWS) * float(strengths.sum()))
     loss = Loss(float(np.ptp(data.y) or 1.0) / noise, plan.epsilon, noise)
     terms, level = [], float(np.average(data.y, weights=data.weights))
     if layers:

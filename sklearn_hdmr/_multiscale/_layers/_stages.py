@@ -28,6 +28,8 @@ _FINAL_ROUNDS, _FINAL_COSTS = 3, 0.4
 _STANDS_OUT = 12.0
 # Of conjugate gradients. The tolerance is loose, since later layers take up what is left.
 _MAX_STEPS, _TOLERANCE = 500, 1e-2
+# The tail of the noise is judged again at the scales between these many spacings of the rows.
+_FINE, _COARSE = 4, 12
 
 
 class Stages:
@@ -51,7 +53,7 @@ class Stages:
     def propose(self, layer: int, scale: float) -> Term | None:
         """Return the splines of a layer of bumps."""
         # A slope hides lone values, so they are judged again once the coarse layers are out.
-        if not self.is_stated and 4 < scale / np.median(self.data.spacing) <= 12:
+        if not self.is_stated and _FINE < scale / np.median(self.data.spacing) <= _COARSE:
             self.tail = Tail(*np.maximum(self.tail, self.data.tail(self.residual)))
         limit = (_STANDS_OUT + self.tail.reach**2 / 2) * self.noise / self.data.weights
         return lattice_term(layer, scale, self.data, stands_out=self.residual**2 > limit)

@@ -17,6 +17,8 @@ from ._variances import squared
 
 # The width of a front, at most, for the memory that a point takes
 _FRONT = 64
+# A gap begins this many spacings from a row. A layer's prior variance sets in this many scales on.
+_GAP_SPACINGS, _GAP_SCALES = 2, 1.5
 
 
 class Sites(TypedDict):
@@ -31,7 +33,7 @@ def predictive_variances(fits: list[Fit], sites: Sites, points: Floats) -> Float
     points = points.clip(-HUGE, HUGE)
     distances, rows_near = nearest_rows(sites["X"], 1, points)
     nearest = rows_near[:, 0]
-    depth = np.maximum(distances[:, 0] - 2 * sites["spacing"][nearest], 0)
+    depth = np.maximum(distances[:, 0] - _GAP_SPACINGS * sites["spacing"][nearest], 0)
     variances = np.array([fit["spread"]["noise"][nearest] for fit in fits]).T
     for fit, total in zip(fits, variances.T, strict=True):
         if not fit["spread"]["priors"]:
@@ -43,7 +45,7 @@ def predictive_variances(fits: list[Fit], sites: Sites, points: Floats) -> Float
             total[rows] += _on_lattices(fit, sites["X"], points[rows])
         # A lattice has no cells deep in a gap, where its layer is as strong as it is on average.
         for term, power in zip(fit["terms"], fit["spread"]["powers"], strict=True):
-            total -= power * np.expm1(-(np.minimum(depth / term["scale"] / 1.5, 10) ** 3))
+            total -= power * np.expm1(-(np.minimum(depth / term["scale"] / _GAP_SCALES, 10) ** 3))
     return variances * [fit["spread"]["inflation"] for fit in fits]
 
 

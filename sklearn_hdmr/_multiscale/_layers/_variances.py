@@ -36,6 +36,12 @@ _IDLE = 0.03
 _LEAST_BENEFIT, FEW_WEIGHTS = 0.004, 64
 # In a damped update: the share of its first step that a hat takes, and a newcomer's start.
 _FIRST_RATE, _NEWCOMER = 0.6, 0.25
+# That share grows by this factor with each step that keeps its direction.
+_GROWTH = 1.3
+# An idle hat is tried once its energy exceeds chance by this share of 2√(cost × N) + cost.
+_ADMISSION = 0.8
+# For `_LEAST_BENEFIT`, the squared error is taken as the degrees of freedom in use plus this.
+_BASE = 10
 
 
 class Observed(NamedTuple):
@@ -110,7 +116,7 @@ class Variances:
         is_kept = sizes * rates > _IDLE * np.minimum(costs, 1)
         if chain:
             chain.logarithms = np.log(sizes[linked])
-            helps = (sizes**2 * curvatures)[linked] > _LEAST_BENEFIT * (10 + sizes @ rates)
+            helps = (sizes**2 * curvatures)[linked] > _LEAST_BENEFIT * (_BASE + sizes @ rates)
             is_kept[linked] = helps | (np.diff(hats.indptr)[linked] <= FEW_WEIGHTS)
         self.sizes[used] = sizes * is_kept
 
@@ -121,14 +127,14 @@ class Variances:
         excess = (seen.freedom * seen.squares / total**2) @ self.hats - rates
         curvatures = (seen.freedom / total**2) @ squared(self.hats) + TINY
         share = np.minimum(self.costs * curvatures / (rates**2 + 1e-280), 1e6)
-        is_due = excess > 0.8 * rates * (share + 2 * np.sqrt(share))
+        is_due = excess > _ADMISSION * rates * (share + 2 * np.sqrt(share))
         return np.where(is_due & (self.sizes * rates < _IDLE / 3), excess / curvatures, self.sizes)
 
     def _damped(self, used: Indices, old: Floats, new: Floats) -> Floats:
         """Go part of the way in the logarithm: less after a turn, and more while there is none."""
         old = np.where(old > 0, old, _NEWCOMER * new)
         steps, rates = np.log((new + TINY) / (old + TINY)), self._rates[used]
-        rates = np.where(steps * self._steps[used] < 0, rates / 2, np.minimum(1.3 * rates, 1))
+        rates = np.where(steps * self._steps[used] < 0, rates / 2, np.minimum(_GROWTH * rates, 1))
         self._steps[used], self._rates[used] = steps, rates
         return old * np.exp(rates * steps)
 

@@ -16,6 +16,10 @@ _SHORTEST_WINDOW = 32
 SCALES_A_PERIOD = 6
 # The finest scale that the samples can use is their step over this.
 _SCALES_A_STEP = 2.9
+# The finest layer has a scale of the shortest period over this.
+_FINEST_A_PERIOD = 10
+# A frequency stands above the noise if its power is over log n plus this many times the noise's.
+_MARGIN = 8
 
 
 def fourier_spectrum(signal: Signal, noise: float = 0.0) -> tuple[Floats, Floats, float]:
@@ -53,7 +57,7 @@ def finest_scale(frequency: Floats | float, step: Floats | float) -> Floats:
     A layer carries frequencies up to about 0.6/σ. This leaves about two octaves for what is too
     faint to see, since a layer that finds only noise stays flat.
     """
-    return np.maximum(1 / (10 * np.maximum(frequency, TINY)), step / _SCALES_A_STEP)
+    return np.maximum(1 / (_FINEST_A_PERIOD * np.maximum(frequency, TINY)), step / _SCALES_A_STEP)
 
 
 def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
@@ -77,7 +81,7 @@ def critical_scale(signal: Signal, noise: Floats, threshold: float) -> float:
         moduli = np.abs(fft.rfft((values - values.mean(axis=1, keepdims=True)) * taper))
         moduli[:, -3:] /= np.sqrt(2)  # Nearly real at the Nyquist end, so noise goes further.
         by_chance = (variance[starts + size] - variance[starts]) / size * (taper @ taper)
-        by_chance = np.sqrt(by_chance * (np.log(len(x)) + 8))
+        by_chance = np.sqrt(by_chance * (np.log(len(x)) + _MARGIN))
         limit = np.maximum(by_chance, threshold * np.ptp(y) * taper.sum() / 4)
         highest = np.where(moduli > limit[:, None], np.arange(moduli.shape[1]), 0).max(axis=1)
         scales = finest_scale(highest / width, width / (size - 1))

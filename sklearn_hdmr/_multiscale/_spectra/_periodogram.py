@@ -23,6 +23,10 @@ _BEYOND_RATE, _FINE_POINTS = 32, 2**15
 _SLACK = 1.001
 # Samples are irregular if a typical gap misses a whole number of steps by more than this.
 _OFF_GRID = 0.04
+# Their grid is at least this many times finer, and is read up to this many cycles a step.
+_LEAST_REFINEMENT, _IRREGULAR_LIMIT = 1.5, 0.35
+# Close pairs refine the grid to a long gap over this. A hole counts as at most so many usual gaps.
+_STEPS_A_GAP, _HOLE = 12, 10
 
 
 class Periodogram:
@@ -32,10 +36,10 @@ class Periodogram:
         gaps, self.shares = np.diff(signal.x), signal.weights / signal.weights.sum()
         short, usual, long = np.quantile(gaps, [0.25, 0.75, 0.9], method="lower")
         # Close pairs must not make the grid so fine that it cannot hold the rest.
-        step = max(short, min(long / 12, gaps.sum() / _FINE_POINTS))
+        step = max(short, min(long / _STEPS_A_GAP, gaps.sum() / _FINE_POINTS))
         self.fastest = 0.5 / step
         if is_irregular := np.median(np.abs(gaps / step - np.rint(gaps / step))) > _OFF_GRID:
-            step = np.clip(gaps.sum() / _FINE_POINTS, step / _BEYOND_RATE, step / 1.5)
+            step = np.clip(gaps.sum() / _FINE_POINTS, step / _BEYOND_RATE, step / _LEAST_REFINEMENT)
         positions = grid_positions(signal.x, float(step))
         self.cells = np.floor(positions).astype(np.intp)
         self.fractions = positions - self.cells
@@ -43,8 +47,8 @@ class Periodogram:
         self.frequencies = fft.rfftfreq(self.size, step)
         # Sharing a sample between two points of the grid damps the higher frequencies.
         self.damping = np.sinc(self.frequencies * step * is_irregular) ** 2
-        self.highest = (0.35 if is_irregular else 0.5) / step
-        self.resolution = 1 / np.minimum(gaps, 10 * usual).sum()
+        self.highest = (_IRREGULAR_LIMIT if is_irregular else 0.5) / step
+        self.resolution = 1 / np.minimum(gaps, _HOLE * usual).sum()
 
         # The covariance of the cosine and the sine at the samples is (spread ± |skew|) / 2.
         window = self._transform(self.shares)
@@ -64,6 +68,7 @@ class Periodogram:
         # The level is itself uncertain, by about as many independent values as these.
         counts = np.diff(edges, axis=0)[0] * self.frequencies[1] / self.resolution / 2
         counts = counts.clip(1, max(len(gaps) / 2, 1))
+        # The power of noise is exponential, so its median is log 2 times its mean.
         self.factors = counts * np.expm1((np.log(n_cycles) + _MARGIN) / counts) / np.log(2)
 
     def excess(self, values: Floats, known: Floats, widths: Floats, least: float) -> Floats:

@@ -20,6 +20,15 @@ TONE = np.dtype([(name, float) for name in ("frequency", "period", "amplitude", 
 _MAX_TONES = 64
 # The trend is a cubic spline on so few cells that it cannot take up a tone.
 _TREND_ORDER, _TREND_CELLS = 4, 4
+# This many tones or more are pulses if their energy lies in fewer than this many samples a tone,
+# or, once no more tones fit in the model, in less than this share of the samples.
+_PULSE_TONES, _PULSE_SAMPLES, _PULSE_SHARE = 4, 1.5, 0.1
+# One phase of a wave all but vanishes if the two differ in energy by over this share of their sum.
+_LOPSIDED = 0.9
+# A step in s is at most the damping or this, which is about half a cycle over the signal.
+_MAX_STEP = 3
+# In χ²: a slower first guess is kept unless another fits better by this much.
+_GUESS_MARGIN = 8
 
 
 class Tones:
@@ -78,12 +87,12 @@ class Tones:
 
     def are_pulses(self) -> bool:
         """Tell whether the tones only spell out pulses, which fewer local bumps would describe."""
-        if len(self.rates) < 4:
+        if len(self.rates) < _PULSE_TONES:
             return False
         squares = ((total := self.total()) - np.median(total)) ** 2
         n_samples = squares.sum() ** 2 / (squares @ squares)
-        is_cut_short = self.is_full() and n_samples < 0.1 * len(total)
-        return bool(n_samples < 1.5 * len(self.rates) or is_cut_short)
+        is_cut_short = self.is_full() and n_samples < _PULSE_SHARE * len(total)
+        return bool(n_samples < _PULSE_SAMPLES * len(self.rates) or is_cut_short)
 
     def table(self) -> np.ndarray:
         """Return the tones as records, from the strongest to the weakest."""
@@ -115,7 +124,7 @@ class Tones:
             weighted = columns * shares
             normal, loads = weighted @ columns.T, weighted @ target
             # Near half the sampling rate one phase all but vanishes, and must not be blown up.
-            is_lopsided = abs(shares @ wave**2) > 0.9 * energy.sum()
+            is_lopsided = abs(shares @ wave**2) > _LOPSIDED * energy.sum()
             sizes = np.repeat(normal.diagonal().reshape(2, 2).sum(axis=1), 2)
             ridge = (RIDGE if is_lopsided else 1e-10) * sizes + TINY
             normal += np.diag(ridge)
@@ -129,7 +138,7 @@ class Tones:
             if abs(change) ** 2 * sizes[2] < 1e-7 * error:
                 break
             step = change / (level or 1.0)
-            rate += step / max(1, abs(step) / max(3, abs(rate.real)))
+            rate += step / max(1, abs(step) / max(_MAX_STEP, abs(rate.real)))
 
 
 def find_tones(
@@ -155,7 +164,7 @@ def find_tones(
         is_near = np.abs(known[:, 0] - peak) < periodogram.resolution + np.abs(known[:, 1]) / np.pi
         trials += [tones.plus(*guess) for guess in known[is_near][:1]]
         errors = np.array([signal.weights @ trial.residual**2 for trial in trials])
-        tones = trials[np.argmax(errors <= errors.min() * (1 + 8 / len(signal.x)))]
+        tones = trials[np.argmax(errors <= errors.min() * (1 + _GUESS_MARGIN / len(signal.x)))]
         # A tone's first fit was bent by those that were still in the residual.
         if len(tones.rates).bit_count() == 1:
             tones.refit()
