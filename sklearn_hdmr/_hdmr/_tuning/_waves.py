@@ -75,24 +75,22 @@ def find_waves(search: Search, form: Optimum) -> list[Wave]:
 def resolving(search: Search, waves: Sequence[Wave]) -> Search:
     """Return the search with enough knots for the waves."""
     knots = list(search.knots)
-    for position, count in _counts(waves).items():
-        knots[position] = knots[position].refined(_KNOTS * count)
+    for wave in reversed(waves):
+        for position, count in wave.counts.items():
+            knots[position] = knots[position].refined(_KNOTS * count)
     return replace(search, knots=knots)
 
 
 def with_short_lengths(search: Search, best: Optimum, waves: Sequence[Wave]) -> Optimum:
     """Tune the form again from the lengths of the waves that join inputs. Return the better."""
-    if not (counts := _counts([wave for wave in waves if len(wave.counts) > 1])):
+    # Each input takes its length from its strongest wave, which comes last.
+    counts = {i: n for wave in waves if len(wave.counts) > 1 for i, n in wave.counts.items()}
+    if not counts:
         return best
     start = best.template.copy()
     for position, count in counts.items():
         start.inputs[position].shared.families()[0].set_params(length_scale=_LENGTH / count)
     return likeliest([best, search.run(best.template, start, target=best.loss)])
-
-
-def _counts(waves: Sequence[Wave]) -> dict[int, int]:
-    """Return the number of cosines that each input has in its strongest wave."""
-    return {position: count for wave in waves for position, count in wave.counts.items()}
 
 
 def _ranks(search: Search) -> dict[int, Indices]:
