@@ -10,7 +10,9 @@ from .._inputs import Measure
 from .._typing import Floats
 from ..kernels import Categorical, Family, InputKernel, Missing, Profile
 from ..kernels._gaps import cut, cut_measure, uncut
+from ..kernels._levels import Interpolation
 from ..kernels._zero_mean import ZeroMean
+from ._between import Between
 from ._coordinate import Coordinate
 from ._means import prepared_mean
 
@@ -57,7 +59,9 @@ class InputTerms:
 
     def __init__(self, kernel: InputKernel, measure: Measure) -> None:
         self.measure, self.gaps = measure, () if kernel.gaps is None else kernel.gaps
-        measure = cut_measure(measure, self.gaps)
+        levels = () if kernel.levels is None else kernel.levels
+        interpolation = Interpolation(levels) if len(levels) else None
+        measure = cut_measure(interpolation.moved(measure) if interpolation else measure, self.gaps)
         self.coordinate = Coordinate.of(measure, kernel.warp or 0.0, kernel.saturation or 0.0)
         measures = view_measures(measure, self.coordinate)
         self.terms = []
@@ -66,6 +70,9 @@ class InputTerms:
                 view, role = view_of(family), SHARED if is_shared else MAIN
                 centred = ZeroMean(family, measures[view], prepared_mean(family, measures[view]))
                 self.terms.append(Term(centred, family.weight * centred.unit_gain, view, role))
+        self._between = interpolation and Between(
+            interpolation, self.measure, self._against, self._diagonal
+        )
 
     @property
     def interacts(self) -> bool:
@@ -88,6 +95,13 @@ class InputTerms:
 
     def against(self, centres: Floats) -> Callable[[Floats], Floats]:
         """Return the function from x to both kernels, of shape (2, n_values, n_centres)."""
+        return self._between.against(centres) if self._between else self._against(centres)
+
+    def diagonal(self, x: Floats) -> Floats:
+        """Return both kernels between each value and itself, of shape (2, n_values)."""
+        return self._between.diagonal(x) if self._between else self._diagonal(x)
+
+    def _against(self, centres: Floats) -> Callable[[Floats], Floats]:
         at_centres = self._views(centres)
         matrices = [term.kernel.against(at_centres[term.view]) for term in self.terms]
         gains = [_gain(term, at_centres) for term in self.terms]
@@ -104,8 +118,7 @@ class InputTerms:
 
         return kernels
 
-    def diagonal(self, x: Floats) -> Floats:
-        """Return both kernels between each value and itself, of shape (2, n_values)."""
+    def _diagonal(self, x: Floats) -> Floats:
         seen, values = self._views(x), np.zeros((2, len(x)))
         for term in self.terms:
             values[term.role] += term.kernel.diagonal(seen[term.view]) * _gain(term, seen)

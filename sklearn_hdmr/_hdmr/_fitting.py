@@ -13,6 +13,7 @@ from .._typing import Floats
 from ..kernels import InputKernel
 from ._factors import as_factor
 from ._large_table import MAX_KERNEL_ROWS
+from ._levels import TESTABLE_LEVELS, candidate_levels, is_polynomial, on_levels
 from ._model import KernelModel, resolve_kernel
 from ._noise import learn_precisions
 from ._solving import Solved, solve_on_features, solve_on_matrix
@@ -24,6 +25,8 @@ _RESOLVED = 2e-4
 # A tube can shift the fit by its half-width, so that is this share of the standard error of a mean
 # of all the rows.
 _TUBE = 0.1
+# The rows that are enough to show the shape along an input with few levels.
+_SAMPLE_ROWS = 400
 
 
 class Settings(NamedTuple):
@@ -113,10 +116,35 @@ class _Problem:
             return [self.template]
         own = None if precisions is None else precisions[self.rows.places_of(self.observed)]
         observed = _weighted(self.observed, own)
+        levels = list(map(candidate_levels, self.template.inputs, self.inputs, observed.X.T))
+        template = self.template.with_levels([()] * len(levels))
+        inputs = list(map(on_levels, self.inputs, levels))
         with blas_threads():
-            return learn(
-                self.template, self.inputs, observed, auto=self.is_auto, progress=self.progress
-            )
+            models = learn(template, inputs, observed, auto=self.is_auto, progress=self.progress)
+            return [self._without_poor_levels(own.with_levels(levels), observed) for own in models]
+
+    def _without_poor_levels(self, model: KernelModel, rows: Rows) -> KernelModel:
+        """Leave to their kernels the inputs whose levels, in a fit to a sample, show a peak."""
+        tested = [
+            i
+            for i in model.working_inputs()
+            if self.template.inputs[i].levels is None
+            and len(model.inputs[i].levels or ()) >= TESTABLE_LEVELS
+        ]
+        if not tested:
+            return model
+        sample = rows.take(np.random.default_rng(0).permutation(len(rows.y))[:_SAMPLE_ROWS])
+        loss = _loss(model.noise or 0.0, None, None, sample)
+        trial = solve_on_matrix(self._kernel(model), sample, loss, lambda: None, is_final=False)
+        for i in tested:
+            kernel, predict = model.inputs[i], trial.surrogate.predict
+            if not is_polynomial(predict, sample.X, i, kernel, self.inputs[i]):
+                kernel.levels = ()
+        return model
+
+    def _kernel(self, model: KernelModel) -> FullKernel:
+        terms = list(map(_resolved_terms, model.inputs, self.inputs))
+        return FullKernel(terms, np.array(model.order_weights, dtype=float))
 
     def solved(
         self, model: KernelModel, precisions: Floats | None = None, *, is_trial: bool = False
@@ -125,8 +153,7 @@ class _Problem:
         model = replace(model, noise=None) if self.is_sharp else model
         epsilon = 0.0 if self.is_large and self.epsilon is None else self.epsilon
         loss = _loss(model.noise or 0.0, self.C, epsilon, self.rows)
-        terms = list(map(_resolved_terms, model.inputs, self.inputs))
-        full = FullKernel(terms, np.array(model.order_weights, dtype=float))
+        full = self._kernel(model)
         rows, on_step = _weighted(self.rows, precisions), self.progress.step
         # Features are made by many small calls to both BLAS libraries.
         with blas_threads(0 if self.is_large else len(rows.y)):

@@ -20,6 +20,7 @@ from ..kernels import (
     Missing,
 )
 from ..kernels._gaps import Gaps, check_gaps
+from ..kernels._levels import Levels, check_levels
 
 MAX_WARP = 30.0
 _MAX_ORDER = 30
@@ -53,7 +54,8 @@ class KernelModel:
         for family in self.families():
             if family.weight != 0:
                 values += [getattr(family, name) for name in ("weight", *family.ranges)]
-        return None not in values and all(kernel.gaps is not None for kernel in self.inputs)
+        values += [value for kernel in self.inputs for value in (kernel.gaps, kernel.levels)]
+        return all(value is not None for value in values)
 
     def working_inputs(self) -> list[int]:
         """Return the positions of the inputs with a term in use, or else the first."""
@@ -75,6 +77,13 @@ class KernelModel:
         inputs = list(map(copy, self.inputs))
         for kernel, own in zip(inputs, gaps, strict=True):
             kernel.gaps = own
+        return replace(self, inputs=inputs)
+
+    def with_levels(self, levels: Sequence[Levels]) -> "KernelModel":
+        """Return the model with these levels in each input."""
+        inputs = list(map(copy, self.inputs))
+        for kernel, own in zip(inputs, levels, strict=True):
+            kernel.levels = own
         return replace(self, inputs=inputs)
 
     def to_kernel(self, names: list[str]) -> HDMRKernel:
@@ -109,7 +118,7 @@ def plain_kernel(column: Input, numeric: Kernel | InputKernel) -> InputKernel:
 
 def warped_gaussian() -> InputKernel:
     """Return the kernel from which "auto" starts: a Gaussian, in a coordinate that is learned."""
-    return InputKernel(Gaussian(), warp=None, saturation=None, gaps=None)
+    return InputKernel(Gaussian(), warp=None, saturation=None, gaps=None, levels=None)
 
 
 def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> KernelModel:
@@ -187,6 +196,8 @@ def _check_input_kernel(column: Input, kernel: InputKernel) -> None:
         check_number(f"The saturation of {column.name!r}", kernel.saturation, 0, closed=True)
     if kernel.gaps is not None:
         check_gaps(kernel.gaps, column.name)
+    if kernel.levels is not None:
+        check_levels(kernel.levels, column.name)
     for family, _ in kernel.terms():
         family.check()
         if column.is_category and not isinstance(family, Categorical):

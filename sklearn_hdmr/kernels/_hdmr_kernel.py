@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from ._base import Family, Kernel
 from ._families import Gaussian
 from ._gaps import Gaps
+from ._levels import Levels
 from ._named import NamedParts
 
 _ORDER_WEIGHT = re.compile(r"order_weight_([1-9]\d*)")
@@ -35,6 +36,10 @@ class InputKernel(BaseEstimator):
         Stretches to cut out of the input's axis before all else, in its own units and in ascending
         order. Clusters of values that lie far apart, such as the times of two campaigns, then lie
         side by side, and the model is level across each gap. None learns them.
+    levels : sequence of float or None, default=()
+        The two to seven levels of a designed experiment, in the input's own units and in ascending
+        order. Between them, the model is the polynomial through its values at them. None takes the
+        input's values, if they are that few, repeated and about evenly spread.
 
     Examples
     --------
@@ -46,6 +51,7 @@ class InputKernel(BaseEstimator):
     # Kernels in saved formats 1 and 2 have no values of their own.
     saturation: float | None = 0.0
     gaps: Gaps | None = ()
+    levels: Levels | None = ()
 
     def __init__(
         self,
@@ -54,12 +60,14 @@ class InputKernel(BaseEstimator):
         warp: float | None = 0.0,
         saturation: float | None = 0.0,
         gaps: Gaps | None = (),
+        levels: Levels | None = (),
     ) -> None:
         self.shared = shared
         self.main = main
         self.warp = warp
         self.saturation = saturation
         self.gaps = gaps
+        self.levels = levels
 
     def terms(self) -> list[tuple[Family, bool]]:
         """Return each term, and whether it takes part in interactions."""

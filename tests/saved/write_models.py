@@ -65,6 +65,11 @@ def cases():
             np.exp(np.outer(y, t[15::15]) + X[:, :1]),
         ),
         "hdmr_varying_noise": (HDMRKernelSVR(), {"u": u[:200]}, u[:200] * (1 + scatter[:200])),
+        "hdmr_design": (
+            HDMRKernelSVR(distributions=[(0, 1)] * 2),
+            {"a": (2 * a[:60]).round() / 2, "b": b[:60].round()},
+            ((2 * a[:60]).round() - 1) ** 2 + b[:60].round() + scatter[:60],
+        ),
         "hdmr_table": (HDMRKernelSVR(), table, y),
         "hierarchical_signal": (HierarchicalSVR(), signal, wave),
         "hierarchical_cycles": (HierarchicalSVR(), signal, np.c_[cycle, wave, 2 * wave]),

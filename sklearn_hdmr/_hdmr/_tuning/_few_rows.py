@@ -14,6 +14,7 @@ from .._model import KernelModel, without_idle_terms
 from ._clusters import choose_gaps
 from ._forms import choose_form
 from ._knots import knot_count, resolving_knots
+from ._quadratic import with_quadratic
 from ._rich_forms import MAX_RICH_INPUTS
 from ._screening import relevant_inputs
 from ._search import Search
@@ -82,7 +83,8 @@ def learn_on_few_rows(
         kept = relevant_inputs(template, search_on(kept, units))
     search = search_on(kept, units)
     if auto:
-        best = choose_form(search, template.of_inputs(kept), progress)
+        plain = template.of_inputs(kept)
+        best = with_quadratic(search, plain, choose_form(search, plain, progress))
         tuned = dict(zip(kept.tolist(), best.model.inputs, strict=True))
         kernels = [without_idle_terms(tuned.get(i, own)) for i, own in enumerate(template.inputs)]
         model = replace(best.model, inputs=kernels)

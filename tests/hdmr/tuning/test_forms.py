@@ -221,6 +221,13 @@ def test_a_ridge_across_many_inputs_gets_the_orders_that_it_needs(rng):
     assert error(free, Z, truth) < beyond < error(capped, Z, truth)
 
 
+def test_the_variance_of_many_correlated_readings_is_found_as_a_quadratic(rng):
+    X = rng.normal(size=(1200, 1)) + rng.normal(0, 0.5, (1200, 14))
+    y = X.var(axis=1)
+    model = HDMRKernelSVR().fit(X[:170], rng.normal(y, 0.05 * y.std())[:170])
+    assert error(model, X[170:], y[170:]) < 0.02
+
+
 def test_an_exact_cubic_holds_beyond_the_rows(rng):
     Z = rng.normal(size=(2000, 2))
     for X in rng.normal(size=(6, 40, 2)):

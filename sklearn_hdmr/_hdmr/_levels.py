@@ -1,0 +1,67 @@
+"""Which inputs of a designed experiment are interpolated by a polynomial between their levels."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from .._anova import InputTerms
+from .._inputs import Input
+from .._typing import Floats
+from ..kernels import InputKernel, Profile
+from ..kernels._levels import MAX_LEVELS, Interpolation, Levels
+from ._model import copied
+
+# The most that interpolation may amplify errors at the levels. Seven even levels give 4.5.
+_MAX_LEBESGUE_CONSTANT = 5.0
+# Fewer levels than this cannot tell a peak from a polynomial.
+TESTABLE_LEVELS = 5
+_N_CURVES = 32
+
+
+def candidate_levels(kernel: InputKernel, column: Input, x: Floats) -> Levels:
+    """Return the kernel's levels, or else the values of x if they are few, repeated and even."""
+    if kernel.levels is not None:
+        return tuple(kernel.levels)
+    levels = tuple(np.unique(x[~np.isnan(x)]).tolist())
+    if column.is_category or not 2 <= len(levels) <= min(MAX_LEVELS, len(x) / 2):
+        return ()
+    interpolation = Interpolation(levels)
+    is_stable = interpolation.lebesgue_constant() < _MAX_LEBESGUE_CONSTANT
+    return levels if is_stable and interpolation.moved(column.measure).weights.min() > 0 else ()
+
+
+def on_levels(column: Input, levels: Levels) -> Input:
+    """Return the input for tuning: its plain kernels equal the interpolated ones at the levels."""
+    if not levels:
+        return column
+    return replace(column, measure=Interpolation(levels).moved(column.measure))
+
+
+def is_polynomial(
+    predict: Callable[[Floats], Floats],
+    X: Floats,
+    position: int,
+    kernel: InputKernel,
+    column: Input,
+) -> bool:
+    """Tell whether a polynomial through the other levels is closer to each than the kernel is.
+
+    The test is on the model's curves along the input, through some rows, at the inner levels.
+    """
+    levels = np.array(kernel.levels)
+    points = np.tile(X[:_N_CURVES], (len(levels), 1, 1))
+    points[..., position] = levels[:, None]
+    curves = predict(points.reshape(-1, X.shape[1])).reshape(len(levels), -1)
+
+    kernel = copied(kernel)
+    for family, _ in kernel.terms():
+        # A profile was made from these very curves.
+        if isinstance(family, Profile):
+            family.weight = 0.0
+    covariance = InputTerms(kernel, column.measure).against(levels)(levels).sum(axis=0)
+    covariance = 1 + covariance / (covariance.trace() or 1.0) + 1e-12 * np.eye(len(levels))
+    precision = np.linalg.inv(covariance)
+    by_kernel = precision @ (curves - curves.mean(axis=0)) / precision.diagonal()[:, None]
+    by_polynomial = Interpolation(levels).leave_one_out_errors(curves)
+    return bool(np.linalg.norm(by_polynomial[1:-1]) <= np.linalg.norm(by_kernel[1:-1]))

@@ -1,0 +1,46 @@
+"""The second-order response surface: lines, parabolas, and products of two lines.
+
+A smooth kernel reaches it only in the limit of long lengths and huge weights, which its prior
+forbids. Yet central composite and Box–Behnken designs have rows for no other model.
+"""
+
+from dataclasses import replace
+
+from ...kernels import InputKernel, Polynomial
+from .._model import KernelModel, plain_kernel
+from ._comparison import MARGIN, MEASURED, carries_over, is_far_behind
+from ._search import Optimum, Search
+from ._stiff_forms import stiffened
+
+# The levels of a central composite design, which has the most.
+_DESIGN_LEVELS = 5
+# The share of the variance that a surface leaves as noise, at most, if it is the right model.
+_CLOSE_FIT = 0.1
+
+
+def with_quadratic(search: Search, plain: KernelModel, best: Optimum) -> Optimum:
+    """Return the response surface if it beats the best form, which it can only with few rows.
+
+    In a design, a row that is left out is often the only one to show the curvature. So if the
+    surface fits a design closely, with rows to spare, the evidence decides alone.
+    """
+    curves = [own.n_distinct for own in search.knots if own.is_curve]
+    n_coefficients = 1 + len(curves) + len(search.knots) * (len(search.knots) + 1) // 2
+    is_design = 0 < max(curves, default=0) <= _DESIGN_LEVELS
+    is_design &= n_coefficients < len(best.squared_errors)
+    if search.has_many_rows or not (is_design or best.unexplained > MEASURED):
+        return best
+    kernels = []
+    for own in search.knots:
+        parabola = Polynomial(2) if own.is_curve else None
+        kernel = InputKernel(Polynomial(1), parabola, saturation=own.line_saturation)
+        kernels.append(plain_kernel(own.column, kernel))
+    # A floor would tie the noise to the error at that one row.
+    template = replace(
+        stiffened(plain), inputs=kernels, order_weights=plain.order_weights[:2], noise_floor=0.0
+    )
+    surface = search.run(template, target=best.loss)
+    if is_design and surface.likelihood.noise < _CLOSE_FIT:
+        return surface if surface.loss < best.loss else best
+    is_trusted = carries_over(surface, best) or is_far_behind(best, surface)
+    return surface if is_trusted and surface.loss < best.loss - MARGIN else best
