@@ -48,6 +48,8 @@ class Between:
 
     def diagonal(self, x: Floats) -> Floats:
         """Return both kernels between each value and itself, of shape (2, n_values)."""
+        if self._interpolation.holds(x):
+            return self._diagonal(x)
         (shares, loads), levels = self._interpolation(x), self._interpolation.levels
         own, at_levels = self._diagonal(x), self._against(levels)
         cross = np.sum(at_levels(x) * loads, axis=-1)

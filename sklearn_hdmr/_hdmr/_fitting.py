@@ -13,7 +13,7 @@ from .._typing import Floats
 from ..kernels import InputKernel
 from ._factors import as_factor
 from ._large_table import MAX_KERNEL_ROWS
-from ._levels import TESTABLE_LEVELS, candidate_levels, is_polynomial, on_levels
+from ._levels import candidate_levels, given_levels, is_in_doubt, is_polynomial, on_levels
 from ._model import KernelModel, resolve_kernel
 from ._noise import learn_precisions
 from ._solving import Solved, solve_on_features, solve_on_matrix
@@ -101,7 +101,8 @@ class _Problem:
         kernel, max_order, self.C, self.epsilon, link = settings
         self.inputs = list(map(as_factor, inputs)) if link == "log" else inputs
         self.rows, self.observed, self.progress, self.is_final = rows, observed, progress, is_final
-        self.template = resolve_kernel(kernel, max_order, self.inputs)
+        template = resolve_kernel(kernel, max_order, self.inputs)
+        self.template = template.with_levels(list(map(given_levels, template.inputs, observed.X.T)))
         self.is_auto = isinstance(kernel, str)
         self.is_default = self.is_auto and self.C is None and self.epsilon is None
         has_noise = self.template.noise is not None
@@ -124,12 +125,11 @@ class _Problem:
             return [self._without_poor_levels(own.with_levels(levels), observed) for own in models]
 
     def _without_poor_levels(self, model: KernelModel, rows: Rows) -> KernelModel:
-        """Leave to their kernels the inputs whose levels, in a fit to a sample, show a peak."""
+        """Leave to their kernels the inputs that, in a fit to a sample, are no polynomials."""
         tested = [
             i
             for i in model.working_inputs()
-            if self.template.inputs[i].levels is None
-            and len(model.inputs[i].levels or ()) >= TESTABLE_LEVELS
+            if self.template.inputs[i].levels is None and is_in_doubt(model.inputs[i].levels)
         ]
         if not tested:
             return model

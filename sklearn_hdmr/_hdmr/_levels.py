@@ -12,22 +12,33 @@ from ..kernels import InputKernel, Profile
 from ..kernels._levels import MAX_LEVELS, Interpolation, Levels
 from ._model import copied
 
-# The most that interpolation may amplify errors at the levels. Seven even levels give 4.5.
-_MAX_LEBESGUE_CONSTANT = 5.0
-# Fewer levels than this cannot tell a peak from a polynomial.
-TESTABLE_LEVELS = 5
+# Interpolation may amplify errors at the levels this many times as much as on even levels. That
+# admits three levels whose gaps are as 2 to 5.
+_UNEVEN = 1.5
+# Fewer levels than the first cannot tell a peak from a polynomial. The kernel must then have the
+# error of the polynomial over the second, or less.
+_TELLING_LEVELS, _CLEAR_LEAD = 5, 2.0
 _N_CURVES = 32
+
+
+def given_levels(kernel: InputKernel, x: Floats) -> Levels | None:
+    """Return the kernel's levels, unless a row lies off them and so can show more than they do."""
+    if kernel.levels is None:
+        return None
+    levels = tuple(kernel.levels)
+    return levels if levels and Interpolation(levels).holds(x) else ()
 
 
 def candidate_levels(kernel: InputKernel, column: Input, x: Floats) -> Levels:
     """Return the kernel's levels, or else the values of x if they are few, repeated and even."""
     if kernel.levels is not None:
-        return tuple(kernel.levels)
+        return kernel.levels
     levels = tuple(np.unique(x[~np.isnan(x)]).tolist())
     if column.is_category or not 2 <= len(levels) <= min(MAX_LEVELS, len(x) / 2):
         return ()
     interpolation = Interpolation(levels)
-    is_stable = interpolation.lebesgue_constant() < _MAX_LEBESGUE_CONSTANT
+    even = Interpolation(range(len(levels)))
+    is_stable = interpolation.lebesgue_constant() < _UNEVEN * even.lebesgue_constant()
     return levels if is_stable and interpolation.moved(column.measure).weights.min() > 0 else ()
 
 
@@ -36,6 +47,11 @@ def on_levels(column: Input, levels: Levels) -> Input:
     if not levels:
         return column
     return replace(column, measure=Interpolation(levels).moved(column.measure))
+
+
+def is_in_doubt(levels: Levels | None) -> bool:
+    """Tell whether y must confirm the polynomial: one of high degree, or one in log x."""
+    return bool(levels and (len(levels) >= _TELLING_LEVELS or Interpolation(levels).is_log))
 
 
 def is_polynomial(
@@ -64,4 +80,5 @@ def is_polynomial(
     precision = np.linalg.inv(covariance)
     by_kernel = precision @ (curves - curves.mean(axis=0)) / precision.diagonal()[:, None]
     by_polynomial = Interpolation(levels).leave_one_out_errors(curves)
-    return bool(np.linalg.norm(by_polynomial[1:-1]) <= np.linalg.norm(by_kernel[1:-1]))
+    lead = 1.0 if len(levels) >= _TELLING_LEVELS else _CLEAR_LEAD
+    return bool(np.linalg.norm(by_polynomial[1:-1]) <= lead * np.linalg.norm(by_kernel[1:-1]))

@@ -79,7 +79,7 @@ class KernelModel:
             kernel.gaps = own
         return replace(self, inputs=inputs)
 
-    def with_levels(self, levels: Sequence[Levels]) -> "KernelModel":
+    def with_levels(self, levels: Sequence[Levels | None]) -> "KernelModel":
         """Return the model with these levels in each input."""
         inputs = list(map(copy, self.inputs))
         for kernel, own in zip(inputs, levels, strict=True):

@@ -38,8 +38,9 @@ class InputKernel(BaseEstimator):
         side by side, and the model is level across each gap. None learns them.
     levels : sequence of float or None, default=()
         The two to seven levels of a designed experiment, in the input's own units and in ascending
-        order. Between them, the model is the polynomial through its values at them. None takes the
-        input's values, if they are that few, repeated and about evenly spread.
+        order. Between them, the model is the polynomial through its values at them, in log x if
+        they are far more even there. They are dropped if a training row lies off them. None takes
+        the input's values, if they are that few, repeated and about evenly spread.
 
     Examples
     --------

@@ -31,10 +31,10 @@ class Interpolation:
     """The operator U. Its polynomials are in log x if the levels are far more even there."""
 
     def __init__(self, levels: Levels | Floats) -> None:
-        self.levels, self._is_log = np.array(levels, dtype=float), False
+        self.levels, self.is_log = np.array(levels, dtype=float), False
         if len(levels) > 2 and levels[0] > 0:
-            straight, self._is_log = self.lebesgue_constant(), True
-            self._is_log = 2 * (self.lebesgue_constant() - 1) < straight - 1
+            straight, self.is_log = self.lebesgue_constant(), True
+            self.is_log = 2 * (self.lebesgue_constant() - 1) < straight - 1
 
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         """Return φ(x) and φ(x) Lⱼ(x), with zeros where U vanishes: at the levels, and at NaN."""
@@ -46,6 +46,10 @@ class Interpolation:
         shares[is_active] = np.exp(-((beyond[is_active] / _FADE) ** 3))
         loads[is_active] = shares[is_active, None] * _lagrange(nodes, t[is_active])
         return shares, loads
+
+    def holds(self, x: Floats) -> bool:
+        """Tell whether every value that is present lies on a level."""
+        return bool(((x[:, None] == self.levels).any(axis=1) | np.isnan(x)).all())
 
     def lebesgue_constant(self) -> float:
         """Return the largest Σ |Lⱼ(x)| between the levels."""
@@ -72,7 +76,7 @@ class Interpolation:
     def _axis(self, x: Floats) -> Floats:
         """Return the position from the first level to the last."""
         ends = self.levels[[0, -1]]
-        if self._is_log:
+        if self.is_log:
             x, ends = np.log(np.maximum(x, np.finfo(float).tiny)), np.log(ends)
         return (x - ends[0]) / (ends[1] - ends[0])
 

@@ -97,6 +97,33 @@ def test_levels_that_grow_tenfold_are_interpolated_in_their_logarithm(rng):
     assert 1 - HDMRKernelSVR().fit(100**X, bowl(X)).score(100**Z, bowl(Z)) < 1e-4
 
 
+@pytest.mark.parametrize(
+    ("levels", "function"),
+    [((1, 10, 100), lambda x: x / 100), ((0, 1, 8), lambda x: x / (x + 0.5))],
+)
+def test_a_rising_effect_on_uneven_levels_is_left_to_the_kernel(levels, function, rng):
+    X = np.c_[np.resize(levels, 60), rng.random(60)]
+    model = HDMRKernelSVR().fit(X, rng.normal(function(X[:, 0]) + X[:, 1], 0.01))
+    assert model.kernel_.inputs["x0"].levels == ()
+
+
+def test_rows_off_the_levels_overrule_them(rng):
+    X, Z = rng.random((2, 200, 2))
+    y, truth = (np.sin(5 * V[:, 0]) * (1 + 2 * V[:, 1]) for V in (X, Z))
+    model = HDMRKernelSVR(InputKernel(Gaussian(), levels=(0, 1))).fit(X, y)
+    assert model.kernel_.inputs["x0"].levels == ()
+    assert model.score(Z, truth) > 0.9999
+
+
+def test_a_small_table_of_counts_is_not_taken_for_a_design():
+    rng = np.random.default_rng(1)
+    X, Z = (
+        np.c_[rng.poisson(1.3, n), rng.integers(0, 2, n), rng.poisson(0.7, n)] for n in (30, 2000)
+    )
+    y, truth = (np.sqrt(V[:, 0]) + V[:, 1] + np.minimum(V[:, 2], 1) for V in (X, Z))
+    assert np.std(HDMRKernelSVR().fit(X, rng.normal(y, 0.15)).predict(Z) - truth) < 0.15
+
+
 def test_a_peak_is_left_to_the_kernel(rng):
     X, Z = grid(7, 2), rng.random((500, 2))
     model = HDMRKernelSVR().fit(X, np.exp(-20 * bowl(X)))

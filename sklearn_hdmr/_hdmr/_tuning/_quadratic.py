@@ -6,14 +6,19 @@ forbids. Yet central composite and Box–Behnken designs have rows for no other 
 
 from dataclasses import replace
 
+import numpy as np
+
 from ...kernels import InputKernel, Polynomial
 from .._model import KernelModel, plain_kernel
 from ._comparison import MARGIN, MEASURED, carries_over, is_far_behind
+from ._knots import Knots
 from ._search import Optimum, Search
 from ._stiff_forms import stiffened
 
 # The levels of a central composite design, which has the most.
 _DESIGN_LEVELS = 5
+# As a share of the range: how far one lost run can move the mean of a small design.
+_IMBALANCE = 0.05
 # The share of the variance that a surface leaves as noise, at most, if it is the right model.
 _CLOSE_FIT = 0.1
 
@@ -24,9 +29,9 @@ def with_quadratic(search: Search, plain: KernelModel, best: Optimum) -> Optimum
     In a design, a row that is left out is often the only one to show the curvature. So if the
     surface fits a design closely, with rows to spare, the evidence decides alone.
     """
-    curves = [own.n_distinct for own in search.knots if own.is_curve]
+    curves = [own for own in search.knots if own.is_curve]
     n_coefficients = 1 + len(curves) + len(search.knots) * (len(search.knots) + 1) // 2
-    is_design = 0 < max(curves, default=0) <= _DESIGN_LEVELS
+    is_design = bool(curves) and all(map(_is_factor, curves))
     is_design &= n_coefficients < len(best.squared_errors)
     if search.has_many_rows or not (is_design or best.unexplained > MEASURED):
         return best
@@ -44,3 +49,10 @@ def with_quadratic(search: Search, plain: KernelModel, best: Optimum) -> Optimum
         return surface if surface.loss < best.loss else best
     is_trusted = carries_over(surface, best) or is_far_behind(best, surface)
     return surface if is_trusted and surface.loss < best.loss - MARGIN else best
+
+
+def _is_factor(knots: Knots) -> bool:
+    """Tell whether the input has a few levels that balance about its centre, unlike counts."""
+    low, high = np.nanmin(knots.x), np.nanmax(knots.x)
+    is_balanced = abs(np.nanmean(knots.x) - (low + high) / 2) < _IMBALANCE * (high - low)
+    return bool(knots.n_distinct <= _DESIGN_LEVELS and is_balanced)
