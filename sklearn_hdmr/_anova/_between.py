@@ -62,10 +62,8 @@ class Between:
     def _parts(self, centres: Floats) -> Callable[[Floats], tuple[Floats, Floats | float]]:
         """Return the function from x to T k Tᵀ for each role, and to U k Uᵀ summed over both."""
         levels, n_centres = self._interpolation.levels, len(centres)
-        plain, (own_shares, own_loads) = (
-            self._against(np.r_[centres, levels]),
-            self._interpolation(centres),
-        )
+        plain = self._against(np.r_[centres, levels])
+        own_shares, own_loads = self._interpolation(centres)
         at_levels = plain(levels)
 
         def on_centres(values: Floats) -> Floats:

@@ -15,9 +15,11 @@ from ._model import copied
 # Interpolation may amplify errors at the levels this many times as much as on even levels. That
 # admits three levels whose gaps are as 2 to 5.
 _UNEVEN = 1.5
-# Fewer levels than the first cannot tell a peak from a polynomial. The kernel must then have the
-# error of the polynomial over the second, or less.
-_TELLING_LEVELS, _CLEAR_LEAD = 5, 2.0
+# Fewer levels than this cannot tell a peak from a polynomial.
+_TELLING_LEVELS = 5
+# With fewer, the polynomial is dropped only if it has this many times the kernel's error.
+_CLEAR_LEAD = 2.0
+# The rows through which the model's curves are taken.
 _N_CURVES = 32
 
 

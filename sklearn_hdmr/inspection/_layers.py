@@ -106,12 +106,10 @@ class LayersDisplay(Display):
         places = -1.2 * np.arange(len(heights))
         centred = self.layers - self.layers.min(axis=0) - heights / 2
         curves = centred / np.where(heights, heights, 1) + places
-        after = wide_gaps(self.x.astype(float)) + 1
-        x, curves = (
-            np.insert(self.x, after, self.x[after]),
-            np.insert(curves, after, np.nan, axis=0),
-        )
-        ax.plot(x, curves, "C0", lw=1)
+        x = np.asarray(self.x)
+        after = wide_gaps(x.astype(float)) + 1
+        curves = np.insert(curves, after, np.nan, axis=0)
+        ax.plot(np.insert(x, after, x[after]), curves, "C0", lw=1)
         ax.set_yticks(places, list(map(self._label, range(len(places)))))
         right = ax.secondary_yaxis("right", ylabel="Range of the layer")
         right.set_yticks(places, [f"{height:.3g}" for height in heights])

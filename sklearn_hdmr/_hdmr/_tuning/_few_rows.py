@@ -69,9 +69,8 @@ def learn_on_few_rows(
 
     def loss_with(gaps: list[Gaps]) -> float:
         search = search_on(kept, units_with(gaps)).coarse()
-        return search.sketched(
-            *with_wiggles(search, replace(template, noise_floor=NOISE_FLOOR))
-        ).loss
+        trial, start = with_wiggles(search, replace(template, noise_floor=NOISE_FLOOR))
+        return search.sketched(trial, start).loss
 
     gaps = choose_gaps(template, inputs, loss_with)
     # The units cut the gaps out of the rows, so the kernels must not do it again while tuning.

@@ -24,7 +24,7 @@ _CLOSE_FIT = 0.1
 
 
 def with_quadratic(search: Search, plain: KernelModel, best: Optimum) -> Optimum:
-    """Return the response surface if it beats the best form, which it can only with few rows.
+    """Return the response surface if it beats the best form. With many rows it is not tried.
 
     In a design, a row that is left out is often the only one to show the curvature. So if the
     surface fits a design closely, with rows to spare, the evidence decides alone.
@@ -40,7 +40,7 @@ def with_quadratic(search: Search, plain: KernelModel, best: Optimum) -> Optimum
         parabola = Polynomial(2) if own.is_curve else None
         kernel = InputKernel(Polynomial(1), parabola, saturation=own.line_saturation)
         kernels.append(plain_kernel(own.column, kernel))
-    # A floor would tie the noise to the error at that one row.
+    # The noise has no floor, since in a design the leave-one-out error far exceeds it.
     template = replace(
         stiffened(plain), inputs=kernels, order_weights=plain.order_weights[:2], noise_floor=0.0
     )
