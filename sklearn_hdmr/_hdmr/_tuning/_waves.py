@@ -21,8 +21,8 @@ from ._search import Optimum, Search
 
 # In log likelihood: more than noise gains in one subset of the inputs, in a box of any size.
 _CLEAR_GAIN = 8.0
-# A Gaussian kernel that follows k cosines has about the length `_LENGTH` / k, and needs `_KNOTS` × k
-# knots.
+# A Gaussian kernel that follows k cosines has about the length `_LENGTH` / k, and needs
+# `_KNOTS` × k knots.
 _LENGTH, _KNOTS = 2.0, 3
 
 
