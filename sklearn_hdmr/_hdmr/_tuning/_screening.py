@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from scipy import special
@@ -25,10 +26,10 @@ def relevant_inputs(plain: KernelModel, search: Search) -> Indices:
     template, start = with_wiggles(search, replace(plain, noise_floor=NOISE_FLOOR))
     # A free prior finds inputs that act only together. A stiff one is less misled by noise, and
     # shows whether many faint effects are useful as a whole.
-    selections = [
-        *_selections(search, template, start, lambda form: form),
-        *_selections(search, plain, plain, stiffened),
-    ]
+    selections = chain(
+        _selections(search, template, start, lambda form: form),
+        _selections(search, plain, plain, stiffened),
+    )
     _, kept, best = min(selections, key=lambda selection: selection[0])
     # Inputs that act only through a short wave look inert to a smooth kernel.
     waves = find_waves(search, best) if best.unexplained > MEASURED else []
