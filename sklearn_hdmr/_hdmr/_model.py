@@ -74,16 +74,16 @@ class KernelModel:
 
     def with_gaps(self, gaps: Sequence[Gaps | None]) -> "KernelModel":
         """Return the model with these gaps in each input."""
-        inputs = list(map(copy, self.inputs))
-        for kernel, own in zip(inputs, gaps, strict=True):
-            kernel.gaps = own
-        return replace(self, inputs=inputs)
+        return self._with_each("gaps", gaps)
 
     def with_levels(self, levels: Sequence[Levels | None]) -> "KernelModel":
         """Return the model with these levels in each input."""
+        return self._with_each("levels", levels)
+
+    def _with_each(self, name: str, values: Sequence[object]) -> "KernelModel":
         inputs = list(map(copy, self.inputs))
-        for kernel, own in zip(inputs, levels, strict=True):
-            kernel.levels = own
+        for kernel, value in zip(inputs, values, strict=True):
+            setattr(kernel, name, value)
         return replace(self, inputs=inputs)
 
     def to_kernel(self, names: list[str]) -> HDMRKernel:

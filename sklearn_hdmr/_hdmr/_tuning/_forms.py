@@ -40,7 +40,7 @@ def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optim
     if is_noisy := is_measured and has_gaussian_errors(first):
         plain = replace(plain, shape_prior_scale=NOISY_SHAPES)
     warped = search.sketched(plain) if is_measured else search.run(plain)
-    if warped.unexplained > MEASURED and (waves := find_waves(search, warped)):
+    if waves := find_waves(search, warped):
         search = resolving(search, waves)
         warped = with_short_lengths(search, warped, waves)
     # A warp runs straight beyond the rows, and there spoils a fit that is exact without it.

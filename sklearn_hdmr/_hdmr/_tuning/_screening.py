@@ -9,7 +9,6 @@ from scipy import special
 
 from ..._typing import Indices
 from .._model import KernelModel
-from ._comparison import MEASURED
 from ._rich_forms import MAX_RICH_INPUTS
 from ._search import Optimum, Search
 from ._stiff_forms import NOISE_FLOOR, stiffened
@@ -32,8 +31,8 @@ def relevant_inputs(plain: KernelModel, search: Search) -> Indices:
     )
     _, kept, best = min(selections, key=lambda selection: selection[0])
     # Inputs that act only through a short wave look inert to a smooth kernel.
-    waves = find_waves(search, best) if best.unexplained > MEASURED else []
-    return np.union1d(kept, [i for wave in waves for i in wave.counts]).astype(np.intp)
+    wavy = [i for wave in find_waves(search, best) for i in wave.counts]
+    return np.union1d(kept, wavy).astype(np.intp)
 
 
 def _selections(
@@ -42,7 +41,10 @@ def _selections(
     start: KernelModel,
     with_prior: Callable[[KernelModel], KernelModel],
 ) -> Iterator[tuple[float, Indices, Optimum]]:
-    """Yield ever fewer inputs with their loss. A round takes a few steps and drops the weaker."""
+    """Yield ever fewer inputs with their loss and optimum.
+
+    A round takes a few steps and drops the weaker.
+    """
     kept = np.arange(len(template.inputs))
     while len(kept):
         fewer = replace(search, knots=[search.knots[i] for i in kept.tolist()])

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..._floats import TINY
 from ..._typing import Floats, Indices
-from ._comparison import likeliest
+from ._comparison import MEASURED, likeliest
 from ._search import Optimum, Search
 
 # In log likelihood: more than noise gains in one subset of the inputs, in a box of any size.
@@ -47,6 +47,8 @@ class Wave(NamedTuple):
 
 def find_waves(search: Search, form: Optimum) -> list[Wave]:
     """Return the clear waves in the form's residuals, from the weakest to the strongest."""
+    if form.unexplained <= MEASURED:
+        return []
     ranks, n_rows = _ranks(search), len(search.rows)
     angles = np.outer((np.arange(n_rows) + 0.5) / n_rows, np.arange(1, _SCANS[0].n_first + 1))
     cosines = 2**0.5 * np.cos(np.pi * angles, dtype=np.float32)
