@@ -42,8 +42,9 @@ def test_the_std_covers_new_observations_and_is_not_wide(case):
 
 
 def test_intervals_hold_the_analytic_indices(case):
-    models, noise = case
-    held, widths = [], []
+    (models, noise), held, widths = case, [], []
+    samples = (ISHIGAMI.sample(130, noise=noise, random_state=seed) for seed in range(5, 20))
+    models = [*models, *(clone(models[0]).fit(*sample) for sample in samples)]
     for model, name in product(models, ["first_order", "total_order"]):
         found, narrow = model.sobol_indices(confidence_level=0.95), model.sobol_indices(0.5)
         low, high = getattr(found, f"{name}_interval").T
@@ -51,8 +52,8 @@ def test_intervals_hold_the_analytic_indices(case):
         held.append((low <= getattr(ISHIGAMI, name)) & (getattr(ISHIGAMI, name) <= high))
         assert np.all(np.diff(getattr(narrow, f"{name}_interval"))[:, 0] < high - low)
         widths.append(np.max(high - low))
-    # The indices of one fit miss together, and chance allows that in one fit of five.
-    assert np.reshape(held, (5, -1)).all(axis=1).sum() >= 4
+    # The indices of one fit can miss together, so the standard error is that of the fits' number.
+    assert np.mean(held) > 0.95 - 2 * np.sqrt(0.95 * 0.05 / len(models))
     assert np.mean(widths) < (0.15 if noise else 0.005)
     assert "95% interval" in str(found)
     assert "Q²" in str(found)
