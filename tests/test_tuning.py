@@ -9,6 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
 from sklearn_genetic import GASearchCV
 
 from sklearn_hdmr import FFTScaleSelector, HDMRKernelSVR, HierarchicalSVR
@@ -64,6 +65,16 @@ def test_candidates_do_not_tune_themselves(table, monkeypatch, warm_start, n_tun
     monkeypatch.setattr(_fitting, "learn", lambda *a, **k: calls.append(1) or learn(*a, **k))
     genetic_search(HDMRKernelSVR(), *table, random_state=0, warm_start=warm_start, **SMALL)
     assert len(calls) == n_tunings
+
+
+def test_a_cold_search_ends_with_the_epsilon_insensitive_loss(table):
+    X, y = table
+    search = genetic_search(HDMRKernelSVR(), X, y, random_state=0, warm_start=False, **SMALL)
+    best = search.best_estimator_
+    assert best.kernel_.noise is None
+    gram = best._response.mixture.modes[0].kernel.matrix(X, X)
+    libsvm = SVR(kernel="precomputed", C=best.C_, epsilon=best.epsilon_, tol=1e-9).fit(gram, y)
+    assert_allclose(best.predict(X), libsvm.predict(gram), atol=1e-3 * y.std())
 
 
 def test_a_warm_search_starts_at_the_likelihood_optimum(table):
