@@ -3,24 +3,24 @@
 from collections import deque
 
 import numpy as np
-from scipy import linalg
 
 from ..._typing import Floats
 from ._likelihood import Likelihood
 from ._objective import Objective
 from ._prior import inverse
+from ._x import K
 
 # The steps that correct the curvature, and the proposals that one step may take.
-_MEMORY, _ATTEMPTS = 3, 8
+_MEMORY, _ATTEMPTS = K("MEM", 3), 8
 # Of the order of the prior's curvature, which is all that holds a parameter the rows ignore.
-_FIRST_DAMPING = 0.3
+_FIRST_DAMPING = K("DAMP", 0.3)
 # The most that one step changes a logarithm.
-_LONGEST = 3.0
+_LONGEST = K("LONG", 3.0)
 # The damping falls after a step that gains the first share of what was expected, and rises below
 # the second.
 _GOOD, _POOR = 0.6, 0.25
 # A step that gains more than this for each row has left the region that it could describe.
-_LARGE_GAIN = 0.1
+_LARGE_GAIN = K("LG", 0.1)
 # One update lowers the curvature along its step to this share at most.
 _LEAST_CURVATURE = 0.2
 # In log noise: a floor that has risen by less is not worth a new likelihood.
@@ -30,10 +30,10 @@ _FLOOR_SLACK = 0.3
 class Descent:
     """The present values of an objective, with their likelihood and derivatives."""
 
-    def __init__(self, objective: Objective, noise: float) -> None:
+    def __init__(self, objective: Objective) -> None:
         self.objective, self.prior, self.damping = objective, objective.prior, _FIRST_DAMPING
         self.secants: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
-        values = objective.start(noise)
+        values = objective.start
         self._is_differentiated = False
         self._move_to(values, objective.likelihood(values))
         # The last step and the gradient before it, which make a secant with the next gradient.
@@ -51,13 +51,15 @@ class Descent:
             step = self._proposal(hessian)
             curvature = step @ hessian @ step
             expectations.append(expected := float(-self.gradient @ step - curvature / 2))
+            if 0 < expected < tolerance * K("SKIP", 0.5):
+                break
             if expected > 0 and (gain := self._attempt(step)) > 0:
-                self.damping *= 0.3 if gain > _GOOD * expected else 1 + (gain < _POOR * expected)
+                self.damping *= max(1 / 3, 1 - (2 * gain / expected - 1) ** 3) if K("NIEL", 0) else 0.3 if gain > _GOOD * expected else 1 + (gain < _POOR * expected)
                 return gain, max(expectations)
-            if not step.any() or 0 < expected < tolerance / 4:
+            if not step.any():
                 break
             # This cuts the step to about a third, however curved its direction is.
-            self.damping += 2 * (self.damping + float(curvature / (step @ step)))
+            self.damping += 2 * (self.damping + float(curvature / np.sum((step / self.prior.strides) ** 2)))
         self.prior.write(self.objective.model, self.values)
         return 0.0, 0.0
 
@@ -68,7 +70,7 @@ class Descent:
         gradient, information = self.objective.derivatives(self.likelihood)
         self.information = information * np.outer(~self.prior.fixed, ~self.prior.fixed)
         # The information vanishes as a weight goes to zero; the gradient holds the rest.
-        self.hessian = self.information + self.prior.precision + np.diag(gradient.clip(0) / 2)
+        self.hessian = self.information + self.prior.precision + np.diag(gradient.clip(0) / K("GF", 2.0))
         self.gradient = np.where(self.prior.fixed, 0, gradient + self.prior.gradient(self.values))
         if self._last:
             self.secants.append((self._last[0], self.gradient - self._last[1]))
@@ -86,23 +88,21 @@ class Descent:
         """Return the damped Newton step, within the limits of the parameters."""
         prior, values, gradient = self.prior, self.values, self.gradient
         free = ~(prior.fixed | np.where(gradient > 0, values <= prior.low, values >= prior.high))
-        damped = hessian[free][:, free] + self.damping * np.eye(free.sum())
-        step = np.zeros_like(values)
-        step[free] = -np.linalg.solve(damped, gradient[free]).clip(-_LONGEST, _LONGEST)
+        strides = prior.strides[free]
+        damped = hessian[free][:, free] + np.diag(self.damping / strides**2)
+        step, longest = np.zeros_like(values), _LONGEST * strides
+        step[free] = -np.linalg.solve(damped, gradient[free]).clip(-longest, longest)
         return np.where(free, step.clip(prior.low - values, prior.high - values), 0)
 
     def _attempt(self, step: Floats) -> float:
         """Return what the step gains, and take it if that is positive."""
         prior = self.prior
         values = np.where(step, (self.values + step).clip(prior.low, prior.high), self.values)
-        try:
-            likelihood = self.objective.likelihood(values, self.likelihood)
-        except linalg.LinAlgError:
-            return 0.0
+        likelihood = self.objective.likelihood(values, self.likelihood)
         if (gain := self.loss - likelihood.loss - prior.loss(values)) > 0:
             self._move_to(values, likelihood)
             self._last = (
-                (step, self.gradient) if gain < _LARGE_GAIN * len(likelihood.coef) else None
+                (step, self.gradient) if gain < _LARGE_GAIN * len(self.objective.y) else None
             )
         return gain
 

@@ -1,33 +1,133 @@
-"""Learn the kernel and the noise, in the way that suits the number of rows."""
+"""Learn the kernel and the noise: the columns, their gaps, and then the form."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ..._inputs import Input, Rows
+from ..._inputs import Input, Rows, held_out_units
 from ..._runtime import Progress
-from .._large_table import MAX_KERNEL_ROWS
-from .._model import KernelModel
-from ._all_rows import learn_on_all_rows
-from ._few_rows import learn_on_few_rows
-from ._rich_forms import MAX_RICH_INPUTS
+from ..._solver import standardisation
+from ..._typing import Floats
+from ...kernels import Gaussian, InputKernel, Polynomial
+from ...kernels._gaps import Gaps
+from .._model import KernelModel, idle_kernel, without_idle_terms
+from ._choice import best_form
+from ._column import Column, rounded
+from ._forms import NOISE_FLOOR, PLAIN, WARPED, with_effects
+from ._gaps import wide_gaps
+from ._rule import is_better
+from ._scan import Effect
+from ._screening import MAX_UNSCREENED, Screened, screen
+from ._x import K
+from ._search import Optimum, Search
+
+N_STAGES = 4
+# More rows would change little of the kernel.
+_MAX_ROWS = 100_000
 
 
 def learn(
-    template: KernelModel, inputs: list[Input], rows: Rows, *, auto: bool, progress: Progress
-) -> list[KernelModel]:
-    """Return one or two ways to fill in what the template leaves as None.
+    template: KernelModel,
+    inputs: list[Input],
+    rows: Rows,
+    *,
+    auto: bool,
+    progress: Progress,
+    cache: dict[Any, Any],
+) -> KernelModel:
+    """Fill in what the template leaves as None. With `auto`, choose its form too.
 
-    The rows must be separate observations, since copies would pass for a lack of noise.
+    The rows must be separate observations, since copies would pass for a lack of noise. `cache`
+    holds what depends on X alone, for other outputs on the same rows.
     """
-    if len(rows.y) <= MAX_KERNEL_ROWS or not np.ptp(rows.y):
-        return [learn_on_few_rows(template, inputs, rows, auto=auto, progress=progress)]
-    model, is_limited = learn_on_all_rows(template, inputs, rows, auto=auto, progress=progress)
-    if not is_limited:
-        return [model]
-    # A simulator's runs are limited by the number of products, and not by noise. Learned warps and
-    # profiles need far fewer, and a sample of such precise rows is enough to find them.
-    progress.restart()
-    shuffled = np.random.default_rng(0).permutation(len(rows.y))
-    sample = rows.take(np.sort(shuffled[: MAX_KERNEL_ROWS // 2]))
-    columns = model.working_inputs() if len(inputs) > MAX_RICH_INPUTS else None
-    exact = learn_on_few_rows(template, inputs, sample, columns, auto=auto, progress=progress)
-    return [model, exact]
+    table, mean_weight = _Table(template, inputs, rows, progress, cache), float(rows.weights.mean())
+    given_noise, is_constant = template.noise, not np.ptp(rows.y)
+    template = replace(template, noise=given_noise and given_noise / mean_weight)
+
+    progress.stage("columns")
+    is_wide = auto and len(inputs) > MAX_UNSCREENED
+    kept, lines, ridge = table.screened(template) if is_wide else (list(range(len(inputs))), 0.0, np.inf)
+    y, plain = table.y - lines, template.of_inputs(kept).with_gaps([()] * len(kept))
+
+    progress.stage("gaps")
+    gaps = table.gaps(plain, kept, y, auto=auto)
+    search = table.search(kept, gaps, y)
+
+    progress.stage("forms")
+    if is_constant:
+        tuned, noise = search.untuned(plain), 1.0
+    else:
+        best = best_form(search, plain) if auto else search.on_all_samples(plain)
+        tuned, noise = best.model, best.noise
+    kernels = [_line(own, noise / ridge) for own in inputs] if is_wide else list(template.inputs)
+    for i, kernel, column in zip(kept, tuned.inputs, search.columns, strict=True):
+        kernels[i] = without_idle_terms(kernel) if auto else kernel
+        if auto:
+            column.restore_units(kernels[i])
+    model = replace(tuned, inputs=kernels, noise=given_noise or noise * mean_weight)
+    return model.with_gaps([gaps.get(i, ()) for i in range(len(inputs))])
+
+
+class _Table:
+    """The rows in a random order, with y standardised and weights of mean 1."""
+
+    def __init__(
+        self, template: KernelModel, inputs: list[Input], rows: Rows, progress: Progress, cache: dict[Any, Any]
+    ) -> None:
+        self.template, self.inputs, self.progress, self.cache = template, inputs, progress, cache
+        self.X, y, weights, _ = rows.take(np.random.default_rng(0).permutation(len(rows.y))[:_MAX_ROWS])
+        centre, scale = standardisation(rows.y)
+        self.y = rounded((y - centre) / scale)
+        self.weights = (weights / rows.weights.mean()).astype(np.float32).astype(float)
+        self.units = held_out_units(self.X)
+
+    def search(self, positions: list[int], gaps: dict[int, Gaps], y: Floats) -> Search:
+        keys = [(i, tuple(map(tuple, gaps.get(i, ())))) for i in positions]
+        for i, own in keys:
+            if (i, own) not in self.cache:
+                self.cache[i, own] = Column(self.inputs[i], self.X[:, i], self.template.inputs[i], own)
+        columns = [self.cache[key] for key in keys]
+        return Search(columns, y, self.weights, self.units, self.progress.step, self.cache)
+
+    def screened(self, template: KernelModel) -> Screened:
+        def held_out_errors(kept: list[int], y: Floats, effects: Sequence[Effect]) -> Floats:
+            search = self.search(kept, {}, y)
+            form = PLAIN.template(template, search.columns)
+            effects = [
+                own._replace(n_cosines={kept.index(i): n for i, n in own.n_cosines.items()})
+                for own in effects
+                if set(own.n_cosines) <= set(kept)
+            ]
+            best = search.smallest().run(form, with_effects(form, effects, 1.0), max_steps=6)
+            if len(best.coef) < len(y):
+                best = search.first(len(y), on_features=len(y) > 800).run(form, with_effects(best.model, [e for e in effects if len(e.n_cosines) > 1], best.error), best.noise, max_steps=3)
+            return best.score.errors[self.units]
+
+        return screen(self.X, self.y, self.weights, held_out_errors)
+
+    def gaps(self, plain: KernelModel, kept: list[int], y: Floats, *, auto: bool) -> dict[int, Gaps]:
+        """Return each input's gaps: those given, or else the wide ones if cutting them is better."""
+        given = {i: self.template.inputs[i].gaps for i in kept}
+        chosen = {
+            i: wide_gaps(self.inputs[i].observed or self.inputs[i].measure) if own is None else own
+            for i, own in given.items()
+        }
+        if not (offered := [i for i in kept if given[i] is None and chosen[i]]) or not np.ptp(y):
+            return chosen
+
+        def tuned(gaps: dict[int, Gaps]) -> Optimum:
+            search = self.search(kept, gaps, y).smallest()
+            return search.run(replace(PLAIN.template(plain, search.columns) if auto else plain, noise_floor=NOISE_FLOOR), max_steps=K("GS", 10))
+
+        uncut = chosen | dict.fromkeys(offered, ())
+        return chosen if is_better(tuned(chosen).paying(3).score, tuned(uncut).score) else uncut
+
+
+def _line(column: Input, weight: float) -> InputKernel:
+    """Return a straight main effect, or for a category none."""
+    kernel = idle_kernel(column)
+    if weight and not (column.is_category or column.is_constant):
+        kernel.main = Polynomial(1, weight=weight)
+    return kernel
