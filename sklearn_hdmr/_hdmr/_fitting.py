@@ -125,7 +125,9 @@ class _Problem:
         template = self.template.with_levels([()] * len(levels))
         inputs = list(map(on_levels, self.inputs, levels))
         with blas_threads():
-            model = learn(template, inputs, observed, auto=self.is_auto, progress=self.progress, cache=cache)
+            model = learn(
+                template, inputs, observed, auto=self.is_auto, progress=self.progress, cache=cache
+            )
             return self._without_poor_levels(model.with_levels(levels), observed)
 
     def _without_poor_levels(self, model: KernelModel, rows: Rows) -> KernelModel:

@@ -92,8 +92,6 @@ class LargeTable:
         X = self.X[np.random.default_rng(1).permutation(len(self.y))[:_TRIAL_ROWS]]
         held = [np.square(next(own.blocks(X, float)).features).sum() for own in trials]
         by_products, by_landmarks = truncation.kernel.diagonal(X).sum() + len(X) - np.array(held)
-        import os
-        if os.environ.get("V"): print("odds",odds,"P/L %.2f"%(by_products/by_landmarks),"P/noise %.2g"%(by_products/len(X)/noise),end=" | ")
         # Landmarks miss nothing at their own rows.
         return bool(by_landmarks * max(1 - self._n_landmarks / odds / len(self.y), 0) < by_products)
 

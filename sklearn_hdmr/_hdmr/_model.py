@@ -22,7 +22,7 @@ from ..kernels._gaps import Gaps, check_gaps
 from ..kernels._levels import Levels, check_levels
 
 MAX_WARP = 30.0
-_MAX_ORDER = 30
+MAX_ORDER = 30
 
 
 @dataclass
@@ -129,7 +129,7 @@ def warped_gaussian() -> InputKernel:
 def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> KernelModel:
     """Check the estimator's `kernel`, and return a copy of it for these inputs."""
     if isinstance(kernel, str) and kernel == "auto":
-        kernel = HDMRKernel(warped_gaussian(), max_order=_MAX_ORDER)
+        kernel = HDMRKernel(warped_gaussian(), max_order=MAX_ORDER)
     if isinstance(kernel, Kernel | InputKernel):
         kernel = HDMRKernel(kernel)
     if not isinstance(kernel, HDMRKernel):
@@ -147,9 +147,9 @@ def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> K
 
     max_order = kernel.max_order if max_order is None else max_order
     check_number("max_order", max_order, 1, closed=True, kind=Integral)
-    if min(max_order, len(inputs)) > _MAX_ORDER:
+    if min(max_order, len(inputs)) > MAX_ORDER:
         raise ValueError(
-            f"max_order is {max_order}, and the limit is {_MAX_ORDER}. Lower it: the default of 4 "
+            f"max_order is {max_order}, and the limit is {MAX_ORDER}. Lower it: 4 "
             "is enough for most functions."
         )
     weights = {order: w for order, w in (kernel.order_weights or {}).items() if w is not None}

@@ -60,7 +60,7 @@ class Column:
 
     def line(self) -> Profile:
         """Return the shape that is straight in the input's values, which no warp bends."""
-        return Profile.through(np.linspace(*self._ends, 6), np.linspace(-1, 1, 6))
+        return Profile.through(np.linspace(self._ends[0], self._ends[1], 6), np.linspace(-1, 1, 6))
 
     def restore_units(self, kernel: InputKernel) -> None:
         """Put the profiles that were learned on this column into physical units."""

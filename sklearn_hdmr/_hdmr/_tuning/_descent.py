@@ -1,26 +1,26 @@
 """Damped Fisher scoring, with the curvature corrected by the last few steps."""
 
 from collections import deque
+from typing import Any
 
 import numpy as np
 
 from ..._typing import Floats
-from ._likelihood import Likelihood
 from ._objective import Objective
+from ._on_features import FeatureObjective
 from ._prior import inverse
-from ._x import K
 
 # The steps that correct the curvature, and the proposals that one step may take.
-_MEMORY, _ATTEMPTS = K("MEM", 3), 8
+_MEMORY, _ATTEMPTS = 3, 8
 # Of the order of the prior's curvature, which is all that holds a parameter the rows ignore.
-_FIRST_DAMPING = K("DAMP", 0.3)
+_FIRST_DAMPING = 0.3
 # The most that one step changes a logarithm.
-_LONGEST = K("LONG", 3.0)
+_LONGEST = 3.0
 # The damping falls after a step that gains the first share of what was expected, and rises below
 # the second.
 _GOOD, _POOR = 0.6, 0.25
 # A step that gains more than this for each row has left the region that it could describe.
-_LARGE_GAIN = K("LG", 0.1)
+_LARGE_GAIN = 0.1
 # One update lowers the curvature along its step to this share at most.
 _LEAST_CURVATURE = 0.2
 # In log noise: a floor that has risen by less is not worth a new likelihood.
@@ -30,7 +30,7 @@ _FLOOR_SLACK = 0.3
 class Descent:
     """The present values of an objective, with their likelihood and derivatives."""
 
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective | FeatureObjective) -> None:
         self.objective, self.prior, self.damping = objective, objective.prior, _FIRST_DAMPING
         self.secants: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
         values = objective.start
@@ -42,7 +42,7 @@ class Descent:
     def step(self, tolerance: float) -> tuple[float, float]:
         """Take a Levenberg–Marquardt step. Return its gain, and the gain that was expected.
 
-        A step that is expected to gain far less than `tolerance` is not tried a second time.
+        A step that is expected to gain far less than `tolerance` is not tried.
         """
         self._raise_noise_to_floor()
         self.differentiate()
@@ -51,15 +51,14 @@ class Descent:
             step = self._proposal(hessian)
             curvature = step @ hessian @ step
             expectations.append(expected := float(-self.gradient @ step - curvature / 2))
-            if 0 < expected < tolerance * K("SKIP", 0.5):
+            if 0 <= expected < tolerance / 2:
                 break
             if expected > 0 and (gain := self._attempt(step)) > 0:
-                self.damping *= max(1 / 3, 1 - (2 * gain / expected - 1) ** 3) if K("NIEL", 0) else 0.3 if gain > _GOOD * expected else 1 + (gain < _POOR * expected)
+                self.damping *= 0.3 if gain > _GOOD * expected else 1 + (gain < _POOR * expected)
                 return gain, max(expectations)
-            if not step.any():
-                break
             # This cuts the step to about a third, however curved its direction is.
-            self.damping += 2 * (self.damping + float(curvature / np.sum((step / self.prior.strides) ** 2)))
+            length = np.sum((step / self.prior.strides) ** 2)
+            self.damping += 2 * (self.damping + float(curvature / length))
         self.prior.write(self.objective.model, self.values)
         return 0.0, 0.0
 
@@ -70,7 +69,7 @@ class Descent:
         gradient, information = self.objective.derivatives(self.likelihood)
         self.information = information * np.outer(~self.prior.fixed, ~self.prior.fixed)
         # The information vanishes as a weight goes to zero; the gradient holds the rest.
-        self.hessian = self.information + self.prior.precision + np.diag(gradient.clip(0) / K("GF", 2.0))
+        self.hessian = self.information + self.prior.precision + np.diag(gradient.clip(0) / 2)
         self.gradient = np.where(self.prior.fixed, 0, gradient + self.prior.gradient(self.values))
         if self._last:
             self.secants.append((self._last[0], self.gradient - self._last[1]))
@@ -116,7 +115,7 @@ class Descent:
             self._move_to(values, self.objective.likelihood(values, self.likelihood))
         self.prior.low[-1] = min(floor, self.values[-1])
 
-    def _move_to(self, values: Floats, likelihood: Likelihood) -> None:
+    def _move_to(self, values: Floats, likelihood: Any) -> None:
         self.values, self.likelihood = values, likelihood
         self.loss = likelihood.loss + self.prior.loss(values)
         self._is_differentiated = False

@@ -7,20 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels import Categorical, Exponential, Gaussian, InputKernel, Kernel, Matern, Polynomial
-from .._model import KernelModel, idle_kernel, plain_kernel
+from .._model import MAX_ORDER, KernelModel, idle_kernel, plain_kernel
 from ._column import Column
 from ._rule import NOISY
 from ._scan import Effect
 from ._search import EXACT, Optimum
-from ._x import K
 
 # Below this share of the variance, more terms would gain less than they cost in time.
-PRECISE = K("PREC", 1e-5)
+PRECISE = 1e-5
 # The least noise, as a share of the mean squared leave-one-out error. Without it, the evidence
 # would have every kernel pass through a jump or through skewed noise.
-NOISE_FLOOR = K("FL", 0.5)
+NOISE_FLOOR = 0.5
+# In log evidence: more than a simpler form could make up
+_FAR_BEHIND = 20.0
 # The strongest effects that a start takes up. Correlated inputs repeat one effect many times.
-_N_EFFECTS = K("NE", 4)
+_N_EFFECTS = 4
 
 
 class Form(NamedTuple):
@@ -85,13 +86,13 @@ def _warped(shared: Kernel, main: Kernel | None = None) -> Callable[[Column], In
 _MATERN, _BOTH = Matern(nu=2.5), Gaussian() + Exponential()
 PLAIN = Form(_unwarped(Gaussian()), 4, 0.0)
 WARPED = Form(_warped(Gaussian()), 4, EXACT, parent=PLAIN)
-SMOOTH = Form(_warped(Gaussian(), Gaussian()), K("ORD", 6), PRECISE, parent=[None, PLAIN, WARPED][K("RP", 0)])
+SMOOTH = Form(_warped(Gaussian(), Gaussian()), 6, PRECISE)
 STIFF = Form(_unwarped(_MATERN), 4, NOISY, True, NOISE_FLOOR)
 QUADRATIC = Form(_parabola, 2, 0.0, True)
-ADDITIVE = Form(_unwarped(_MATERN, has_line=True), 1, NOISY, True, NOISE_FLOOR, STIFF, K("FAR", 20))
-RIDGE = Form(_line, 1, NOISY, True, parent=ADDITIVE, max_lag=K("FAR", 20))
-LINEAR = Form(_line, 1, NOISY, parent=RIDGE, max_lag=K("FAR", 20))
-ROUGH = Form(_warped(_BOTH, _BOTH), K("UORD", 24), PRECISE, True, parent=STIFF, max_lag=K("UG", 0))
+ADDITIVE = Form(_unwarped(_MATERN, has_line=True), 1, NOISY, True, NOISE_FLOOR, STIFF, _FAR_BEHIND)
+RIDGE = Form(_line, 1, NOISY, True, parent=ADDITIVE, max_lag=_FAR_BEHIND)
+LINEAR = Form(_line, 1, NOISY, parent=RIDGE, max_lag=_FAR_BEHIND)
+ROUGH = Form(_warped(_BOTH, _BOTH), MAX_ORDER, PRECISE, True, parent=STIFF, max_lag=0)
 FORMS = PLAIN, WARPED, SMOOTH, STIFF, QUADRATIC, ADDITIVE, RIDGE, LINEAR, ROUGH
 
 
@@ -120,10 +121,7 @@ def continued(template: KernelModel, tuned: Optimum) -> KernelModel:
         known = {(type(family), role): family for family, role in own.terms() if family.weight}
         for family, role in kernel.terms():
             if (type(family), role) in known:
-                vars(family).update(vars(known[type(family), role]))
-            elif K("SPLIT", 0.0) and (type(family), True) in known and family.weight is None:
-                vars(family).update(vars(known[type(family), True]))
-                family.weight *= K("SPLIT", 0.0)
+                family.__dict__.update(vars(known[type(family), role]))
     while len(weights) < len(start.order_weights):
         weights.append(weights[-1] ** (len(weights) / max(len(weights) - 1, 1)))
     return replace(start, order_weights=weights[: len(start.order_weights)])

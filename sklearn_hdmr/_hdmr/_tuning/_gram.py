@@ -14,12 +14,11 @@ from scipy.linalg import blas, hankel
 
 from ..._anova import symmetric_sums
 from ..._typing import Floats, Indices
-from ._x import K
 
 # The bytes of a tile of all the shared kernels together
-_TILE_BYTES = 2 ** K("TILE", 19.0)
+_TILE_BYTES = 2**19
 # The error of single precision, with a margin: a share of the diagonal times √rows
-_ROUND_OFF = K("RO", 6e-7)
+_ROUND_OFF = 6e-7
 
 
 class Parts(NamedTuple):
@@ -38,37 +37,42 @@ class Changes(NamedTuple):
 
 
 class Gram:
-    """1 + Σ main-effect kernels + Σ wᵣ eᵣ(shared kernels), with errors far below `resolution`."""
+    """1 + Σ main-effect kernels + Σ wᵣ eᵣ(shared kernels), with errors far below `resolution`.
+
+    Shared kernels need two orders or more.
+    """
 
     def __init__(
         self, parts: Sequence[Parts], order_weights: Floats, n_rows: int, resolution: float
     ) -> None:
         self.order_weights, self.n_rows = order_weights, n_rows
-        loaded = [own.interpolations @ own.tables for own in parts]
-        diagonals = [np.einsum("inj,inj->in", a, own.interpolations) for a, own in zip(loaded, parts, strict=True)]
-        shared = [row for own, part in zip(diagonals, parts, strict=True) if part.is_shared for row in own]
-        sums = symmetric_sums(shared, len(order_weights), (n_rows,))
-        mains = sum(own.sum(axis=0) for own, part in zip(diagonals, parts, strict=True) if not part.is_shared)
-        diagonal = np.linalg.norm(1 + mains + order_weights @ sums)
-        self.dtype: Any = np.float32 if _ROUND_OFF * diagonal < resolution else np.float64
-        self._sides = [
-            (a.astype(self.dtype, copy=False), own.interpolations.astype(self.dtype, copy=False))
-            for a, own in zip(loaded, parts, strict=True)
-        ]
         self._shared = [k for k, own in enumerate(parts) if own.is_shared]
         self._mains = [k for k, own in enumerate(parts) if not own.is_shared]
+        sides = [(own.interpolations @ own.tables, own.interpolations) for own in parts]
+        shared, mains = (
+            [row for k in role for row in np.einsum("inj,inj->in", *sides[k])]
+            for role in (self._shared, self._mains)
+        )
+        sums = symmetric_sums(shared, len(order_weights), (n_rows,))
+        diagonal = np.linalg.norm(1 + sum(mains) + order_weights @ sums)
+        self.dtype: Any = np.float32 if _ROUND_OFF * diagonal < resolution else np.float64
+        self._sides: list[list[Floats]] = [
+            [side.astype(self.dtype, copy=False) for side in own] for own in sides
+        ]
         most = (_TILE_BYTES / np.dtype(self.dtype).itemsize / max(len(shared), 1)) ** 0.5
         size = ceil(n_rows / ceil(n_rows / most))
         blocks = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
         self._tiles = list(combinations_with_replacement(blocks, 2))
-        self._kept = {} if n_rows**2 * len(shared) < K("KEEP", 8e6) else None
+        self._kept: dict[tuple[int, int, int], Floats] = {}
+        self._may_keep = n_rows**2 * len(shared) < 16 * _TILE_BYTES
         self._sums = [self._symmetric_sums(*tile) for tile in self._tiles]
 
     def upper(self) -> Floats:
         """Return a matrix whose upper triangle is that of 1 + K."""
         ones = np.ones((self.n_rows, 1), self.dtype)
         left, right = (
-            np.hstack([ones, *chain(*(self._sides[k][side] for k in self._mains))]) for side in (0, 1)
+            np.hstack([ones, *chain(*(self._sides[k][side] for k in self._mains))])
+            for side in (0, 1)
         )
         matrix = np.zeros((self.n_rows, self.n_rows), self.dtype)
         weights = self.order_weights.astype(self.dtype)
@@ -93,19 +97,23 @@ class Gram:
                 loaded = basis[owners] @ tables.astype(self.dtype, copy=False)
                 dK_alpha.append(np.einsum("pnj,pnj->pn", loaded, moved[owners]))
             else:
-                weighted = blas.get_blas_funcs("trmm", [upper])(1.0, upper.T, np.hstack(basis).T, side=1, lower=1, overwrite_b=1).T.reshape(self.n_rows, len(basis), -1).swapaxes(0, 1)
+                multiply = blas.get_blas_funcs("trmm", [upper])
+                flat = multiply(1.0, upper.T, np.hstack(list(basis)).T, side=1, lower=1).T
+                weighted = flat.reshape(self.n_rows, len(basis), -1).swapaxes(0, 1)
                 loads = (tables @ (coef @ basis)[owners, :, None]).astype(self.dtype, copy=False)
                 dK_alpha.append((basis[owners] @ loads)[..., 0])
-            traces.append(np.einsum("pij,pij->p", tables, (basis.swapaxes(1, 2) @ weighted)[owners]))
+            traces.append(
+                np.einsum("pij,pij->p", tables, (basis.swapaxes(1, 2) @ weighted)[owners])
+            )
         return np.concatenate([*traces, by_order[0]]), np.vstack([*dK_alpha, by_order[1]])
 
     def _kernels(self, k: int, rows: slice, columns: slice) -> Floats:
-        loaded, basis = self._sides[k]
-        if self._kept and (key := (k, rows.start, columns.start)) in self._kept:
-            return self._kept[key]
-        kernels = loaded[:, rows] @ basis[:, columns].swapaxes(1, 2)
-        if self._kept is not None:
-            self._kept[k, rows.start, columns.start] = kernels
+        """Return a tile of some shared kernels. Those of a small matrix are kept for its slopes."""
+        if (kernels := self._kept.get(key := (k, rows.start, columns.start))) is None:
+            loaded, basis = self._sides[k]
+            kernels = loaded[:, rows] @ basis[:, columns].swapaxes(1, 2)
+            if self._may_keep:
+                self._kept[key] = kernels
         return kernels
 
     def _symmetric_sums(self, rows: slice, columns: slice) -> Floats:

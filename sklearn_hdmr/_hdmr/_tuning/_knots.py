@@ -12,11 +12,10 @@ from ..._floats import TINY
 from ..._typing import Floats, Mask
 from ...kernels import Exponential, Gaussian, InputKernel, Matern, Polynomial
 from ._column import Column
-from ._x import K
 
-_LEAST_KNOTS, _MOST_KNOTS = K("KNOTS", 12), 320
+LEAST_KNOTS, _MOST_KNOTS = 12, 320
 # The knots for each inverse of a length scale: those that a search starts with, and the fewest
-_AMPLE_DENSITY, _LEAST_DENSITY = K("KL", 10.0), 5
+_AMPLE_DENSITY, _LEAST_DENSITY = 10.0, 5
 # The error of interpolation above which tuning would work on an alias of the kernel
 _ALIASED = 0.01
 
@@ -24,7 +23,7 @@ _ALIASED = 0.01
 def least_size(kernel: InputKernel) -> int:
     """Return the number of knots that the kernel's roughness and its length scales call for."""
     families = [family for family, _ in kernel.terms() if family.weight != 0]
-    size = _LEAST_KNOTS * (K("RK", 2) if any(isinstance(own, Exponential) for own in families) else 1)
+    size = LEAST_KNOTS * (1 + any(isinstance(own, Exponential) for own in families))
     shortest = min([np.inf, *(getattr(own, "length_scale", None) or np.inf for own in families)])
     while size < min(_AMPLE_DENSITY / shortest, _MOST_KNOTS):
         size *= 2
@@ -45,10 +44,11 @@ class Knots:
     """
 
     def __init__(self, column: Column, n_rows: int, size: int) -> None:
-        self.column, self.x, self.size = column, column.x[:n_rows], size
+        self.column, self.x = column, column.x[:n_rows]
         is_present, measure = ~np.isnan(self.x), column.measure
         values = np.unique(present := self.x[is_present])
         self._is_exact = not column.is_curve or len(values) <= size
+        loads: Callable[[Floats], Floats]
         if self._is_exact:
             is_reached, loads = np.isin(measure.nodes, values), partial(_indicators, values)
         else:
@@ -85,7 +85,7 @@ class Knots:
         centres = at_rows[:: 1 + len(at_rows) // 8, 0]
         for family in families:
             blank = {k: own.typical for k, own in family.ranges.items() if vars(family)[k] is None}
-            vars(family).update(blank)
+            family.__dict__.update(blank)
             exact = family.evaluate(at_rows, centres)
             found = self.interpolation[rows] @ family.evaluate(at_knots, centres)
             if np.std(found - exact) > _ALIASED * np.std(exact):

@@ -10,22 +10,24 @@ from ..._inputs import Input, Rows, held_out_units
 from ..._runtime import Progress
 from ..._solver import standardisation
 from ..._typing import Floats
-from ...kernels import Gaussian, InputKernel, Polynomial
+from ...kernels import InputKernel, Polynomial
 from ...kernels._gaps import Gaps
+from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel, idle_kernel, without_idle_terms
 from ._choice import best_form
 from ._column import Column, rounded
-from ._forms import NOISE_FLOOR, PLAIN, WARPED, with_effects
+from ._forms import NOISE_FLOOR, PLAIN, with_effects
 from ._gaps import wide_gaps
-from ._rule import is_better
+from ._rule import MARGIN, is_better
 from ._scan import Effect
 from ._screening import MAX_UNSCREENED, Screened, screen
-from ._x import K
 from ._search import Optimum, Search
 
 N_STAGES = 4
 # More rows would change little of the kernel.
 _MAX_ROWS = 100_000
+# The steps of a search that only judges columns or gaps
+_TRIAL_STEPS = 8
 
 
 def learn(
@@ -43,12 +45,12 @@ def learn(
     holds what depends on X alone, for other outputs on the same rows.
     """
     table, mean_weight = _Table(template, inputs, rows, progress, cache), float(rows.weights.mean())
-    given_noise, is_constant = template.noise, not np.ptp(rows.y)
+    given_noise, is_wide = template.noise, auto and len(inputs) > MAX_UNSCREENED
     template = replace(template, noise=given_noise and given_noise / mean_weight)
 
     progress.stage("columns")
-    is_wide = auto and len(inputs) > MAX_UNSCREENED
-    kept, lines, ridge = table.screened(template) if is_wide else (list(range(len(inputs))), 0.0, np.inf)
+    everything = Screened(list(range(len(inputs))), np.zeros_like(table.y), np.inf)
+    kept, lines, ridge = table.screened(template) if is_wide else everything
     y, plain = table.y - lines, template.of_inputs(kept).with_gaps([()] * len(kept))
 
     progress.stage("gaps")
@@ -56,16 +58,15 @@ def learn(
     search = table.search(kept, gaps, y)
 
     progress.stage("forms")
-    if is_constant:
-        tuned, noise = search.untuned(plain), 1.0
-    else:
-        best = best_form(search, plain) if auto else search.on_all_samples(plain)
+    if np.ptp(rows.y):
+        best = best_form(search, plain, progress) if auto else search.on_all_samples(plain)
         tuned, noise = best.model, best.noise
-    kernels = [_line(own, noise / ridge) for own in inputs] if is_wide else list(template.inputs)
+    else:
+        tuned, noise = search.untuned(plain), 1.0
+    kernels = [_line(own, noise / ridge) for own in inputs]
     for i, kernel, column in zip(kept, tuned.inputs, search.columns, strict=True):
         kernels[i] = without_idle_terms(kernel) if auto else kernel
-        if auto:
-            column.restore_units(kernels[i])
+        column.restore_units(kernels[i])
     model = replace(tuned, inputs=kernels, noise=given_noise or noise * mean_weight)
     return model.with_gaps([gaps.get(i, ()) for i in range(len(inputs))])
 
@@ -74,41 +75,56 @@ class _Table:
     """The rows in a random order, with y standardised and weights of mean 1."""
 
     def __init__(
-        self, template: KernelModel, inputs: list[Input], rows: Rows, progress: Progress, cache: dict[Any, Any]
+        self,
+        template: KernelModel,
+        inputs: list[Input],
+        rows: Rows,
+        progress: Progress,
+        cache: dict[Any, Any],
     ) -> None:
         self.template, self.inputs, self.progress, self.cache = template, inputs, progress, cache
-        self.X, y, weights, _ = rows.take(np.random.default_rng(0).permutation(len(rows.y))[:_MAX_ROWS])
+        self.X, y, weights, _ = rows.take(
+            np.random.default_rng(0).permutation(len(rows.y))[:_MAX_ROWS]
+        )
         centre, scale = standardisation(rows.y)
         self.y = rounded((y - centre) / scale)
         self.weights = (weights / rows.weights.mean()).astype(np.float32).astype(float)
         self.units = held_out_units(self.X)
 
     def search(self, positions: list[int], gaps: dict[int, Gaps], y: Floats) -> Search:
-        keys = [(i, tuple(map(tuple, gaps.get(i, ())))) for i in positions]
+        keys = [(i, tuple((start, end) for start, end in gaps.get(i, ()))) for i in positions]
         for i, own in keys:
             if (i, own) not in self.cache:
-                self.cache[i, own] = Column(self.inputs[i], self.X[:, i], self.template.inputs[i], own)
+                self.cache[i, own] = Column(
+                    self.inputs[i], self.X[:, i], self.template.inputs[i], own
+                )
         columns = [self.cache[key] for key in keys]
         return Search(columns, y, self.weights, self.units, self.progress.step, self.cache)
 
     def screened(self, template: KernelModel) -> Screened:
-        def held_out_errors(kept: list[int], y: Floats, effects: Sequence[Effect]) -> Floats:
+        """Return the columns that matter, as a few steps on the plain form show them."""
+
+        def held_out_errors(kept: list[int], y: Floats, found: Sequence[Effect]) -> Floats:
             search = self.search(kept, {}, y)
-            form = PLAIN.template(template, search.columns)
             effects = [
                 own._replace(n_cosines={kept.index(i): n for i, n in own.n_cosines.items()})
-                for own in effects
+                for own in found
                 if set(own.n_cosines) <= set(kept)
             ]
-            best = search.smallest().run(form, with_effects(form, effects, 1.0), max_steps=6)
-            if len(best.coef) < len(y):
-                best = search.first(len(y), on_features=len(y) > 800).run(form, with_effects(best.model, [e for e in effects if len(e.n_cosines) > 1], best.error), best.noise, max_steps=3)
+            form, sample = PLAIN.template(template, search.columns), search.smallest()
+            best = sample.run(form, with_effects(form, effects, 1.0), max_steps=_TRIAL_STEPS)
+            if sample is not search:
+                whole = search.first(len(y), on_features=2 * len(y) > MAX_KERNEL_ROWS)
+                start = with_effects(best.model, effects, best.error)
+                best = whole.run(form, start, best.noise, max_steps=_TRIAL_STEPS // 2)
             return best.score.errors[self.units]
 
         return screen(self.X, self.y, self.weights, held_out_errors)
 
-    def gaps(self, plain: KernelModel, kept: list[int], y: Floats, *, auto: bool) -> dict[int, Gaps]:
-        """Return each input's gaps: those given, or else the wide ones if cutting them is better."""
+    def gaps(
+        self, plain: KernelModel, kept: list[int], y: Floats, *, auto: bool
+    ) -> dict[int, Gaps]:
+        """Return each input's gaps: those given, or else the wide ones if cutting them pays."""
         given = {i: self.template.inputs[i].gaps for i in kept}
         chosen = {
             i: wide_gaps(self.inputs[i].observed or self.inputs[i].measure) if own is None else own
@@ -119,10 +135,13 @@ class _Table:
 
         def tuned(gaps: dict[int, Gaps]) -> Optimum:
             search = self.search(kept, gaps, y).smallest()
-            return search.run(replace(PLAIN.template(plain, search.columns) if auto else plain, noise_floor=NOISE_FLOOR), max_steps=K("GS", 10))
+            form = PLAIN.template(plain, search.columns) if auto else plain
+            return search.run(replace(form, noise_floor=NOISE_FLOOR), max_steps=_TRIAL_STEPS)
 
         uncut = chosen | dict.fromkeys(offered, ())
-        return chosen if is_better(tuned(chosen).paying(3).score, tuned(uncut).score) else uncut
+        return (
+            chosen if is_better(tuned(chosen).paying(MARGIN).score, tuned(uncut).score) else uncut
+        )
 
 
 def _line(column: Input, weight: float) -> InputKernel:

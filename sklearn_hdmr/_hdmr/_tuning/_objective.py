@@ -10,10 +10,9 @@ from ..._anova import STANDARD, view_of
 from ..._typing import Floats
 from .._model import KernelModel
 from ._gram import Changes, Parts
-from ._knots import Knots
+from ._knots import LEAST_KNOTS, Knots
 from ._likelihood import Derivatives, Likelihood
-from ._prior import Prior
-from ._x import K
+from ._prior import Parameter, Prior
 from ._tables import Stack, Term
 
 
@@ -35,15 +34,18 @@ class _Group:
         for padded, matrix in zip(self._interpolations, matrices, strict=True):
             padded[:, : matrix.shape[1]] = matrix
         n_mains = sum(not is_shared for is_shared, _ in terms)
-        self._roles = [
-            (is_shared, slice(start, stop), changes := slice(*owners.searchsorted([start, stop])), owners[changes] - start)
-            for is_shared, start, stop in ((False, 0, n_mains), (True, n_mains, len(by_part)))
-            if start < stop
-        ]
+        self._roles = []
+        for is_shared, parts in enumerate([slice(0, n_mains), slice(n_mains, len(by_part))]):
+            if parts.start < parts.stop:
+                changes = slice(*owners.searchsorted([parts.start, parts.stop]))
+                self._roles.append((bool(is_shared), parts, changes, owners[changes] - parts.start))
 
     def parts(self) -> list[Parts]:
         tables = np.add.reduceat(self._stack.tables()[:, : self._size, : self._size], self._starts)
-        return [Parts(self._interpolations[own], tables[own], is_shared) for is_shared, own, *_ in self._roles]
+        return [
+            Parts(self._interpolations[own], tables[own], is_shared)
+            for is_shared, own, *_ in self._roles
+        ]
 
     def changes(self) -> list[Changes]:
         tables = self._stack.changes()[:, : self._size, : self._size]
@@ -64,16 +66,18 @@ class Objective:
     ) -> None:
         self.template, self.model, self.y, self.weights = template, model, y, weights
         self.prior = Prior(template, model, [own.column for own in knots])
-        moving = defaultdict(dict)
+        moving: dict[int, dict[int, Parameter]] = defaultdict(dict)
         for number, parameter in enumerate(self.prior.parameters):
             moving[id(parameter.owner)][number] = parameter
             if parameter.name == "length_scale":
                 self.prior.low[number] = np.log(knots[parameter.position].shortest_length)
 
-        groups = defaultdict(lambda: defaultdict(list))
+        groups: dict[int, dict[tuple[bool, int], list[Term]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         for position, (kernel, own) in enumerate(zip(model.inputs, knots, strict=True)):
             own.column.fill_in(kernel)
-            size = round(log2(max(len(own.points) / K("KNOTS", 12), 1)))
+            size = round(log2(max(len(own.points) / LEAST_KNOTS, 1)))
             blanks = template.inputs[position].terms()
             for (blank, _), (family, is_shared) in zip(blanks, kernel.terms(), strict=True):
                 bends = moving[id(kernel)] if view_of(family) == STANDARD else {}

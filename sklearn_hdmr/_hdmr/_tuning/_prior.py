@@ -19,11 +19,10 @@ from ..._typing import Floats
 from ...kernels import Exponential, Family, Gaussian, InputKernel, Matern
 from .._model import MAX_WARP, KernelModel
 from ._column import Column
-from ._x import K
 
 
 class _Own(NamedTuple):
-    """A source of variation that belongs to one input, one term or one order."""
+    """A source of variation that belongs to one input or one term."""
 
     name: str
     owner: int
@@ -66,7 +65,7 @@ class Prior:
             for parameter in _free_parameters(i, *kernels, columns[i], len(columns))
         ]
         orders = [
-            Parameter(-1, None, "order", 0.0, (-15 * r, 8 * r), {"decay": 2.0 * r, _Own("order", r): K("OP", 0.75)})
+            Parameter(-1, None, "order", 0.0, (-15 * r, 8 * r), {"decay": 2.0 * r, r: 0.75})
             for r in range(1, len(template.order_weights))
         ]
         noise = Parameter(-1, None, "noise", -5.0, (-30, 2), {"noise": 10.0})
@@ -77,16 +76,16 @@ class Prior:
         )
         self.mean = np.array([parameter.mean for parameter in everything])
         self.low, self.high = np.array([parameter.limits for parameter in everything], float).T
-        self.strides = np.r_[np.ones(len(self.parameters)), np.arange(1, len(orders) + 1) ** K("STR", 1.0), 1]
+        self.strides = np.r_[np.ones(len(self.parameters)), np.arange(1, len(orders) + 1), 1]
         """How far each value moves in a typical step. Order r follows the decay r − 1 times."""
 
         self._everything, self._template = everything, template
 
     def _scale(self, source: object) -> float:
-        """Return the factor that the template puts on a source of variation."""
+        """Return the factor on a source of variation. A stiff form's inputs share their freedom."""
         if not isinstance(source, _Own):
             return 1.0
-        is_held = self._template.is_stiff and source.name in K("HELD", "weight,warp,saturation")
+        is_held = self._template.is_stiff and source.name != "length_scale"
         return 0.8 / len(self._template.inputs) ** 0.5 if is_held else 1.0
 
     @cached_property
@@ -183,7 +182,7 @@ def _family_parameters(
     )
     parameters = [weight]
     for name, (low, typical, high) in family.ranges.items():
-        own = loadings(name, K("LP", 0.35), 1.0, K("LP", 0.35) * 6 / 7)
+        own = loadings(name, 0.35, 1.0, 0.3)
         if name == "length_scale":
             typical = typical if shared else 0.55 * typical
         if isinstance(family, Gaussian | Matern):

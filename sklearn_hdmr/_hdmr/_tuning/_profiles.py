@@ -11,13 +11,12 @@ from .._model import copied
 from ._knots import Knots, covering_points
 from ._rule import MARGIN, is_better
 from ._search import EXACT, Optimum, Search
-from ._x import K
 
 # The noise from which the search for the first profiles starts, as a share of that without them
-_START_NOISE_RATIO = K("UNM", 0.03)
+_START_NOISE_RATIO = 0.03
 # Profiles are made again while a round divides the error by this much. True shapes do that at once.
 # At a jump it takes many rounds, in which the profiles learn the rows by heart.
-_LEAST_GAIN = K("PG", 2.0)
+_LEAST_GAIN = 2.0
 _N_POINTS = 96
 
 

@@ -6,11 +6,10 @@ import numpy as np
 
 from ._rule import MARGIN
 from ._search import Optimum, Search
-from ._x import K
 
 # A weight's information is about half the degrees of freedom of its term. One with less than this
-# has found little more than noise would show.
-_MIN_INFORMATION = K("MI", 0.3)
+# has found little more than noise would show. An order goes with a tenth of it.
+_MIN_INFORMATION = 0.3
 
 
 def pruned(search: Search, best: Optimum) -> Optimum:
@@ -18,10 +17,14 @@ def pruned(search: Search, best: Optimum) -> Optimum:
     template, start, n_free = best.template.copy(), best.model.copy(), len(best.parameters)
     is_idle = best.information < _MIN_INFORMATION
     idle = [own.owner for own in compress(best.parameters, is_idle) if own.name == "weight"]
-    for tuned, *copies in zip(best.model.families(), template.families(), start.families(), strict=True):
+    for tuned, *copies in zip(
+        best.model.families(), template.families(), start.families(), strict=True
+    ):
         for family in copies if tuned in idle else ():
             family.weight = 0.0
-    n_orders = 2 + np.flatnonzero(best.information[n_free:-1] > _MIN_INFORMATION / 10).max(initial=0)
+    n_orders = 2 + np.flatnonzero(best.information[n_free:-1] > _MIN_INFORMATION / 10).max(
+        initial=0
+    )
     if not idle and n_orders >= len(start.order_weights):
         return best
     del template.order_weights[n_orders:], start.order_weights[n_orders:]

@@ -12,7 +12,6 @@ import numpy as np
 
 from ..._floats import TINY
 from ..._typing import Floats
-from ._x import K
 
 # In log evidence: what a fit must gain if its extra freedom was chosen on the same rows
 MARGIN = 3.0
@@ -23,9 +22,9 @@ NOISY = 1e-2
 _TRUSTED_GAIN = 0.05
 # The standard errors of a skewness or a kurtosis that rule out Gaussian errors. With fewer rows for
 # each parameter, tuning can make any errors look Gaussian.
-_NOT_GAUSSIAN, _ROWS_A_PARAMETER = K("KS", 6.0), K("RP_", 8)
+_NOT_GAUSSIAN, _ROWS_A_PARAMETER = 6.0, 8
 # Beyond this, a kurtosis only tells that one row holds most of the error.
-_MAX_KURTOSIS = K("KMAX", 20.0)
+_MAX_KURTOSIS = 20.0
 
 
 class Score(NamedTuple):
@@ -40,7 +39,7 @@ class Score(NamedTuple):
     residuals: Floats | None = None
     """The errors on the scale on which the fit takes them for Gaussian, if that is another."""
     is_flexible: bool = True
-    """Whether the fit could pass through single rows, as a polynomial cannot."""
+    """Whether the fit could pass through single rows, as one with a floor on its noise cannot."""
 
     @classmethod
     def of(cls, errors: Floats, precisions: Floats | None = None) -> "Score":
@@ -74,23 +73,23 @@ class Score(NamedTuple):
 
 
 def is_better(challenger: Score, holder: Score) -> bool:
-    """Tell whether to give up the holder for the challenger, which has the more parameters."""
-    if challenger.total >= holder.total:
-        return False
-    if not challenger.is_flexible or min(challenger.squared_error, holder.squared_error) < NOISY:
-        return True
-    is_evident = challenger.is_gaussian and challenger.log_variance < holder.log_variance
-    return is_evident or _predicts_better(challenger, holder)
-
-
-def _predicts_better(challenger: Score, holder: Score) -> bool:
-    """Tell whether the error falls by a standard error more than tuning alone would lower it.
+    """Tell whether to give up the holder for the challenger, which has the more parameters.
 
     Heavy tails make each parameter the more flattering, by Takeuchi's factor (kurtosis − 1) / 2.
     """
+    if challenger.total >= holder.total:
+        return False
     n_rows, new, old = len(holder.errors), challenger.squared_error, holder.squared_error
-    n_further = max(challenger.n_parameters - holder.n_parameters, 0)
-    optimism = (np.clip(challenger.moment(4), 3, _MAX_KURTOSIS) - 1) * n_further / n_rows
-    credit = min((holder.log_variance - challenger.log_variance) / 2, _TRUSTED_GAIN)
+    if min(new, old) < NOISY:
+        return True
+    shares = np.array([holder.n_parameters, challenger.n_parameters]) / n_rows
+    further, kurtosis = max(shares[1] - shares[0], 0), max(challenger.moment(4), 3)
+    promised = holder.log_variance - challenger.log_variance
+    is_trusted = challenger.is_gaussian or not challenger.is_flexible
+    if is_trusted and promised > (kurtosis - 3) / 2 * further:
+        return True
+    # The second term rules where the parameters are not few beside the rows.
+    optimism = further * (min(kurtosis, _MAX_KURTOSIS) - 1 + 8 * shares.sum())
+    delivered = np.log(old / new) - optimism + min(promised / 2, _TRUSTED_GAIN)
     deviation = np.std(challenger.errors**2 - holder.errors**2) / ((new + old) / 2)
-    return bool(np.log(old / new) - optimism + credit > K("SE", 1.0) * deviation / np.sqrt(n_rows))
+    return bool(delivered > deviation / np.sqrt(n_rows))

@@ -16,15 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._floats import TINY
-from ..._runtime import memory_blocks
 from ..._typing import Floats, Indices
-from ._x import K
 
 # The most cosines of each input, in an effect of one, two and three inputs
 _BOXES = (192,), (12, 64), (6, 6, 6)
 # Boxes shrink to keep within so many coefficients for each row. Rows are left out to keep within so
 # many multiplications.
-_COEFFICIENTS_A_ROW, _MAX_WORK = K("CPR", 1000), 1e10
+_COEFFICIENTS_A_ROW, _MAX_WORK = 1000, 1e10
 
 
 class Effect(NamedTuple):
@@ -41,8 +39,7 @@ class Effect(NamedTuple):
 class Ranks:
     """The rank of each row along one input, in bins that resolve the shortest cosine."""
 
-    def __init__(self, x: Floats, n_rows: int | None = None) -> None:
-        x = getattr(x, "x", x)[:n_rows]
+    def __init__(self, x: Floats) -> None:
         _, levels, counts = np.unique(x, return_inverse=True, return_counts=True)
         coarse = (counts.cumsum() - counts) * (3 * _BOXES[0][0]) // len(x)
         self.bins: Indices = np.unique(coarse, return_inverse=True)[1][levels].astype(np.int16)
@@ -58,14 +55,16 @@ class Ranks:
 
 def scan(ranks: Sequence[Ranks], residuals: Floats) -> list[Effect]:
     """Return the effects that gain more than their selection costs, from the strongest down."""
-    residuals, effects = residuals - residuals.mean(), []
-    for box in _BOXES[: len(ranks)]:
-        n_sets = len(ranks) ** len(box) / max(len(box), 2) if box[1:] else len(ranks)
-        budget = _COEFFICIENTS_A_ROW * min(len(residuals), _MAX_WORK**0.5 / _COEFFICIENTS_A_ROW**0.5)
-        shrink = min(budget / n_sets / prod(box), 1) ** (1 / len(box)) if box[1:] else 1
-        if (box := [min(int(shrink * count), len(residuals) // 2) for count in box])[-1]:
-            box = [max(count, 1) for count in box]
-            n_rows = int(_MAX_WORK / n_sets / prod(box)) if box[1:] else len(residuals)
+    effects: list[Effect] = []
+    residuals = residuals - residuals.mean()
+    budget = min(_COEFFICIENTS_A_ROW * len(residuals), (_COEFFICIENTS_A_ROW * _MAX_WORK) ** 0.5)
+    for order, largest in enumerate(_BOXES[: len(ranks)], start=1):
+        n_sets, n_rows, shrink = len(ranks) ** order / order, len(residuals), 1.0
+        if order > 1:
+            shrink = min(budget / n_sets / prod(largest), 1) ** (1 / order)
+        if shrink * largest[-1] >= 1:
+            box = [max(min(int(shrink * side), n_rows // 2), 1) for side in largest]
+            n_rows = int(_MAX_WORK / n_sets / prod(box)) if order > 1 else n_rows
             effects += _effects(ranks, residuals[:n_rows], box, n_sets)
     return sorted(effects, key=lambda effect: -effect.gain)
 
@@ -81,7 +80,8 @@ def _effects(
         (own[:, None] > np.arange(side)).astype(np.float32)
         for own, side in zip(counts, box, strict=True)
     ]
-    cost = np.log(n_sets) + reduce(np.add.outer, [K("SC", 1.0) + np.log(own) for own in counts])
+    # A priori, a count is as unlikely as it is large.
+    cost = np.log(n_sets) + reduce(np.add.outer, [1 + np.log(own) for own in counts])
     variances = np.array([own.cosines(box[-1]) ** 2 @ own.mass for own in ranks], np.float32)
     sizes = [variances[:, :side] @ own.T for own, side in zip(included, box, strict=True)]
     for inputs, coef in _coefficients(ranks, loads.astype(np.float32), box):
@@ -94,7 +94,9 @@ def _effects(
         gains = np.maximum(size, 1) * (means - 1 - np.log(means)) / 2 * (2 * size <= n_rows) - cost
         for k in np.flatnonzero(gains.reshape(len(gains), -1).max(axis=1) > 0):
             best = np.unravel_index(gains[k].argmax(), gains[k].shape)
-            n_cosines = {int(i): int(own[j]) for i, own, j in zip(inputs[k], counts, best, strict=True)}
+            n_cosines = {
+                int(i): int(own[j]) for i, own, j in zip(inputs[k], counts, best, strict=True)
+            }
             share = float(sums[k][best] - size[k][best]) / n_rows
             yield Effect(float(gains[k][best]), n_cosines, share)
 
@@ -113,7 +115,10 @@ def _coefficients(
         loaded, others = cosines[first, : box[0]] * loads, np.delete(positions, first)
         if len(box) == 2:
             coef = (cosines.reshape(-1, len(loads)) @ loaded.T).reshape(len(ranks), *box[::-1])
-            yield np.column_stack([np.full_like(others, first), others]), coef[others].swapaxes(1, 2)
+            yield (
+                np.column_stack([np.full_like(others, first), others]),
+                coef[others].swapaxes(1, 2),
+            )
         elif len(later := cosines[first + 1 :]) > 1:
             flat = later.reshape(-1, len(loads))
             coef = (loaded[:, None] * flat).reshape(-1, len(loads)) @ flat.T

@@ -9,15 +9,14 @@ from scipy import linalg
 from ..._typing import Floats
 from ._rule import Score, is_better
 from ._scan import Effect, Ranks, scan
-from ._x import K
 
-# A wider table is screened, and keeps at most twice as many columns.
-MAX_UNSCREENED = K("MU", 48)
+# A wider table is screened. It keeps at most half as many columns, and gains half of those at once.
+MAX_UNSCREENED = 48
 _ROUNDS = 6
 
 
 class Screened(NamedTuple):
-    """The columns that are kept, and the sum of a line in every column."""
+    """The columns that are kept, and the sum of a line in each of the others."""
 
     kept: list[int]
     lines: Floats
@@ -32,7 +31,10 @@ def screen(
     weights: Floats,
     held_out_errors: Callable[[list[int], Floats, Sequence[Effect]], Floats],
 ) -> Screened:
-    """Add columns by scans. Each looks at what the others leave, and so sees fainter effects."""
+    """Add columns by scans. Each looks at what those so far leave, and so sees fainter effects.
+
+    `held_out_errors` fits a target on some columns, from a start that has some effects.
+    """
     ranks, fit_lines = list(map(Ranks, X.T)), _ridge_regression(X, weights)
     kept: list[int] = []
     seen: list[Effect] = []
@@ -41,7 +43,7 @@ def screen(
         targets = [errors, errors - lines] if lines.any() else [errors]
         effects = [own for target in targets for own in scan(ranks, target * np.sqrt(weights))]
         found = list(dict.fromkeys([*kept, *(i for own in effects for i in own.n_cosines)]))
-        found = found[: min(K("CAP", 24), len(kept) + K("ADD", 12))]
+        found = found[: min(MAX_UNSCREENED // 2, len(kept) + MAX_UNSCREENED // 4)]
         if number and found == kept:
             break
         kept, seen = found, seen + effects
@@ -51,12 +53,19 @@ def screen(
     return Screened(sorted(kept), lines, ridge)
 
 
-def _ridge_regression(X: Floats, weights: Floats) -> Callable[[Floats], tuple[Floats, float]]:
-    """Return the function from a target to its leave-one-out fit by lines, and the best ridge."""
+def _ridge_regression(
+    X: Floats, weights: Floats
+) -> Callable[[Floats, list[int]], tuple[Floats, float]]:
+    """Return the function that fits a line in every column, with the likeliest ridge.
+
+    It returns the leave-one-out fit less the lines of the kept columns, and that ridge.
+    """
     roots = np.sqrt(weights)
     lines = np.nan_to_num(X - np.nanmean(X, axis=0))
     lines *= roots[:, None] / np.where(sizes := lines.std(axis=0), sizes, 1)
-    axes, sizes, loads = linalg.svd(lines.astype(np.float32), full_matrices=False, check_finite=False)
+    axes, sizes, loads = linalg.svd(
+        lines.astype(np.float32), full_matrices=False, check_finite=False
+    )
     ridges = len(X) * np.logspace(-6, 3, 37)
     shares = sizes[:, None] ** 2 / (sizes[:, None] ** 2 + ridges)
     leverages = np.minimum(axes**2 @ shares + 1 / len(X), 1 - 1e-6)
@@ -64,7 +73,9 @@ def _ridge_regression(X: Floats, weights: Floats) -> Callable[[Floats], tuple[Fl
     def fit(target: Floats, kept: list[int]) -> tuple[Floats, float]:
         target = roots * (target - np.average(target, weights=weights))
         residuals = target[:, None] - axes @ (shares * (target @ axes)[:, None])
-        log_variances = np.log(target @ residuals / len(X) + 1e-30) - np.log1p(-shares).sum(axis=0) / len(X)
+        log_variances = np.log(target @ residuals / len(X) + 1e-30) - np.log1p(-shares).sum(
+            axis=0
+        ) / len(X)
         best = log_variances.argmin()
         errors = residuals[:, best] / (1 - leverages[:, best])
         none = Score(float(np.log(np.mean(target**2) + 1e-30)), target)

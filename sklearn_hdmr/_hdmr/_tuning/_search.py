@@ -7,28 +7,27 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Floats, Indices
-from ...kernels import Gaussian, InputKernel, Matern
+from ...kernels import Gaussian, InputKernel
 from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel
 from ._column import Column
 from ._descent import Descent
-from ._feature_likelihood import FeatureObjective, suits_features
 from ._knots import Knots, least_size
 from ._objective import Objective
+from ._on_features import FeatureObjective, suits_features
 from ._prior import Parameter
 from ._rule import Score
 from ._scan import Effect, Ranks, scan
-from ._x import K, TRACE
 
 # In variances of y: the noise from which a search starts, and the error at which it ends
-START_NOISE, EXACT = K("N0", 0.1), K("EXACT", 1e-8)
+START_NOISE, EXACT = 0.1, 1e-8
 # The least gain in log likelihood that is worth a step, and what each degree of freedom adds to it
-# for each row. The error of estimation grows with the first, and the cost of a step with the second.
-_TOLERANCE, _TOLERANCE_BY_SIZE = K("TOL0", 0.7), K("TOL1", 1e-5)
+# for each row: the error of estimation grows with the one, and the cost of a step with the other.
+_TOLERANCE, _TOLERANCE_BY_SIZE = 0.7, 1e-5
 # A search gives up if this many more steps at its recent best would not reach its target.
-_PATIENCE = K("PAT", 6)
+_PATIENCE = 6
 # The most rows on which every form is tried
-_FEW_ROWS = K("FEW", 500)
+_FEW_ROWS = 500
 
 
 @dataclass
@@ -76,7 +75,8 @@ class Search:
     cache: dict[Any, Any] = field(default_factory=dict)
     """The columns' knots and ranks, which other searches and other outputs share."""
     on_features: bool = False
-    sizes: dict = field(default_factory=dict)
+    least_knots: dict[int, int] = field(default_factory=dict)
+    """By position: those that another form has needed, for a search from a smooth start."""
 
     def first(self, n_rows: int, *, on_features: bool = False) -> "Search":
         """Return the search on this many of the rows."""
@@ -99,6 +99,10 @@ class Search:
         if is_slow and suits_features(tuned.model, tuned.noise, self.columns, self.y, self.weights):
             return self.first(len(self.y), on_features=True)
         return self.first(n_rows) if n_rows <= MAX_KERNEL_ROWS else None
+
+    def resolving(self, model: KernelModel) -> "Search":
+        """Return the search whose knots are at least as close as this model needs."""
+        return replace(self, least_knots=dict(enumerate(map(least_size, model.inputs))))
 
     def on_all_samples(self, template: KernelModel) -> Optimum:
         """Tune one form on ever larger samples."""
@@ -130,7 +134,6 @@ class Search:
 
         The search gives up when its pace shows that the loss will stay above `target`.
         """
-        import time; t0 = time.process_time()
         descent, n_rows = Descent(self._objective(template, start or template, noise)), len(self.y)
         gains: list[float] = []
         while len(gains) < max_steps:
@@ -138,10 +141,12 @@ class Search:
             gain, expected = descent.step(tolerance := _TOLERANCE + _TOLERANCE_BY_SIZE * size)
             self.on_step()
             gains.append(gain)
-            has_settled = max(gain, expected if len(gains) == 1 else min(expected, sum(gains[-2:]))) < tolerance
+            is_slow = len(gains) > 1 and sum(gains[-2:]) < tolerance
+            has_settled = is_slow or max(gain, expected) < tolerance
             is_exact = max(descent.likelihood.noise, descent.likelihood.mean_squared_error) < EXACT
-            hope = descent.loss - _PATIENCE * max(*gains[-2:], expected * K("HE", 1.0))
-            if has_settled or is_exact or (target < np.inf and hope + descent.laplace()[1] > target):
+            hope = descent.loss - _PATIENCE * max(*gains[-2:], expected)
+            is_hopeless = target < np.inf and hope + descent.laplace()[1] > target
+            if has_settled or is_exact or is_hopeless:
                 break
 
         likelihood, (covariance, occam) = descent.likelihood, descent.laplace()
@@ -150,9 +155,9 @@ class Search:
             2 * loss / n_rows,
             likelihood.held_out_errors(self.units),
             float(np.vdot(covariance, descent.information)),
-            is_flexible=model.has(Gaussian) or model.has(Matern),
+            is_flexible=model.has(Gaussian),
         )
-        found = Optimum(
+        return Optimum(
             template,
             model,
             likelihood.noise + likelihood.jitter,
@@ -163,18 +168,18 @@ class Search:
             descent.prior.parameters,
             np.diag(descent.information),
         )
-        TRACE.append(("P" + "f" * self.on_features, len(gains), time.process_time() - t0, found))
-        return found
 
     def missed(self, optimum: Optimum) -> list[Effect]:
         """Return the effects that the scan finds in the residuals."""
-        ranks = [self._cached(Ranks, own, len(self.y)) for own in self.columns]
+        ranks = [self._cached(_ranks, own, len(self.y)) for own in self.columns]
         return scan(ranks, optimum.coef / np.sqrt(self.weights))
 
     def knots(self, position: int, kernel: InputKernel) -> Knots:
         """Return knots that resolve an input's kernel."""
-        column = self.columns[position]
-        size = max(least_size(kernel), self.sizes.get(position, 0))
+        column, size = (
+            self.columns[position],
+            max(least_size(kernel), self.least_knots.get(position, 0)),
+        )
         while not (knots := self._cached(Knots, column, len(self.y), size)).resolves(kernel):
             size *= 2
         return knots
@@ -192,3 +197,7 @@ class Search:
         if call not in self.cache:
             self.cache[call] = call[0](*call[1:])
         return self.cache[call]
+
+
+def _ranks(column: Column, n_rows: int) -> Ranks:
+    return Ranks(column.x[:n_rows])

@@ -16,7 +16,9 @@ def case(rng):
     """Five inputs with a shared kernel, of which two have a main-effect kernel too."""
     bases = [rng.normal(size=(N_ROWS, 6)) / 3 for _ in range(5)]
     roots = rng.normal(size=(7, 6, 4)) / 2
-    parts = [Parts(bases[i % 5][None], (root @ root.T)[None], i < 5) for i, root in enumerate(roots)]
+    parts = [
+        Parts(bases[i % 5][None], (root @ root.T)[None], i < 5) for i, root in enumerate(roots)
+    ]
     return parts, rng.normal(size=N_ROWS), rng.uniform(0.5, 2, N_ROWS)
 
 

@@ -20,10 +20,12 @@ from .._model import KernelModel
 from ._column import Column
 from ._likelihood import Derivatives
 from ._prior import Prior
+from ._rule import NOISY
 from ._tables import DIFFERENCE
-from ._x import K
 
-_N_PRODUCTS = K("NPR", 1200)
+_N_PRODUCTS = 1200
+# Where one landmark does the work of more products than this, a search on products is misled.
+_LANDMARK_ODDS = 1.5
 # The nodes of each input's distribution
 _N_NODES = 128
 # How far the logarithm of a length may move, before the eigenfunctions no longer suit it
@@ -56,13 +58,15 @@ class FeatureObjective:
             reach = self.start[k] + np.array([-_REACH, _REACH])
             prior.low[k], prior.high[k] = reach.clip(prior.low[k], prior.high[k])
 
-        table, kernel = large_table(columns, y, weights), full_kernel(model, columns)
-        truncation = table.truncation(kernel, noise, _N_PRODUCTS)
+        table = _table(columns, y, weights)
+        truncation = table.truncation(_kernel(model, columns), noise, _N_PRODUCTS)
         self.X, self.feature_map = table.X, FeatureMap.of(truncation)
         blocks = self.feature_map.blocks(table.X, table.precision(noise))
         self.equations = NormalEquations(blocks, y, weights)
         self._factors = truncation.features.rows(*truncation.products)
-        self._by_order = truncation.products.orders[:, None] == np.arange(2, len(model.order_weights) + 1)
+        self._by_order = truncation.products.orders[:, None] == np.arange(
+            2, len(model.order_weights) + 1
+        )
         # The last feature is 1, and has one part that nothing moves.
         one = np.array([truncation.features.size - 1]), np.ones(1), np.zeros((1, len(self.start)))
         parts = zip(one, *self._parts(truncation), strict=True)
@@ -74,10 +78,12 @@ class FeatureObjective:
         change, orders = values - self.start, slice(len(self.prior.parameters), -1)
         parts = self._variances * np.exp((self._slopes @ change).clip(-100, 100))
         before, after = (np.bincount(self._owners, own) for own in (self._variances, parts))
-        log_ratios = np.log(after / before)[self._factors].sum(axis=1) + self._by_order @ change[orders]
+        log_ratios = (
+            np.log(after / before)[self._factors].sum(axis=1) + self._by_order @ change[orders]
+        )
         by_feature = np.zeros((len(after), len(values)))
         np.add.at(by_feature, self._owners, (parts / after[self._owners])[:, None] * self._slopes)
-        jacobian = sum(by_feature[own] for own in self._factors.T)
+        jacobian = by_feature[self._factors].sum(axis=1)
         jacobian[:, orders] = self._by_order
         return FeatureLikelihood(self, float(np.exp(values[-1])), log_ratios, jacobian[:, :-1])
 
@@ -90,10 +96,13 @@ class FeatureObjective:
         # dK α is Φ times these, and for the noise y more.
         moves = coef[:, None] * np.column_stack([jacobian, -np.ones(len(coef))])
         pulls = np.vstack([ridges[:, None] * moves, np.zeros(moves.shape[1])])
-        whitened = linalg.solve_triangular(fit.root.astype(float), pulls, lower=True, check_finite=False)
+        whitened = linalg.solve_triangular(
+            fit.root.astype(float), pulls, lower=True, check_finite=False
+        )
         information = linalg.block_diag(moves[:, :-1].T @ pulls[:-1, :-1], fit.squared_error)
         information -= whitened.T @ whitened
         sizes, axes = np.linalg.eigh(information)
+        # The difference cancels, which can leave it slightly indefinite.
         information = (axes * sizes.clip(0)) @ axes.T
         return Derivatives(np.r_[by_product @ jacobian, by_noise] / 2, information / noise / 2)
 
@@ -103,7 +112,11 @@ class FeatureObjective:
             kernel, first = self.model.inputs[i], truncation.features.span(i).start
             terms = truncation.kernel.inputs[i]
             for role, spectrum in enumerate(spectra):
-                features = first + role * len(spectra[SHARED].variances) + np.arange(len(spectrum.variances))
+                features = (
+                    first
+                    + role * len(spectra[SHARED].variances)
+                    + np.arange(len(spectrum.variances))
+                )
                 for family, is_shared in kernel.terms():
                     if not (family.weight and len(features) and (is_shared or role == MAIN)):
                         continue
@@ -114,7 +127,10 @@ class FeatureObjective:
                             slopes[:, k] = 1
                         elif parameter.owner is family:
                             parameter.write(self.start[k] + DIFFERENCE)
-                            slopes[:, k] = np.log(_projected(family, kernel, terms, spectrum) / part) / DIFFERENCE
+                            slopes[:, k] = (
+                                np.log(_projected(family, kernel, terms, spectrum) / part)
+                                / DIFFERENCE
+                            )
                             parameter.write(self.start[k])
                     gain = self.model.order_weights[0] if is_shared and role == MAIN else 1
                     yield features, gain * part, slopes
@@ -170,24 +186,28 @@ def suits_features(
 
     Where inputs are correlated, or rows precise, they would grow to stand in for all the others.
     """
-    table, kernel = large_table(columns, y, weights), full_kernel(model, columns)
+    table, kernel = _table(columns, y, weights), _kernel(model, columns)
     truncation = table.truncation(kernel, noise, _N_PRODUCTS)
     if truncation.is_complete:
         return True
-    return noise > K("FMIN", 0.003) and not table.suits_landmarks(truncation, noise, K("ODDS", 1.5))
+    return noise > NOISY / 3 and not table.suits_landmarks(truncation, noise, _LANDMARK_ODDS)
 
 
-def large_table(columns: Sequence[Column], y: Floats, weights: Floats) -> LargeTable:
+def _table(columns: Sequence[Column], y: Floats, weights: Floats) -> LargeTable:
     X = np.array([own.x for own in columns]).reshape(-1, len(y)).T
     return LargeTable(X, y, weights, [own.measure for own in columns])
 
 
-def full_kernel(model: KernelModel, columns: Sequence[Column]) -> FullKernel:
+def _kernel(model: KernelModel, columns: Sequence[Column]) -> FullKernel:
     measures = [own.measure.coarsened(_N_NODES) if own.is_curve else own.measure for own in columns]
-    return FullKernel(list(map(InputTerms, model.copy().inputs, measures)), np.array(model.order_weights))
+    return FullKernel(
+        list(map(InputTerms, model.copy().inputs, measures)), np.array(model.order_weights)
+    )
 
 
-def _projected(family: Family, kernel: InputKernel, terms: InputTerms, spectrum: Spectrum) -> Floats:
+def _projected(
+    family: Family, kernel: InputKernel, terms: InputTerms, spectrum: Spectrum
+) -> Floats:
     """Return the share that the family has in the variance of each of the spectrum's functions."""
     alone = InputTerms(InputKernel(family, None, kernel.warp, kernel.saturation), terms.measure)
     table = alone.against(spectrum.knots)(spectrum.knots)[SHARED]
