@@ -53,7 +53,7 @@ def _tuned_forms(search: Search, plain: KernelModel, *, has_more_rows: bool) -> 
             continue
         template = form.template(plain, search.columns)
         # From far less noise than a stiff form will leave, its weights would only grow.
-        start, noise = template, START_NOISE if form.is_stiff else min(best.error, START_NOISE)
+        start, noise = template, START_NOISE / 3 if form.is_stiff else min(best.error, START_NOISE)
         if parent:
             start, noise = continued(template, parent), parent.noise
         # A simple form is needed where the evidence misleads, so it must not give up by that.
@@ -85,7 +85,7 @@ def _with_missed(search: Search, plain: KernelModel, best: Optimum) -> Optimum:
     if best.error < PRECISE or not (effects := search.missed(best)):
         return best
     form = ROUGH if best.model.has(Exponential) else SMOOTH
-    template = form._replace(is_stiff=False).template(plain, search.columns)
+    template = form._replace(is_stiff=False, noise_floor=0.0).template(plain, search.columns)
     start = with_effects(continued(template, best), effects, best.error)
     found = search.run(template, start, best.noise / 3, target=best.loss - MARGIN)
     if 2 * found.error < best.error:

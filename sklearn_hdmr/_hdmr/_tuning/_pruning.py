@@ -29,7 +29,7 @@ def pruned(search: Search, best: Optimum) -> Optimum:
         return best
     del template.order_weights[n_orders:], start.order_weights[n_orders:]
     smaller = search.run(template, start, best.noise)
-    if best.paying(MARGIN).score.total < smaller.score.total:
+    if best.paying(2 * MARGIN).score.total < smaller.score.total:
         return best
     # The same rows chose what to remove, so the smaller form has not earned any more evidence.
     n_removed = best.score.n_parameters - smaller.score.n_parameters
