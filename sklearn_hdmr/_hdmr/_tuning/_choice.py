@@ -1,6 +1,7 @@
 """Choose the form of the automatic kernel, on ever larger samples of the rows."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -22,7 +23,7 @@ from ._forms import (
 )
 from ._profiles import with_profiles
 from ._pruning import pruned
-from ._rule import MARGIN, NOISY, is_better
+from ._rule import MARGIN, is_better
 from ._search import START_NOISE, Optimum, Search
 
 
@@ -37,7 +38,10 @@ def best_form(search: Search, plain: KernelModel, progress: Progress) -> Optimum
         sample, carried = larger, None if best is rough else _carried(larger, best)
         if rough:
             target = carried.loss if carried else np.inf
-            rough = _with_missed(sample, plain, sample.resume(rough, target))
+            # The floor guards small samples, and measured tables have less noise than it allows.
+            template = replace(rough.template, noise_floor=0.0)
+            rough = sample.run(template, rough.model, rough.noise, target=target)
+            rough = _with_missed(sample, plain, rough)
         best = _chosen(filter(None, [carried, rough]))
     may_prune = best is rough or not (sample is search or best.template.is_stiff)
     return pruned(sample, best) if may_prune else best
@@ -57,7 +61,7 @@ def _tuned_forms(search: Search, plain: KernelModel, *, has_more_rows: bool) -> 
         if parent:
             start, noise = continued(template, parent), parent.noise
         # A simple form is needed where the evidence misleads, so it must not give up by that.
-        target = best.loss if template.has(Gaussian) or best.error < NOISY else np.inf
+        target = best.loss if template.has(Gaussian) else np.inf
         own = search.resolving(best.model) if form is SMOOTH else search
         tuned[form] = own.run(template, start, noise, target=target)
     return tuned

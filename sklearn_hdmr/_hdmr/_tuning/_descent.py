@@ -23,7 +23,7 @@ _GOOD, _POOR = 0.6, 0.25
 _LARGE_GAIN = 0.1
 # One update lowers the curvature along its step to this share at most.
 _LEAST_CURVATURE = 0.2
-# In log noise: a bound that has moved by less is not worth a new likelihood.
+# In log noise: a floor that has risen by less is not worth a new likelihood.
 _FLOOR_SLACK = 0.3
 
 
@@ -44,7 +44,7 @@ class Descent:
 
         A step that is expected to gain far less than `tolerance` is not tried.
         """
-        self._bound_noise()
+        self._raise_noise_to_floor()
         self.differentiate()
         hessian, expectations = self._corrected_hessian(), []
         for _ in range(_ATTEMPTS):
@@ -105,13 +105,13 @@ class Descent:
             )
         return gain
 
-    def _bound_noise(self) -> None:
-        """Keep the noise between its floor and the leave-one-out error, which holds all of it."""
-        error, noise = min(self.likelihood.mean_squared_error, 1), self.values[-1]
-        floor = np.log(self.objective.template.noise_floor * error + 1e-13)
-        bounded = np.clip(noise, floor, np.log(self.likelihood.mean_squared_error + 1e-13) + 1)
-        if abs(bounded - noise) > _FLOOR_SLACK and not self.prior.fixed[-1]:
-            values, self._last = np.r_[self.values[:-1], bounded], None
+    def _raise_noise_to_floor(self) -> None:
+        """Set the lower limit of the noise from the present error, and move up to it if need be."""
+        if not (share := self.objective.template.noise_floor):
+            return
+        floor = np.log(share * min(self.likelihood.mean_squared_error, 1) + 1e-13)
+        if floor > self.values[-1] + _FLOOR_SLACK:
+            values, self._last = np.r_[self.values[:-1], floor], None
             self._move_to(values, self.objective.likelihood(values, self.likelihood))
         self.prior.low[-1] = min(floor, self.values[-1])
 

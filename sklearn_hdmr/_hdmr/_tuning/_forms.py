@@ -92,7 +92,7 @@ QUADRATIC = Form(_parabola, 2, 0.0, True)
 ADDITIVE = Form(_unwarped(_MATERN, has_line=True), 1, NOISY, True, NOISE_FLOOR, STIFF, _FAR_BEHIND)
 RIDGE = Form(_line, 1, NOISY, True, parent=ADDITIVE, max_lag=_FAR_BEHIND)
 LINEAR = Form(_line, 1, NOISY, parent=RIDGE, max_lag=_FAR_BEHIND)
-ROUGH = Form(_warped(_BOTH, _BOTH), MAX_ORDER, PRECISE, True, NOISE_FLOOR / 5, STIFF, 0)
+ROUGH = Form(_warped(_BOTH, _BOTH), MAX_ORDER, PRECISE, True, NOISE_FLOOR / 2, STIFF, 0)
 FORMS = PLAIN, WARPED, SMOOTH, STIFF, QUADRATIC, ADDITIVE, RIDGE, LINEAR, ROUGH
 
 

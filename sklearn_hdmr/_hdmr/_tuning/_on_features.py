@@ -5,8 +5,8 @@ search. The parameters move only the prior variance λ of each product's weight 
 to the share γ, then log λ has the gradient (γ − c²/λ) / 2.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import linalg
@@ -64,9 +64,8 @@ class FeatureObjective:
         blocks = self.feature_map.blocks(table.X, table.precision(noise))
         self.equations = NormalEquations(blocks, y, weights)
         self._factors = truncation.features.rows(*truncation.products)
-        self._by_order = truncation.products.orders[:, None] == np.arange(
-            2, len(model.order_weights) + 1
-        )
+        higher_orders = np.arange(2, len(model.order_weights) + 1)
+        self._by_order = truncation.products.orders[:, None] == higher_orders
         # The last feature is 1, and has one part that nothing moves.
         one = np.array([truncation.features.size - 1]), np.ones(1), np.zeros((1, len(self.start)))
         parts = zip(one, *self._parts(truncation), strict=True)
@@ -78,9 +77,8 @@ class FeatureObjective:
         change, orders = values - self.start, slice(len(self.prior.parameters), -1)
         parts = self._variances * np.exp((self._slopes @ change).clip(-100, 100))
         before, after = (np.bincount(self._owners, own) for own in (self._variances, parts))
-        log_ratios = (
-            np.log(after / before)[self._factors].sum(axis=1) + self._by_order @ change[orders]
-        )
+        log_ratios = np.log(after / before)[self._factors].sum(axis=1)
+        log_ratios = (log_ratios + self._by_order @ change[orders]).clip(-40, 40)
         by_feature = np.zeros((len(after), len(values)))
         np.add.at(by_feature, self._owners, (parts / after[self._owners])[:, None] * self._slopes)
         jacobian = by_feature[self._factors].sum(axis=1)
@@ -109,31 +107,27 @@ class FeatureObjective:
     def _parts(self, truncation: Truncation) -> Iterator[tuple[Indices, Floats, Floats]]:
         """Yield some features, a family's part in their variances, and the gradient of its log."""
         for i, spectra in truncation.spectra.items():
-            kernel, first = self.model.inputs[i], truncation.features.span(i).start
-            terms = truncation.kernel.inputs[i]
+            kernel, terms = self.model.inputs[i], truncation.kernel.inputs[i]
+            first = truncation.features.span(i).start
             for role, spectrum in enumerate(spectra):
-                features = (
-                    first
-                    + role * len(spectra[SHARED].variances)
-                    + np.arange(len(spectrum.variances))
-                )
-                for family, is_shared in kernel.terms():
-                    if not (family.weight and len(features) and (is_shared or role == MAIN)):
-                        continue
-                    part = _projected(family, kernel, terms, spectrum)
-                    slopes = np.zeros((len(part), len(self.start)))
-                    for k, parameter in enumerate(self.prior.parameters):
-                        if parameter.owner is family and parameter.name == "weight":
-                            slopes[:, k] = 1
-                        elif parameter.owner is family:
-                            parameter.write(self.start[k] + DIFFERENCE)
-                            slopes[:, k] = (
-                                np.log(_projected(family, kernel, terms, spectrum) / part)
-                                / DIFFERENCE
-                            )
-                            parameter.write(self.start[k])
-                    gain = self.model.order_weights[0] if is_shared and role == MAIN else 1
-                    yield features, gain * part, slopes
+                features = np.arange(first, first := first + len(spectrum.variances))
+                for family, is_shared in kernel.terms() if len(features) else ():
+                    if family.weight and (is_shared or role == MAIN):
+                        gain = self.model.order_weights[0] if is_shared and role == MAIN else 1
+                        project = partial(_projected, family, kernel, terms, spectrum)
+                        part = project()
+                        yield features, gain * part, self._slopes_of(family, part, project)
+
+    def _slopes_of(self, family: Family, part: Floats, project: Callable[[], Floats]) -> Floats:
+        slopes = np.zeros((len(part), len(self.start)))
+        for k, parameter in enumerate(self.prior.parameters):
+            if parameter.owner is family and parameter.name == "weight":
+                slopes[:, k] = 1
+            elif parameter.owner is family:
+                parameter.write(self.start[k] + DIFFERENCE)
+                slopes[:, k] = np.log(project() / part) / DIFFERENCE
+                parameter.write(self.start[k])
+        return slopes
 
 
 class FeatureLikelihood:

@@ -13,7 +13,7 @@ _MIN_INFORMATION = 0.3
 
 
 def pruned(search: Search, best: Optimum) -> Optimum:
-    """Remove the terms and highest orders that have no support, if the rest do as well alone."""
+    """Remove the terms, and the orders above 4, that have no support, if the rest do as well."""
     template, start, n_free = best.template.copy(), best.model.copy(), len(best.parameters)
     is_idle = best.information < _MIN_INFORMATION
     idle = [own.owner for own in compress(best.parameters, is_idle) if own.name == "weight"]
@@ -22,9 +22,8 @@ def pruned(search: Search, best: Optimum) -> Optimum:
     ):
         for family in copies if tuned in idle else ():
             family.weight = 0.0
-    n_orders = 2 + np.flatnonzero(best.information[n_free:-1] > _MIN_INFORMATION / 10).max(
-        initial=0
-    )
+    is_used = best.information[n_free:-1] > _MIN_INFORMATION / 10
+    n_orders = 2 + np.flatnonzero(is_used).max(initial=2)
     if not idle and n_orders >= len(start.order_weights):
         return best
     del template.order_weights[n_orders:], start.order_weights[n_orders:]

@@ -23,6 +23,8 @@ _TRUSTED_GAIN = 0.05
 # The standard errors of a skewness or a kurtosis that rule out Gaussian errors. With fewer rows for
 # each parameter, tuning can make any errors look Gaussian.
 _NOT_GAUSSIAN, _ROWS_A_PARAMETER = 6.0, 8
+# A departure from Gaussian errors that takes more rows to show does no harm.
+_AMPLE_ROWS = 400
 # Beyond this, a kurtosis only tells that one row holds most of the error.
 _MAX_KURTOSIS = 20.0
 
@@ -63,7 +65,7 @@ class Score(NamedTuple):
     def is_gaussian(self) -> bool:
         """By Jarque and Bera's test. Light tails do no harm."""
         n_rows, excess = len(self.errors), max(self.moment(4) - 3, 0)
-        statistic = n_rows * (self.moment(3) ** 2 / 6 + excess**2 / 24)
+        statistic = min(n_rows, _AMPLE_ROWS) * (self.moment(3) ** 2 / 6 + excess**2 / 24)
         return statistic < _NOT_GAUSSIAN**2 and n_rows > _ROWS_A_PARAMETER * self.n_parameters
 
     def moment(self, power: int) -> float:

@@ -61,7 +61,7 @@ def _ridge_regression(
     It returns the leave-one-out fit less the lines of the kept columns, and that ridge.
     """
     roots = np.sqrt(weights)
-    lines = np.nan_to_num(X - np.nanmean(X, axis=0))
+    lines = np.nan_to_num(X - np.nansum(X, axis=0) / np.maximum(np.isfinite(X).sum(axis=0), 1))
     lines *= roots[:, None] / np.where(sizes := lines.std(axis=0), sizes, 1)
     axes, sizes, loads = linalg.svd(
         lines.astype(np.float32), full_matrices=False, check_finite=False

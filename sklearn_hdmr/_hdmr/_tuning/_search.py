@@ -117,9 +117,9 @@ class Search:
         objective.prior.write(objective.model, objective.start)
         return objective.model
 
-    def resume(self, optimum: Optimum, target: float = np.inf) -> Optimum:
+    def resume(self, optimum: Optimum) -> Optimum:
         """Go on from the optimum of a smaller sample."""
-        return self.run(optimum.template, optimum.model, optimum.noise, target=target)
+        return self.run(optimum.template, optimum.model, optimum.noise)
 
     def run(
         self,
