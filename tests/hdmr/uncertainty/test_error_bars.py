@@ -52,7 +52,9 @@ def test_intervals_hold_the_analytic_indices(case):
         held.append((low <= getattr(ISHIGAMI, name)) & (getattr(ISHIGAMI, name) <= high))
         assert np.all(np.diff(getattr(narrow, f"{name}_interval"))[:, 0] < high - low)
         widths.append(np.max(high - low))
-    # The indices of one fit can miss together, so the standard error is that of the fits' number.
+    # The indices of one fit miss together, and chance allows that in one fit of five.
+    assert np.reshape(held, (len(models), -1)).all(axis=1).mean() >= 0.8
+    # So the standard error of each interval's coverage is that of the number of fits.
     assert np.mean(held) > 0.95 - 2 * np.sqrt(0.95 * 0.05 / len(models))
     assert np.mean(widths) < (0.15 if noise else 0.005)
     assert "95% interval" in str(found)
