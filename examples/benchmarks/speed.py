@@ -15,7 +15,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr._tuning._gram import Part
+from sklearn_hdmr._hdmr._tuning._gram import Changes, Parts
 from sklearn_hdmr._hdmr._tuning._likelihood import Likelihood
 from sklearn_hdmr._solver import Block, DenseSystem, NormalEquations
 
@@ -84,8 +84,9 @@ def loops(run):
     dense = DenseSystem(square @ square.T)
     singles, ones = square.astype(np.float32), np.ones(10 * 1024)
     blocks = [Block(slice(1024), features.astype(np.float32))] * 10
-    parts = [Part(rng.normal(size=(n, rank)) / rank, np.eye(rank), True) for _ in range(d)]
-    changes = [np.eye(rank)[None]] * d
+    tables = np.tile(np.eye(rank), (d, 1, 1))
+    parts = [Parts(rng.normal(size=(d, n, rank)) / rank, tables, True)]
+    changes = [Changes(tables, np.arange(d))]
 
     def tuning_step():
         Likelihood(parts, np.ones(4), 1e-6, np.ones(n), np.ones(n)).derivatives(

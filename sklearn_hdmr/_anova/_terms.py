@@ -95,7 +95,12 @@ class InputTerms:
 
     def against(self, centres: Floats) -> Callable[[Floats], Floats]:
         """Return the function from x to both kernels, of shape (2, n_values, n_centres)."""
-        return self._between.against(centres) if self._between else self._against(centres)
+        against = self._between.against if self._between else self._against
+        distinct, places = np.unique(centres, return_inverse=True)
+        if 2 * len(distinct) > len(centres):
+            return against(centres)
+        kernels = against(distinct)
+        return lambda x: kernels(x).take(places, axis=-1)
 
     def diagonal(self, x: Floats) -> Floats:
         """Return both kernels between each value and itself, of shape (2, n_values)."""

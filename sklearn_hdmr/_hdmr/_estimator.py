@@ -85,8 +85,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         a positive y that spans decades. Predictions, `mean_` and indices are still those of y.
         "auto" fits both if y is positive, and keeps the one that predicts held-out rows better.
     max_order : int, default=None
-        The most inputs in one component. None takes the kernel's, which is 4 by default. On up to
-        1,600 rows, "auto" goes on to 6 if that clearly predicts better.
+        The most inputs in one component. None takes the kernel's, which is 4 by default. "auto"
+        then takes as many as predict best.
     C : float or "auto", default="auto"
         The penalty on errors beyond `epsilon`, in the units of y, which bounds the influence of a
         row. "auto" is so large that the fit estimates the mean of y. Given both C and `epsilon`,

@@ -17,8 +17,8 @@ from ._levels import candidate_levels, given_levels, is_in_doubt, is_polynomial,
 from ._model import KernelModel, resolve_kernel
 from ._noise import learn_precisions
 from ._solving import Solved, solve_on_features, solve_on_matrix
-from ._tuning import learn
-from ._weighting import are_worthwhile, holds_up, may_reweight
+from ._tuning import Score, is_better, learn
+from ._weighting import are_worthwhile, may_reweight
 
 # A quadrature rule is fine enough if a finer one moves no kernel's mean by more than this share.
 _RESOLVED = 2e-4
@@ -65,25 +65,29 @@ def fit_rows(
     observed: Rows | None = None,
     *,
     is_final: bool = True,
+    cache: dict[Any, Any] | None = None,
 ) -> Fit:
-    """Fit the model. `observed` are the observations among the rows, if the caller has them."""
+    """Fit the model. `observed` are the observations among the rows, if the caller has them.
+
+    `cache` holds what tuning derives from X alone, for other targets on the same rows.
+    """
     problem = _Problem(settings, inputs, rows, observed or observations(rows), progress, is_final)
     must_reweight = problem.template.noise_varies
     if must_reweight and problem.is_tuned:
         return problem.reweighted(problem.template)
-    models = problem.tuned()
+    cache = {} if cache is None else cache
+    model = problem.tuned(cache)
     progress.stage("solving")
-    fit = _closest([problem.solved(model) for model in models], rows)
+    fit = problem.solved(model)
     if not (must_reweight or (problem.is_default and may_reweight(fit.svr, fit.loss, rows))):
         return fit
     precisions = problem.precisions(fit)
     if not (must_reweight or are_worthwhile(precisions, fit.svr.errors)):
         return fit
     progress.restart()
-    models = problem.tuned(problem.sharpened(fit.model, precisions))
-    challenger = _closest(list(map(problem.reweighted, models)), rows)
-    errors = (_held_out_errors(own, rows) for own in (challenger, fit))
-    return challenger if must_reweight or holds_up(*errors) else fit
+    challenger = problem.reweighted(problem.tuned(cache, problem.sharpened(fit.model, precisions)))
+    scores = (_score(own, rows) for own in (challenger, fit))
+    return challenger if must_reweight or is_better(*scores) else fit
 
 
 class _Problem:
@@ -111,18 +115,20 @@ class _Problem:
         # The paper's SVR is exact for as long as its matrix can be solved.
         self.is_large = len(rows.y) > (MAX_DENSE_ROWS if self.is_sharp else MAX_KERNEL_ROWS)
 
-    def tuned(self, precisions: Floats | None = None) -> list[KernelModel]:
-        """Return one or two complete kernels, learned on rows with these factors on the weights."""
+    def tuned(self, cache: dict[Any, Any], precisions: Floats | None = None) -> KernelModel:
+        """Return the complete kernel, learned on rows with these factors on the weights."""
         if self.is_tuned:
-            return [self.template]
+            return self.template
         own = None if precisions is None else precisions[self.rows.places_of(self.observed)]
         observed = _weighted(self.observed, own)
         levels = list(map(candidate_levels, self.template.inputs, self.inputs, observed.X.T))
         template = self.template.with_levels([()] * len(levels))
         inputs = list(map(on_levels, self.inputs, levels))
         with blas_threads():
-            models = learn(template, inputs, observed, auto=self.is_auto, progress=self.progress)
-            return [self._without_poor_levels(own.with_levels(levels), observed) for own in models]
+            model = learn(
+                template, inputs, observed, auto=self.is_auto, progress=self.progress, cache=cache
+            )
+            return self._without_poor_levels(model.with_levels(levels), observed)
 
     def _without_poor_levels(self, model: KernelModel, rows: Rows) -> KernelModel:
         """Leave to their kernels the inputs that, in a fit to a sample, are no polynomials."""
@@ -185,15 +191,10 @@ def _weighted(rows: Rows, precisions: Floats | None) -> Rows:
     return rows if precisions is None else rows._replace(weights=rows.weights * precisions)
 
 
-def _held_out_errors(fit: Fit, rows: Rows) -> Floats:
+def _score(fit: Fit, rows: Rows) -> Score:
     with blas_threads():
-        return fit.svr.held_out_errors(fit.weighted(rows)) / standardisation(rows.y)[1]
-
-
-def _closest(fits: list[Fit], rows: Rows) -> Fit:
-    if len(fits) == 1:
-        return fits[0]
-    return min(fits, key=lambda fit: float(np.linalg.norm(_held_out_errors(fit, rows))))
+        errors = fit.svr.held_out_errors(fit.weighted(rows))
+    return Score.of(errors / standardisation(rows.y)[1], fit.precisions)
 
 
 def _resolved_terms(kernel: InputKernel, column: Input) -> InputTerms:

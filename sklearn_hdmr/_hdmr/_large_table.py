@@ -91,7 +91,9 @@ class LargeTable:
         )
         X = self.X[np.random.default_rng(1).permutation(len(self.y))[:_TRIAL_ROWS]]
         held = [np.square(next(own.blocks(X, float)).features).sum() for own in trials]
-        return bool(held[1] > held[0])
+        by_products, by_landmarks = truncation.kernel.diagonal(X).sum() + len(X) - np.array(held)
+        # Landmarks miss nothing at their own rows.
+        return bool(by_landmarks * max(1 - self._n_landmarks / odds / len(self.y), 0) < by_products)
 
     @property
     def n_products(self) -> int:

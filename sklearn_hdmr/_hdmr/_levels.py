@@ -11,14 +11,13 @@ from .._typing import Floats
 from ..kernels import InputKernel, Profile
 from ..kernels._levels import MAX_LEVELS, Interpolation, Levels
 from ._model import copied
+from ._tuning import Score, is_better
 
 # Interpolation may amplify errors at the levels this many times as much as on even levels. That
 # admits three levels whose gaps are as 2 to 5.
 _UNEVEN = 1.5
 # Fewer levels than this cannot tell a peak from a polynomial.
 _TELLING_LEVELS = 5
-# With fewer, the polynomial is dropped only if it has this many times the kernel's error.
-_CLEAR_LEAD = 2.0
 # The rows through which the model's curves are taken.
 _N_CURVES = 32
 
@@ -82,5 +81,9 @@ def is_polynomial(
     precision = np.linalg.inv(covariance)
     by_kernel = precision @ (curves - curves.mean(axis=0)) / precision.diagonal()[:, None]
     by_polynomial = Interpolation(levels).leave_one_out_errors(curves)
-    lead = 1.0 if len(levels) >= _TELLING_LEVELS else _CLEAR_LEAD
-    return bool(np.linalg.norm(by_polynomial[1:-1]) <= lead * np.linalg.norm(by_kernel[1:-1]))
+    unit = np.ptp(curves) or 1.0
+    free, polynomial = (
+        Score.of(np.linalg.norm(own[1:-1] / unit, axis=1)) for own in (by_kernel, by_polynomial)
+    )
+    # The kernel's length scale was tuned on these levels.
+    return not is_better(free._replace(n_parameters=1.5), polynomial)

@@ -12,12 +12,10 @@ from ._fitting import Settings
 from ._modes import Modes, fit_modes
 from ._outliers import fit_without_outliers
 from ._reading import TrainingData
+from ._tuning import Score, is_better
 
 # The largest logarithm whose exponential is finite.
 _LARGEST_LOG = 709.0
-# Under strong noise even a far better model lowers the squared error by only a few percent, so this
-# much of a gain in likelihood is taken on trust.
-_TRUSTED_GAIN = 0.05
 
 
 def check_link(link: object) -> None:
@@ -75,30 +73,22 @@ def _check_positive(rows: Rows, target_names: list[str]) -> None:
 
 
 def _prefers_log(plain: Modes, logged: Modes) -> bool:
-    """Tell whether the fit to log y predicts held-out rows better, on both of two counts.
-
-    One is their Gaussian likelihood, with the Jacobian of the logarithm. It rewards being close on
-    small values, however the large ones are missed. The other is the squared error of y itself,
-    which a few rows can decide, so it must fall by half a standard error.
-    """
-    units, errors = np.array([standardisation(y)[1] for y in plain.rows.y.T]), logged.errors()
+    """Tell whether the fit to log y is the better one, on the rows that both fits have kept."""
     if not (varies := np.ptp(logged.rows.y, axis=0) > 0).any():
         return False
+    _, own, other = np.intersect1d(plain.rows.origin, logged.rows.origin, return_indices=True)
+    units = np.array([standardisation(y)[1] for y in plain.rows.y.T])
+    weights = plain.rows.weights[own, None] / plain.rows.weights[own].mean()
 
-    def squares(errors: Floats, rows: Rows) -> Floats:
-        return np.square(errors[:, varies]) * (rows.weights / rows.weights.mean())[:, None] + TINY
+    def score(errors: Floats, residuals: Floats, log_slopes: Floats) -> Score:
+        """`residuals` are the errors on the link's scale, where y has these slopes."""
+        errors, residuals = (np.sqrt(weights) * each[:, varies] for each in (errors, residuals))
+        variances = np.mean(residuals**2, axis=0) + TINY
+        log_variance = np.log(variances).mean() + 2 * np.mean(weights * log_slopes[:, varies])
+        sizes = np.sqrt(np.mean(errors**2, axis=1))
+        return Score(float(log_variance), sizes, residuals=residuals / np.sqrt(variances))
 
-    old = squares(plain.errors() / units, plain.rows)
-    log_y = logged.rows.y - np.log(units)
-    jacobian = np.average(log_y[:, varies], axis=0, weights=logged.rows.weights).mean()
-    missed = np.exp(log_y) - inverse_link(log_y - errors + log_smearing(logged), "log")
-    new = squares(missed.clip(-HUGE), logged.rows)
-    promised = np.log(old.mean(0) / squares(errors, logged.rows).mean(0)).mean() - 2 * jacobian
-    shares = [own.mean(axis=1) / own.mean() for own in (old, new)]
-    # Each fit may have left out other rows, and then they cannot be compared in pairs.
-    are_paired = np.array_equal(plain.rows.origin, logged.rows.origin)
-    deviation = (
-        np.std(shares[0] - shares[1]) if are_paired else np.hypot(shares[0].std(), shares[1].std())
-    )
-    delivered = np.log(old.mean() / new.mean()) + min(promised, _TRUSTED_GAIN)
-    return bool(promised > 0 and delivered > deviation / np.sqrt(len(new)) / 2)
+    log_y, residuals = logged.rows.y[other] - np.log(units), logged.errors()[other]
+    missed = np.exp(log_y) - inverse_link(log_y - residuals + log_smearing(logged), "log")
+    errors = plain.errors()[own] / units
+    return is_better(score(missed.clip(-HUGE), residuals, log_y), score(errors, errors, 0 * errors))

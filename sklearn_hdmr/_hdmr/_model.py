@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any
 
 from .._inputs import Input, check_flag, check_number, column_position
-from .._typing import Indices
 from ..kernels import (
     Categorical,
     Family,
@@ -23,7 +22,7 @@ from ..kernels._gaps import Gaps, check_gaps
 from ..kernels._levels import Levels, check_levels
 
 MAX_WARP = 30.0
-_MAX_ORDER = 30
+MAX_ORDER = 30
 
 
 @dataclass
@@ -34,18 +33,19 @@ class KernelModel:
     order_weights: list[Any]
     noise: float | None = None
     noise_varies: bool = False
-    may_add_orders: bool = False
-    """Whether the highest order is only a default, which tuning may exceed."""
     noise_floor: float = 0.0
     """The least noise that tuning may choose, over the mean squared leave-one-out error."""
-    input_prior_scale: float = 1.0
-    """Scales how far the prior lets one input's parameters stray from the others'."""
-    shape_prior_scale: float = 1.0
-    """Scales how far one length may stray from the others, and one order from a geometric decay."""
+    is_stiff: bool = False
+    """Whether the prior holds each input's parameters close to those of the others."""
 
     def families(self) -> list[Family]:
         """Return the terms of all inputs, shared or not."""
         return [family for kernel in self.inputs for family, _ in kernel.terms()]
+
+    def has(self, kind: type[Family], *, is_shared: bool = False) -> bool:
+        """Tell whether a term of this kind is in use, if need be in the interactions."""
+        terms = (term for kernel in self.inputs for term in kernel.terms())
+        return any(isinstance(f, kind) and f.weight != 0 and role >= is_shared for f, role in terms)
 
     def is_complete(self) -> bool:
         """Tell whether nothing but the noise is left to learn."""
@@ -68,7 +68,7 @@ class KernelModel:
             self, inputs=list(map(copied, self.inputs)), order_weights=[*self.order_weights]
         )
 
-    def of_inputs(self, positions: Indices) -> "KernelModel":
+    def of_inputs(self, positions: Sequence[int]) -> "KernelModel":
         """Return the model on these inputs alone."""
         return replace(self, inputs=[self.inputs[i] for i in positions])
 
@@ -116,6 +116,11 @@ def plain_kernel(column: Input, numeric: Kernel | InputKernel) -> InputKernel:
     return kernel
 
 
+def idle_kernel(column: Input) -> InputKernel:
+    """Return the kernel that leaves the column out."""
+    return InputKernel((Categorical if column.is_category else Gaussian)(weight=0.0))
+
+
 def warped_gaussian() -> InputKernel:
     """Return the kernel from which "auto" starts: a Gaussian, in a coordinate that is learned."""
     return InputKernel(Gaussian(), warp=None, saturation=None, gaps=None, levels=None)
@@ -123,9 +128,8 @@ def warped_gaussian() -> InputKernel:
 
 def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> KernelModel:
     """Check the estimator's `kernel`, and return a copy of it for these inputs."""
-    may_add_orders = isinstance(kernel, str) and max_order is None
     if isinstance(kernel, str) and kernel == "auto":
-        kernel = warped_gaussian()
+        kernel = HDMRKernel(warped_gaussian(), max_order=MAX_ORDER)
     if isinstance(kernel, Kernel | InputKernel):
         kernel = HDMRKernel(kernel)
     if not isinstance(kernel, HDMRKernel):
@@ -143,9 +147,9 @@ def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> K
 
     max_order = kernel.max_order if max_order is None else max_order
     check_number("max_order", max_order, 1, closed=True, kind=Integral)
-    if min(max_order, len(inputs)) > _MAX_ORDER:
+    if min(max_order, len(inputs)) > MAX_ORDER:
         raise ValueError(
-            f"max_order is {max_order}, and the limit is {_MAX_ORDER}. Lower it: the default of 4 "
+            f"max_order is {max_order}, and the limit is {MAX_ORDER}. Lower it: 4 "
             "is enough for most functions."
         )
     weights = {order: w for order, w in (kernel.order_weights or {}).items() if w is not None}
@@ -157,7 +161,7 @@ def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> K
         check_number("The kernel's noise, unless it is None,", kernel.noise, 0)
     check_flag("The kernel's noise_varies", kernel.noise_varies)
     order_weights = [weights.get(1, 1.0), *map(weights.get, orders)]
-    return KernelModel(kernels, order_weights, kernel.noise, kernel.noise_varies, may_add_orders)
+    return KernelModel(kernels, order_weights, kernel.noise, kernel.noise_varies)
 
 
 def _own_copy(kernel: Any) -> InputKernel:

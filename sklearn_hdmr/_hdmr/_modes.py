@@ -6,7 +6,7 @@ those like no other, are fitted alone, since mixing would blend unrelated functi
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .._runtime import Progress, blas_threads
 from .._typing import Floats, Indices, Mask
 from ._fitting import Fit, Settings, fit_rows
 from ._model import warped_gaussian
-from ._tuning import MAX_RICH_INPUTS
+from ._tuning import MAX_UNSCREENED
 
 # Mixing takes about as long as this many fits.
 _FEW_OUTPUTS = 8
@@ -88,11 +88,12 @@ def fit_modes(
     is_mixed = _alike(observed) & (settings.C is None and settings.epsilon is None)
     medians, shares = np.median(observed.y, axis=0), observed.weights / observed.weights.sum()
     centres = is_mixed * (medians + shares @ (observed.y - medians))
+    cache: dict[Any, Any] = {}
 
     def fitted(settings: Settings, centres: Floats, direction: Floats) -> Fit:
         progress.restart()
         own, separate = (_projected(each, centres, direction) for each in (rows, observed))
-        return fit_rows(settings, inputs, own, progress, separate)
+        return fit_rows(settings, inputs, own, progress, separate, cache=cache)
 
     modes = _principal_modes(
         settings,
@@ -122,7 +123,7 @@ def _principal_modes(
     scales = np.divide(1, ranges, out=np.zeros_like(ranges), where=ranges > 0)
     scaled = np.sqrt(centred.weights / centred.weights.sum())[:, None] * centred.y * scales
     left, missed, n_noise = np.square(scaled).sum(axis=0), np.zeros(len(ranges)), 0
-    has_shortcut = isinstance(settings.kernel, str) and n_inputs <= MAX_RICH_INPUTS
+    has_shortcut = isinstance(settings.kernel, str) and n_inputs <= MAX_UNSCREENED
     plain, n_mixed = settings._replace(kernel=warped_gaussian()), np.count_nonzero(ranges)
     # Akaike's factor, by which two parameters for each input flatter the plain kernel's error.
     optimism = np.exp(4 * n_inputs / n_rows)

@@ -60,7 +60,7 @@ def test_passing_back_reproduces_the_model(case, monkeypatch):
 def test_the_explanations_add_up(case):
     model, Z = case[0], case[3][:50]
     varying, columns = model.predict(Z) - model.mean_, range(Z.shape[1])
-    subsets = [own for order in range(1, 5) for own in combinations(columns, order)]
+    subsets = [own for order in range(1, 6) for own in combinations(columns, order)]
     parts = {own: model.predict_component(Z, own) for own in subsets}
     assert_allclose(sum(parts.values()), varying, atol=1e-9)
     shares = [sum(part / len(own) for own, part in parts.items() if i in own) for i in columns]

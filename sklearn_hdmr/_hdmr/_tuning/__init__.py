@@ -1,7 +1,8 @@
-"""Learn the kernel: the prior, the evidence, its optimiser, and the choice of form."""
+"""Learn the kernel: its prior, two ways to compute its likelihood, and the choice of its form."""
 
-from ._forms import N_STAGES
-from ._learning import learn
-from ._rich_forms import MAX_RICH_INPUTS
+from ._learning import N_STAGES, learn
+from ._rule import Score, is_better
+from ._screening import MAX_UNSCREENED
+from ._search import EXACT
 
-__all__ = ["MAX_RICH_INPUTS", "N_STAGES", "learn"]
+__all__ = ["EXACT", "MAX_UNSCREENED", "N_STAGES", "Score", "is_better", "learn"]

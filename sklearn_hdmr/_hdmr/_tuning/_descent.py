@@ -1,13 +1,13 @@
 """Damped Fisher scoring, with the curvature corrected by the last few steps."""
 
 from collections import deque
+from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from ..._typing import Floats
-from ._likelihood import Likelihood
 from ._objective import Objective
+from ._on_features import FeatureObjective
 from ._prior import inverse
 
 # The steps that correct the curvature, and the proposals that one step may take.
@@ -30,10 +30,10 @@ _FLOOR_SLACK = 0.3
 class Descent:
     """The present values of an objective, with their likelihood and derivatives."""
 
-    def __init__(self, objective: Objective, noise: float) -> None:
+    def __init__(self, objective: Objective | FeatureObjective) -> None:
         self.objective, self.prior, self.damping = objective, objective.prior, _FIRST_DAMPING
         self.secants: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
-        values = objective.start(noise)
+        values = objective.start
         self._is_differentiated = False
         self._move_to(values, objective.likelihood(values))
         # The last step and the gradient before it, which make a secant with the next gradient.
@@ -42,7 +42,7 @@ class Descent:
     def step(self, tolerance: float) -> tuple[float, float]:
         """Take a Levenberg–Marquardt step. Return its gain, and the gain that was expected.
 
-        A step that is expected to gain far less than `tolerance` is not tried a second time.
+        A step that is expected to gain far less than `tolerance` is not tried.
         """
         self._raise_noise_to_floor()
         self.differentiate()
@@ -51,13 +51,14 @@ class Descent:
             step = self._proposal(hessian)
             curvature = step @ hessian @ step
             expectations.append(expected := float(-self.gradient @ step - curvature / 2))
+            if 0 <= expected < tolerance / 2:
+                break
             if expected > 0 and (gain := self._attempt(step)) > 0:
                 self.damping *= 0.3 if gain > _GOOD * expected else 1 + (gain < _POOR * expected)
                 return gain, max(expectations)
-            if not step.any() or 0 < expected < tolerance / 4:
-                break
             # This cuts the step to about a third, however curved its direction is.
-            self.damping += 2 * (self.damping + float(curvature / (step @ step)))
+            length = np.sum((step / self.prior.strides) ** 2)
+            self.damping += 2 * (self.damping + float(curvature / length))
         self.prior.write(self.objective.model, self.values)
         return 0.0, 0.0
 
@@ -86,23 +87,21 @@ class Descent:
         """Return the damped Newton step, within the limits of the parameters."""
         prior, values, gradient = self.prior, self.values, self.gradient
         free = ~(prior.fixed | np.where(gradient > 0, values <= prior.low, values >= prior.high))
-        damped = hessian[free][:, free] + self.damping * np.eye(free.sum())
-        step = np.zeros_like(values)
-        step[free] = -np.linalg.solve(damped, gradient[free]).clip(-_LONGEST, _LONGEST)
+        strides = prior.strides[free]
+        damped = hessian[free][:, free] + np.diag(self.damping / strides**2)
+        step, longest = np.zeros_like(values), _LONGEST * strides
+        step[free] = -np.linalg.solve(damped, gradient[free]).clip(-longest, longest)
         return np.where(free, step.clip(prior.low - values, prior.high - values), 0)
 
     def _attempt(self, step: Floats) -> float:
         """Return what the step gains, and take it if that is positive."""
         prior = self.prior
         values = np.where(step, (self.values + step).clip(prior.low, prior.high), self.values)
-        try:
-            likelihood = self.objective.likelihood(values, self.likelihood)
-        except linalg.LinAlgError:
-            return 0.0
+        likelihood = self.objective.likelihood(values, self.likelihood)
         if (gain := self.loss - likelihood.loss - prior.loss(values)) > 0:
             self._move_to(values, likelihood)
             self._last = (
-                (step, self.gradient) if gain < _LARGE_GAIN * len(likelihood.coef) else None
+                (step, self.gradient) if gain < _LARGE_GAIN * len(self.objective.y) else None
             )
         return gain
 
@@ -116,7 +115,7 @@ class Descent:
             self._move_to(values, self.objective.likelihood(values, self.likelihood))
         self.prior.low[-1] = min(floor, self.values[-1])
 
-    def _move_to(self, values: Floats, likelihood: Likelihood) -> None:
+    def _move_to(self, values: Floats, likelihood: Any) -> None:
         self.values, self.likelihood = values, likelihood
         self.loss = likelihood.loss + self.prior.loss(values)
         self._is_differentiated = False

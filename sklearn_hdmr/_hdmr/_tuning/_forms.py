@@ -1,84 +1,127 @@
-"""Choose the form of the automatic kernel, among stiff and rich ones."""
+"""The table of the automatic kernel's forms, and the values from which their searches start."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from ..._runtime import Progress
-from .._model import KernelModel
-from ._comparison import (
-    MARGIN,
-    MEASURED,
-    beats_the_mean,
-    carries_over,
-    has_gaussian_errors,
-    is_beyond_doubt,
-    likeliest,
-    most_evident,
-)
-from ._rich_forms import loss_without_warps, rich_forms, with_higher_orders, without_warps
-from ._search import Optimum, Search
-from ._stiff_forms import NOISY_SHAPES, first_stiff_form, sparse_forms, stiff_forms
-from ._waves import find_waves, resolving, with_short_lengths
+import numpy as np
 
-N_STAGES = 4
-# The share of its weights that a form keeps if it predicts no better than the mean.
-_DOUBTED = 0.25
-# A share of the variance that is near the round-off of tuning.
-_EXACT = 1e-7
+from ...kernels import Categorical, Exponential, Gaussian, InputKernel, Kernel, Matern, Polynomial
+from .._model import MAX_ORDER, KernelModel, idle_kernel, plain_kernel
+from ._column import Column
+from ._rule import NOISY
+from ._scan import Effect
+from ._search import EXACT, Optimum
+
+# Below this share of the variance, more terms would gain less than they cost in time.
+PRECISE = 1e-5
+# The least noise, as a share of the mean squared leave-one-out error. Without it, the evidence
+# would have every kernel pass through a jump or through skewed noise.
+NOISE_FLOOR = 0.5
+# In log evidence: more than a simpler form could make up
+_FAR_BEHIND = 20.0
+# The strongest effects that a start takes up. Correlated inputs repeat one effect many times.
+_N_EFFECTS = 4
 
 
-def choose_form(search: Search, plain: KernelModel, progress: Progress) -> Optimum:
-    """Return the form with the most evidence, as far as the evidence can be trusted.
+class Form(NamedTuple):
+    """A kernel for each numeric input, the highest order, and when it is worth a search."""
 
-    It can under Gaussian noise. Elsewhere the best stiff form is kept, unless the gain of a rich
-    one carries over to new rows. `plain` has one Gaussian kernel for each input, with its warp left
-    to learn.
-    """
-    progress.stage("smooth forms")
-    coarse = search.coarse()
-    first = first_stiff_form(coarse, plain)
-    is_measured = first.unexplained > MEASURED
-    if is_noisy := is_measured and has_gaussian_errors(first):
-        plain = replace(plain, shape_prior_scale=NOISY_SHAPES)
-    warped = search.sketched(plain) if is_measured else search.run(plain)
-    if waves := find_waves(search, warped):
-        search = resolving(search, waves)
-        warped = with_short_lengths(search, warped, waves)
-    # A warp runs straight beyond the rows, and there spoils a fit that is exact without it.
-    bare = without_warps(search, warped) if warped.unexplained < _EXACT else None
-    if bare and bare.unexplained < _EXACT:
-        warped = bare
-    warped = with_higher_orders(search, warped)
-    rich = list(rich_forms(search, warped, progress))
-    earned = [form for form in rich if carries_over(form, first)]
-    if any(is_beyond_doubt(form, first) for form in earned):
-        return likeliest(earned)
+    kernel: Callable[[Column], InputKernel]
+    max_order: int
+    useful_above: float
+    """It is searched only while the best form leaves this share of the variance."""
+    is_stiff: bool = False
+    noise_floor: float = 0.0
+    parent: "Form | None" = None
+    """The form from whose optimum it starts."""
+    max_lag: float = np.inf
+    """It is searched only if its parent is within this much log evidence of the best form."""
 
-    progress.stage("stiff forms")
-    stiff = stiff_forms(coarse, first)
-    holder = stiff.best
-    if len(warped.model.order_weights) > len(plain.order_weights):
-        holder = with_higher_orders(coarse, holder)
-    earned = [form for form in rich if carries_over(form, holder)]
-    # The rich forms may owe their evidence to their warps, and the plain one may do without.
-    if loss_without_warps(warped) < (likeliest(earned) if earned else holder).loss + MARGIN:
-        rich.append(unwarped := bare or without_warps(search, warped))
-        earned += [unwarped] * carries_over(unwarped, holder)
+    def template(self, plain: KernelModel, columns: Sequence[Column]) -> KernelModel:
+        """Return the form on these columns, with the orders and the noise that `plain` allows."""
+        return replace(
+            plain,
+            inputs=list(map(self._input_kernel, columns)),
+            order_weights=plain.order_weights[: min(self.max_order, len(columns) or 1)],
+            noise_floor=self.noise_floor,
+            is_stiff=self.is_stiff,
+        )
 
-    best = likeliest(earned) if earned else holder
-    if best.unexplained < MEASURED:
-        return best
-    sparse = sparse_forms(coarse, plain, stiff) if is_noisy else ()
-    trusted = filter(has_gaussian_errors, [*sparse, *filter(None, stiff), *rich, warped])
-    best = most_evident([best, *trusted], is_noisy=is_noisy)
-    return best if beats_the_mean(best, search.variance) else _shrunk(best)
+    def _input_kernel(self, column: Column) -> InputKernel:
+        if column.source.is_constant:
+            return idle_kernel(column.source)
+        numeric = self.kernel(column)
+        if column.source.is_category and numeric.main:
+            return InputKernel(Categorical(), Categorical())
+        return plain_kernel(column.source, numeric)
 
 
-def _shrunk(form: Optimum) -> Optimum:
-    """Return the form with less weight on every term, so that it errs little more than the mean.
+def _line(column: Column) -> InputKernel:
+    return InputKernel(Polynomial(1), saturation=column.line_saturation)
 
-    Its effects are probably the pull of a few rows, which the evidence took for Gaussian.
-    """
-    model = form.model.copy()
-    for family in model.families():
-        family.weight = _DOUBTED * (family.weight or 0.0)
-    return replace(form, model=model)
+
+def _parabola(column: Column) -> InputKernel:
+    main = Polynomial(2) + column.line() if column.is_curve else None
+    return InputKernel(Polynomial(1), main, saturation=column.line_saturation)
+
+
+def _unwarped(shared: Kernel, *, has_line: bool = False) -> Callable[[Column], InputKernel]:
+    def kernel(column: Column) -> InputKernel:
+        line = column.line() if has_line and column.is_curve else None
+        return InputKernel(shared, line, warp=column.natural_warp, saturation=None)
+
+    return kernel
+
+
+def _warped(shared: Kernel, main: Kernel | None = None) -> Callable[[Column], InputKernel]:
+    def kernel(column: Column) -> InputKernel:
+        # On two values, all kernels are the same.
+        terms = (shared, main) if column.is_curve else (Gaussian(), main and Gaussian())
+        return InputKernel(*terms, warp=None, saturation=None)
+
+    return kernel
+
+
+_MATERN, _BOTH = Matern(nu=2.5), Gaussian() + Exponential()
+PLAIN = Form(_unwarped(Gaussian()), 4, 0.0)
+WARPED = Form(_warped(Gaussian()), 4, EXACT, parent=PLAIN)
+SMOOTH = Form(_warped(Gaussian(), Gaussian()), 6, PRECISE)
+STIFF = Form(_unwarped(_MATERN), 4, NOISY, True, NOISE_FLOOR)
+QUADRATIC = Form(_parabola, 2, 0.0, True)
+ADDITIVE = Form(_unwarped(_MATERN, has_line=True), 1, NOISY, True, NOISE_FLOOR, STIFF, _FAR_BEHIND)
+RIDGE = Form(_line, 1, NOISY, True, parent=ADDITIVE, max_lag=_FAR_BEHIND)
+LINEAR = Form(_line, 1, NOISY, parent=RIDGE, max_lag=_FAR_BEHIND)
+ROUGH = Form(_warped(_BOTH, _BOTH), MAX_ORDER, PRECISE, True, NOISE_FLOOR / 2, STIFF, 0)
+FORMS = PLAIN, WARPED, SMOOTH, STIFF, QUADRATIC, ADDITIVE, RIDGE, LINEAR, ROUGH
+
+
+def with_effects(model: KernelModel, effects: Sequence[Effect], variance: float) -> KernelModel:
+    """Return a start in which a Gaussian term is short and strong enough for each effect."""
+    start = model.copy()
+    for _, n_cosines, share in effects[:_N_EFFECTS]:
+        order = len(n_cosines)
+        for position, count in n_cosines.items() if order <= len(model.order_weights) else ():
+            kernel = start.inputs[position]
+            family = ((order == 1 and kernel.main) or kernel.shared).families()[0]
+            weight = (share * variance / (model.order_weights[order - 1] or 1)) ** (1 / order)
+            family.weight = max(family.weight or 0, weight)
+            if isinstance(family, Gaussian):
+                # A Gaussian kernel that follows k cosines has about the length 2 / k.
+                family.length_scale = min(family.length_scale or np.inf, 2 / count)
+    return start
+
+
+def continued(template: KernelModel, tuned: Optimum) -> KernelModel:
+    """Return a start with the tuned values of the terms that both forms have."""
+    start, weights = template.copy(), [*tuned.model.order_weights]
+    for kernel, own in zip(start.inputs, tuned.model.inputs, strict=True):
+        kernel.warp = own.warp if kernel.warp is None else kernel.warp
+        kernel.saturation = own.saturation if kernel.saturation is None else kernel.saturation
+        known = {(type(family), role): family for family, role in own.terms() if family.weight}
+        for family, role in kernel.terms():
+            if (type(family), role) in known:
+                family.__dict__.update(vars(known[type(family), role]))
+    while len(weights) < len(start.order_weights):
+        weights.append(weights[-1] ** (len(weights) / max(len(weights) - 1, 1)))
+    return replace(start, order_weights=weights[: len(start.order_weights)])

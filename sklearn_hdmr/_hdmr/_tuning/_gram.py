@@ -1,184 +1,159 @@
-"""The kernel matrix that tuning works on, and how it answers to changes in its tables.
+"""The kernel matrix of the exact likelihood, and how it answers to changes in its tables.
 
-Only upper triangles are computed, in tiles that stay in cache. Detail far below the covariance's
-small eigenvalues changes nothing, so those set the rank of each table, about ten for a smooth
-kernel, and whether single precision will do.
+Only upper triangles are computed, in tiles that stay in cache, and in single precision if its
+round-off is far below the covariance's small eigenvalues.
 """
 
-from collections.abc import Mapping, Sequence
-from itertools import combinations_with_replacement
+from collections.abc import Sequence
+from itertools import chain, combinations_with_replacement
 from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, hankel, lapack
+from scipy.linalg import blas, hankel
 
 from ..._anova import symmetric_sums
-from ..._typing import Floats
+from ..._typing import Floats, Indices
 
-# The most rows in a tile, in each precision
-_TILES = {np.float64: 136, np.float32: 200}
-# The error that truncating a table may cause in an eigenvalue, as a share of the resolution
-_DETAIL = 1e-2
-# Derivatives only steer the search, and may be this many times coarser.
-_SLACK = 10
-# The round-off in a table, as a share of its diagonal
-_LAST_DIGITS = 1e-14
+# The bytes of a tile of all the shared kernels together
+_TILE_BYTES = 2**19
 # The error of single precision, with a margin: a share of the diagonal times √rows
 _ROUND_OFF = 6e-7
-# Up to this many rows, it takes longer to find the range of a part's derivatives than that saves.
-_UNREDUCED_ROWS = 200
 
 
-class Part(NamedTuple):
-    """The shared or the main-effect kernel of one input, Q T Qᵀ."""
+class Parts(NamedTuple):
+    """The shared or the main-effect kernels of some inputs, each Q T Qᵀ, along a first axis."""
 
-    interpolation: Floats
-    table: Floats
+    interpolations: Floats
+    tables: Floats
     is_shared: bool
 
 
-class _Change(NamedTuple):
-    """The derivatives of a part in its parameters, each of them basis @ core @ basisᵀ."""
+class Changes(NamedTuple):
+    """Derivatives of tables, and the number of the table that each belongs to."""
 
-    basis: Floats
-    cores: Floats
+    tables: Floats
+    owners: Indices
 
 
 class Gram:
-    """1 + Σ main-effect parts + Σ wᵣ eᵣ(shared parts), without detail far below `resolution`."""
+    """1 + Σ main-effect kernels + Σ wᵣ eᵣ(shared kernels), with errors far below `resolution`.
+
+    Shared kernels need two orders or more.
+    """
 
     def __init__(
-        self, parts: Sequence[Part], order_weights: Floats, n_rows: int, resolution: float
+        self, parts: Sequence[Parts], order_weights: Floats, n_rows: int, resolution: float
     ) -> None:
-        self.parts, self.order_weights, self.n_rows = parts, order_weights, n_rows
-        is_shared = np.array([part.is_shared for part in parts], dtype=bool)
-        # The typical size of each part, and of the rest of the products that hold a shared one.
-        sizes = np.array([part.table.trace() / len(part.table) for part in parts])
-        sums = np.r_[1, symmetric_sums(sizes[is_shared, None], len(order_weights), (1,))[:, 0]]
-        gains = np.where(is_shared, max(order_weights @ sums[:-1], 1), 1)
-        self.tolerances = np.maximum(_DETAIL * resolution / n_rows / gains, _LAST_DIGITS * sizes)
-        roots = [
-            part.interpolation @ thin_root(part.table, tolerance)
-            for part, tolerance in zip(parts, self.tolerances.tolist(), strict=True)
+        self.order_weights, self.n_rows = order_weights, n_rows
+        self._shared = [k for k, own in enumerate(parts) if own.is_shared]
+        self._mains = [k for k, own in enumerate(parts) if not own.is_shared]
+        sides = [(own.interpolations @ own.tables, own.interpolations) for own in parts]
+        shared, mains = (
+            [row for k in role for row in np.einsum("inj,inj->in", *sides[k])]
+            for role in (self._shared, self._mains)
+        )
+        sums = symmetric_sums(shared, len(order_weights), (n_rows,))
+        diagonal = np.linalg.norm(1 + sum(mains) + order_weights @ sums)
+        self.dtype: Any = np.float32 if _ROUND_OFF * diagonal < resolution else np.float64
+        self._sides: list[list[Floats]] = [
+            [side.astype(self.dtype, copy=False) for side in own] for own in sides
         ]
-        self.shared = [i for i, part in enumerate(parts) if part.is_shared and roots[i].size]
-        self.mains = [i for i, part in enumerate(parts) if not part.is_shared and roots[i].size]
-        diagonal = 1 + sizes[~is_shared].sum() + order_weights @ sums[1:]
-        is_coarse = _ROUND_OFF * diagonal * np.sqrt(n_rows) < resolution
-        self.dtype: Any = np.float32 if is_coarse else np.float64
-        self.roots = [root.astype(self.dtype, copy=False) for root in roots]
-        size = ceil(n_rows / ceil(n_rows / _TILES[self.dtype]))
+        most = (_TILE_BYTES / np.dtype(self.dtype).itemsize / max(len(shared), 1)) ** 0.5
+        size = ceil(n_rows / ceil(n_rows / most))
         blocks = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
-        self.tiles = list(combinations_with_replacement(blocks, 2))
-        self.sums = [self._sums(*tile) for tile in self.tiles]
+        self._tiles = list(combinations_with_replacement(blocks, 2))
+        self._kept: dict[tuple[int, int, int], Floats] = {}
+        self._may_keep = n_rows**2 * len(shared) < 16 * _TILE_BYTES
+        self._sums = [self._symmetric_sums(*tile) for tile in self._tiles]
 
     def upper(self) -> Floats:
         """Return a matrix whose upper triangle is that of 1 + K."""
-        main = np.hstack(
-            [np.ones((self.n_rows, 1), self.dtype), *(self.roots[i] for i in self.mains)]
+        ones = np.ones((self.n_rows, 1), self.dtype)
+        left, right = (
+            np.hstack([ones, *chain(*(self._sides[k][side] for k in self._mains))])
+            for side in (0, 1)
         )
-        matrix = blas.get_blas_funcs("syrk", [main])(1.0, main.T, trans=True, lower=True).T
+        matrix = np.zeros((self.n_rows, self.n_rows), self.dtype)
         weights = self.order_weights.astype(self.dtype)
-        for tile, sums in zip(self.tiles, self.sums, strict=True):
-            matrix[tile] += (weights @ sums).reshape(matrix[tile].shape)
+        for (rows, columns), sums in zip(self._tiles, self._sums, strict=True):
+            mains = left[rows] @ right[columns].T
+            np.add(mains, (weights @ sums).reshape(mains.shape), out=matrix[rows, columns])
         return matrix
 
     def derivatives(
-        self, upper: Floats, coef: Floats, changes: Sequence[Floats]
+        self, upper: Floats, coef: Floats, changes: Sequence[Changes]
     ) -> tuple[Floats, Floats]:
         """Return ⟨upper, dK⟩ and dK α for each change of each part, then for log w₂, log w₃, ….
 
         `upper` has zeros below its diagonal.
         """
-        starts = np.cumsum([0, *map(len, changes)]).tolist()
-        n_derivatives = starts[-1] + len(self.order_weights) - 1
-        traces, dK_alpha = np.zeros(n_derivatives), np.zeros((n_derivatives, self.n_rows))
-        shared, mains = (
-            {i: self._reduced(i, changes[i]) for i in own if len(changes[i])}
-            for own in (self.shared, self.mains)
-        )
-        responses = self._responses(upper, coef, {i: own.basis for i, own in shared.items()})
-        triangular_product = blas.get_blas_funcs("trmm", dtype=self.dtype)
-        for i, (basis, cores) in (shared | mains).items():
-            own = slice(starts[i], starts[i + 1])
-            if i in shared:
-                weighted, moved = responses[i]
-                dK_alpha[own] = np.einsum("pij,ij->pi", basis @ cores.astype(self.dtype), moved)
+        traces, dK_alpha = [], []
+        responses, by_order = self._responses(upper, coef)
+        for k, (tables, owners) in enumerate(changes):
+            basis = self._sides[k][1]
+            if k in responses:
+                weighted, moved = responses[k]
+                loaded = basis[owners] @ tables.astype(self.dtype, copy=False)
+                dK_alpha.append(np.einsum("pnj,pnj->pn", loaded, moved[owners]))
             else:
-                weighted = triangular_product(1.0, upper.T, basis.T, side=True, lower=True).T
-                dK_alpha[own] = cores @ (coef @ basis) @ basis.T
-            traces[own] = cores.reshape(len(cores), -1) @ (basis.T @ weighted).ravel()
+                multiply = blas.get_blas_funcs("trmm", [upper])
+                flat = multiply(1.0, upper.T, np.hstack(list(basis)).T, side=1, lower=1).T
+                weighted = flat.reshape(self.n_rows, len(basis), -1).swapaxes(0, 1)
+                loads = (tables @ (coef @ basis)[owners, :, None]).astype(self.dtype, copy=False)
+                dK_alpha.append((basis[owners] @ loads)[..., 0])
+            traces.append(
+                np.einsum("pij,pij->p", tables, (basis.swapaxes(1, 2) @ weighted)[owners])
+            )
+        return np.concatenate([*traces, by_order[0]]), np.vstack([*dK_alpha, by_order[1]])
 
-        orders = slice(starts[-1], None)
-        for (rows, columns), sums in zip(self.tiles, self.sums, strict=True):
-            tile = upper[rows, columns]
-            traces[orders] += sums[1:] @ tile.ravel()
-            products = sums[1:].reshape(-1, *tile.shape)
-            dK_alpha[orders, rows] += products @ coef[columns]
-            if rows != columns:
-                dK_alpha[orders, columns] += coef[rows] @ products
-        traces[orders] *= self.order_weights[1:]
-        dK_alpha[orders] *= self.order_weights[1:, None]
-        return traces, dK_alpha
+    def _kernels(self, k: int, rows: slice, columns: slice) -> Floats:
+        """Return a tile of some shared kernels. Those of a small matrix are kept for its slopes."""
+        if (kernels := self._kept.get(key := (k, rows.start, columns.start))) is None:
+            loaded, basis = self._sides[k]
+            kernels = loaded[:, rows] @ basis[:, columns].swapaxes(1, 2)
+            if self._may_keep:
+                self._kept[key] = kernels
+        return kernels
 
-    def _sums(self, rows: slice, columns: slice) -> Floats:
+    def _symmetric_sums(self, rows: slice, columns: slice) -> Floats:
         """Return e₁, e₂, … on a tile, each flattened."""
-        factor = np.empty((rows.stop - rows.start, columns.stop - columns.start), self.dtype)
-        roots = (self.roots[i] for i in self.shared)
-        factors = (np.dot(root[rows], root[columns].T, out=factor).ravel() for root in roots)
-        return symmetric_sums(factors, len(self.order_weights), (factor.size,), self.dtype)
-
-    def _reduced(self, index: int, changes: Floats) -> _Change:
-        basis = self.parts[index].interpolation
-        if self.n_rows > _UNREDUCED_ROWS:
-            # A sum of the tables spans what they all do, barring an accident.
-            span = _range(changes.sum(axis=0), _SLACK * self.tolerances[index])
-            basis, changes = basis @ span, span.T @ changes @ span
-        return _Change(basis.astype(self.dtype, copy=False), changes)
+        size = (rows.stop - rows.start) * (columns.stop - columns.start)
+        factors = chain(*(self._kernels(k, rows, columns).reshape(-1, size) for k in self._shared))
+        return symmetric_sums(factors, len(self.order_weights), (size,), self.dtype)
 
     def _responses(
-        self, upper: Floats, coef: Floats, bases: Mapping[int, Floats]
-    ) -> dict[int, Floats]:
-        """Return (upper ∘ G) B and G diag(α) B for each shared part, where G = ∂K/∂k.
+        self, upper: Floats, coef: Floats
+    ) -> tuple[dict[int, Floats], tuple[Floats, Floats]]:
+        """Return (upper ∘ G) Q and G diag(α) Q for the shared parts, where G = ∂K/∂k.
 
         Taking k out of every eᵣ makes G a polynomial in −k, with coefficients that all inputs
         share. It cancels where one input dwarfs the rest, which costs only a slower search.
         """
-        responses = {i: np.zeros((2, *b.shape), self.dtype) for i, b in bases.items()}
-        loaded = {i: basis * coef[:, None] for i, basis in bases.items()}
-        signs = (-1.0) ** np.arange(len(self.order_weights))
-        later = (signs[:, None] * hankel(np.append(self.order_weights[1:], 0))).astype(self.dtype)
-        constants = (signs * self.order_weights).astype(self.dtype)
-        for (rows, columns), sums in zip(self.tiles, self.sums, strict=True):
+        weights = self.order_weights
+        bases = {k: self._sides[k][1] for k in self._shared}
+        responses = {k: np.zeros((2, *basis.shape), self.dtype) for k, basis in bases.items()}
+        loaded = {k: basis * coef[:, None] for k, basis in bases.items()}
+        signs = (-1.0) ** np.arange(len(weights))
+        later = (signs[:, None] * hankel(np.append(weights[1:], 0))).astype(self.dtype)
+        constants = (signs * weights).astype(self.dtype)
+        traces, dK_alpha = np.zeros(len(weights) - 1), np.zeros((len(weights) - 1, self.n_rows))
+        for (rows, columns), sums in zip(self._tiles, self._sums, strict=True):
             tile = upper[rows, columns].copy()
             lower = (later[:-1] @ sums + constants[:-1, None]).reshape(-1, *tile.shape)
-            factor, slope = np.empty_like(tile), np.full_like(tile, constants[-1])
-            for i, (weighted, moved) in responses.items():
-                np.dot(self.roots[i][rows], self.roots[i][columns].T, out=factor)
-                partial = constants[-1]
+            for k, (weighted, moved) in responses.items():
+                kernels, slopes = self._kernels(k, rows, columns), constants[-1]
                 for term in lower[::-1]:
-                    partial = np.add(np.multiply(partial, factor, out=slope), term, out=slope)
-                moved[rows] += slope @ loaded[i][columns]
+                    slopes *= kernels
+                    slopes += term
+                moved[:, rows] += slopes @ loaded[k][:, columns]
                 if rows != columns:
-                    moved[columns] += slope.T @ loaded[i][rows]
-                weighted[rows] += np.multiply(slope, tile, out=factor) @ bases[i][columns]
-        return responses
-
-
-def thin_root(table: Floats, tolerance: float) -> Floats:
-    """Return a thin F with F Fᵀ within `tolerance` of the table: its pivoted Cholesky factor."""
-    root, pivots, rank, _ = lapack.dpstrf(table, tol=tolerance, lower=True)
-    # LAPACK takes the first pivot however small it is.
-    rank *= root[0, 0] ** 2 > tolerance
-    thin, places = np.empty((len(table), rank)), np.arange(len(table))
-    thin[pivots - 1] = root[:, :rank] * (places[:, None] >= places[:rank])
-    return thin
-
-
-def _range(table: Floats, tolerance: float) -> Floats:
-    """Return an orthonormal basis for the numerical range of a table."""
-    packed, _, reflectors, *_ = lapack.dgeqp3(table)
-    sizes = np.abs(packed.diagonal())
-    rank = max(1, np.count_nonzero(sizes > tolerance))
-    return lapack.dorgqr(packed[:, :rank], reflectors[:rank])[0]
+                    moved[:, columns] += slopes.swapaxes(1, 2) @ loaded[k][:, rows]
+                slopes *= tile
+                weighted[:, rows] += slopes @ bases[k][:, columns]
+            traces += sums[1:] @ tile.ravel()
+            products = sums[1:].reshape(-1, *tile.shape)
+            dK_alpha[:, rows] += products @ coef[columns]
+            if rows != columns:
+                dK_alpha[:, columns] += coef[rows] @ products
+        return responses, (traces * weights[1:], dK_alpha * weights[1:, None])

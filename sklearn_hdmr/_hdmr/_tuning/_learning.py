@@ -1,33 +1,152 @@
-"""Learn the kernel and the noise, in the way that suits the number of rows."""
+"""Learn the kernel and the noise: the columns, their gaps, and then the form."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ..._inputs import Input, Rows
+from ..._inputs import Input, Rows, held_out_units
 from ..._runtime import Progress
+from ..._solver import standardisation
+from ..._typing import Floats
+from ...kernels import InputKernel, Polynomial
+from ...kernels._gaps import Gaps
 from .._large_table import MAX_KERNEL_ROWS
-from .._model import KernelModel
-from ._all_rows import learn_on_all_rows
-from ._few_rows import learn_on_few_rows
-from ._rich_forms import MAX_RICH_INPUTS
+from .._model import KernelModel, idle_kernel, without_idle_terms
+from ._choice import best_form
+from ._column import Column, rounded
+from ._forms import NOISE_FLOOR, PLAIN, with_effects
+from ._gaps import wide_gaps
+from ._rule import MARGIN, is_better
+from ._scan import Effect
+from ._screening import MAX_UNSCREENED, Screened, screen
+from ._search import Optimum, Search
+
+N_STAGES = 4
+# More rows would change little of the kernel.
+_MAX_ROWS = 100_000
+# The steps of a search that only judges columns or gaps
+_TRIAL_STEPS = 8
 
 
 def learn(
-    template: KernelModel, inputs: list[Input], rows: Rows, *, auto: bool, progress: Progress
-) -> list[KernelModel]:
-    """Return one or two ways to fill in what the template leaves as None.
+    template: KernelModel,
+    inputs: list[Input],
+    rows: Rows,
+    *,
+    auto: bool,
+    progress: Progress,
+    cache: dict[Any, Any],
+) -> KernelModel:
+    """Fill in what the template leaves as None. With `auto`, choose its form too.
 
-    The rows must be separate observations, since copies would pass for a lack of noise.
+    The rows must be separate observations, since copies would pass for a lack of noise. `cache`
+    holds what depends on X alone, for other outputs on the same rows.
     """
-    if len(rows.y) <= MAX_KERNEL_ROWS or not np.ptp(rows.y):
-        return [learn_on_few_rows(template, inputs, rows, auto=auto, progress=progress)]
-    model, is_limited = learn_on_all_rows(template, inputs, rows, auto=auto, progress=progress)
-    if not is_limited:
-        return [model]
-    # A simulator's runs are limited by the number of products, and not by noise. Learned warps and
-    # profiles need far fewer, and a sample of such precise rows is enough to find them.
-    progress.restart()
-    shuffled = np.random.default_rng(0).permutation(len(rows.y))
-    sample = rows.take(np.sort(shuffled[: MAX_KERNEL_ROWS // 2]))
-    columns = model.working_inputs() if len(inputs) > MAX_RICH_INPUTS else None
-    exact = learn_on_few_rows(template, inputs, sample, columns, auto=auto, progress=progress)
-    return [model, exact]
+    table, mean_weight = _Table(template, inputs, rows, progress, cache), float(rows.weights.mean())
+    given_noise, is_wide = template.noise, auto and len(inputs) > MAX_UNSCREENED
+    template = replace(template, noise=given_noise and given_noise / mean_weight)
+
+    progress.stage("columns")
+    everything = Screened(list(range(len(inputs))), np.zeros_like(table.y), np.inf)
+    kept, lines, ridge = table.screened(template) if is_wide else everything
+    y, plain = table.y - lines, template.of_inputs(kept).with_gaps([()] * len(kept))
+
+    progress.stage("gaps")
+    gaps = table.gaps(plain, kept, y, auto=auto)
+    search = table.search(kept, gaps, y)
+
+    progress.stage("forms")
+    if np.ptp(rows.y):
+        best = best_form(search, plain, progress) if auto else search.on_all_samples(plain)
+        tuned, noise = best.model, best.noise
+    else:
+        tuned, noise = search.untuned(plain), 1.0
+    kernels = [_line(own, noise / ridge) for own in inputs]
+    for i, kernel, column in zip(kept, tuned.inputs, search.columns, strict=True):
+        kernels[i] = without_idle_terms(kernel) if auto else kernel
+        column.restore_units(kernels[i])
+    model = replace(tuned, inputs=kernels, noise=given_noise or noise * mean_weight)
+    return model.with_gaps([gaps.get(i, ()) for i in range(len(inputs))])
+
+
+class _Table:
+    """The rows in a random order, with y standardised and weights of mean 1."""
+
+    def __init__(
+        self,
+        template: KernelModel,
+        inputs: list[Input],
+        rows: Rows,
+        progress: Progress,
+        cache: dict[Any, Any],
+    ) -> None:
+        self.template, self.inputs, self.progress, self.cache = template, inputs, progress, cache
+        self.X, y, weights, _ = rows.take(
+            np.random.default_rng(0).permutation(len(rows.y))[:_MAX_ROWS]
+        )
+        centre, scale = standardisation(rows.y)
+        self.y = rounded((y - centre) / scale)
+        self.weights = (weights / rows.weights.mean()).astype(np.float32).astype(float)
+        self.units = held_out_units(self.X)
+
+    def search(self, positions: list[int], gaps: dict[int, Gaps], y: Floats) -> Search:
+        keys = [(i, tuple((start, end) for start, end in gaps.get(i, ()))) for i in positions]
+        for i, own in keys:
+            if (i, own) not in self.cache:
+                self.cache[i, own] = Column(
+                    self.inputs[i], self.X[:, i], self.template.inputs[i], own
+                )
+        columns = [self.cache[key] for key in keys]
+        return Search(columns, y, self.weights, self.units, self.progress.step, self.cache)
+
+    def screened(self, template: KernelModel) -> Screened:
+        """Return the columns that matter, as a few steps on the plain form show them."""
+
+        def held_out_errors(kept: list[int], y: Floats, found: Sequence[Effect]) -> Floats:
+            search = self.search(kept, {}, y)
+            effects = [
+                own._replace(n_cosines={kept.index(i): n for i, n in own.n_cosines.items()})
+                for own in found
+                if set(own.n_cosines) <= set(kept)
+            ]
+            form, sample = PLAIN.template(template, search.columns), search.smallest()
+            best = sample.run(form, with_effects(form, effects, 1.0), max_steps=_TRIAL_STEPS)
+            if sample is not search:
+                whole = search.first(len(y), on_features=2 * len(y) > MAX_KERNEL_ROWS)
+                start = with_effects(best.model, effects, best.error)
+                best = whole.run(form, start, best.noise, max_steps=_TRIAL_STEPS // 2)
+            return best.score.errors[self.units]
+
+        return screen(self.X, self.y, self.weights, held_out_errors)
+
+    def gaps(
+        self, plain: KernelModel, kept: list[int], y: Floats, *, auto: bool
+    ) -> dict[int, Gaps]:
+        """Return each input's gaps: those given, or else the wide ones if cutting them pays."""
+        given = {i: self.template.inputs[i].gaps for i in kept}
+        chosen = {
+            i: wide_gaps(self.inputs[i].observed or self.inputs[i].measure) if own is None else own
+            for i, own in given.items()
+        }
+        if not (offered := [i for i in kept if given[i] is None and chosen[i]]) or not np.ptp(y):
+            return chosen
+
+        def tuned(gaps: dict[int, Gaps]) -> Optimum:
+            search = self.search(kept, gaps, y).smallest()
+            form = PLAIN.template(plain, search.columns) if auto else plain
+            return search.run(replace(form, noise_floor=NOISE_FLOOR), max_steps=_TRIAL_STEPS)
+
+        uncut = chosen | dict.fromkeys(offered, ())
+        return (
+            chosen if is_better(tuned(chosen).paying(MARGIN).score, tuned(uncut).score) else uncut
+        )
+
+
+def _line(column: Input, weight: float) -> InputKernel:
+    """Return a straight main effect, or for a category none."""
+    kernel = idle_kernel(column)
+    if weight and not (column.is_category or column.is_constant):
+        kernel.main = Polynomial(1, weight=weight)
+    return kernel

@@ -14,7 +14,7 @@ from scipy import linalg
 
 from ..._solver import JITTER
 from ..._typing import Floats, Indices
-from ._gram import Gram, Part
+from ._gram import Changes, Gram, Parts
 
 
 class Derivatives(NamedTuple):
@@ -30,7 +30,7 @@ class Likelihood:
 
     def __init__(
         self,
-        parts: Sequence[Part],
+        parts: Sequence[Parts],
         order_weights: Floats,
         noise: float,
         y: Floats,
@@ -40,13 +40,16 @@ class Likelihood:
         self.noise, self.weights = noise, weights
         resolution = max(noise / float(weights.max()), least_variance)
         self.gram = Gram(parts, order_weights, len(y), resolution)
-        covariance = self.gram.upper()
-        self.jitter = JITTER * float(np.trace(covariance))
-        covariance.flat[:: len(y) + 1] += noise / weights + self.jitter
-        self.root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        self.coef = linalg.cho_solve(
-            (self.root, True), y.astype(self.root.dtype), check_finite=False
-        )
+        cholesky, solve = linalg.get_lapack_funcs(["potrf", "potrs"], dtype=self.gram.dtype)
+        # Round-off can leave the matrix indefinite, and then the jitter grows.
+        for self.jitter_share in JITTER * 100.0 ** np.arange(7):
+            covariance = self.gram.upper()
+            self.jitter = self.jitter_share * float(np.trace(covariance))
+            covariance.flat[:: len(y) + 1] += noise / weights + self.jitter
+            self.root, has_failed = cholesky(covariance.T, lower=True, overwrite_a=True)
+            if not has_failed:
+                break
+        self.coef = solve(self.root, y.astype(self.root.dtype), lower=True)[0]
         self.loss = float(y @ self.coef / 2 + np.log(np.diag(self.root), dtype=float).sum())
 
     @cached_property
@@ -73,18 +76,18 @@ class Likelihood:
         """The weighted mean of the squared error at each row, given the others."""
         return float(np.average((self.coef / self.precision.diagonal()) ** 2, weights=self.weights))
 
-    def squared_errors(self, units: Indices) -> Floats:
-        """Return the weighted squared error in the mean of each unit of rows, given the others."""
+    def held_out_errors(self, units: Indices) -> Floats:
+        """Return the weighted error in the mean of each unit of rows, given the others."""
         upper = self.precision.diagonal().astype(float)
         shared = np.flatnonzero(np.bincount(units)[units] > 1)
         is_mate = units[shared, None] == units
         upper[shared] = np.sum(self.precision[shared], axis=1, dtype=float, where=is_mate)
         precisions = np.bincount(units, 2 * upper - self.precision.diagonal())
         weights = np.bincount(units, self.weights)
-        return (np.bincount(units, self.coef) / precisions) ** 2 * weights / weights.mean()
+        return np.bincount(units, self.coef) / precisions * np.sqrt(weights / weights.mean())
 
     def derivatives(
-        self, changes: Sequence[Floats], numbers: Sequence[int], n_parameters: int
+        self, changes: Sequence[Changes], numbers: Sequence[int], n_parameters: int
     ) -> Derivatives:
         """Differentiate in the parameters, then in log w₂, log w₃, … and log noise.
 
@@ -98,7 +101,8 @@ class Likelihood:
         diagonal = self.precision.diagonal().copy()
         # The jitter is a multiple of the trace, so it follows every change. With the diagonal
         # halved, a sum over the triangle is half of that over all of P.
-        np.fill_diagonal(self.precision, (diagonal + JITTER * (diagonal.sum() - coef @ coef)) / 2)
+        by_jitter = self.jitter_share * (diagonal.sum() - coef @ coef)
+        np.fill_diagonal(self.precision, (diagonal + by_jitter) / 2)
         traces, dK_alpha = self.gram.derivatives(self.precision, coef, changes)
         np.fill_diagonal(self.precision, diagonal)
 

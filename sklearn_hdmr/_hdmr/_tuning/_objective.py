@@ -1,37 +1,55 @@
-"""The likelihood of one form of kernel, as a function of the vector of its free parameters."""
+"""The exact likelihood of one form of kernel, as a function of the vector of its parameters."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from math import log2
 
 import numpy as np
 
 from ..._anova import STANDARD, view_of
-from ..._typing import Floats, Indices
-from ...kernels import Family, InputKernel
+from ..._typing import Floats
 from .._model import KernelModel
-from ._gram import Part
-from ._knots import Knots
+from ._gram import Changes, Parts
+from ._knots import LEAST_KNOTS, Knots
 from ._likelihood import Derivatives, Likelihood
 from ._prior import Parameter, Prior
 from ._tables import Stack, Term
 
-# Tables are stacked with those whose sizes round to the same multiple of this.
-_PADDING = 16
 
+class _Group:
+    """The terms of inputs with about as many knots, whose tables are computed together."""
 
-class _Place(NamedTuple):
-    """Where a part's terms and changes lie in their stack, and how its knots reach the rows."""
+    def __init__(self, terms: dict[tuple[bool, int], list[Term]]) -> None:
+        """`terms` are keyed by whether they are shared, and by the position of their input."""
+        by_part = [terms[key] for key in sorted(terms)]
+        self._stack = Stack([term for own in by_part for term in own])
+        self._starts = np.cumsum([0, *map(len, by_part[:-1])])
+        numbers = [[k for term in own for k in term.parameters] for own in by_part]
+        self.numbers = [k for own in numbers for k in own]
+        """The parameter to which each change belongs."""
+        owners = np.repeat(np.arange(len(by_part)), list(map(len, numbers)))
+        matrices = [own[0].knots.interpolation for own in by_part]
+        self._size = max(matrix.shape[1] for matrix in matrices)
+        self._interpolations = np.zeros((len(by_part), len(matrices[0]), self._size))
+        for padded, matrix in zip(self._interpolations, matrices, strict=True):
+            padded[:, : matrix.shape[1]] = matrix
+        n_mains = sum(not is_shared for is_shared, _ in terms)
+        self._roles = []
+        for is_shared, parts in enumerate([slice(0, n_mains), slice(n_mains, len(by_part))]):
+            if parts.start < parts.stop:
+                changes = slice(*owners.searchsorted([parts.start, parts.stop]))
+                self._roles.append((bool(is_shared), parts, changes, owners[changes] - parts.start))
 
-    interpolation: Floats
-    is_shared: bool
-    stack: int
-    terms: slice
-    changes: slice
+    def parts(self) -> list[Parts]:
+        tables = np.add.reduceat(self._stack.tables()[:, : self._size, : self._size], self._starts)
+        return [
+            Parts(self._interpolations[own], tables[own], is_shared)
+            for is_shared, own, *_ in self._roles
+        ]
 
-    def crop(self, tables: Floats) -> Floats:
-        """Return the tables on the knots alone."""
-        size = self.interpolation.shape[1]
-        return tables[:, :size, :size]
+    def changes(self) -> list[Changes]:
+        tables = self._stack.changes()[:, : self._size, : self._size]
+        return [Changes(tables[own], owners) for *_, own, owners in self._roles]
 
 
 class Objective:
@@ -41,82 +59,45 @@ class Objective:
         self,
         template: KernelModel,
         model: KernelModel,
+        noise: float,
         knots: Sequence[Knots],
-        rows: Indices,
         y: Floats,
         weights: Floats,
     ) -> None:
-        self.template, self.model, self.y, self.weights = template, model, y[rows], weights[rows]
-        self.prior = Prior(template, model, knots)
-        parameters: list[dict[int, Parameter]] = [{} for _ in knots]
+        self.template, self.model, self.y, self.weights = template, model, y, weights
+        self.prior = Prior(template, model, [own.column for own in knots])
+        moving: dict[int, dict[int, Parameter]] = defaultdict(dict)
         for number, parameter in enumerate(self.prior.parameters):
-            parameters[parameter.position][number] = parameter
+            moving[id(parameter.owner)][number] = parameter
+            if parameter.name == "length_scale":
+                self.prior.low[number] = np.log(knots[parameter.position].shortest_length)
 
-        stacks: dict[int, list[Term]] = {}
-        self._places: list[_Place] = []
-        self._numbers: list[int] = []
-        for blank, kernel, own, free in zip(
-            template.inputs, model.inputs, knots, parameters, strict=True
-        ):
-            own.fill_in(kernel)
-            size, interpolation = round(len(own.points) / _PADDING), own.interpolation[rows]
-            for is_shared in (True, False):
-                if terms := _terms(blank, kernel, own, free, is_shared):
-                    stack = stacks.setdefault(size, [])
-                    first, numbers = sum(len(term.parameters) for term in stack), _numbers(terms)
-                    spans = (
-                        slice(len(stack), len(stack) + len(terms)),
-                        slice(first, first + len(numbers)),
-                    )
-                    self._places.append(_Place(interpolation, is_shared, size, *spans))
-                    self._numbers += numbers
-                    stack += terms
-        self._stacks = {size: Stack(terms) for size, terms in stacks.items()}
-
-    def start(self, noise: float) -> Floats:
-        """Return the vector for the model as it stands."""
-        return self.prior.start(self.model, self.template.noise or noise)
+        groups: dict[int, dict[tuple[bool, int], list[Term]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        for position, (kernel, own) in enumerate(zip(model.inputs, knots, strict=True)):
+            own.column.fill_in(kernel)
+            size = round(log2(max(len(own.points) / LEAST_KNOTS, 1)))
+            blanks = template.inputs[position].terms()
+            for (blank, _), (family, is_shared) in zip(blanks, kernel.terms(), strict=True):
+                bends = moving[id(kernel)] if view_of(family) == STANDARD else {}
+                if blank.weight != 0:
+                    term = Term(family, kernel, own, moving[id(family)] | bends)
+                    # With one order, a shared kernel is a main effect, which is cheaper.
+                    groups[size][is_shared and len(model.order_weights) > 1, position].append(term)
+        self._groups = list(map(_Group, groups.values()))
+        self.start = self.prior.start(model, noise)
 
     def likelihood(self, values: Floats, near: Likelihood | None = None) -> Likelihood:
         """Return the likelihood at the values. One that is `near` tells how precise it must be."""
         self.prior.write(self.model, values)
-        tables = {size: stack.tables() for size, stack in self._stacks.items()}
-        parts = [
-            Part(
-                own.interpolation, own.crop(tables[own.stack][own.terms]).sum(axis=0), own.is_shared
-            )
-            for own in self._places
-        ]
+        parts = [own for group in self._groups for own in group.parts()]
         weights, noise = np.array(self.model.order_weights, dtype=float), float(np.exp(values[-1]))
         least = near.least_variance * min(noise / near.noise, 1) if near else 0.0
         return Likelihood(parts, weights, noise, self.y, self.weights, least)
 
     def derivatives(self, likelihood: Likelihood) -> Derivatives:
         """Return the derivatives of the likelihood, which must be the last one made."""
-        stacked = {size: stack.changes() for size, stack in self._stacks.items()}
-        changes = [own.crop(stacked[own.stack][own.changes]) for own in self._places]
-        return likelihood.derivatives(changes, self._numbers, len(self.prior.parameters))
-
-
-def _terms(
-    blank: InputKernel,
-    kernel: InputKernel,
-    knots: Knots,
-    free: dict[int, Parameter],
-    is_shared: bool,
-) -> list[Term]:
-    """Return the shared or the main-effect terms that are in use."""
-
-    def moving(family: Family) -> dict[int, Parameter]:
-        bent = kernel if view_of(family) == STANDARD else None
-        return {k: own for k, own in free.items() if own.owner is family or own.owner is bent}
-
-    return [
-        Term(family, kernel, knots, moving(family))
-        for (given, _), (family, role) in zip(blank.terms(), kernel.terms(), strict=True)
-        if given.weight != 0 and role == is_shared
-    ]
-
-
-def _numbers(terms: Sequence[Term]) -> list[int]:
-    return [number for term in terms for number in term.parameters]
+        changes = [own for group in self._groups for own in group.changes()]
+        numbers = [k for group in self._groups for k in group.numbers]
+        return likelihood.derivatives(changes, numbers, len(self.prior.parameters))

@@ -18,11 +18,11 @@ from ..._floats import TINY
 from ..._typing import Floats
 from ...kernels import Exponential, Family, Gaussian, InputKernel, Matern
 from .._model import MAX_WARP, KernelModel
-from ._knots import InputRange
+from ._column import Column
 
 
 class _Own(NamedTuple):
-    """A source of variation that belongs to one input, one term or one order."""
+    """A source of variation that belongs to one input or one term."""
 
     name: str
     owner: int
@@ -57,15 +57,15 @@ class Prior:
     """
 
     def __init__(
-        self, template: KernelModel, model: KernelModel, ranges: Sequence[InputRange]
+        self, template: KernelModel, model: KernelModel, columns: Sequence[Column]
     ) -> None:
         self.parameters = [
             parameter
             for i, kernels in enumerate(zip(template.inputs, model.inputs, strict=True))
-            for parameter in _free_parameters(i, *kernels, ranges[i], len(ranges))
+            for parameter in _free_parameters(i, *kernels, columns[i], len(columns))
         ]
         orders = [
-            Parameter(-1, None, "order", 0.0, (-25, 15), {"decay": 2.0 * r, _Own("order", r): 1.5})
+            Parameter(-1, None, "order", 0.0, (-15 * r, 8 * r), {"decay": 2.0 * r, r: 0.75})
             for r in range(1, len(template.order_weights))
         ]
         noise = Parameter(-1, None, "noise", -5.0, (-30, 2), {"noise": 10.0})
@@ -76,16 +76,17 @@ class Prior:
         )
         self.mean = np.array([parameter.mean for parameter in everything])
         self.low, self.high = np.array([parameter.limits for parameter in everything], float).T
+        self.strides = np.r_[np.ones(len(self.parameters)), np.arange(1, len(orders) + 1), 1]
+        """How far each value moves in a typical step. Order r follows the decay r − 1 times."""
 
         self._everything, self._template = everything, template
 
     def _scale(self, source: object) -> float:
-        """Return the factor that the template puts on a source of variation."""
+        """Return the factor on a source of variation. A stiff form's inputs share their freedom."""
         if not isinstance(source, _Own):
             return 1.0
-        by_input = 1.0 if source.name == "order" else self._template.input_prior_scale
-        is_shape = source.name in ("order", "length_scale")
-        return by_input * (self._template.shape_prior_scale if is_shape else 1.0)
+        is_held = self._template.is_stiff and source.name != "length_scale"
+        return 0.8 / len(self._template.inputs) ** 0.5 if is_held else 1.0
 
     @cached_property
     def _inverse(self) -> tuple[Floats, float]:
@@ -118,7 +119,7 @@ class Prior:
 
     def start(self, model: KernelModel, noise: float) -> Floats:
         """Return the vector for the model as it stands, with the prior's centre for any gaps."""
-        weights = enumerate(model.order_weights)
+        noise, weights = self._template.noise or noise, enumerate(model.order_weights)
         orders = [0.5**r if weight is None else max(weight, TINY) for r, weight in weights]
         values = np.r_[[p.read() for p in self.parameters], np.log([*orders[1:], noise])]
         return np.where(self.fixed, values, values.clip(self.low, self.high))
@@ -148,28 +149,28 @@ def inverse(matrix: Floats) -> tuple[Floats, float]:
 
 
 def _free_parameters(
-    position: int, template: InputKernel, kernel: InputKernel, span: InputRange, n_inputs: int
+    position: int, template: InputKernel, kernel: InputKernel, column: Column, n_inputs: int
 ) -> list[Parameter]:
     free = []
     for (blank, shared), (family, _) in zip(template.terms(), kernel.terms(), strict=True):
         if blank.weight != 0:
-            parameters = _family_parameters(position, family, shared, span, n_inputs)
+            parameters = _family_parameters(position, family, shared, n_inputs)
             free += [each for each in parameters if getattr(blank, each.name) is None]
-    if not (span.is_curve and any(family.weight != 0 for family, _ in template.terms())):
+    if not (column.is_curve and any(family.weight != 0 for family, _ in template.terms())):
         return free
     if template.warp is None:
         # A skewed input may as well act through its own value as through its logarithm.
-        natural, limits = span.natural_warp, (-MAX_WARP, MAX_WARP)
+        natural, limits = column.natural_warp, (-MAX_WARP, MAX_WARP)
         own: dict[object, float] = {_Own("warp", position): np.hypot(0.6, 0.4 * natural)}
         free.append(Parameter(position, kernel, "warp", natural, limits, own))
-    if template.saturation is None and span.natural_saturation:
-        typical, own = np.log(span.natural_saturation), {_Own("saturation", position): 1.5}
+    if template.saturation is None and column.natural_saturation:
+        typical, own = np.log(column.natural_saturation), {_Own("saturation", position): 1.5}
         free.append(Parameter(position, kernel, "saturation", typical, (-12, 1), own))
     return free
 
 
 def _family_parameters(
-    position: int, family: Family, shared: bool, span: InputRange, n_inputs: int
+    position: int, family: Family, shared: bool, n_inputs: int
 ) -> list[Parameter]:
     def loadings(name: str, alone: float, by_role: float, by_input: float) -> dict[object, float]:
         role = (name, type(family), shared)
@@ -181,9 +182,8 @@ def _family_parameters(
     )
     parameters = [weight]
     for name, (low, typical, high) in family.ranges.items():
-        own = loadings(name, 0.7, 1.0, 0.6)
+        own = loadings(name, 0.35, 1.0, 0.3)
         if name == "length_scale":
-            low = min(max(low, span.shortest_length), high)
             typical = typical if shared else 0.55 * typical
         if isinstance(family, Gaussian | Matern):
             # As in an ARD process, an input that matters less is also smoother.

@@ -8,59 +8,57 @@ from ..._anova import InputTerms
 from ..._typing import Floats
 from ...kernels import Hybrid, InputKernel, Profile
 from .._model import copied
-from ._comparison import MARGIN, has_gaussian_errors
 from ._knots import Knots, covering_points
-from ._search import Optimum, Search
+from ._rule import MARGIN, is_better
+from ._search import EXACT, Optimum, Search
 
-# What a search for the first profiles takes the noise to be, as a share of that without them.
-_UNMASKED = 0.03
+# The noise from which the search for the first profiles starts, as a share of that without them
+_START_NOISE_RATIO = 0.03
+# Profiles are made again while a round divides the error by this much. True shapes do that at once.
+# At a jump it takes many rounds, in which the profiles learn the rows by heart.
+_LEAST_GAIN = 2.0
 _N_POINTS = 96
-# The points beyond each end, in units of the last gap: as far as half the range.
-_BEYOND = np.arange(13) ** 2 / 3
 
 
-def with_profiles(search: Search, best: Optimum) -> Optimum | None:
-    """Offer each input's main effect as a shape for its interactions. Return that if it wins."""
-    template, start = best.template.copy(), best.model.copy()
-    working, n_profiles = best.model.working_inputs(), 0
+def with_profiles(search: Search, best: Optimum) -> Optimum:
+    """Return the form with profiles if that is better. It then makes better profiles in turn."""
+    if best.error < EXACT or not (shaped := _profiled(search, best)):
+        return best
+    if _LEAST_GAIN * shaped.error < best.error:
+        shaped = with_profiles(search, shaped)
+    return shaped if is_better(shaped.score, best.score) else best
+
+
+def _profiled(search: Search, best: Optimum) -> Optimum | None:
+    """Offer each input's main effect as a shape for its interactions. Return that if it gains."""
+    template, start, working = best.template.copy(), best.model.copy(), best.model.working_inputs()
     if min(len(working), len(start.order_weights)) < 2:
         return None
     for position in working:
         blank, kernel = template.inputs[position], start.inputs[position]
         blank.warp, blank.saturation = kernel.warp, kernel.saturation
-        knots = search.knots[position]
-        coef = best.likelihood.coef @ knots.interpolation[search.rows]
-        if profile := _main_effect(knots, kernel, coef):
-            if not _has_profile(kernel):
+        knots = search.knots(position, kernel)
+        if profile := _main_effect(knots, kernel, best.coef @ knots.interpolation):
+            shared = kernel.shared.families()
+            if not (replaced := [own for own in shared if isinstance(own, Profile)]):
                 # The main effect keeps its prior: its shape is no better known for being reused.
                 prior = Hybrid([family for family, _ in kernel.terms() if family.weight])
                 blank.main, kernel.main = copied(prior), copied(prior)
-            # A profile starts as strong as what it is to replace: the shared kernel, or the last.
-            shared = kernel.shared.families()
-            replaced = [own for own in shared if isinstance(own, Profile)] or shared
+            # A profile starts as strong as what it is to replace: the last, or the shared kernel.
+            weight = sum(own.weight or 0 for own in replaced or shared) or None
             _set_profile(blank, profile)
-            _set_profile(
-                kernel, replace(profile, weight=sum(own.weight or 0 for own in replaced) or None)
-            )
-            n_profiles += 1
-    if not n_profiles:
+            _set_profile(kernel, replace(profile, weight=weight))
+    if not start.has(Profile):
         return None
     # The shapes and their priors were tuned on these same rows, so the new form inherits what their
     # parameters cost. Half of those are tuned again, and pay for themselves.
-    inherited = (best.loss - best.likelihood.loss) / 2
+    inherited = best.occam / 2
     target = best.loss - MARGIN - inherited
     # Unless the errors look like noise, they may be what the profiles are about to explain.
-    is_noise = has_gaussian_errors(best) or any(map(_has_profile, best.model.inputs))
-    noise = best.likelihood.noise * (1 if is_noise or search.has_many_rows else _UNMASKED)
+    is_noise = best.score.is_gaussian or best.model.has(Profile)
+    noise = best.noise * (1 if is_noise else _START_NOISE_RATIO)
     shaped = search.run(template, start, noise, target=target)
-    if shaped.loss >= target:
-        return None
-    n_effective = shaped.n_effective + best.n_effective
-    return replace(shaped, loss=shaped.loss + inherited, n_effective=n_effective)
-
-
-def _has_profile(kernel: InputKernel) -> bool:
-    return isinstance(kernel.shared.families()[-1], Profile)
+    return shaped.paying(inherited, best.score.n_parameters) if shaped.loss < target else None
 
 
 def _set_profile(kernel: InputKernel, profile: Profile) -> None:
@@ -70,7 +68,7 @@ def _set_profile(kernel: InputKernel, profile: Profile) -> None:
 
 def _main_effect(knots: Knots, kernel: InputKernel, coef: Floats) -> Profile | None:
     """Return the main effect as a shape of unit variance."""
-    if not knots.is_curve:
+    if not knots.column.is_curve:
         return None
     measure = knots.column.measure.coarsened(len(knots.values))
     ends = min(measure.low, measure.nodes[0]), max(measure.high, measure.nodes[-1])
@@ -81,7 +79,8 @@ def _main_effect(knots: Knots, kernel: InputKernel, coef: Floats) -> Profile | N
         return None
     # The shape follows the effect some way beyond the range, where new rows may fall. It does so in
     # pieces of their own, since the warp's curvature jumps at each end.
-    grids = grid[0] - gaps[0] * _BEYOND[::-1], grid, grid[-1] + gaps[-1] * _BEYOND
+    beyond = _N_POINTS / 2 * np.linspace(0, 1, _N_POINTS // 8 + 1) ** 2
+    grids = grid[0] - gaps[0] * beyond[::-1], grid, grid[-1] + gaps[-1] * beyond
     kernels = InputTerms(kernel, knots.column.measure).against(knots.values)
     effect = kernels(np.concatenate([*grids, measure.nodes])).sum(axis=0) @ coef
     *pieces, at_nodes = np.split(effect, np.cumsum(list(map(len, grids))))

@@ -1,66 +1,87 @@
-"""Drop the inert inputs of a wide table, which would cost time and match the noise by chance."""
+"""Find the columns of a wide table that deserve more than a line."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import linalg
 
-from ..._typing import Indices
-from .._model import KernelModel
-from ._rich_forms import MAX_RICH_INPUTS
-from ._search import Optimum, Search
-from ._stiff_forms import NOISE_FLOOR, stiffened
-from ._waves import find_waves
-from ._wiggles import with_wiggles
+from ..._typing import Floats
+from ._rule import Score, is_better
+from ._scan import Effect, Ranks, scan
 
-_STEPS = 5
-# The share of the inputs that outlast a round, while they are many and once they are few.
-_SURVIVORS, _LATE_SURVIVORS = 0.4, 0.8
+# A wider table is screened. It keeps at most half as many columns, and gains half of those at once.
+MAX_UNSCREENED = 48
+_ROUNDS = 6
 
 
-def relevant_inputs(plain: KernelModel, search: Search) -> Indices:
-    """Return the positions of the inputs to keep: the selection with the most evidence."""
-    template, start = with_wiggles(search, replace(plain, noise_floor=NOISE_FLOOR))
-    # A free prior finds inputs that act only together. A stiff one is less misled by noise, and
-    # shows whether many faint effects are useful as a whole.
-    selections = chain(
-        _selections(search, template, start, lambda form: form),
-        _selections(search, plain, plain, stiffened),
-    )
-    _, kept, best = min(selections, key=lambda selection: selection[0])
-    # Inputs that act only through a short wave look inert to a smooth kernel.
-    wavy = [i for wave in find_waves(search, best) for i in wave.counts]
-    return np.union1d(kept, wavy).astype(np.intp)
+class Screened(NamedTuple):
+    """The columns that are kept, and the sum of a line in each of the others."""
+
+    kept: list[int]
+    lines: Floats
+    """At each row, given the others."""
+    ridge: float
+    """The noise over the weight of a line. It is infinite if the lines explain nothing."""
 
 
-def _selections(
-    search: Search,
-    template: KernelModel,
-    start: KernelModel,
-    with_prior: Callable[[KernelModel], KernelModel],
-) -> Iterator[tuple[float, Indices, Optimum]]:
-    """Yield ever fewer inputs with their loss and optimum.
+def screen(
+    X: Floats,
+    y: Floats,
+    weights: Floats,
+    held_out_errors: Callable[[list[int], Floats, Sequence[Effect]], Floats],
+) -> Screened:
+    """Add columns by scans. Each looks at what those so far leave, and so sees fainter effects.
 
-    A round takes a few steps and drops the weaker.
+    `held_out_errors` fits a target on some columns, from a start that has some effects.
     """
-    kept = np.arange(len(template.inputs))
-    while len(kept):
-        fewer = replace(search, knots=[search.knots[i] for i in kept.tolist()])
-        optimum = fewer.run(with_prior(template.of_inputs(kept)), start, max_steps=_STEPS)
-        yield optimum.loss + _selection_cost(len(kept), len(template.inputs)), kept, optimum
-        share = _SURVIVORS if len(kept) > MAX_RICH_INPUTS else _LATE_SURVIVORS
-        chosen = _strongest(optimum, int(share * len(kept)))
-        kept, start = kept[chosen], optimum.model.of_inputs(chosen)
+    ranks, fit_lines = list(map(Ranks, X.T)), _ridge_regression(X, weights)
+    kept: list[int] = []
+    seen: list[Effect] = []
+    errors, lines = y, np.zeros_like(y)
+    for number in range(_ROUNDS):
+        targets = [errors, errors - lines] if lines.any() else [errors]
+        effects = [own for target in targets for own in scan(ranks, target * np.sqrt(weights))]
+        found = list(dict.fromkeys([*kept, *(i for own in effects for i in own.n_cosines)]))
+        found = found[: min(MAX_UNSCREENED // 2, len(kept) + MAX_UNSCREENED // 4)]
+        if number and found == kept:
+            break
+        kept, seen = found, seen + effects
+        lines, ridge = fit_lines(errors := held_out_errors(kept, y, seen), kept)
+    if lines.any():
+        lines, ridge = fit_lines(held_out_errors(kept, y - lines, seen) + lines, kept)
+    return Screened(sorted(kept), lines, ridge)
 
 
-def _strongest(optimum: Optimum, count: int) -> Indices:
-    # With more parameters than rows, noise soon looks like signal, so size counts too.
-    sizes = [sum(family.weight or 0 for family, _ in k.terms()) for k in optimum.model.inputs]
-    return np.sort(np.argsort(-optimum.information_by_input() * sizes, kind="stable")[:count])
+def _ridge_regression(
+    X: Floats, weights: Floats
+) -> Callable[[Floats, list[int]], tuple[Floats, float]]:
+    """Return the function that fits a line in every column, with the likeliest ridge.
 
+    It returns the leave-one-out fit less the lines of the kept columns, and that ridge.
+    """
+    roots = np.sqrt(weights)
+    lines = np.nan_to_num(X - np.nansum(X, axis=0) / np.maximum(np.isfinite(X).sum(axis=0), 1))
+    lines *= roots[:, None] / np.where(sizes := lines.std(axis=0), sizes, 1)
+    axes, sizes, loads = linalg.svd(
+        lines.astype(np.float32), full_matrices=False, check_finite=False
+    )
+    ridges = len(X) * np.logspace(-6, 3, 37)
+    shares = sizes[:, None] ** 2 / (sizes[:, None] ** 2 + ridges)
+    leverages = np.minimum(axes**2 @ shares + 1 / len(X), 1 - 1e-6)
 
-def _selection_cost(n_kept: int, n_inputs: int) -> float:
-    """Return log C(d, k), which is what selecting k of d columns costs in evidence."""
-    return float(-special.betaln(n_kept + 1, n_inputs - n_kept + 1) - np.log(n_inputs + 1))
+    def fit(target: Floats, kept: list[int]) -> tuple[Floats, float]:
+        target = roots * (target - np.average(target, weights=weights))
+        residuals = target[:, None] - axes @ (shares * (target @ axes)[:, None])
+        log_variances = np.log(target @ residuals / len(X) + 1e-30) - np.log1p(-shares).sum(
+            axis=0
+        ) / len(X)
+        best = log_variances.argmin()
+        errors = residuals[:, best] / (1 - leverages[:, best])
+        none = Score(float(np.log(np.mean(target**2) + 1e-30)), target)
+        if is_better(Score(log_variances[best], errors, 1), none):
+            coef = (target @ axes * sizes / (sizes**2 + ridges[best])) @ loads
+            return (target - errors - lines[:, kept] @ coef[kept]) / roots, float(ridges[best])
+        return np.zeros(len(X)), np.inf
+
+    return fit

@@ -1,32 +1,33 @@
-"""Maximise the posterior of one form of kernel."""
+"""Maximise the posterior of one form of kernel, on a sample of the rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from ..._floats import TINY
 from ..._typing import Floats, Indices
+from ...kernels import Gaussian, InputKernel
+from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel
+from ._column import Column
 from ._descent import Descent
-from ._knots import Knots
-from ._likelihood import Likelihood
+from ._knots import Knots, least_size
 from ._objective import Objective
+from ._on_features import FeatureObjective, suits_features
 from ._prior import Parameter
+from ._rule import Score
+from ._scan import Effect, Ranks, scan
 
-# A challenger is dropped if this many more steps at its recent best would not reach its target.
+# In variances of y: the noise from which a search starts, and the error at which it ends
+START_NOISE, EXACT = 0.1, 1e-8
+# The least gain in log likelihood that is worth a step, and what each degree of freedom adds to it
+# for each row: the error of estimation grows with the one, and the cost of a step with the other.
+_TOLERANCE, _TOLERANCE_BY_SIZE = 0.7, 1e-5
+# A search gives up if this many more steps at its recent best would not reach its target.
 _PATIENCE = 6
-# The least gain that is worth a step at `_PRICED_ROWS` rows, for each degree of freedom of the fit.
-# The error of estimation grows with those, so this is about the same share of it at any noise.
-# With more rows a step costs more, and must gain more in proportion.
-_TOLERANCE, _PRICED_ROWS = 3e-3, 300
-# However stiff a fit is, it counts as having this share of the rows in degrees of freedom.
-_LEAST_FREEDOM = 0.1
-# A coarse search has this many times the tolerance.
-_COARSE = 3
+# The most rows on which every form is tried
 _FEW_ROWS = 500
-START_NOISE = 0.03
 
 
 @dataclass
@@ -35,98 +36,90 @@ class Optimum:
 
     template: KernelModel
     model: KernelModel
-    likelihood: Likelihood
+    noise: float
+    coef: Floats
+    """The dual coefficients: each row's weighted residual over the noise."""
+    score: Score
     loss: float
-    """The negative log evidence for the form, by Laplace's approximation."""
+    """The negative log evidence."""
+    occam: float
+    """What the parameters cost in log evidence, by Laplace's approximation."""
     parameters: list[Parameter]
     information: Floats
     """How much the rows say about each parameter. For a weight, half its degrees of freedom."""
-    variance: Floats
-    """The posterior variance of each parameter."""
-
-    n_effective: float
-    """The effective number of parameters: each counts as far as the rows fix it, not the prior."""
-    squared_errors: Floats
-    """For each row, or each set of replicates, given all the others."""
-    sketch: "Optimum | None" = None
-    """The optimum on half of the rows that this one started from, if it did."""
 
     @property
-    def unexplained(self) -> float:
+    def error(self) -> float:
         """The mean squared leave-one-out error, as a share of the variance of y."""
-        return float(self.squared_errors.mean())
+        return self.score.squared_error
 
-    def information_by_input(self) -> Floats:
-        """Return how much the fit draws on each input: the information about its weights."""
-        used = np.zeros(len(self.model.inputs))
-        for parameter, information in zip(self.parameters, self.information, strict=True):
-            used[parameter.position] += information * (parameter.name == "weight")
-        return used
+    def paying(self, loss: float, n_parameters: float = 0.0) -> "Optimum":
+        """Return the optimum with the cost of further choices that were made on the same rows."""
+        score = self.score._replace(
+            log_variance=self.score.log_variance + 2 * loss / len(self.coef),
+            n_parameters=self.score.n_parameters + n_parameters,
+        )
+        return replace(self, score=score, loss=self.loss + loss, occam=self.occam + loss)
 
 
 @dataclass
 class Search:
-    """The rows to tune on, with y standardised."""
+    """The first rows of some columns, which are in a random order. y is standardised."""
 
-    knots: Sequence[Knots]
+    columns: Sequence[Column]
     y: Floats
     weights: Floats
     units: Indices
     """Rows with the same number are replicates, which are held out together."""
-    rows: Indices
     on_step: Callable[[], object]
-    tolerance: float = _TOLERANCE
+    cache: dict[Any, Any] = field(default_factory=dict)
+    """The columns' knots and ranks, which other searches and other outputs share."""
+    on_features: bool = False
+    least_knots: dict[int, int] = field(default_factory=dict)
+    """By position: those that another form has needed, for a search from a smooth start."""
 
-    @property
-    def has_many_rows(self) -> bool:
-        """Whether a step costs enough to plan around."""
-        return len(self.rows) > _FEW_ROWS
+    def first(self, n_rows: int, *, on_features: bool = False) -> "Search":
+        """Return the search on this many of the rows."""
+        units = np.unique(self.units[:n_rows], return_inverse=True)[1]
+        y, weights = self.y[:n_rows], self.weights[:n_rows]
+        return replace(self, y=y, weights=weights, units=units, on_features=on_features)
 
-    @property
-    def variance(self) -> float:
-        """The weighted variance of y."""
-        return float(np.cov(self.y[self.rows], aweights=self.weights[self.rows], ddof=0)) + TINY
+    def smallest(self) -> "Search":
+        """Return the search on the sample from which the larger ones double."""
+        n_rows = min(len(self.y), MAX_KERNEL_ROWS)
+        while n_rows > _FEW_ROWS:
+            n_rows = -(-n_rows // 2)
+        return self if n_rows == len(self.y) else self.first(n_rows)
 
-    def coarse(self) -> "Search":
-        """Return the search that stops sooner, for a form that will be tuned again or is simple."""
-        return replace(self, tolerance=_COARSE * _TOLERANCE)
+    def larger(self, sample: "Search", tuned: Optimum) -> "Search | None":
+        """Return the search on twice the sample, or on all rows where features are the cheaper."""
+        if (n_rows := min(2 * len(sample.y), len(self.y))) == len(sample.y):
+            return None
+        is_slow = 2 * n_rows > MAX_KERNEL_ROWS
+        if is_slow and suits_features(tuned.model, tuned.noise, self.columns, self.y, self.weights):
+            return self.first(len(self.y), on_features=True)
+        return self.first(n_rows) if n_rows <= MAX_KERNEL_ROWS else None
 
-    def objective(self, template: KernelModel, start: KernelModel) -> Objective:
-        """Return the posterior of what `template` leaves as None, around a copy of `start`."""
-        return Objective(template, start.copy(), self.knots, self.rows, self.y, self.weights)
+    def resolving(self, model: KernelModel) -> "Search":
+        """Return the search whose knots are at least as close as this model needs."""
+        return replace(self, least_knots=dict(enumerate(map(least_size, model.inputs))))
 
-    def untuned(self, template: KernelModel, noise: float = 1.0) -> tuple[KernelModel, Likelihood]:
+    def on_all_samples(self, template: KernelModel) -> Optimum:
+        """Tune one form on ever larger samples."""
+        best = (sample := self.smallest()).run(template)
+        while larger := self.larger(sample, best):
+            best = (sample := larger).resume(best)
+        return best
+
+    def untuned(self, template: KernelModel) -> KernelModel:
         """Return the template at the centre of the prior."""
-        objective = self.objective(template, template)
-        return objective.model, objective.likelihood(objective.start(noise))
+        objective = self.smallest()._objective(template, template, 1.0)
+        objective.prior.write(objective.model, objective.start)
+        return objective.model
 
-    def half(self) -> "Search":
-        """Return the coarse search on a random half of the rows, whose steps cost about a fifth."""
-        half = np.random.default_rng(0).permutation(self.rows)[: len(self.rows) // 2]
-        return replace(self.coarse(), rows=np.sort(half))
-
-    def sketched(
-        self,
-        template: KernelModel,
-        start: KernelModel | None = None,
-        noise: float = START_NOISE,
-        **limits: Any,
-    ) -> Optimum:
-        """Like `run`, but with many rows from the optimum on half of them.
-
-        That saves most of the steps, but takes structure that only all the rows show for noise.
-        """
-        if not self.has_many_rows:
-            return self.run(template, start, noise, **limits)
-        sketch = self.half().sketched(template, start, noise)
-        return replace(self.resume(sketch, **limits), sketch=sketch)
-
-    def resume(
-        self, optimum: Optimum, template: KernelModel | None = None, **limits: Any
-    ) -> Optimum:
-        """Go on from an optimum, under its own template or one with another prior."""
-        noise = optimum.likelihood.noise
-        return self.run(template or optimum.template, optimum.model, noise, **limits)
+    def resume(self, optimum: Optimum) -> Optimum:
+        """Go on from the optimum of a smaller sample."""
+        return self.run(optimum.template, optimum.model, optimum.noise)
 
     def run(
         self,
@@ -136,45 +129,75 @@ class Search:
         *,
         target: float = np.inf,
         max_steps: int = 60,
-        enough: float = 0.0,
     ) -> Optimum:
         """Learn what `template` leaves as None, from the values in `start` where it has them.
 
-        The search gives up when its pace shows that the loss will stay above `target`. It
-        pauses once the mean squared leave-one-out error is below `enough`.
+        The search gives up when its pace shows that the loss will stay above `target`.
         """
-        descent = Descent(self.objective(template, start or template), noise)
-        units, gains = np.unique(self.units[self.rows], return_inverse=True)[1], [np.inf]
-        while len(gains) <= max_steps:
-            tolerance = self._least_gain(descent.likelihood)
-            gain, expected = descent.step(tolerance)
+        descent, n_rows = Descent(self._objective(template, start or template, noise)), len(self.y)
+        gains: list[float] = []
+        while len(gains) < max_steps:
+            size = min(n_rows, MAX_KERNEL_ROWS) * descent.likelihood.freedom
+            gain, expected = descent.step(tolerance := _TOLERANCE + _TOLERANCE_BY_SIZE * size)
             self.on_step()
             gains.append(gain)
-            if max(gain, expected) < tolerance or sum(gains[-2:]) < tolerance:
+            is_slow = len(gains) > 1 and sum(gains[-2:]) < tolerance
+            has_settled = is_slow or max(gain, expected) < tolerance
+            is_exact = max(descent.likelihood.noise, descent.likelihood.mean_squared_error) < EXACT
+            hope = descent.loss - _PATIENCE * max(*gains[-2:], expected)
+            is_hopeless = target < np.inf and hope + descent.laplace()[1] > target
+            if has_settled or is_exact or is_hopeless:
                 break
-            if enough and descent.likelihood.squared_errors(units).mean() < enough:
-                break
-            hope = _PATIENCE * max(gains[-2:])
-            may_give_up = len(gains) > 3 and target < np.inf
-            if may_give_up and descent.loss + descent.laplace()[1] - hope > target:
-                break
-        else:
-            descent.differentiate()
 
-        free = slice(len(descent.prior.parameters))
-        covariance, occam = descent.laplace()
+        likelihood, (covariance, occam) = descent.likelihood, descent.laplace()
+        model, loss = descent.objective.model, descent.loss + occam
+        score = Score(
+            2 * loss / n_rows,
+            likelihood.held_out_errors(self.units),
+            float(np.vdot(covariance, descent.information)),
+            is_flexible=model.has(Gaussian),
+        )
         return Optimum(
             template,
-            descent.objective.model,
-            descent.likelihood,
-            descent.loss + occam,
+            model,
+            likelihood.noise + likelihood.jitter,
+            likelihood.coef,
+            score,
+            loss,
+            descent.loss + occam - likelihood.loss,
             descent.prior.parameters,
-            np.diag(descent.information)[free],
-            np.diag(covariance)[free],
-            float(np.vdot(covariance, descent.information)),
-            descent.likelihood.squared_errors(units) + 1e-30,
+            np.diag(descent.information),
         )
 
-    def _least_gain(self, likelihood: Likelihood) -> float:
-        freedom = likelihood.freedom + _LEAST_FREEDOM * len(self.rows)
-        return self.tolerance * freedom * len(self.rows) / _PRICED_ROWS
+    def missed(self, optimum: Optimum) -> list[Effect]:
+        """Return the effects that the scan finds in the residuals."""
+        ranks = [self._cached(_ranks, own, len(self.y)) for own in self.columns]
+        return scan(ranks, optimum.coef / np.sqrt(self.weights))
+
+    def knots(self, position: int, kernel: InputKernel) -> Knots:
+        """Return knots that resolve an input's kernel."""
+        column, size = (
+            self.columns[position],
+            max(least_size(kernel), self.least_knots.get(position, 0)),
+        )
+        while not (knots := self._cached(Knots, column, len(self.y), size)).resolves(kernel):
+            size *= 2
+        return knots
+
+    def _objective(
+        self, template: KernelModel, start: KernelModel, noise: float
+    ) -> Objective | FeatureObjective:
+        model, rows = start.copy(), (self.y, self.weights)
+        if self.on_features:
+            return FeatureObjective(template, model, noise, self.columns, *rows)
+        knots = [self.knots(*own) for own in enumerate(start.inputs)]
+        return Objective(template, model, noise, knots, *rows)
+
+    def _cached(self, *call: Any) -> Any:
+        if call not in self.cache:
+            self.cache[call] = call[0](*call[1:])
+        return self.cache[call]
+
+
+def _ranks(column: Column, n_rows: int) -> Ranks:
+    return Ranks(column.x[:n_rows])

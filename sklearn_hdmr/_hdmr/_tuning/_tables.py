@@ -18,12 +18,12 @@ from ._prior import Parameter
 
 # The precision amplifies the round-off in a difference, but a wide one errs enough to stall a
 # search along the ridge on which a weight and its length trade off.
-_DIFFERENCE = 0.002
-_RAISED = float(np.exp(_DIFFERENCE))
+DIFFERENCE = 0.002
+_RAISED = float(np.exp(DIFFERENCE))
 # The variants of a coordinate that differences need, after the coordinate as it is.
 _MORE_WARP, _LESS_WARP, _MORE_SATURATION = 1, 2, 3
-_WARP_STEPS = _DIFFERENCE * np.array([0, 1, -1, 0])
-_SATURATION_STEPS = _DIFFERENCE * np.array([0, 0, 0, 1])
+_WARP_STEPS = DIFFERENCE * np.array([0, 1, -1, 0])
+_SATURATION_STEPS = DIFFERENCE * np.array([0, 0, 0, 1])
 
 
 class Term(NamedTuple):
@@ -66,7 +66,7 @@ class Stack:
         self._owners, self._above, self._below, n_steps = (
             np.array(changes, np.intp).reshape(-1, 4).T
         )
-        self._spans = np.where(n_steps, _DIFFERENCE * n_steps, 1.0)
+        self._spans = np.where(n_steps, DIFFERENCE * n_steps, 1.0)
 
         self._units = np.zeros((len(terms) + len(self._probes) + 1, size, size))
         self._is_bending = any(probe.variant for probe in self._probes)

@@ -7,7 +7,7 @@ import pytest
 from sklearn_hdmr import HDMRKernelSVR
 from sklearn_hdmr._anova import FullKernel, InputTerms
 from sklearn_hdmr._hdmr._model import KernelModel
-from sklearn_hdmr._hdmr._tuning import _gram
+from sklearn_hdmr._hdmr._tuning._column import Column
 from sklearn_hdmr._hdmr._tuning._knots import Knots
 from sklearn_hdmr._hdmr._tuning._objective import Objective
 from sklearn_hdmr.kernels import Categorical, Gaussian, InputKernel, Matern, Missing, Polynomial
@@ -42,9 +42,9 @@ def case(rng, request):
         InputKernel(Categorical()),
     ]
     template = KernelModel(kernels, [1.0, None, None])
-    knots = [Knots(own, x, 48) for own, x in zip(inputs, X.T, strict=True)]
-    objective = Objective(template, template.copy(), knots, np.arange(N_ROWS), y, np.ones(N_ROWS))
-    values = objective.start(0.5)
+    knots = [Knots(column, N_ROWS, 48) for column in map(Column, inputs, X.T, kernels)]
+    objective = Objective(template, template.copy(), 0.5, knots, y, np.ones(N_ROWS))
+    values = objective.start
     return objective, values + rng.normal(0, 0.2, len(values)), X, inputs
 
 
@@ -56,9 +56,7 @@ def test_the_tuned_matrix_is_the_models_own(case):
     assert np.abs(np.triu(found - exact)).max() < 0.01 * exact.max()
 
 
-def test_the_gradient_is_that_of_the_loss(case, monkeypatch):
-    # A change of rank moves the loss by a small step, which a difference would magnify.
-    monkeypatch.setattr(_gram, "_DETAIL", 1e-6)
+def test_the_gradient_is_that_of_the_loss(case):
     objective, values, *_ = case
     gradient = objective.derivatives(objective.likelihood(values)).gradient
     losses = [
@@ -72,5 +70,6 @@ def test_the_gradient_is_that_of_the_loss(case, monkeypatch):
 def test_interpolation_from_the_knots_is_well_conditioned(rng):
     X = rng.random((100, 30))
     inputs = HDMRKernelSVR(Polynomial(1), max_order=1).fit(X, X[:, 0])._response.inputs
-    loads = [Knots(own, x, 32).interpolation for own, x in zip(inputs, X.T, strict=True)]
+    columns = map(Column, inputs, X.T, [InputKernel(Gaussian())] * 30)
+    loads = [Knots(own, 100, 32).interpolation for own in columns]
     assert max(np.abs(own).sum(axis=1).max() for own in loads) < 30

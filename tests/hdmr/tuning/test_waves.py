@@ -5,7 +5,7 @@ import pytest
 from numpy import cos, pi, sin
 
 from sklearn_hdmr import HDMRKernelSVR
-from sklearn_hdmr._hdmr._tuning import _forms
+from sklearn_hdmr._hdmr._tuning import _search
 
 pytestmark = pytest.mark.filterwarnings("ignore:y is far from")
 
@@ -37,8 +37,8 @@ def test_the_indices_of_a_short_wave_are_the_analytic_ones(rng):
 
 
 def test_noise_on_sorted_rows_with_ties_has_no_waves(rng, monkeypatch):
-    found, find_waves = [], _forms.find_waves
-    monkeypatch.setattr(_forms, "find_waves", lambda *args: found.append(find_waves(*args)))
+    found, scan = [], _search.scan
+    monkeypatch.setattr(_search, "scan", lambda *args: found.append(scan(*args)) or [])
     for _ in range(10):
         X = np.c_[rng.random((200, 3)), rng.poisson(0.5, (200, 2))]
         y = X[:, 0] + rng.standard_t(4, 200)

@@ -5,41 +5,17 @@ may also be the levels of a design, measured with some error, and then only the 
 evidence decides.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ..._inputs import Input, Measure
+from ..._inputs import Measure
 from ..._typing import Floats, Indices
 from ...kernels._gaps import Gaps
-from .._model import KernelModel
-from ._comparison import MARGIN
 
 # In widths of a typical cluster: the least gap that is cut, and what is left of it on each side,
 # for new rows just beyond a cluster and for the change from one cluster to the next.
 _WIDE, _LEFT = 3.0, 1.0
 # Fewer values than this lie close together by chance.
 _CLUSTER_SIZE = 5
-
-
-def choose_gaps(
-    template: KernelModel, inputs: list[Input], loss: Callable[[list[Gaps]], float]
-) -> list[Gaps]:
-    """Return each input's gaps: those given, or else the wide ones if cutting them clearly pays."""
-    chosen: list[Gaps] = [
-        wide_gaps(column.observed or column.measure) if kernel.gaps is None else kernel.gaps
-        for kernel, column in zip(template.inputs, inputs, strict=True)
-    ]
-    offered = [i for i, kernel in enumerate(template.inputs) if kernel.gaps is None and chosen[i]]
-    if not offered:
-        return chosen
-
-    best = loss(chosen)
-    for i in offered:
-        uncut = [*chosen[:i], (), *chosen[i + 1 :]]
-        if (found := loss(uncut)) < best + MARGIN:
-            chosen, best = uncut, found
-    return chosen
 
 
 def wide_gaps(measure: Measure) -> Gaps:
