@@ -111,11 +111,11 @@ class Basis:
         slopes[is_summed] = (self.sums(above) - self.sums(below)) / (above - below)[:, None]
         return slopes
 
-    def combined(self, coef: Floats) -> "Basis":
+    def combined(self, coef: Floats) -> Basis:
         """Return the basis of the combinations that the columns of `coef` give."""
         return replace(self, loads=self.loads @ coef)
 
-    def tabulated(self, is_close: Callable[["Basis"], bool], least: int = 64) -> "Basis":
+    def tabulated(self, is_close: Callable[[Basis], bool], least: int = 64) -> Basis:
         """Return the basis with the least table that is close enough, or else with none."""
         sizes = [least, *(size for size in _TABLE_SIZES if size > least)]
         for n_cells in _level_cells(self) if self.terms.has_levels else sizes:

@@ -36,7 +36,7 @@ class Coordinate(NamedTuple):
     scale: Any = 1.0
 
     @classmethod
-    def of(cls, measure: Measure, warp: float, saturation: float = 0.0) -> "Coordinate":
+    def of(cls, measure: Measure, warp: float, saturation: float = 0.0) -> Coordinate:
         """Return the coordinate in which the measure has zero mean and unit variance."""
         bend = cls(measure.low, measure.high - measure.low or 1.0, warp or _STRAIGHT)
         if measure.uniform and not (warp or saturation):
@@ -53,7 +53,7 @@ class Coordinate(NamedTuple):
         return bend._replace(centre=centre, scale=deviation or 1.0)
 
     @classmethod
-    def bent(cls, low: Any, width: Any, warp: Any, middle: Floats, saturation: Any) -> "Coordinate":
+    def bent(cls, low: Any, width: Any, warp: Any, middle: Floats, saturation: Any) -> Coordinate:
         """Return the first two steps for several inputs, whose quartiles are `middle`."""
         bend = cls(low, width, np.where(warp, warp, _STRAIGHT))
         if not saturation.any():
@@ -61,13 +61,13 @@ class Coordinate(NamedTuple):
         bend = bend._saturated(middle, saturation)
         return bend._replace(steepness=np.where(saturation, bend.steepness, _STRAIGHT))
 
-    def _saturated(self, middle: Floats, saturation: Any) -> "Coordinate":
+    def _saturated(self, middle: Floats, saturation: Any) -> Coordinate:
         first, median, third = self(middle)
         steepness = 2 * saturation / np.where(third == first, 1.0, third - first)
         return self._replace(median=median, steepness=steepness)
 
     @classmethod
-    def straight(cls, origin: float) -> "Coordinate":
+    def straight(cls, origin: float) -> Coordinate:
         """Return the coordinate x − origin."""
         return cls(origin, 1.0, _STRAIGHT)
 

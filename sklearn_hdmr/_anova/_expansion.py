@@ -26,7 +26,7 @@ class Products(NamedTuple):
     """The number of the function within its input's basis."""
 
     @classmethod
-    def stacked(cls, parts: Sequence["Products"]) -> "Products":
+    def stacked(cls, parts: Sequence[Products]) -> Products:
         """Return all the products in one list."""
         ends = np.cumsum([0, *(len(part.inputs) for part in parts)])
         shape = ends[-1], max((part.inputs.shape[1] for part in parts), default=1)
@@ -37,9 +37,7 @@ class Products(NamedTuple):
         return cls(inputs, degrees)
 
     @classmethod
-    def single(
-        cls, inputs: Sequence[int] | Indices, degrees: Sequence[int] | Indices
-    ) -> "Products":
+    def single(cls, inputs: Sequence[int] | Indices, degrees: Sequence[int] | Indices) -> Products:
         """Return products of one factor each."""
         return cls(np.array(inputs, np.intp)[:, None], np.array(degrees, np.intp)[:, None])
 
@@ -48,7 +46,7 @@ class Products(NamedTuple):
         """The number of factors in each."""
         return (self.inputs != NO_INPUT).sum(axis=1)
 
-    def take(self, chosen: Indices | Mask) -> "Products":
+    def take(self, chosen: Indices | Mask) -> Products:
         """Return some of the products."""
         return Products(self.inputs[chosen], self.degrees[chosen])
 
@@ -122,11 +120,11 @@ class Expansion:
             derivatives += in_features[:, rows] @ (children * others * slopes[rows])
         return derivatives
 
-    def weighted(self, shares: Floats) -> "Expansion":
+    def weighted(self, shares: Floats) -> Expansion:
         """Return the sum in which the terms of order r count ``shares[r - 1]`` times."""
         return Expansion(self.features, self.products, self.coef * shares[self.products.orders - 1])
 
-    def component(self, features: Features, subset: Sequence[int]) -> "Expansion":
+    def component(self, features: Features, subset: Sequence[int]) -> Expansion:
         """Return the part on exactly these inputs, as a function of features that hold them."""
         chosen = self.products.within(subset)
         return Expansion(features, self.products.take(chosen), self.coef[chosen])

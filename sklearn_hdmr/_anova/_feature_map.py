@@ -43,12 +43,12 @@ class FeatureMap:
     """Rows of X."""
 
     @classmethod
-    def of(cls, truncation: Truncation) -> "FeatureMap":
+    def of(cls, truncation: Truncation) -> FeatureMap:
         """Return the map of all the products."""
         n_shared = {i: len(own[SHARED].variances) for i, own in truncation.spectra.items()}
         return cls(truncation.kernel, truncation.features, truncation.products, n_shared)
 
-    def with_landmarks(self, candidates: Floats, dtype: DTypeLike) -> "FeatureMap":
+    def with_landmarks(self, candidates: Floats, dtype: DTypeLike) -> FeatureMap:
         """Return the map in which these rows, less the redundant ones, carry the interactions."""
         mains = replace(self, products=self.products.take(self.products.orders == 1))
         gram = replace(mains, landmarks=candidates)._among_landmarks()
@@ -113,7 +113,7 @@ class FeatureMap:
         return {"bases": bases, "products": products, "shared": shared, "landmarks": self.landmarks}
 
     @classmethod
-    def from_state(cls, kernel: FullKernel, state: dict[str, Any]) -> "FeatureMap":
+    def from_state(cls, kernel: FullKernel, state: dict[str, Any]) -> FeatureMap:
         """Undo `to_state`."""
         features = Features.from_state(kernel.inputs, state["bases"])
         products = Products(*state["products"])

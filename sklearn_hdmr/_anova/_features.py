@@ -98,6 +98,6 @@ class Features:
     @classmethod
     def from_state(
         cls, inputs: Sequence[InputTerms], state: list[tuple[int, dict[str, Any]]]
-    ) -> "Features":
+    ) -> Features:
         """Undo `to_state`."""
         return cls({i: Basis(inputs[i], **fields) for i, fields in state})

@@ -58,11 +58,11 @@ class KernelSum:
                 derivatives[places[k], rows] += self.coef[centres] @ (changes[k] * derivative)
         return derivatives
 
-    def weighted(self, shares: Floats) -> "KernelSum":
+    def weighted(self, shares: Floats) -> KernelSum:
         """Return the sum in which the components of order r count ``shares[r - 1]`` times."""
         return replace(self, order_weights=self.order_weights * shares)
 
-    def component(self, features: Features, subset: Sequence[int]) -> "KernelSum":
+    def component(self, features: Features, subset: Sequence[int]) -> KernelSum:
         """Return the part on exactly these inputs, as a function of features that hold them."""
         loadings = {i: self.loadings[i] for i in subset if i in self.loadings}
         is_own = np.arange(1, len(self.order_weights) + 1) == len(subset)

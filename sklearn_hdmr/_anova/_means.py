@@ -43,7 +43,7 @@ class _Bumps:
     rate: float
 
     @classmethod
-    def of(cls, family: Gaussian, measure: Measure) -> "_Bumps":
+    def of(cls, family: Gaussian, measure: Measure) -> _Bumps:
         """Return m(x), from exp(−(x − t)²/2l²) ∝ Σ exp(−(x − c)²/l²) exp(−(t − c)²/l²).
 
         The sum is over a lattice of c, and its second factor has a mean that is free of x.
@@ -73,7 +73,7 @@ class _Sweeps:
     rate: float
 
     @classmethod
-    def of(cls, family: Exponential | Matern, measure: Measure) -> "_Sweeps":
+    def of(cls, family: Exponential | Matern, measure: Measure) -> _Sweeps:
         assert family.length_scale is not None
         nu = family.nu if isinstance(family, Matern) else 0.5
         rate = (2 * nu) ** 0.5 / family.length_scale

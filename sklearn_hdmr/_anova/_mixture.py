@@ -30,7 +30,7 @@ class Mixture:
         """Return the outputs at each row."""
         return self.offsets + self.mixed(lambda mode: mode.predict(X))
 
-    def component(self, subset: Sequence[int]) -> "Mixture":
+    def component(self, subset: Sequence[int]) -> Mixture:
         """Return the component on exactly these inputs."""
         modes = [mode.component(subset) for mode in self.modes]
         return Mixture(modes, self.loadings, np.zeros_like(self.offsets))

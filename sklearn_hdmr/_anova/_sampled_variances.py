@@ -186,7 +186,7 @@ class ExponentialVariances(_SampledVariances):
     def _factors(self) -> Floats:
         return self.main[self._working]
 
-    def _log_factor(self, position: int, probes: "_Tilt") -> Floats:
+    def _log_factor(self, position: int, probes: _Tilt) -> Floats:
         """Return about log E[y | xᵢ] at the nodes: the gᵢ that leaves the least to sample."""
         effect, others = self._effects[position], {*self._working} - {position}
         grid = np.unique(np.linspace(0, len(effect) - 1, _N_GRID).astype(np.intp))

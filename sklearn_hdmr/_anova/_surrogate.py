@@ -27,7 +27,7 @@ class Surrogate:
     kernel_sum: KernelSum | None = None
 
     @classmethod
-    def exact(cls, kernel: FullKernel, centres: Floats, coef: Floats) -> "Surrogate":
+    def exact(cls, kernel: FullKernel, centres: Floats, coef: Floats) -> Surrogate:
         """Return Σ coef × K(x, centres), with nothing left out and no tables."""
         weights, bases = kernel.order_weights, {}
         for i in kernel.working:
@@ -44,7 +44,7 @@ class Surrogate:
         features: Features,
         loadings: Mapping[int, Floats | None],
         coef: Floats,
-    ) -> "Surrogate":
+    ) -> Surrogate:
         """Return the kernel sum, plus the last function of each basis as its main effect."""
         weights = kernel.interaction_weights
         kernel_sum = KernelSum(features, loadings, weights, coef) if len(loadings) > 1 else None
@@ -57,7 +57,7 @@ class Surrogate:
         features: Features,
         products: Products | None = None,
         coef: Floats | Sequence[float] = (),
-    ) -> "Surrogate":
+    ) -> Surrogate:
         """Return Σ coef × products, plus the last function of each basis as its main effect."""
         bases = features.bases
         mains = Products.single(list(bases), [basis.size - 1 for basis in bases.values()])
@@ -111,7 +111,7 @@ class Surrogate:
             gradient[rows, list(features.bases)] = own.T
         return gradient
 
-    def component(self, subset: Sequence[int]) -> "Surrogate":
+    def component(self, subset: Sequence[int]) -> Surrogate:
         """Return the component on exactly these inputs."""
         bases = self.features.bases
         features = Features({i: bases[i] for i in subset if i in bases})
@@ -148,7 +148,7 @@ class Surrogate:
         return state
 
     @classmethod
-    def from_state(cls, kernel: FullKernel, state: dict[str, Any]) -> "Surrogate":
+    def from_state(cls, kernel: FullKernel, state: dict[str, Any]) -> Surrogate:
         """Undo `to_state`."""
         features = Features.from_state(kernel.inputs, state["bases"])
         expansion = Expansion(features, Products(*state["products"]), state["coef"])

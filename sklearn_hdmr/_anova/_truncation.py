@@ -33,14 +33,14 @@ class Spectrum(NamedTuple):
     """Of shape (n_knots, n_functions): ψ(x) is the mixture between x and the knots, times this."""
 
     @classmethod
-    def of(cls, terms: InputTerms, mixture: Floats, knots: Floats, mass: Floats) -> "Spectrum":
+    def of(cls, terms: InputTerms, mixture: Floats, knots: Floats, mass: Floats) -> Spectrum:
         root = np.sqrt(mass)[:, None]
         matrix = np.tensordot(mixture, terms.against(knots)(knots), 1) * root * root.T
         variances, vectors = linalg.eigh(matrix, driver="evd", overwrite_a=True, check_finite=False)
         kept = np.flatnonzero(variances > 1e-14 * variances[-1])[::-1]
         return cls(knots, variances[kept], root * vectors[:, kept] / np.sqrt(variances[kept]))
 
-    def first(self, count: int) -> "Spectrum":
+    def first(self, count: int) -> Spectrum:
         """Return this many of the functions."""
         return Spectrum(self.knots, self.variances[:count], self.loads[:, :count])
 

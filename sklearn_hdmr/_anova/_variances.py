@@ -10,7 +10,6 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from heapq import nlargest
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from ._mixture import Mixture
 from ._quadratic_forms import QuadraticForms
 from ._sampled_variances import LEAST_SHARE, ExponentialVariances, SampledVariances
 
-_Subset: TypeAlias = tuple[int, ...]
+type _Subset = tuple[int, ...]
 
 
 class Variances:
@@ -118,7 +117,7 @@ class Variances:
         return table
 
 
-AnyVariances: TypeAlias = Variances | SampledVariances | ExponentialVariances
+type AnyVariances = Variances | SampledVariances | ExponentialVariances
 
 
 def variances_of(

@@ -36,13 +36,13 @@ class LargeTable:
     """The distribution of the rows in each input, whatever was declared."""
 
     @classmethod
-    def of(cls, rows: Rows, inputs: Sequence[Input]) -> "LargeTable":
+    def of(cls, rows: Rows, inputs: Sequence[Input]) -> LargeTable:
         centre, scale = standardisation(rows.y)
         pairs = zip(inputs, rows.X.T, strict=True)
         measures = [own.observed or empirical_measure(x, rows.weights) for own, x in pairs]
         return cls(rows.X, (rows.y - centre) / scale, rows.weights / rows.weights.mean(), measures)
 
-    def sample(self, n_rows: int) -> "LargeTable":
+    def sample(self, n_rows: int) -> LargeTable:
         """Return this many of the rows. A larger sample holds a smaller one."""
         if n_rows >= len(self.y):
             return self

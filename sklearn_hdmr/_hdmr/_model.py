@@ -62,25 +62,25 @@ class KernelModel:
         works = [any(family.weight != 0 for family, _ in k.terms()) for k in self.inputs]
         return [position for position, used in enumerate(works) if used] or [0]
 
-    def copy(self) -> "KernelModel":
+    def copy(self) -> KernelModel:
         """Return a model whose parameters can be set without changing this one's."""
         return replace(
             self, inputs=list(map(copied, self.inputs)), order_weights=[*self.order_weights]
         )
 
-    def of_inputs(self, positions: Sequence[int]) -> "KernelModel":
+    def of_inputs(self, positions: Sequence[int]) -> KernelModel:
         """Return the model on these inputs alone."""
         return replace(self, inputs=[self.inputs[i] for i in positions])
 
-    def with_gaps(self, gaps: Sequence[Gaps | None]) -> "KernelModel":
+    def with_gaps(self, gaps: Sequence[Gaps | None]) -> KernelModel:
         """Return the model with these gaps in each input."""
         return self._with_each("gaps", gaps)
 
-    def with_levels(self, levels: Sequence[Levels | None]) -> "KernelModel":
+    def with_levels(self, levels: Sequence[Levels | None]) -> KernelModel:
         """Return the model with these levels in each input."""
         return self._with_each("levels", levels)
 
-    def _with_each(self, name: str, values: Sequence[object]) -> "KernelModel":
+    def _with_each(self, name: str, values: Sequence[object]) -> KernelModel:
         inputs = list(map(copy, self.inputs))
         for kernel, value in zip(inputs, values, strict=True):
             setattr(kernel, name, value)

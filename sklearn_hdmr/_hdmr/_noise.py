@@ -6,7 +6,7 @@ distribution and a free dispersion, so that heavy tails do not pass for structur
 for as long as one lowers the Bayesian information criterion, with a charge for the choice of it.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Line(NamedTuple):
     values: Floats
 
 
-NoiseShape: TypeAlias = list[Line]
+type NoiseShape = list[Line]
 
 
 def noise_factors(shape: NoiseShape, X: Floats, predicted: Floats) -> Floats:

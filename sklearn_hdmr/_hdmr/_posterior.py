@@ -7,7 +7,7 @@ compute has its own, with the same methods.
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -137,7 +137,7 @@ class FeaturePosterior:
         return {"features": self.feature_map.to_state(), "root": packed, "noise": self.noise}
 
     @classmethod
-    def from_state(cls, kernel: FullKernel, state: dict[str, Any]) -> "FeaturePosterior":
+    def from_state(cls, kernel: FullKernel, state: dict[str, Any]) -> FeaturePosterior:
         """Undo `to_state`."""
         feature_map, packed = FeatureMap.from_state(kernel, state["features"]), state["root"]
         root = linalg.get_lapack_funcs("tpttr", [packed])(feature_map.size, packed, uplo="L")[0]
@@ -165,4 +165,4 @@ class FeaturePosterior:
         return self.root.astype(float, copy=False)
 
 
-Posterior: TypeAlias = KernelPosterior | FeaturePosterior
+type Posterior = KernelPosterior | FeaturePosterior

@@ -36,7 +36,7 @@ class Response:
     @classmethod
     def of(
         cls, fitted: Modes, link: str, inputs: list[Input], target_names: list[str] | None
-    ) -> "Response":
+    ) -> Response:
         """Keep what later questions need of a fit."""
         modes, loadings = fitted.modes, np.array([mode.loadings for mode in fitted.modes])
         intercepts = [mode.fit.svr.solution.intercept for mode in modes]

@@ -104,7 +104,7 @@ def typed(cells: np.ndarray, name: str) -> np.ndarray | None:
     for parse, blank in _PARSERS:
         try:
             parsed = np.array([parse(cell) for cell in values] + [blank])
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             continue
         return parsed[np.where(present, np.cumsum(present) - 1, -1)]
     return None
@@ -196,6 +196,6 @@ def first_unreadable(cells: Any, parse: Any = _number) -> Any:
 def _reads(cell: Any, parse: Any) -> bool:
     try:
         parse(cell)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True

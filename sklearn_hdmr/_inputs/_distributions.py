@@ -52,7 +52,7 @@ class Input:
     log_warp: float | None = None
     """The warp that takes its logarithm, where y may well be a power of it."""
 
-    def with_observations(self, x: Floats, weights: Floats) -> "Input":
+    def with_observations(self, x: Floats, weights: Floats) -> Input:
         """Return the input with the range of its separate observations, unless it is declared.
 
         The range reaches one gap beyond the sample, and a rounded copy would close that gap.
@@ -109,7 +109,7 @@ class Design(NamedTuple):
     """The number of independent draws that the rows are worth."""
 
     @classmethod
-    def of(cls, X: Floats) -> "Design":
+    def of(cls, X: Floats) -> Design:
         rows = X[np.random.default_rng(0).permutation(len(X))[:_MAX_DESIGN_ROWS]]
         _, first, counts = np.unique(point_numbers(rows), return_index=True, return_counts=True)
         # Unless the points fill a grid, a repeat is a replicate, and Kish's effective sample size

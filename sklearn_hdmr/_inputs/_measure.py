@@ -61,7 +61,7 @@ class Measure:
             return self.nodes, self.weights
         return np.r_[self.nodes, np.nan], np.r_[self.weights * (1 - self.missing), self.missing]
 
-    def coarsened(self, size: int) -> "Measure":
+    def coarsened(self, size: int) -> Measure:
         """Return a rule of at most `size` nodes, each the mean of a group of neighbours."""
         if len(self.nodes) <= size:
             return self

@@ -68,7 +68,7 @@ def checked_correlation(correlation: Any, names: list[str]) -> Floats:
     frame = nw.from_native(correlation, eager_only=True, pass_through=True)
     try:
         matrix = np.array(correlation, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         matrix = np.empty(0)
     if matrix.shape != (len(names),) * 2:
         raise ValueError(

@@ -32,16 +32,16 @@ class Rows(NamedTuple):
     origin: Indices
     """The position of each row in the caller's data."""
 
-    def take(self, chosen: Indices | Mask) -> "Rows":
+    def take(self, chosen: Indices | Mask) -> Rows:
         """Return some of the rows."""
         return Rows._make(field[chosen] for field in self)
 
-    def places_of(self, some: "Rows") -> Indices:
+    def places_of(self, some: Rows) -> Indices:
         """Return the position among these rows of each of some that were taken from them."""
         order = np.argsort(self.origin)
         return order[self.origin[order].searchsorted(some.origin)]
 
-    def with_ties_restored(self, n_points: int | None = None) -> "Rows":
+    def with_ties_restored(self, n_points: int | None = None) -> Rows:
         """Undo the merging if equal rows are separate observations, for estimating the noise.
 
         They are if y takes few values and the same X gives different ones, as counts and ratings

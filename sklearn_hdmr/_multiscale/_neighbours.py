@@ -89,7 +89,7 @@ class Neighbours:
         """Of shape (n_neighbours, n_rows), from the nearest to the farthest."""
 
     @classmethod
-    def of_observations(cls, rows: Rows) -> "Neighbours":
+    def of_observations(cls, rows: Rows) -> Neighbours:
         """Leave out the rows that are far lighter than those around, and merge near copies."""
         self = cls(rows)
         if len(self.near) < 4:
@@ -113,7 +113,7 @@ class Neighbours:
         weights = np.bincount(group, self.weights).astype(float)
         return cls.of_observations(merged._replace(weights=weights))
 
-    def with_target(self, y: Floats) -> "Neighbours":
+    def with_target(self, y: Floats) -> Neighbours:
         """Return the same rows with another y."""
         other = copy(self)
         other.y = y

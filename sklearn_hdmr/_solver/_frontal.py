@@ -95,7 +95,7 @@ class _Front(NamedTuple):
     own: Indices
     root: Floats
     slopes: Floats
-    children: list[tuple["_Front", Indices]]
+    children: list[tuple[_Front, Indices]]
     """With the places, among this front's features, of those that reach out of each."""
     probes: tuple[Indices, Floats] | None
     """The rows without precision, and their features."""

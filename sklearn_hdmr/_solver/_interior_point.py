@@ -51,14 +51,14 @@ class _Point(NamedTuple):
     def complementarity(self) -> float:
         return float(np.vdot(self.alpha, self.margin) + np.vdot(self.room, self.excess))
 
-    def longest(self, step: "_Point") -> float:
+    def longest(self, step: _Point) -> float:
         """Return the step length at which the first variable reaches zero."""
         fastest = min(
             float((change / value).min()) for value, change in zip(self[:4], step[:4], strict=True)
         )
         return -1 / min(fastest, -1e-12)
 
-    def moved(self, step: "_Point", length: float) -> "_Point":
+    def moved(self, step: _Point, length: float) -> _Point:
         return _Point._make(v + length * s for v, s in zip(self, step, strict=True))  # type: ignore[operator]
 
 

@@ -1,7 +1,6 @@
 """Choose the rows on which a solution for many rows is expanded, and no more than it needs."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg
@@ -17,7 +16,7 @@ MAX_ENTRIES = 300_000_000
 # Residuals that exceed what the loss was set for by this factor hold finer structure.
 _NOISE_MARGIN = 1.16
 
-KernelAt: TypeAlias = Callable[[Floats], Callable[[Floats], Floats]]
+type KernelAt = Callable[[Floats], Callable[[Floats], Floats]]
 """Given centres, the function from rows to their kernel matrix against those centres."""
 
 

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import linalg
 
 from .._typing import Floats, Indices
 
-Solve: TypeAlias = Callable[[Floats], Floats]
+type Solve = Callable[[Floats], Floats]
 
 # Relative to the norm of K. Near 1e-14, round-off makes K indefinite and the solver diverges.
 JITTER = 1e-12
@@ -88,7 +88,7 @@ class Landmarks(NamedTuple):
     root: Floats
 
     @classmethod
-    def of(cls, gram: Floats, faint: float = 0.0) -> "Landmarks":
+    def of(cls, gram: Floats, faint: float = 0.0) -> Landmarks:
         """Take the least explained candidate in turn, until none has more than `faint` left."""
         tolerance = max(faint, JITTER * gram.max())
         root, pivots, rank, _ = linalg.lapack.dpstrf(
@@ -98,7 +98,7 @@ class Landmarks(NamedTuple):
         root[0, 0] = root[0, 0] or 1.0  # A kernel that is zero everywhere
         return cls(pivots[:size].astype(np.intp) - 1, np.tril(root[:size, :size]))
 
-    def first(self, size: int) -> "Landmarks":
+    def first(self, size: int) -> Landmarks:
         """Return at most this many of the leading ones."""
         return Landmarks(self.chosen[:size], self.root[:size, :size].copy())
 

@@ -41,7 +41,7 @@ class Kernel(BaseEstimator, ABC):
     """
 
     @abstractmethod
-    def families(self) -> list["Family"]:
+    def families(self) -> list[Family]:
         """Return the terms of the kernel."""
 
     def zero_mean(self, x: ArrayLike, z: ArrayLike, distribution: Any) -> Floats:
@@ -83,12 +83,12 @@ class Kernel(BaseEstimator, ABC):
             )
         return matrix
 
-    def __add__(self, other: "Kernel") -> "Hybrid":
+    def __add__(self, other: Kernel) -> Hybrid:
         if not isinstance(other, Kernel):
             return NotImplemented
         return Hybrid([clone(family) for family in self.families() + other.families()])
 
-    def __mul__(self, factor: float) -> "Kernel":
+    def __mul__(self, factor: float) -> Kernel:
         if not isinstance(factor, Real):
             return NotImplemented
         if not factor > 0:
@@ -164,7 +164,7 @@ class Family(Kernel):
                     f"learn it; got {value!r}."
                 )
 
-    def families(self) -> list["Family"]:
+    def families(self) -> list[Family]:
         """Return this kernel as its only term."""
         return [self]
 

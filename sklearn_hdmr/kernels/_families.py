@@ -271,7 +271,7 @@ class Profile(Family):
     coef: Sequence[float]
 
     @classmethod
-    def through(cls, x: Floats, values: Floats, weight: float | None = None) -> "Profile":
+    def through(cls, x: Floats, values: Floats, weight: float | None = None) -> Profile:
         """Return the profile whose shape has the given values at six or more ascending x."""
         spline = interpolate.make_interp_spline(x, values, k=5)
         return cls(tuple(spline.t.tolist()), tuple(spline.c.tolist()), weight=weight)

@@ -5,14 +5,13 @@ With gaps from aⱼ to bⱼ, kernels see x − Σ clip(x − aⱼ, 0, bⱼ − a
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
 from .._inputs import Measure, is_bounds
 from .._typing import Floats, Mask
 
-Gaps: TypeAlias = Sequence[tuple[float, float]]
+type Gaps = Sequence[tuple[float, float]]
 
 
 def cut(x: Floats, gaps: Gaps) -> Floats:

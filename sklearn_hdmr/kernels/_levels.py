@@ -13,14 +13,13 @@ polynomial within, and f itself far out. Both agree with f at the levels.
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import TypeAlias
 
 import numpy as np
 
 from .._inputs import Measure
 from .._typing import Floats
 
-Levels: TypeAlias = Sequence[float]
+type Levels = Sequence[float]
 
 MAX_LEVELS = 7
 # φ falls to 1/e at this share of the outermost gap beyond a level, and to zero at all of it.

@@ -23,7 +23,7 @@ class ZeroMean:
     """A family's kernel k₀ under a measure. `mean` is a faster way to the family's m(x)."""
 
     def __init__(
-        self, family: "Family", measure: Measure, mean: Callable[[Floats], Floats] | None = None
+        self, family: Family, measure: Measure, mean: Callable[[Floats], Floats] | None = None
     ) -> None:
         self.family, self.mean = family, mean or partial(family.mean, measure=measure)
         means, weights = self.mean(measure.nodes), measure.weights

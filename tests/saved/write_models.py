@@ -1,7 +1,4 @@
-"""Write the models of the current format. Files of a released format must never be rewritten.
-
-Run it with the oldest supported dependencies, so that all of them can read the result.
-"""
+"""Write the models of the current format. Files of a released format must never be rewritten."""
 
 from pathlib import Path
 

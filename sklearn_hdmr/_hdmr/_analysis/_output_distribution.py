@@ -112,7 +112,7 @@ class OutputDistribution:
         low, high = self._by_chance(counts)
         return np.stack([self._shaped(low.min(axis=0)), self._shaped(high.max(axis=0))], axis=-1)
 
-    def of_target(self, target: int | str) -> "OutputDistribution":
+    def of_target(self, target: int | str) -> OutputDistribution:
         """Return the distribution of one column of a 2-D y.
 
         Parameters

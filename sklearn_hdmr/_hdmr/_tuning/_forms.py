@@ -33,7 +33,7 @@ class Form(NamedTuple):
     """It is searched only while the best form leaves this share of the variance."""
     is_stiff: bool = False
     noise_floor: float = 0.0
-    parent: "Form | None" = None
+    parent: Form | None = None
     """The form from whose optimum it starts."""
     max_lag: float = np.inf
     """It is searched only if its parent is within this much log evidence of the best form."""

@@ -71,7 +71,7 @@ class FeatureObjective:
         parts = zip(one, *self._parts(truncation), strict=True)
         self._owners, self._variances, self._slopes = map(np.concatenate, parts)
 
-    def likelihood(self, values: Floats, near: object = None) -> "FeatureLikelihood":
+    def likelihood(self, values: Floats, near: object = None) -> FeatureLikelihood:
         """Return the likelihood at the values."""
         self.prior.write(self.model, values)
         change, orders = values - self.start, slice(len(self.prior.parameters), -1)
@@ -85,7 +85,7 @@ class FeatureObjective:
         jacobian[:, orders] = self._by_order
         return FeatureLikelihood(self, float(np.exp(values[-1])), log_ratios, jacobian[:, :-1])
 
-    def derivatives(self, likelihood: "FeatureLikelihood") -> Derivatives:
+    def derivatives(self, likelihood: FeatureLikelihood) -> Derivatives:
         """Return the gradient and the average information, as `Likelihood` defines them."""
         fit, noise, jacobian = likelihood.fit, likelihood.noise, likelihood.jacobian
         coef, ridges = fit.coef[:-1], fit.ridges[:-1]

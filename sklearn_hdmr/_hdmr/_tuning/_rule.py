@@ -44,7 +44,7 @@ class Score(NamedTuple):
     """Whether the fit could pass through single rows, as one with a floor on its noise cannot."""
 
     @classmethod
-    def of(cls, errors: Floats, precisions: Floats | None = None) -> "Score":
+    def of(cls, errors: Floats, precisions: Floats | None = None) -> Score:
         """Return the score of held-out errors alone, whose variances are as 1 / `precisions`."""
         precisions = np.ones(1) if precisions is None else precisions
         residuals = errors * np.sqrt(precisions)

@@ -53,7 +53,7 @@ class Optimum:
         """The mean squared leave-one-out error, as a share of the variance of y."""
         return self.score.squared_error
 
-    def paying(self, loss: float, n_parameters: float = 0.0) -> "Optimum":
+    def paying(self, loss: float, n_parameters: float = 0.0) -> Optimum:
         """Return the optimum with the cost of further choices that were made on the same rows."""
         score = self.score._replace(
             log_variance=self.score.log_variance + 2 * loss / len(self.coef),
@@ -78,20 +78,20 @@ class Search:
     least_knots: dict[int, int] = field(default_factory=dict)
     """By position: those that another form has needed, for a search from a smooth start."""
 
-    def first(self, n_rows: int, *, on_features: bool = False) -> "Search":
+    def first(self, n_rows: int, *, on_features: bool = False) -> Search:
         """Return the search on this many of the rows."""
         units = np.unique(self.units[:n_rows], return_inverse=True)[1]
         y, weights = self.y[:n_rows], self.weights[:n_rows]
         return replace(self, y=y, weights=weights, units=units, on_features=on_features)
 
-    def smallest(self) -> "Search":
+    def smallest(self) -> Search:
         """Return the search on the sample from which the larger ones double."""
         n_rows = min(len(self.y), MAX_KERNEL_ROWS)
         while n_rows > _FEW_ROWS:
             n_rows = -(-n_rows // 2)
         return self if n_rows == len(self.y) else self.first(n_rows)
 
-    def larger(self, sample: "Search", tuned: Optimum) -> "Search | None":
+    def larger(self, sample: Search, tuned: Optimum) -> Search | None:
         """Return the search on twice the sample, or on all rows where features are the cheaper."""
         if (n_rows := min(2 * len(sample.y), len(self.y))) == len(sample.y):
             return None
@@ -100,7 +100,7 @@ class Search:
             return self.first(len(self.y), on_features=True)
         return self.first(n_rows) if n_rows <= MAX_KERNEL_ROWS else None
 
-    def resolving(self, model: KernelModel) -> "Search":
+    def resolving(self, model: KernelModel) -> Search:
         """Return the search whose knots are at least as close as this model needs."""
         return replace(self, least_knots=dict(enumerate(map(least_size, model.inputs))))
 

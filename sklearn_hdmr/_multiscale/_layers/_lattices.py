@@ -36,7 +36,7 @@ class Part(NamedTuple):
     """The number of features that meet any row."""
 
     @classmethod
-    def uniform(cls, term: Term, variance: float, cost: float = 0.0) -> "Part":
+    def uniform(cls, term: Term, variance: float, cost: float = 0.0) -> Part:
         """Return a term whose features are distinct, and share one variance."""
         size = len(term["weights"])
         return cls(term, Variances.uniform(size, variance, cost), np.ones(size), size)

@@ -67,7 +67,7 @@ class Variances:
         return cls(sparse.csc_array(np.ones((size, 1))), np.array([cost]), np.array([variance]))
 
     @classmethod
-    def joined(cls, parts: Sequence["Variances"]) -> Self:
+    def joined(cls, parts: Sequence[Variances]) -> Self:
         """Return the parts one after another."""
         starts = np.cumsum([0] + [part.hats.shape[0] for part in parts])
         blocks = [

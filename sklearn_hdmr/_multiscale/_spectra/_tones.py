@@ -67,7 +67,7 @@ class Tones:
         """Return the sum of the tones at the samples."""
         return sum(map(self.wave, range(len(self.rates))), start=np.zeros(len(self.t)))
 
-    def plus(self, frequency: float, damping: float = 0.0) -> "Tones":
+    def plus(self, frequency: float, damping: float = 0.0) -> Tones:
         """Return these tones and one more, which is fitted from a first guess."""
         more = copy(self)
         more.rates = [*self.rates, complex(-damping, 2 * np.pi * frequency) * self.span]
