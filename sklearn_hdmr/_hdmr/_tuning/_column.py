@@ -46,7 +46,7 @@ class Column:
         self.n_distinct = len(values)
         self.is_curve = not source.is_category and self.n_distinct > 2
         """Whether the input has enough values for its coordinate to matter."""
-        self.natural_warp = self.natural_saturation = self.line_saturation = 0.0
+        self.natural_warp = self.natural_saturation = self.line_saturation = self.line_warp = 0.0
         if self.is_curve:
             self._ends = values[[0, -1]]
             self._suggest_coordinate(None if gaps else source.log_warp)
@@ -84,10 +84,10 @@ class Column:
         self.natural_warp = _natural_warp(measure)
         # The logarithm is taken if the distribution suggests about as much.
         if log_warp and abs(log_warp - self.natural_warp) < _CHANCE_WARP + 0.4 * self.natural_warp:
-            self.natural_warp = log_warp
+            self.natural_warp = self.line_warp = log_warp
         else:
             self.natural_saturation = _natural_saturation(measure, self.natural_warp)
-        if _natural_saturation(measure, 0.0):
+        if not self.line_warp and _natural_saturation(measure, 0.0):
             # Nearly straight across the rows, and level at three times their reach.
             self.line_saturation = 0.5 / _reach(measure, 0.0, self._ends)
 

@@ -16,9 +16,8 @@ _MEMORY, _ATTEMPTS = 3, 8
 _FIRST_DAMPING = 0.3
 # The most that one step changes a logarithm.
 _LONGEST = 3.0
-# The damping falls after a step that gains the first share of what was expected, and rises below
-# the second.
-_GOOD, _POOR = 0.6, 0.25
+# The damping falls after a step that gains this share of what was expected.
+_GOOD = 0.6
 # A step that gains more than this for each row has left the region that it could describe.
 _LARGE_GAIN = 0.1
 # One update lowers the curvature along its step to this share at most.
@@ -54,7 +53,7 @@ class Descent:
             if 0 <= expected < tolerance / 2:
                 break
             if expected > 0 and (gain := self._attempt(step)) > 0:
-                self.damping *= 0.3 if gain > _GOOD * expected else 1 + (gain < _POOR * expected)
+                self.damping *= 0.3 if gain > _GOOD * expected else 1
                 return gain, max(expectations)
             # This cuts the step to about a third, however curved its direction is.
             length = np.sum((step / self.prior.strides) ** 2)

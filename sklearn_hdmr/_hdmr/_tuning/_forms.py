@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +10,15 @@ import numpy as np
 from ...kernels import Categorical, Exponential, Gaussian, InputKernel, Kernel, Matern, Polynomial
 from .._model import MAX_ORDER, KernelModel, idle_kernel, plain_kernel
 from ._column import Column
-from ._rule import NOISY
+from ._rule import EXACT, NOISY, PRECISE
 from ._scan import Effect
-from ._search import EXACT, Optimum
+from ._search import Optimum
 
-# Below this share of the variance, more terms would gain less than they cost in time.
-PRECISE = 1e-5
 # The least noise, as a share of the mean squared leave-one-out error. Without it, the evidence
 # would have every kernel pass through a jump or through skewed noise.
 NOISE_FLOOR = 0.5
 # In log evidence: more than a simpler form could make up
-_FAR_BEHIND = 20.0
+FAR_BEHIND = 20.0
 # The strongest effects that a start takes up. Correlated inputs repeat one effect many times.
 _N_EFFECTS = 4
 
@@ -33,9 +32,9 @@ class Form(NamedTuple):
     """It is searched only while the best form leaves this share of the variance."""
     is_stiff: bool = False
     noise_floor: float = 0.0
-    parent: Form | None = None
+    parent: str = ""
     """The form from whose optimum it starts."""
-    max_lag: float = np.inf
+    max_lag: float = FAR_BEHIND
     """It is searched only if its parent is within this much log evidence of the best form."""
 
     def template(self, plain: KernelModel, columns: Sequence[Column]) -> KernelModel:
@@ -57,43 +56,44 @@ class Form(NamedTuple):
         return plain_kernel(column.source, numeric)
 
 
-def _line(column: Column) -> InputKernel:
-    return InputKernel(Polynomial(1), saturation=column.line_saturation)
+def _line(column: Column, weight: float | None = None) -> InputKernel:
+    return InputKernel(Polynomial(1, weight=weight), None, column.line_warp, column.line_saturation)
 
 
 def _parabola(column: Column) -> InputKernel:
     main = Polynomial(2) + column.line() if column.is_curve else None
-    return InputKernel(Polynomial(1), main, saturation=column.line_saturation)
+    return InputKernel(Polynomial(1), main, column.line_warp, column.line_saturation)
 
 
-def _unwarped(shared: Kernel, *, has_line: bool = False) -> Callable[[Column], InputKernel]:
-    def kernel(column: Column) -> InputKernel:
-        line = column.line() if has_line and column.is_curve else None
-        return InputKernel(shared, line, warp=column.natural_warp, saturation=None)
+def _gaussian(column: Column) -> InputKernel:
+    return InputKernel(Gaussian(), None, column.natural_warp, saturation=None)
 
-    return kernel
+
+def _matern(column: Column, *, has_line: bool = False) -> InputKernel:
+    line = column.line() if has_line and column.is_curve else None
+    return InputKernel(Matern(nu=2.5), line, column.natural_warp, saturation=None)
 
 
 def _warped(shared: Kernel, main: Kernel | None = None) -> Callable[[Column], InputKernel]:
-    def kernel(column: Column) -> InputKernel:
-        # On two values, all kernels are the same.
-        terms = (shared, main) if column.is_curve else (Gaussian(), main and Gaussian())
-        return InputKernel(*terms, warp=None, saturation=None)
-
-    return kernel
+    # On two values, all kernels are the same.
+    binary = InputKernel(Gaussian(), main and Gaussian())
+    return lambda column: InputKernel(shared, main, None, None) if column.is_curve else binary
 
 
-_MATERN, _BOTH = Matern(nu=2.5), Gaussian() + Exponential()
-PLAIN = Form(_unwarped(Gaussian()), 4, 0.0)
-WARPED = Form(_warped(Gaussian()), 4, EXACT, parent=PLAIN)
-SMOOTH = Form(_warped(Gaussian(), Gaussian()), 6, PRECISE)
-STIFF = Form(_unwarped(_MATERN), 4, NOISY, True, NOISE_FLOOR)
-QUADRATIC = Form(_parabola, 2, 0.0, True)
-ADDITIVE = Form(_unwarped(_MATERN, has_line=True), 1, NOISY, True, NOISE_FLOOR, STIFF, _FAR_BEHIND)
-RIDGE = Form(_line, 1, NOISY, True, parent=ADDITIVE, max_lag=_FAR_BEHIND)
-LINEAR = Form(_line, 1, NOISY, parent=RIDGE, max_lag=_FAR_BEHIND)
-ROUGH = Form(_warped(_BOTH, _BOTH), MAX_ORDER, PRECISE, True, NOISE_FLOOR / 2, STIFF, 0)
-FORMS = PLAIN, WARPED, SMOOTH, STIFF, QUADRATIC, ADDITIVE, RIDGE, LINEAR, ROUGH
+FORMS = {
+    "plain": Form(_gaussian, 4, 0.0),
+    "warped": Form(_warped(Gaussian()), 4, EXACT, parent="plain", max_lag=np.inf),
+    "smooth": Form(_warped(Gaussian(), Gaussian()), 6, PRECISE),
+    "stiff": Form(_matern, 4, NOISY, True, NOISE_FLOOR),
+    "quadratic": Form(_parabola, 2, 0.0, True),
+    "additive": Form(partial(_matern, has_line=True), 1, NOISY, True, NOISE_FLOOR, "stiff"),
+    "ridge": Form(_line, 1, NOISY, True, parent="additive"),
+    "linear": Form(_line, 1, NOISY, parent="ridge"),
+    "rough": Form(_warped(Exponential()), MAX_ORDER, PRECISE, True, NOISE_FLOOR / 2, "stiff", 0),
+    "faint": Form(partial(_line, weight=3e-3), 1, 1.0, True),
+    # Only the scan calls for this one.
+    "mixed": Form(_warped(Gaussian() + Exponential(), Gaussian()), MAX_ORDER, np.inf),
+}
 
 
 def with_effects(model: KernelModel, effects: Sequence[Effect], variance: float) -> KernelModel:

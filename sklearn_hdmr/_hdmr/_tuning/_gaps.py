@@ -11,9 +11,9 @@ from ..._inputs import Measure
 from ..._typing import Floats, Indices
 from ...kernels._gaps import Gaps
 
-# In widths of a typical cluster: the least gap that is cut, and what is left of it on each side,
-# for new rows just beyond a cluster and for the change from one cluster to the next.
-_WIDE, _LEFT = 3.0, 1.0
+# The least gap that is cut, in widths of a typical cluster. One width is left on each side, for new
+# rows just beyond a cluster and for the change from one cluster to the next.
+_WIDE = 3.0
 # Fewer values than this lie close together by chance.
 _CLUSTER_SIZE = 5
 
@@ -32,7 +32,7 @@ def wide_gaps(measure: Measure) -> Gaps:
     # Past a lone value, the range reaches as far again as the gap before it.
     values = np.r_[measure.low, nodes, measure.high]
     wide = np.flatnonzero(np.diff(values) > _WIDE * width)
-    starts, ends = values[wide] + _LEFT * width, values[wide + 1] - _LEFT * width
+    starts, ends = values[wide] + width, values[wide + 1] - width
     return tuple(zip(starts.tolist(), ends.tolist(), strict=True))
 
 

@@ -14,18 +14,22 @@ from ...kernels import Exponential, Gaussian, InputKernel, Matern, Polynomial
 from ._column import Column
 
 LEAST_KNOTS, _MOST_KNOTS = 12, 320
-# The knots for each inverse of a length scale: those that a search starts with, and the fewest
-_AMPLE_DENSITY, _LEAST_DENSITY = 10.0, 5
+# The fewest knots for each inverse of a length scale. A search starts with twice as many, and with
+# more where the noise is below this share of the variance.
+_LEAST_DENSITY, _FINE_NOISE = 5, 1e-3
 # The error of interpolation above which tuning would work on an alias of the kernel
 _ALIASED = 0.01
 
 
-def least_size(kernel: InputKernel) -> int:
-    """Return the number of knots that the kernel's roughness and its length scales call for."""
+def least_size(kernel: InputKernel, noise: float) -> int:
+    """Return the number of knots that the kernel and the noise call for."""
     families = [family for family, _ in kernel.terms() if family.weight != 0]
-    size = LEAST_KNOTS * (1 + any(isinstance(own, Exponential) for own in families))
+    is_rich = len(families) > 1 or any(isinstance(own, Exponential) for own in families)
+    size = LEAST_KNOTS * (1 + is_rich)
     shortest = min([np.inf, *(getattr(own, "length_scale", None) or np.inf for own in families)])
-    while size < min(_AMPLE_DENSITY / shortest, _MOST_KNOTS):
+    # The squared error of a quintic spline falls as the twelfth power of the density.
+    density = 2 * _LEAST_DENSITY * max(_FINE_NOISE / noise, 1) ** (1 / 12)
+    while size < min(density / shortest, _MOST_KNOTS):
         size *= 2
     return size
 

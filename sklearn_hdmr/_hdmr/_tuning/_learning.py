@@ -16,7 +16,7 @@ from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel, idle_kernel, without_idle_terms
 from ._choice import best_form
 from ._column import Column, rounded
-from ._forms import NOISE_FLOOR, PLAIN, with_effects
+from ._forms import FORMS, NOISE_FLOOR, with_effects
 from ._gaps import wide_gaps
 from ._rule import MARGIN, is_better
 from ._scan import Effect
@@ -111,7 +111,7 @@ class _Table:
                 for own in found
                 if set(own.n_cosines) <= set(kept)
             ]
-            form, sample = PLAIN.template(template, search.columns), search.smallest()
+            form, sample = FORMS["plain"].template(template, search.columns), search.smallest()
             best = sample.run(form, with_effects(form, effects, 1.0), max_steps=_TRIAL_STEPS)
             if sample is not search:
                 whole = search.first(len(y), on_features=2 * len(y) > MAX_KERNEL_ROWS)
@@ -135,7 +135,7 @@ class _Table:
 
         def tuned(gaps: dict[int, Gaps]) -> Optimum:
             search = self.search(kept, gaps, y).smallest()
-            form = PLAIN.template(plain, search.columns) if auto else plain
+            form = FORMS["plain"].template(plain, search.columns) if auto else plain
             return search.run(replace(form, noise_floor=NOISE_FLOOR), max_steps=_TRIAL_STEPS)
 
         uncut = chosen | dict.fromkeys(offered, ())

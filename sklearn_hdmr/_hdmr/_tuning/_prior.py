@@ -64,10 +64,7 @@ class Prior:
             for i, kernels in enumerate(zip(template.inputs, model.inputs, strict=True))
             for parameter in _free_parameters(i, *kernels, columns[i], len(columns))
         ]
-        orders = [
-            Parameter(-1, None, "order", 0.0, (-15 * r, 8 * r), {"decay": 2.0 * r, r: 0.75})
-            for r in range(1, len(template.order_weights))
-        ]
+        orders = list(map(_order_parameter, range(1, len(template.order_weights))))
         noise = Parameter(-1, None, "noise", -5.0, (-30, 2), {"noise": 10.0})
         everything = [*self.parameters, *orders, noise]
         fixed_orders = [weight is not None for weight in template.order_weights[1:]]
@@ -146,6 +143,11 @@ def inverse(matrix: Floats) -> tuple[Floats, float]:
     root = linalg.cholesky(matrix, lower=True, check_finite=False)
     lower = linalg.lapack.dpotri(root, lower=True)[0] if len(root) else root
     return lower + np.tril(lower, -1).T, 2 * float(np.log(root.diagonal()).sum())
+
+
+def _order_parameter(r: int) -> Parameter:
+    """Return the log weight of order r + 1. The weight stays within single precision."""
+    return Parameter(-1, None, "order", 0.0, (-15 * r, min(8 * r, 60)), {"decay": 2.0 * r, r: 0.75})
 
 
 def _free_parameters(

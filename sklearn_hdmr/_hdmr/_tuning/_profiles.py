@@ -9,35 +9,23 @@ from ..._typing import Floats
 from ...kernels import Hybrid, InputKernel, Profile
 from .._model import copied
 from ._knots import Knots, covering_points
-from ._rule import MARGIN, is_better
-from ._search import EXACT, Optimum, Search
+from ._rule import EXACT, MARGIN
+from ._search import Optimum, Search
 
 # The noise from which the search for the first profiles starts, as a share of that without them
 _START_NOISE_RATIO = 0.03
-# Profiles are made again while a round divides the error by this much. True shapes do that at once.
-# At a jump it takes many rounds, in which the profiles learn the rows by heart.
-_LEAST_GAIN = 2.0
 _N_POINTS = 96
 
 
-def with_profiles(search: Search, best: Optimum) -> Optimum:
-    """Return the form with profiles if that is better. It then makes better profiles in turn."""
-    if best.error < EXACT or not (shaped := _profiled(search, best)):
-        return best
-    if _LEAST_GAIN * shaped.error < best.error:
-        shaped = with_profiles(search, shaped)
-    return shaped if is_better(shaped.score, best.score) else best
-
-
-def _profiled(search: Search, best: Optimum) -> Optimum | None:
+def with_profiles(search: Search, best: Optimum) -> Optimum | None:
     """Offer each input's main effect as a shape for its interactions. Return that if it gains."""
     template, start, working = best.template.copy(), best.model.copy(), best.model.working_inputs()
-    if min(len(working), len(start.order_weights)) < 2:
+    if best.error < EXACT or min(len(working), len(start.order_weights)) < 2:
         return None
     for position in working:
         blank, kernel = template.inputs[position], start.inputs[position]
         blank.warp, blank.saturation = kernel.warp, kernel.saturation
-        knots = search.knots(position, kernel)
+        knots = search.knots(position, kernel, best.noise)
         if profile := _main_effect(knots, kernel, best.coef @ knots.interpolation):
             shared = kernel.shared.families()
             if not (replaced := [own for own in shared if isinstance(own, Profile)]):

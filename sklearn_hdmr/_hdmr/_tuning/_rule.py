@@ -15,14 +15,15 @@ from ..._typing import Floats
 
 # In log evidence: what a fit must gain if its extra freedom was chosen on the same rows
 MARGIN = 3.0
-# A fit that leaves less than this share of the variance has missed no jump and no wild row.
-NOISY = 1e-2
+# Shares of the variance that a fit leaves. Below the first, it has missed no jump and no wild row.
+# Below the second, more terms are not worth their time. Below the third, fits count as equal.
+NOISY, PRECISE, EXACT = 1e-2, 1e-5, 1e-8
 # Under strong noise, even a far better model lowers the squared error by only a few percent. So a
 # gain in evidence counts toward that error, up to this much in its logarithm.
 _TRUSTED_GAIN = 0.05
 # The standard errors of a skewness or a kurtosis that rule out Gaussian errors. With fewer rows for
 # each parameter, tuning can make any errors look Gaussian.
-_NOT_GAUSSIAN, _ROWS_A_PARAMETER = 6.0, 8
+_NOT_GAUSSIAN, _ROWS_A_PARAMETER = 6.0, 5
 # A departure from Gaussian errors that takes more rows to show does no harm.
 _AMPLE_ROWS = 400
 # Beyond this, a kurtosis only tells that one row holds most of the error.
@@ -79,19 +80,19 @@ def is_better(challenger: Score, holder: Score) -> bool:
 
     Heavy tails make each parameter the more flattering, by Takeuchi's factor (kurtosis − 1) / 2.
     """
-    if challenger.total >= holder.total:
+    if challenger.total >= holder.total or holder.squared_error < EXACT:
         return False
     n_rows, new, old = len(holder.errors), challenger.squared_error, holder.squared_error
-    if min(new, old) < NOISY:
+    promised = holder.log_variance - challenger.log_variance
+    if min(new, old) < NOISY and promised > 0:
         return True
     shares = np.array([holder.n_parameters, challenger.n_parameters]) / n_rows
     further, kurtosis = max(shares[1] - shares[0], 0), max(challenger.moment(4), 3)
-    promised = holder.log_variance - challenger.log_variance
     is_trusted = challenger.is_gaussian or not challenger.is_flexible
     if is_trusted and promised > (kurtosis - 3) / 2 * further:
         return True
     # The second term rules where the parameters are not few beside the rows.
     optimism = further * (min(kurtosis, _MAX_KURTOSIS) - 1 + 8 * shares.sum())
-    delivered = np.log(old / new) - optimism + min(promised / 2, _TRUSTED_GAIN)
+    delivered = np.log(old / (new * (1 + optimism))) + min(promised / 2, _TRUSTED_GAIN)
     deviation = np.std(challenger.errors**2 - holder.errors**2) / ((new + old) / 2)
     return bool(delivered > deviation / np.sqrt(n_rows))

@@ -107,8 +107,8 @@ def _coefficients(
     """Yield sets of inputs, and for each a box of the coefficients of the loads."""
     positions = np.arange(len(ranks))
     if len(box) == 1:
-        coef = [own.cosines(box[0]) @ np.bincount(own.bins, loads) for own in ranks]
-        yield positions[:, None], np.array(coef, np.float32)
+        mains = [own.cosines(box[0]) @ np.bincount(own.bins, loads) for own in ranks]
+        yield positions[:, None], np.array(mains, np.float32)
         return
     cosines = np.array([own.cosines(box[-1])[:, own.bins[: len(loads)]] for own in ranks])
     for first in positions:

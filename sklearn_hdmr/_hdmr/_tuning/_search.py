@@ -16,11 +16,11 @@ from ._knots import Knots, least_size
 from ._objective import Objective
 from ._on_features import FeatureObjective, suits_features
 from ._prior import Parameter
-from ._rule import Score
+from ._rule import EXACT, Score
 from ._scan import Effect, Ranks, scan
 
-# In variances of y: the noise from which a search starts, and the error at which it ends
-START_NOISE, EXACT = 0.1, 1e-8
+# In variances of y: the noise from which a search starts
+START_NOISE = 0.1
 # The least gain in log likelihood that is worth a step, and what each degree of freedom adds to it
 # for each row: the error of estimation grows with the one, and the cost of a step with the other.
 _TOLERANCE, _TOLERANCE_BY_SIZE = 0.7, 1e-5
@@ -75,8 +75,6 @@ class Search:
     cache: dict[Any, Any] = field(default_factory=dict)
     """The columns' knots and ranks, which other searches and other outputs share."""
     on_features: bool = False
-    least_knots: dict[int, int] = field(default_factory=dict)
-    """By position: those that another form has needed, for a search from a smooth start."""
 
     def first(self, n_rows: int, *, on_features: bool = False) -> Search:
         """Return the search on this many of the rows."""
@@ -99,10 +97,6 @@ class Search:
         if is_slow and suits_features(tuned.model, tuned.noise, self.columns, self.y, self.weights):
             return self.first(len(self.y), on_features=True)
         return self.first(n_rows) if n_rows <= MAX_KERNEL_ROWS else None
-
-    def resolving(self, model: KernelModel) -> Search:
-        """Return the search whose knots are at least as close as this model needs."""
-        return replace(self, least_knots=dict(enumerate(map(least_size, model.inputs))))
 
     def on_all_samples(self, template: KernelModel) -> Optimum:
         """Tune one form on ever larger samples."""
@@ -142,11 +136,12 @@ class Search:
             self.on_step()
             gains.append(gain)
             is_slow = len(gains) > 1 and sum(gains[-2:]) < tolerance
-            has_settled = is_slow or max(gain, expected) < tolerance
-            is_exact = max(descent.likelihood.noise, descent.likelihood.mean_squared_error) < EXACT
+            noise, error = descent.likelihood.noise, descent.likelihood.mean_squared_error
+            if is_slow or max(gain, expected) < tolerance or max(noise, error) < EXACT:
+                break
             hope = descent.loss - _PATIENCE * max(*gains[-2:], expected)
-            is_hopeless = target < np.inf and hope + descent.laplace()[1] > target
-            if has_settled or is_exact or is_hopeless:
+            # While the noise is far above the error, much is still to gain, whatever the pace.
+            if target < np.inf and noise < 2 * error and hope + descent.laplace()[1] > target:
                 break
 
         likelihood, (covariance, occam) = descent.likelihood, descent.laplace()
@@ -155,7 +150,7 @@ class Search:
             2 * loss / n_rows,
             likelihood.held_out_errors(self.units),
             float(np.vdot(covariance, descent.information)),
-            is_flexible=model.has(Gaussian),
+            is_flexible=model.has(Gaussian) or 2.5 * noise < error,
         )
         return Optimum(
             template,
@@ -174,12 +169,9 @@ class Search:
         ranks = [self._cached(_ranks, own, len(self.y)) for own in self.columns]
         return scan(ranks, optimum.coef / np.sqrt(self.weights))
 
-    def knots(self, position: int, kernel: InputKernel) -> Knots:
+    def knots(self, position: int, kernel: InputKernel, noise: float) -> Knots:
         """Return knots that resolve an input's kernel."""
-        column, size = (
-            self.columns[position],
-            max(least_size(kernel), self.least_knots.get(position, 0)),
-        )
+        column, size = self.columns[position], least_size(kernel, noise)
         while not (knots := self._cached(Knots, column, len(self.y), size)).resolves(kernel):
             size *= 2
         return knots
@@ -190,7 +182,7 @@ class Search:
         model, rows = start.copy(), (self.y, self.weights)
         if self.on_features:
             return FeatureObjective(template, model, noise, self.columns, *rows)
-        knots = [self.knots(*own) for own in enumerate(start.inputs)]
+        knots = [self.knots(*own, noise) for own in enumerate(start.inputs)]
         return Objective(template, model, noise, knots, *rows)
 
     def _cached(self, *call: Any) -> Any:

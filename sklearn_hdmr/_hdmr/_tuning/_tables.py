@@ -5,6 +5,7 @@ stacked, and only a family's own formula is called once for each.
 """
 
 from collections.abc import Sequence
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +20,8 @@ from ._prior import Parameter
 # The precision amplifies the round-off in a difference, but a wide one errs enough to stall a
 # search along the ridge on which a weight and its length trade off.
 DIFFERENCE = 0.002
-_RAISED = float(np.exp(DIFFERENCE))
-# The variants of a coordinate that differences need, after the coordinate as it is.
-_MORE_WARP, _LESS_WARP, _MORE_SATURATION = 1, 2, 3
-_WARP_STEPS = DIFFERENCE * np.array([0, 1, -1, 0])
-_SATURATION_STEPS = DIFFERENCE * np.array([0, 0, 0, 1])
+# The variants of a coordinate, as changes in its warp and its log saturation
+_VARIANTS = DIFFERENCE * np.array([(0, 0), (1, 0), (-1, 0), (0, 1)])
 
 
 class Term(NamedTuple):
@@ -97,12 +95,10 @@ class Stack:
             return term, term, -1, 0
         # One side is enough for most parameters, but a warp often has a sharp optimum at zero.
         if parameter.name == "warp":
-            self._probes += [_Probe(term, _MORE_WARP), _Probe(term, _LESS_WARP)]
+            self._probes += [_Probe(term, variant=1), _Probe(term, variant=2)]
             return term, first, first + 1, 2
         is_saturation = parameter.name == "saturation"
-        self._probes.append(
-            _Probe(term, _MORE_SATURATION) if is_saturation else _Probe(term, raised=parameter)
-        )
+        self._probes.append(_Probe(term, 3) if is_saturation else _Probe(term, raised=parameter))
         return term, first, term, 1
 
     def _weights(self) -> Floats:
@@ -113,7 +109,8 @@ class Stack:
         for table, (k, variant, raised) in zip(tables, probes, strict=True):
             family, points = self._terms[k].family, self._seen[variant, k]
             if raised:
-                setattr(family, raised.name, _RAISED * (value := getattr(family, raised.name)))
+                value = getattr(family, raised.name)
+                setattr(family, raised.name, value * exp(DIFFERENCE))
             table[:] = family.evaluate(points[:, None], points)
             if raised:
                 setattr(family, raised.name, value)
@@ -123,8 +120,8 @@ class Stack:
     def _coordinates(self) -> Floats:
         """Return the points as each term sees them, in each variant of the coordinate."""
         bends = np.array([(term.kernel.warp, term.kernel.saturation) for term in self._terms])
-        warps = bends[:, :1] + _WARP_STEPS[:, None, None]
-        saturations = bends[:, 1:] * np.exp(_SATURATION_STEPS)[:, None, None]
+        warps = bends[:, :1] + _VARIANTS[:, :1, None]
+        saturations = bends[:, 1:] * np.exp(_VARIANTS[:, 1:, None])
         width = np.where(self._high > self._low, self._high - self._low, 1.0)
         bend = Coordinate.bent(self._low, width, warps, self._quartiles, saturations)
         bent = bend(np.hstack([self._low, self._high, self._points]))
