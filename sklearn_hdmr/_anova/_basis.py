@@ -22,10 +22,9 @@ from ._terms import SHARED, InputTerms
 
 # How far a table reaches beyond each end of the range, as a share of that range.
 MARGIN = 0.2
-MOST_CELLS = 4096
 # In standard deviations of the coordinate: the cube root of the round-off in a sum of kernels.
 _DIFFERENCE = 1e-3
-_TABLE_SIZES = 256, 1024, MOST_CELLS
+_TABLE_SIZES = 256, 1024, 4096
 # From the six values around a cell to the cubic that has the values at its ends, and there the
 # five-point differences as its slopes.
 _HERMITE = (
@@ -115,11 +114,16 @@ class Basis:
         """Return the basis of the combinations that the columns of `coef` give."""
         return replace(self, loads=self.loads @ coef)
 
-    def tabulated(self, is_close: Callable[[Basis], bool], least: int = 64) -> Basis:
-        """Return the basis with the least table that is close enough, or else with none."""
+    def tabulated(self, x: Floats, sums: Floats, scales: Floats, least: int = 64) -> Basis:
+        """Return the basis with the least table that matches the `sums` at x, or else with none.
+
+        The errors, times the `scales`, must have a norm below 1.
+        """
         sizes = [least, *(size for size in _TABLE_SIZES if size > least)]
         for n_cells in _level_cells(self) if self.terms.has_levels else sizes:
-            if is_close(trial := replace(self, n_cells=n_cells)):
+            trial = replace(self, n_cells=n_cells)
+            # The last table gets more room, since without it each call must sum the kernels.
+            if np.linalg.norm((trial(x) - sums) * scales) < (4 if n_cells == sizes[-1] else 1):
                 return trial
         return self
 

@@ -14,7 +14,6 @@ import numpy as np
 
 from .._typing import Floats
 from ..kernels._gaps import uncut
-from ._basis import MOST_CELLS, Basis
 from ._features import Features
 from ._full_kernel import FullKernel
 from ._growth import grow_products
@@ -68,8 +67,10 @@ def compress(kernel: FullKernel, centres: Floats, coef: Floats, tolerance: float
             loadings[i] = None if found is None else found.loadings
         if found is not None:
             loads = np.dstack([[found.loads, np.zeros_like(found.loads)], basis.loads])
-            basis = replace(basis, loads=loads, is_raw=False)
-            bases[i] = _tabulated(basis, samples[i], np.r_[found.sizes, 1 / unit] / share)
+            x, root_mass, kernels = samples[i]
+            sums = (kernels @ loads).sum(axis=0) / root_mass[:, None]
+            scales = np.outer(root_mass, np.r_[found.sizes, 1 / unit] / share)
+            bases[i] = replace(basis, loads=loads, is_raw=False).tabulated(x, sums, scales)
 
     features = Features(bases)
     orthonormal = {i: own for i, own in loadings.items() if own is not None}
@@ -148,15 +149,3 @@ def _principal(
             own = loads @ mixtures[:rank].T / sizes[:rank]
             return _Principal(own, kernel.T @ functions[:, :rank], sizes[:rank])
     return None
-
-
-def _tabulated(basis: Basis, sample: _Sample, sizes: Floats) -> Basis:
-    """Return the basis with the least table whose errors, times the sizes, have a norm below 1."""
-    sums = (sample.kernels @ basis.loads).sum(axis=0)
-
-    def is_close(trial: Basis) -> bool:
-        errors = trial(sample.x) * sample.root_mass[:, None] - sums
-        # The last table gets more room, since without it each call must sum the kernels.
-        return bool(np.linalg.norm(errors * sizes) < (4 if trial.n_cells == MOST_CELLS else 1))
-
-    return basis.tabulated(is_close)

@@ -4,7 +4,6 @@ The main effects are integrated exactly. Only what the interactions add to c(u) 
 quasi-Monte Carlo, so the error is a small share of their share.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -16,7 +15,7 @@ from scipy import interpolate, special, stats
 
 from .._floats import TINY
 from .._inputs import Measure
-from .._typing import Floats
+from .._typing import Floats, Indices
 from ._basis import MARGIN
 from ._conditional import Conditional, drawn_nodes
 from ._mixture import Mixture
@@ -36,8 +35,8 @@ LEAST_SHARE = 1e-6
 _COST_OF_AN_INPUT = 10
 
 
-class _SampledVariances(ABC):
-    """Has the attributes and methods of `Variances`."""
+class SampledVariances:
+    """Of y = g, for kernel sums that are mixed or under other distributions. Like `Variances`."""
 
     def __init__(self, mixture: Mixture, measures: Sequence[Measure], units: Floats) -> None:
         self._model, self._working = Conditional(mixture, measures, units), mixture.working
@@ -51,13 +50,23 @@ class _SampledVariances(ABC):
         self._cube = sampler.random_base2(n_points.bit_length() - 1)
         self._known: dict[frozenset[int], Floats] = {}
 
-    @abstractmethod
     def closed(self, group: Collection[int]) -> Floats:
         """Return the sum of the components that lie within the group."""
+        mains = (self._model.masses[i] @ self._effects[i] ** 2 for i in group if i in self._effects)
+        return self._interactions(group) + sum(mains)
 
-    @abstractmethod
     def _sampled(self, subset: frozenset[int]) -> Floats:
         """Return the part that the interactions play in `closed`."""
+        if len(subset) < 2:
+            return np.zeros(self._shape[1])
+        nodes, values = self._points
+        mains = sum(self._effects[i][nodes[i]] for i in subset)
+        return np.var(self._model.given(subset, values) - mains, axis=0)
+
+    @cached_property
+    def _points(self) -> tuple[dict[int, Indices], list[Floats]]:
+        nodes = drawn_nodes(self._model.masses, self._cube)
+        return nodes, self._model.at(nodes)
 
     def _interactions(self, group: Collection[int]) -> Floats:
         if (subset := self._interacting.intersection(group)) not in self._known:
@@ -132,26 +141,7 @@ class _SampledVariances(ABC):
         return np.maximum(np.sum(signed, axis=0), 0)
 
 
-class SampledVariances(_SampledVariances):
-    """Of y = g, for kernel sums that are mixed or under other distributions."""
-
-    def __init__(self, mixture: Mixture, measures: Sequence[Measure], units: Floats) -> None:
-        super().__init__(mixture, measures, units)
-        self._nodes = drawn_nodes(self._model.masses, self._cube)
-        self._values = self._model.at(self._nodes)
-        self._mains = {i: self._model.masses[i] @ own**2 for i, own in self._effects.items()}
-
-    def closed(self, group: Collection[int]) -> Floats:
-        return self._interactions(group) + sum(self._mains.get(i, 0.0) for i in group)
-
-    def _sampled(self, subset: frozenset[int]) -> Floats:
-        if len(subset) < 2:
-            return np.zeros(self._shape[1])
-        mains = sum(self._effects[i][self._nodes[i]] for i in subset)
-        return np.var(self._model.given(subset, self._values) - mains, axis=0)
-
-
-class ExponentialVariances(_SampledVariances):
+class ExponentialVariances(SampledVariances):
     """Of y = exp(g), in units of its mean, whose logarithm is `log_mean`.
 
     Write g = Σ gᵢ + r. For points a and b that share the inputs in u, c(u) + 1 is proportional to

@@ -65,15 +65,10 @@ def joined_basis(
         loads.append(np.zeros((2, len(knots), len(spectrum.variances))))
         loads[-1][:, own] = mixture[:, None, None] * spectrum.loads
     basis = Basis(terms, knots, np.dstack(loads))
-    if terms.has_levels:
-        return basis.tabulated(lambda _: True)
-    values, mass = terms.coarse(terms.measure, _N_CHECKS).with_missing()
-    sums = basis.sums(values)
+    x, mass = terms.coarse(terms.measure, _N_CHECKS).with_missing()
     allowed = faint + sum(own.variances[-1:].sum() * len(own.variances) for own in spectra)
     n_cells = max(_LEAST_CELLS, 2 * max(len(spectrum.knots) for spectrum in spectra))
-    return basis.tabulated(
-        lambda own: bool(mass @ ((own(values) - sums) ** 2).sum(axis=1) < allowed), n_cells
-    )
+    return basis.tabulated(x, basis.sums(x), np.sqrt(mass / allowed)[:, None], n_cells)
 
 
 class Truncation:

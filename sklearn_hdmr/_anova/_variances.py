@@ -20,7 +20,7 @@ from ._expansion import Products
 from ._features import NO_INPUT
 from ._mixture import Mixture
 from ._quadratic_forms import QuadraticForms
-from ._sampled_variances import LEAST_SHARE, ExponentialVariances, SampledVariances
+from ._sampled_variances import LEAST_SHARE, SampledVariances
 
 type _Subset = tuple[int, ...]
 
@@ -117,12 +117,12 @@ class Variances:
         return table
 
 
-type AnyVariances = Variances | SampledVariances | ExponentialVariances
+type AnyVariances = Variances | SampledVariances
 
 
 def variances_of(
     mixture: Mixture, measures: Sequence[Measure], changed: Collection[int], units: Floats
-) -> Variances | SampledVariances:
+) -> AnyVariances:
     """Return the variances of a mixture: exactly, wherever that is possible."""
     is_shared = np.count_nonzero(mixture.loadings, axis=0) > 1
     for mode, loadings in zip(mixture.modes, mixture.loadings, strict=True):

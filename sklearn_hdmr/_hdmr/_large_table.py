@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from .._anova import FeatureMap, FullKernel, Truncation
 from .._inputs import Input, Measure, Rows, empirical_measure
-from .._solver import standardisation
+from .._solver import landmark_candidates, standardisation
 from .._typing import Floats
 
 # Up to this many rows, the kernel matrix is tuned and solved as it is. That costs their cube.
@@ -42,13 +42,6 @@ class LargeTable:
         measures = [own.observed or empirical_measure(x, rows.weights) for own, x in pairs]
         return cls(rows.X, (rows.y - centre) / scale, rows.weights / rows.weights.mean(), measures)
 
-    def sample(self, n_rows: int) -> LargeTable:
-        """Return this many of the rows. A larger sample holds a smaller one."""
-        if n_rows >= len(self.y):
-            return self
-        rows = np.random.default_rng(0).permutation(len(self.y))[:n_rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
-
     def precision(self, noise: float) -> DTypeLike:
         """Return single precision if its round-off is far below the error of the fit."""
         is_coarse = noise * min(self._n_landmarks / len(self.y), 0.01) > 1e-5
@@ -72,7 +65,9 @@ class LargeTable:
     def landmarks(self, truncation: Truncation, noise: float, share: float) -> FeatureMap:
         """Return the features in which so many landmarks replace each product of an interaction."""
         count = int(share * np.sum(truncation.products.orders > 1)) + 1
-        return FeatureMap.of(truncation).with_landmarks(self.sample(count).X, self.precision(noise))
+        shuffled = np.random.default_rng(0).permutation(len(self.y))[: _ROWS_A_LANDMARK * count]
+        candidates = self.X[landmark_candidates(self.X, shuffled, count)]
+        return FeatureMap.of(truncation).with_landmarks(candidates, self.precision(noise))
 
     def suits_landmarks(self, truncation: Truncation, noise: float, odds: float = 1.0) -> bool:
         """Tell whether a few landmarks hold more of the kernel than `odds` times as many products.

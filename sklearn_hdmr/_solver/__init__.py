@@ -3,6 +3,7 @@
 from ._frontal import Design, Posterior, dissection_order, halves
 from ._interior_point import Solution, solve_svr, warn_if_unconverged
 from ._kernel_fit import MAX_DENSE_ROWS, solve_kernel_svr
+from ._landmarks import landmark_candidates
 from ._lattice import BandedSystem, Lattice, bump_taps
 from ._loss import Loss, standardisation
 from ._primal import Block, NormalEquations, RidgeFit, fitted_values, solve_feature_svr
@@ -38,6 +39,7 @@ __all__ = [
     "extent",
     "fitted_values",
     "halves",
+    "landmark_candidates",
     "padded",
     "solve_feature_svr",
     "solve_kernel_svr",

@@ -24,7 +24,7 @@ def choose_landmarks(
     kernel_at: KernelAt, X: Floats, y: Floats, weights: Floats, loss: Loss, shuffled: Indices
 ) -> tuple[Indices, Landmarks]:
     """Return the rows that serve as landmarks, and their factor. `shuffled` lists all rows."""
-    candidates = _candidates(X, shuffled)
+    candidates = landmark_candidates(X, shuffled, _CANDIDATES)
     # What the landmarks leave of the kernel is too faint for this many rows to show.
     faint = 8 * loss.ridge() / float(weights.sum())
     landmarks = Landmarks.of(kernel_at(X[candidates])(X[candidates]), faint).first(_MAX_LANDMARKS)
@@ -68,13 +68,13 @@ def _more_landmarks_help(system: LowRankSystem, y: Floats, weights: Floats, loss
     return bool(explained[later].sum() >= noise * limit)
 
 
-def _candidates(X: Floats, shuffled: Indices) -> Indices:
+def landmark_candidates(X: Floats, shuffled: Indices, count: int) -> Indices:
     """Return random rows, led by those with the ends of a column or a value that is rare in it."""
-    rarity = np.full(len(X), np.inf)
+    rarity = np.full(len(shuffled), np.inf)
     for x in X[shuffled].T:
         values, first, counts = np.unique(x, return_index=True, return_counts=True)
-        chosen = slice(None) if len(values) <= _CANDIDATES // 2 else [0, -1]
+        chosen = slice(None) if len(values) <= count // 2 else [0, -1]
         rarity[first[chosen]] = np.minimum(rarity[first[chosen]], counts[chosen])
     rare = np.flatnonzero(np.isfinite(rarity))
-    rare = rare[np.argsort(rarity[rare], kind="stable")[: _CANDIDATES // 2]]
-    return shuffled[np.r_[rare, np.setdiff1d(np.arange(len(X))[:_CANDIDATES], rare)][:_CANDIDATES]]
+    rare = rare[np.argsort(rarity[rare], kind="stable")[: count // 2]]
+    return shuffled[np.r_[rare, np.setdiff1d(np.arange(len(shuffled))[:count], rare)][:count]]

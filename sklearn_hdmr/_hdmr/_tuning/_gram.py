@@ -102,16 +102,14 @@ class Gram:
                 weighted = flat.reshape(self.n_rows, len(basis), -1).swapaxes(0, 1)
                 loads = (tables @ (coef @ basis)[owners, :, None]).astype(self.dtype, copy=False)
                 dK_alpha.append((basis[owners] @ loads)[..., 0])
-            traces.append(
-                np.einsum("pij,pij->p", tables, (basis.swapaxes(1, 2) @ weighted)[owners])
-            )
+            traces.append(np.einsum("pij,pij->p", tables, (basis.mT @ weighted)[owners]))
         return np.concatenate([*traces, by_order[0]]), np.vstack([*dK_alpha, by_order[1]])
 
     def _kernels(self, k: int, rows: slice, columns: slice) -> Floats:
         """Return a tile of some shared kernels. Those of a small matrix are kept for its slopes."""
         if (kernels := self._kept.get(key := (k, rows.start, columns.start))) is None:
             loaded, basis = self._sides[k]
-            kernels = loaded[:, rows] @ basis[:, columns].swapaxes(1, 2)
+            kernels = loaded[:, rows] @ basis[:, columns].mT
             if self._may_keep:
                 self._kept[key] = kernels
         return kernels
@@ -148,7 +146,7 @@ class Gram:
                     slopes += term
                 moved[:, rows] += slopes @ loaded[k][:, columns]
                 if rows != columns:
-                    moved[:, columns] += slopes.swapaxes(1, 2) @ loaded[k][:, rows]
+                    moved[:, columns] += slopes.mT @ loaded[k][:, rows]
                 slopes *= tile
                 weighted[:, rows] += slopes @ bases[k][:, columns]
             traces += sums[1:] @ tile.ravel()

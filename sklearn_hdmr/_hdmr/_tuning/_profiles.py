@@ -13,7 +13,7 @@ from ._rule import EXACT, MARGIN
 from ._search import Optimum, Search
 
 # The noise from which the search for the first profiles starts, as a share of that without them
-_START_NOISE_RATIO = 0.03
+_START_NOISE_RATIO = 0.003
 _N_POINTS = 96
 
 

@@ -117,7 +117,7 @@ def _coefficients(
             coef = (cosines.reshape(-1, len(loads)) @ loaded.T).reshape(len(ranks), *box[::-1])
             yield (
                 np.column_stack([np.full_like(others, first), others]),
-                coef[others].swapaxes(1, 2),
+                coef[others].mT,
             )
         elif len(later := cosines[first + 1 :]) > 1:
             flat = later.reshape(-1, len(loads))
