@@ -52,7 +52,9 @@ def test_the_space_covers_every_input_whatever_its_name(table, rng, warm_start):
     space = search_space(HDMRKernelSVR(), X, table[1], warm_start=warm_start)
     for name in X:
         assert any(key.startswith(f"kernel__{name}__shared") for key in space)
-    assert {"C", "epsilon", "kernel__order_weight_2", "kernel__order_weight_4"} <= set(space)
+    max_order = HDMRKernelSVR().fit(X, table[1]).kernel_.max_order if warm_start else 4
+    orders = [f"kernel__order_weight_{order}" for order in range(2, max_order + 1)]
+    assert {"C", "epsilon", "kernel__order_weight_2", *orders} <= set(space)
     search = genetic_search(
         HDMRKernelSVR(), X, table[1], random_state=0, warm_start=warm_start, **SMALL
     )

@@ -44,7 +44,7 @@ def test_a_curve_is_a_few_modes_and_has_the_true_indices(model):
     assert errors(model, curve).max() < 1e-3
     with np.errstate(invalid="ignore"):
         truth = stats.sobol_indices(
-            func=lambda x: curve(x.T).T, n=2**14, dists=[stats.uniform()] * 3, rng=0
+            func=lambda x: curve(x.T).T, n=2**18, dists=[stats.uniform()] * 3, rng=0
         )
     found = model.sobol_indices(0.95)
     assert_allclose(found.first_order, truth.first_order, atol=5e-3)

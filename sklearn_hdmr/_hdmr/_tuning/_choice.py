@@ -25,17 +25,18 @@ def best_form(search: Search, plain: KernelModel, progress: Progress) -> Optimum
     sample = search.smallest()
     tuned = _tuned_forms(sample, plain, has_more_rows=sample is not search)
     best, rough = _chosen(_finalists(sample, plain, tuned)), tuned.get("rough")
+    rough = rough if rough and rough.error < _LEAST_GAIN * best.error else None
 
     progress.stage("more rows")
     while larger := search.larger(sample, rough or best):
-        sample, carried = larger, None if best is rough else _carried(larger, best)
+        sample, tuned_here = larger, [] if best is rough else [_carried(larger, best)]
         if rough:
-            target = carried.loss if carried else np.inf
+            target = tuned_here[0].loss if tuned_here else np.inf
             # The floor guards small samples, and measured tables have less noise than it allows.
             template = replace(rough.template, noise_floor=0.0)
-            rough = sample.run(template, rough.model, rough.noise, target=target)
-            rough = _revised(rough, partial(_with_missed, sample, plain))
-        best = _chosen(filter(None, [carried, rough]))
+            tuned_here.append(sample.run(template, rough.model, rough.noise, target=target))
+        tuned_here[-1] = _revised(tuned_here[-1], partial(_with_missed, sample, plain))
+        best, rough = _chosen(tuned_here), rough and tuned_here[-1]
     return best if sample is search or best.template.is_stiff else pruned(sample, best)
 
 
@@ -79,9 +80,7 @@ def _carried(search: Search, best: Optimum) -> Optimum:
 
 def _with_missed(search: Search, plain: KernelModel, best: Optimum) -> Optimum | None:
     """Search again from the effects that the scan finds, if it finds any."""
-    effects = search.missed(best) if best.error > PRECISE else []
-    # Freeing the parameters of a stiff form costs about as much evidence again.
-    if not effects or effects[0].gain < best.occam * best.template.is_stiff:
+    if best.error < PRECISE or not (effects := search.missed(best)):
         return None
     form = FORMS["mixed" if best.model.has(Exponential) else "smooth"]
     template = form.template(plain, search.columns)

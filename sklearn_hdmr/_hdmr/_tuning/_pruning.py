@@ -12,18 +12,23 @@ _MIN_INFORMATION = 0.1
 
 def pruned(search: Search, best: Optimum) -> Optimum:
     """Remove the terms, warps and orders above 4 that have no support, if the rest do as well."""
-    template, start, n_free = best.template.copy(), best.model.copy(), len(best.parameters)
-    for own, information in zip(best.parameters, best.information, strict=False):
-        for kernel in (template.inputs[own.position], start.inputs[own.position]):
-            if own.name == "weight" and information < _MIN_INFORMATION:
-                tuned = [family for family, _ in best.model.inputs[own.position].terms()]
-                kernel.terms()[tuned.index(own.owner)][0].weight = 0.0
-            # A warp must lie two standard errors from the natural one.
-            if own.name == "warp" and (own.read() - own.mean) ** 2 * information < 4:
-                kernel.warp = own.mean
-    is_used = best.information[n_free:-1] > _MIN_INFORMATION / 10
+    judged = list(zip(best.parameters, best.information, strict=False))
+    idle = [own for own, size in judged if own.name == "weight" and size < _MIN_INFORMATION]
+    # A warp must lie two standard errors from the natural one.
+    idle += [p for p, size in judged if p.name == "warp" and size * (p.read() - p.mean) ** 2 < 4]
+    is_used = best.information[len(judged) : -1] > _MIN_INFORMATION / 10
     n_orders = 2 + np.flatnonzero(is_used).max(initial=2)
-    del template.order_weights[n_orders:], start.order_weights[n_orders:]
+    if not idle and n_orders >= len(best.model.order_weights):
+        return best
+    template, start = best.template.copy(), best.model.copy()
+    for model in (template, start):
+        copies = dict(zip(map(id, best.model.families()), model.families(), strict=True))
+        for own in idle:
+            if own.name == "warp":
+                model.inputs[own.position].warp = own.mean
+            else:
+                copies[id(own.owner)].weight = 0.0
+        del model.order_weights[n_orders:]
     smaller = search.run(template, start, best.noise)
     if best.paying(MARGIN).score.total < smaller.score.total:
         return best

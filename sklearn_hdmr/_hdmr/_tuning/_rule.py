@@ -17,7 +17,7 @@ from ..._typing import Floats
 MARGIN = 3.0
 # Shares of the variance that a fit leaves. Below the first, it has missed no jump and no wild row.
 # Below the second, more terms are not worth their time. Below the third, fits count as equal.
-NOISY, PRECISE, EXACT = 1e-2, 1e-5, 1e-8
+NOISY, PRECISE, EXACT = 1e-2, 1e-5, 1e-9
 # Under strong noise, even a far better model lowers the squared error by only a few percent. So a
 # gain in evidence counts toward that error, up to this much in its logarithm.
 _TRUSTED_GAIN = 0.05

@@ -141,10 +141,11 @@ def _caution(tested: Floats, claimed: Floats) -> float:
 
     With barely enough rows for a rich form, the folds stay stiff and honest, and so miss the rich
     form's overconfidence. Most of its claim is real, so the whole ratio would be far too much. On
-    test functions, the shortfall grows about as its logarithm.
+    test functions, the shortfall grows about as its logarithm, and faster at first.
     """
     log_sureness = float(np.nanmean(np.log(tested / claimed))) / 2
-    return 1 + max(0.0, log_sureness - float(np.log(_USUAL_SURENESS)))
+    excess = max(0.0, log_sureness - float(np.log(_USUAL_SURENESS)))
+    return 1 + min(3 * excess, 1 + excess)
 
 
 def _conformal_bound(scores: Floats) -> float:

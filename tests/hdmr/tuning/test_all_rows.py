@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
+from sklearn_hdmr._hdmr._large_table import MAX_KERNEL_ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore:y is far from")
 
@@ -46,6 +47,20 @@ def test_faint_effects_and_a_faint_interaction_are_found(rng):
 def test_effects_without_a_trend_are_found(n_columns, function, n_terms, rng):
     spent = freedom_spent(lambda n: rng.random((n, n_columns)), function, 3000, 0.4, rng)
     assert spent < 2 * n_terms + 50
+
+
+@pytest.mark.parametrize(
+    ("n_inputs", "function", "noise"),
+    [
+        (5, lambda X: 5 * np.prod(2 * X - 1, axis=1) + X[:, 4], 0.0),
+        (3, lambda X: np.cos(220 * X[:, 2]) * X[:, 0] + X[:, 1], 0.05),
+    ],
+    ids=["a product of five", "a modulated wave"],
+)
+def test_a_table_too_large_for_the_matrix_has_the_same_forms(n_inputs, function, noise, rng):
+    X, Z = rng.random((2, MAX_KERNEL_ROWS + 1, n_inputs))
+    model = HDMRKernelSVR().fit(X, rng.normal(function(X), noise))
+    assert np.mean((model.predict(Z) - function(Z)) ** 2) < 1e-4 + noise**2
 
 
 def test_an_interaction_of_high_degree_is_found(rng):

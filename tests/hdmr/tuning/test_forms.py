@@ -159,9 +159,10 @@ def test_a_rich_form_wins_although_its_evidence_promises_more_than_any_error_can
 
 
 def test_a_rich_form_can_win_under_noise_that_dwarfs_its_gain():
-    X, y = datasets.friedman().sample(900, noise=1, random_state=0)
+    samples = (datasets.friedman().sample(900, noise=1, random_state=seed) for seed in range(4))
+    inert = [HDMRKernelSVR().fit(*sample).sobol_indices().total_order[5:] for sample in samples]
     # A stiff form would give each of the five inert inputs a faint effect.
-    assert np.sum(HDMRKernelSVR().fit(X, y).sobol_indices().total_order[5:] == 0) >= 3
+    assert np.mean(np.equal(inert, 0)) >= 3 / 5
 
 
 def test_a_few_wild_rows_leave_the_fit_no_worse_than_the_mean(rng):

@@ -10,6 +10,7 @@ from sklearn_hdmr._hdmr._model import KernelModel
 from sklearn_hdmr._hdmr._tuning._column import Column
 from sklearn_hdmr._hdmr._tuning._knots import Knots
 from sklearn_hdmr._hdmr._tuning._objective import Objective
+from sklearn_hdmr._hdmr._tuning._on_features import FeatureObjective
 from sklearn_hdmr.kernels import Categorical, Gaussian, InputKernel, Matern, Missing, Polynomial
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -73,3 +74,21 @@ def test_interpolation_from_the_knots_is_well_conditioned(rng):
     columns = map(Column, inputs, X.T, [InputKernel(Gaussian())] * 30)
     loads = [Knots(own, 100, 32).interpolation for own in columns]
     assert max(np.abs(own).sum(axis=1).max() for own in loads) < 30
+
+
+def test_both_likelihoods_agree_where_the_features_hold_the_kernel(rng):
+    X, weights = rng.random((N_ROWS, 3)), rng.uniform(0.5, 1.5, N_ROWS)
+    y = rng.normal(np.sin(3 * X[:, 0]) * X[:, 1], 0.3)
+    y -= y.mean()
+    inputs = HDMRKernelSVR(Polynomial(1), max_order=1).fit(X, y)._response.inputs
+    template = KernelModel([InputKernel(Gaussian(2.0)) for _ in inputs], [1.0, None])
+    columns = list(map(Column, inputs, X.T, template.inputs))
+    knots = [Knots(column, N_ROWS, 48) for column in columns]
+    exact = Objective(template, template.copy(), 0.1, knots, y, weights)
+    on_features = FeatureObjective(template, template.copy(), 0.1, columns, y, weights)
+    step, found = rng.normal(0, 0.5, len(exact.start)), []
+    for objective in (exact, on_features):
+        before = objective.likelihood(objective.start).loss
+        after = objective.likelihood(objective.start + step)
+        found.append(np.r_[after.loss - before, objective.derivatives(after).gradient])
+    assert found[1] == pytest.approx(found[0], rel=0.02, abs=0.1)

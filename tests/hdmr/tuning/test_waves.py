@@ -30,6 +30,16 @@ def test_a_short_wave_is_fitted_to_within_the_noise(name, noise, rng):
     assert 1 - model.score(Z, function(Z.T)) < 1e-3 + 2 * noise**2
 
 
+@pytest.mark.parametrize("amplitude", [0.3, 0.1, 0.03])
+def test_a_wave_is_found_however_faint(amplitude, rng):
+    def function(x):
+        return 4 * x[0] + amplitude * cos(12 * x[1] + 13 * x[2])
+
+    X, Z = rng.random((2, 400, 3))
+    errors = HDMRKernelSVR().fit(X, function(X.T)).predict(Z) - function(Z.T)
+    assert np.mean(errors**2) < 0.05 * amplitude**2 / 2
+
+
 def test_the_indices_of_a_short_wave_are_the_analytic_ones(rng):
     X = rng.random((400, 3))
     model = HDMRKernelSVR(distributions=[(0, 1)] * 3).fit(X, sin(60 * pi * X[:, 0]) + 3 * X[:, 1])
