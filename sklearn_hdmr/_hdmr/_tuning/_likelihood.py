@@ -69,7 +69,9 @@ class Likelihood:
     @property
     def freedom(self) -> float:
         """The degrees of freedom of the fit: the trace of the matrix that maps y to it."""
-        return float(np.sum(1 - self.precision.diagonal() * self.noise / self.weights))
+        return float(
+            np.sum(1 - self.precision.diagonal() * (self.noise / self.weights + self.jitter))
+        )
 
     @property
     def mean_squared_error(self) -> float:

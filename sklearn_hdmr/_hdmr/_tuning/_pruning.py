@@ -7,7 +7,7 @@ from ._search import Optimum, Search
 
 # A weight's information is about half the degrees of freedom of its term. One with less than this
 # has found no more than noise would show. An order goes with a tenth of it.
-_MIN_INFORMATION = 0.1
+_MIN_INFORMATION = 0.2
 
 
 def pruned(search: Search, best: Optimum) -> Optimum:

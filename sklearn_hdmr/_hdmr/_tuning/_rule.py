@@ -84,6 +84,9 @@ def is_better(challenger: Score, holder: Score) -> bool:
         return False
     n_rows, new, old = len(holder.errors), challenger.squared_error, holder.squared_error
     promised = holder.log_variance - challenger.log_variance
+    if old < 100 * EXACT:
+        # This near to round-off the errors tell little, so the evidence must halve the variance.
+        return bool(promised > np.log(2))
     if min(new, old) < NOISY and promised > 0:
         return True
     shares = np.array([holder.n_parameters, challenger.n_parameters]) / n_rows
@@ -91,8 +94,9 @@ def is_better(challenger: Score, holder: Score) -> bool:
     is_trusted = challenger.is_gaussian or not challenger.is_flexible
     if is_trusted and promised > (kurtosis - 3) / 2 * further:
         return True
-    # The second term rules where the parameters are not few beside the rows.
+    # The second term rules where the parameters are not few beside the rows. Both are expansions
+    # for a small share of parameters, so the charge stops at a factor of e.
     optimism = further * (min(kurtosis, _MAX_KURTOSIS) - 1 + 8 * shares.sum())
-    delivered = np.log(old / (new * (1 + optimism))) + min(promised / 2, _TRUSTED_GAIN)
+    delivered = np.log(old / new) - min(optimism, 1) + min(promised / 2, _TRUSTED_GAIN)
     deviation = np.std(challenger.errors**2 - holder.errors**2) / ((new + old) / 2)
     return bool(delivered > deviation / np.sqrt(n_rows))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Floats, Indices
-from ...kernels import Gaussian, InputKernel
+from ...kernels import Gaussian, InputKernel, Profile
 from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel
 from ._column import Column
@@ -93,7 +93,8 @@ class Search:
         """Return the search on twice the sample, or on all rows where features are the cheaper."""
         if (n_rows := min(2 * len(sample.y), len(self.y))) == len(sample.y):
             return None
-        is_slow = 2 * n_rows > MAX_KERNEL_ROWS
+        # Features hold profiles still, so those are first made from as many rows as can be.
+        is_slow = n_rows * (1 if tuned.model.has(Profile, is_shared=True) else 2) > MAX_KERNEL_ROWS
         if is_slow and suits_features(tuned.model, tuned.noise, self.columns, self.y, self.weights):
             return self.first(len(self.y), on_features=True)
         return self.first(n_rows) if n_rows <= MAX_KERNEL_ROWS else None
@@ -150,7 +151,7 @@ class Search:
             2 * loss / n_rows,
             likelihood.held_out_errors(self.units),
             float(np.vdot(covariance, descent.information)),
-            is_flexible=model.has(Gaussian) or 2.5 * noise < error,
+            is_flexible=model.has(Gaussian) or 3 * likelihood.freedom > 2 * n_rows,
         )
         return Optimum(
             template,
