@@ -136,7 +136,13 @@ class _Table:
         def tuned(gaps: dict[int, Gaps]) -> Optimum:
             search = self.search(kept, gaps, y).smallest()
             form = FORMS["plain"].template(plain, search.columns) if auto else plain
-            return search.run(replace(form, noise_floor=NOISE_FLOOR), max_steps=_TRIAL_STEPS)
+            form = replace(form, noise_floor=NOISE_FLOOR)
+            best = search.run(form, max_steps=_TRIAL_STEPS)
+            # From a smooth start, an effect within the clusters passes for noise.
+            if auto and (effects := search.missed(best)):
+                start = with_effects(best.model, effects, best.error)
+                return search.run(form, start, best.noise, max_steps=_TRIAL_STEPS)
+            return best
 
         uncut = chosen | dict.fromkeys(offered, ())
         return (
