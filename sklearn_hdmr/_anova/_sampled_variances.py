@@ -52,8 +52,11 @@ class SampledVariances:
 
     def closed(self, group: Collection[int]) -> Floats:
         """Return the sum of the components that lie within the group."""
-        mains = (self._model.masses[i] @ self._effects[i] ** 2 for i in group if i in self._effects)
-        return self._interactions(group) + sum(mains)
+        return self._interactions(group) + sum(self._mains.get(i, 0.0) for i in group)
+
+    @cached_property
+    def _mains(self) -> dict[int, Floats]:
+        return {i: self._model.masses[i] @ own**2 for i, own in self._effects.items()}
 
     def _sampled(self, subset: frozenset[int]) -> Floats:
         """Return the part that the interactions play in `closed`."""

@@ -17,6 +17,8 @@ MAX_KERNEL_ROWS = 1600
 # which are cheaper.
 _ROWS_A_LANDMARK, _PRODUCTS_A_LANDMARK = 20, 1.5
 _MAX_LANDMARKS, _MAX_PRODUCTS = 3000, 4500
+# The rows that are searched for ends and rare values, for each candidate landmark.
+_ROWS_A_CANDIDATE = 20
 # The most features that are added for levels, and for the lines of a wide table.
 _MAX_EXTRA = 2048
 # A feature is left out if all the rows would fix its weight by less than this share.
@@ -65,7 +67,7 @@ class LargeTable:
     def landmarks(self, truncation: Truncation, noise: float, share: float) -> FeatureMap:
         """Return the features in which so many landmarks replace each product of an interaction."""
         count = int(share * np.sum(truncation.products.orders > 1)) + 1
-        shuffled = np.random.default_rng(0).permutation(len(self.y))[: _ROWS_A_LANDMARK * count]
+        shuffled = np.random.default_rng(0).permutation(len(self.y))[: _ROWS_A_CANDIDATE * count]
         candidates = self.X[landmark_candidates(self.X, shuffled, count)]
         return FeatureMap.of(truncation).with_landmarks(candidates, self.precision(noise))
 

@@ -243,7 +243,7 @@ class Neighbours:
 
 
 def _windows(values: Floats, width: int, ends: Any) -> Floats:
-    """Return the window around each value. SciPy 1.15's rank filters fail on very few values."""
+    """Return the window around each value."""
     return sliding_window_view(np.pad(values, width // 2, mode=ends), width)
 
 

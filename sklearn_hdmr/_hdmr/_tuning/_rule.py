@@ -42,7 +42,7 @@ class Score(NamedTuple):
     residuals: Floats | None = None
     """The errors on the scale on which the fit takes them for Gaussian, if that is another."""
     is_flexible: bool = True
-    """Whether the fit could pass through single rows, as one with a floor on its noise cannot."""
+    """Whether the fit could pass through single rows: by a Gaussian term, or by its freedom."""
 
     @classmethod
     def of(cls, errors: Floats, precisions: Floats | None = None) -> Score:

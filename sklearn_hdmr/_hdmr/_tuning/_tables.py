@@ -22,6 +22,7 @@ from ._prior import Parameter
 DIFFERENCE = 0.002
 # The variants of a coordinate, as changes in its warp and its log saturation
 _VARIANTS = DIFFERENCE * np.array([(0, 0), (1, 0), (-1, 0), (0, 1)])
+_MORE_WARP, _LESS_WARP, _MORE_SATURATION = 1, 2, 3
 
 
 class Term(NamedTuple):
@@ -95,10 +96,12 @@ class Stack:
             return term, term, -1, 0
         # One side is enough for most parameters, but a warp often has a sharp optimum at zero.
         if parameter.name == "warp":
-            self._probes += [_Probe(term, variant=1), _Probe(term, variant=2)]
+            self._probes += [_Probe(term, _MORE_WARP), _Probe(term, _LESS_WARP)]
             return term, first, first + 1, 2
         is_saturation = parameter.name == "saturation"
-        self._probes.append(_Probe(term, 3) if is_saturation else _Probe(term, raised=parameter))
+        self._probes.append(
+            _Probe(term, _MORE_SATURATION) if is_saturation else _Probe(term, raised=parameter)
+        )
         return term, first, term, 1
 
     def _weights(self) -> Floats:
