@@ -88,10 +88,13 @@ class InputTerms:
         """Return a rule of about this size for a distribution of the input. Levels stay apart."""
         if self.has_levels or len(measure.nodes) <= size:
             return measure
-        coarse = cut_measure(measure, self.gaps).coarsened(size)
-        return replace(
-            coarse, nodes=uncut(coarse.nodes, self.gaps), low=measure.low, high=measure.high
-        )
+        # Grouped in the coordinate, since the steep end of a warp spans many lengths of the kernel.
+        joined = cut_measure(measure, self.gaps)
+        low, high = self.coordinate(np.array([joined.low, joined.high]))
+        seen = replace(self.coordinate.carry(joined), low=low, high=high)
+        coarse = seen.coarsened(size)
+        nodes = uncut(np.interp(coarse.nodes, seen.nodes, joined.nodes), self.gaps)
+        return replace(coarse, nodes=nodes, low=measure.low, high=measure.high)
 
     def against(self, centres: Floats) -> Callable[[Floats], Floats]:
         """Return the function from x to both kernels, of shape (2, n_values, n_centres)."""

@@ -13,7 +13,15 @@ from sklearn.svm import SVR
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
 from sklearn_hdmr._hdmr import _fitting, _solving
-from sklearn_hdmr.kernels import Exponential, Fourier, Gaussian, HDMRKernel, Matern, Polynomial
+from sklearn_hdmr.kernels import (
+    Exponential,
+    Fourier,
+    Gaussian,
+    HDMRKernel,
+    InputKernel,
+    Matern,
+    Polynomial,
+)
 
 N_ROWS = 1700
 
@@ -120,6 +128,17 @@ def test_given_c_and_epsilon_the_fit_is_libsvms(limit, tolerance, monkeypatch, r
     theirs = SVR(kernel="precomputed", C=0.3, epsilon=0.1, tol=1e-7).fit(matrix, y)
     assert rms(model.predict(X) - theirs.predict(matrix)) < tolerance
     assert len(np.setxor1d(model.support_, theirs.support_)) < 0.02 * len(theirs.support_)
+
+
+def test_features_resolve_the_steep_end_of_a_warp(rng):
+    X, ends = rng.random((N_ROWS, 1)), np.linspace(0.002, 0.02, 50)[:, None]
+    y = rng.normal(np.sin(3 / (X[:, 0] + 0.08)), 0.1)
+    kernel = HDMRKernel(InputKernel(Gaussian(0.2, weight=2.0), warp=4.0), noise=0.02)
+    model = HDMRKernelSVR(kernel).fit(X, y)
+    full = model._response.mixture.modes[0].kernel
+    coef = linalg.solve(full.matrix(X, X) + 1e4 + 0.02 * np.eye(N_ROWS), y)
+    # A twentieth of the noise
+    assert_allclose(model.predict(ends), (full.matrix(ends, X) + 1e4) @ coef, atol=0.005)
 
 
 def test_the_absolute_loss_finds_the_median_and_has_error_bars(rng):

@@ -28,6 +28,8 @@ _TOLERANCE, _TOLERANCE_BY_SIZE = 0.7, 1e-5
 _PATIENCE = 6
 # The most rows on which every form is tried
 _FEW_ROWS = 500
+# The degrees of freedom for each row with which a fit can pass through single rows
+_FLEXIBLE = 2 / 3
 
 
 @dataclass
@@ -151,7 +153,7 @@ class Search:
             2 * loss / n_rows,
             likelihood.held_out_errors(self.units),
             float(np.vdot(covariance, descent.information)),
-            is_flexible=model.has(Gaussian) or 3 * likelihood.freedom > 2 * n_rows,
+            is_flexible=model.has(Gaussian) or likelihood.freedom > _FLEXIBLE * n_rows,
         )
         return Optimum(
             template,
