@@ -1,7 +1,6 @@
 """A first design for a simulator."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,17 @@ from ._inputs import (
     MAX_TABLE_ROWS,
     as_distribution,
     as_marginals,
-    check_number,
+    checked_count,
     is_bounds,
     level_odds,
     random_generator,
     salib_names,
+    typed,
 )
 from ._typing import Floats
 
-# Up to this many cells, the hypercube's columns are rearranged to fill the space more evenly.
-_MAX_OPTIMISED = 10_000
+# Up to this many rows, a search finds a more even hypercube than a Sobol sequence gives.
+_MAX_OPTIMISED = 200
 
 
 def sample_inputs(
@@ -51,14 +51,9 @@ def sample_inputs(
     >>> X.mean().round(1).to_dict()
     {'width': 1.5, 'load': 10.0}
     """
-    check_number("n_samples", n_samples, 1, MAX_TABLE_ROWS + 1, closed=True, kind=Integral)
+    n_samples = checked_count("n_samples", n_samples, 1, MAX_TABLE_ROWS)
     entries = _entries(distributions)
-    is_small = len(entries) > 1 and n_samples > 2 and n_samples * len(entries) <= _MAX_OPTIMISED
-    cube = stats.qmc.LatinHypercube(
-        len(entries),
-        optimization="random-cd" if is_small else None,
-        rng=random_generator(random_state),
-    ).random(n_samples)
+    cube = _hypercube(n_samples, len(entries), random_generator(random_state))
     pairs = zip(entries.items(), cube.T, strict=True)
     names = dict(enumerate(salib_names(distributions)))
     frame = pd.DataFrame(
@@ -67,6 +62,13 @@ def sample_inputs(
     if all(isinstance(key, str) for key in entries):
         return frame
     return frame[list(range(len(entries)))].to_numpy(copy=True)
+
+
+def _hypercube(n_rows: int, n_inputs: int, rng: np.random.Generator) -> Floats:
+    if 2 < n_rows <= _MAX_OPTIMISED and n_inputs > 1:
+        return stats.qmc.LatinHypercube(n_inputs, optimization="random-cd", rng=rng).random(n_rows)
+    points = stats.qmc.Sobol(n_inputs, rng=rng).random_base2((n_rows - 1).bit_length())[:n_rows]
+    return (stats.rankdata(points, "ordinal", axis=0) - rng.random(points.shape)) / n_rows
 
 
 def _entries(distributions: Any) -> Mapping[Any, Any]:
@@ -89,9 +91,9 @@ def _values(entry: Any, name: str, levels: Floats) -> Any:
         cells = list(entry)
         return [cells[k] for k in mass.searchsorted(levels * mass[-1], "right")]
     if isinstance(entry, list | tuple | np.ndarray | pd.Index) and len(entry) == 2:
-        times = pd.Series(list(entry))
-        if times.dtype.kind in "mM" or pd.api.types.infer_dtype(times) == "date":
-            first, last = pd.to_datetime(times) if times.dtype == object else times
+        times, parsed = pd.Series(list(entry)), typed(np.fromiter(entry, object), name)
+        if parsed is not None and parsed.dtype.kind in "mM":
+            first, last = times if times.dtype.kind in "mM" else pd.Series(parsed)
             if not first < last:
                 raise ValueError(f"The times of {name!r} must ascend; got {entry!r}.")
             return first + pd.to_timedelta(levels * (last - first).total_seconds(), unit="s")

@@ -1,7 +1,6 @@
 """The HDMRKernelSVR estimator."""
 
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +14,8 @@ from .._inputs import (
     Regressor,
     check_confidence_level,
     check_flag,
-    check_number,
     checked_correlation,
+    checked_count,
     encode,
     encode_in_blocks,
     given_positions,
@@ -410,7 +409,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             The names of each component's inputs and its Sobol index, largest first. For a 2-D y
             that is an array over the targets, ranked by its mean weighted by variance.
         """
-        check_number("n_components", n_components, 1, closed=True, kind=Integral)
+        n_components = checked_count("n_components", n_components, 1)
         check_is_fitted(self)
         return Sensitivity(self._response).largest(n_components)
 
@@ -497,7 +496,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             If `distributions` leave the training data.
         """
         check_is_fitted(self)
-        check_number("n_samples", n_samples, 2, closed=True, kind=Integral)
+        n_samples = checked_count("n_samples", n_samples, 2)
         check_confidence_level(confidence_level)
         matrix = None if correlation is None else checked_correlation(correlation, self._names)
         inputs, rng = self._population(distributions), random_generator(random_state)
@@ -522,7 +521,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             The runs, in the form that X had in `fit`.
         """
         check_is_fitted(self)
-        check_number("n_samples", n_samples, 1, MAX_SUGGESTIONS + 1, closed=True, kind=Integral)
+        n_samples = checked_count("n_samples", n_samples, 1, MAX_SUGGESTIONS)
         rng = random_generator(random_state)
         rows = suggestions(self._response, self._population(), n_samples, rng)
         return in_form(rows, self._form, self._columns, self._names)

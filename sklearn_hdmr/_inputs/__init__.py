@@ -1,6 +1,6 @@
 """What users pass in: frames, targets, weights, distributions and parameters."""
 
-from ._cells import level_label
+from ._cells import level_label, typed
 from ._columns import (
     Column,
     decode,
@@ -33,6 +33,7 @@ from ._parameters import (
     check_confidence_level,
     check_flag,
     check_number,
+    checked_count,
     column_position,
     input_subset,
     number_or_auto,
@@ -72,6 +73,7 @@ __all__ = [
     "check_flag",
     "check_number",
     "checked_correlation",
+    "checked_count",
     "column_position",
     "declared_by_position",
     "declared_measure",
@@ -108,6 +110,7 @@ __all__ = [
     "target_position",
     "training_rows",
     "two_sided_score",
+    "typed",
     "warn_of_far_rows",
     "weighted_target",
 ]

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
 # Numbers as people type them: decimal commas, thousands marks, a currency or a percent sign.
@@ -64,7 +65,7 @@ def level_codes(cells: np.ndarray, levels: list[str | None]) -> np.ndarray:
     """Return the position of each cell among the levels, or NaN if it is not there.
 
     A reader that sees only "01" and "02" returns 1 and 2, so a level also matches by its value,
-    unless another level has the same one.
+    or in another case, unless a second level would match too.
     """
     labels = level_labels(cells)
     codes = {label: float(code) for code, label in enumerate(levels)}
@@ -72,7 +73,6 @@ def level_codes(cells: np.ndarray, levels: list[str | None]) -> np.ndarray:
         by_value = defaultdict(list)
         for code, level in enumerate(levels):
             by_value[_label_value(level)].append(float(code))
-        by_value.pop(None, None)
         for label in unknown:
             matches = by_value[_label_value(label)]
             codes[label] = matches[0] if len(matches) == 1 else np.nan
@@ -80,11 +80,12 @@ def level_codes(cells: np.ndarray, levels: list[str | None]) -> np.ndarray:
 
 
 def _label_value(label: str | None) -> Any:
-    """Return the number or the time that a label stands for, or None."""
-    if label and label.lower() in ("true", "false"):
-        return float(label.lower() == "true")
+    """Return the number or the time that a label stands for, or else its text in one case."""
+    text = label and label.casefold()
+    if text in ("true", "false"):
+        return float(text == "true")
     if not _reads(label, _number):
-        return _moment(label).astype("M8[us]").item() if _reads(label, _moment) else None
+        return _moment(label).astype("M8[us]").item() if _reads(label, _moment) else text
     number = _number(label)
     # Some containers widen the float32 0.1 to 0.10000000149011612, and others print it as 0.1.
     widened = abs(number) < 2**23 and float(np.float32(number)) == number
@@ -96,7 +97,9 @@ def typed(cells: np.ndarray, name: str) -> np.ndarray | None:
     present = np.array([not is_missing(cell) for cell in cells])
     values = cells[present].tolist()
     for cell in values:
-        if not isinstance(cell, (str, date, timedelta, np.generic, *_NUMBER_TYPES)):
+        if not isinstance(
+            cell, (str, date, time, timedelta, pd.Period, np.generic, *_NUMBER_TYPES)
+        ):
             raise TypeError(
                 f"Column {name!r} holds a {type(cell).__name__}, but each argument must be a "
                 "string, a date or a real number. Convert the column or drop it."
@@ -118,6 +121,8 @@ def _number(cell: Any) -> float:
 
 
 def _moment(cell: Any) -> np.datetime64:
+    if isinstance(cell, pd.Period):
+        cell = cell.start_time
     if isinstance(cell, str) and _ISO_MONTH.fullmatch(cell):
         cell += "-01"
     if isinstance(cell, str) and _ISO_DATE.match(cell.strip()):
@@ -130,6 +135,8 @@ def _moment(cell: Any) -> np.datetime64:
 
 
 def _duration(cell: Any) -> np.timedelta64:
+    if isinstance(cell, time):
+        cell = datetime.combine(date.min, cell, None) - datetime.min
     if not isinstance(cell, timedelta | np.timedelta64):
         raise TypeError(cell)
     return np.timedelta64(cell)

@@ -12,7 +12,9 @@ from ._cells import level_codes, level_label
 from ._columns import Column, encode_cells
 from ._foreign import (
     as_marginals,
+    is_openturns,
     is_salib_problem,
+    openturns_positions,
     salib_marginals,
     salib_positions,
 )
@@ -80,7 +82,9 @@ def declared_by_position(distributions: Any, names: list[str]) -> list[Any]:
     if is_salib_problem(distributions):
         places = salib_positions(distributions, names)
         distributions = dict(zip(places, salib_marginals(distributions), strict=True))
-    distributions = as_marginals(distributions)
+    elif is_openturns(distributions):
+        places = openturns_positions(distributions, names)
+        distributions = dict(zip(places, as_marginals(distributions), strict=True))
     if isinstance(distributions, Mapping):
         declared = {column_position(k, names, "distributions"): v for k, v in distributions.items()}
         if len(declared) < len(distributions):

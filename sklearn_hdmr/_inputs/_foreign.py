@@ -57,15 +57,25 @@ def salib_groups(value: Any, names: list[str]) -> dict[str, list[int]]:
 
 
 def salib_positions(problem: Mapping[str, Any], names: list[str]) -> list[int]:
-    """Return the column of each of the problem's inputs: by name, or in order if none matches."""
-    own, count = salib_names(problem), len(problem["bounds"])
+    """Return the column of each of the problem's inputs."""
+    return _matched_positions("SALib problem", salib_names(problem), len(problem["bounds"]), names)
+
+
+def openturns_positions(joint: Any, names: list[str]) -> list[int]:
+    """Return the column of each marginal, by its description."""
+    own = list(joint.getDescription())
+    return _matched_positions("OpenTURNS distribution", own, len(own), names)
+
+
+def _matched_positions(source: str, own: list[str], count: int, names: list[str]) -> list[int]:
+    """Return the column of each of `count` inputs: by its name, or in order if none matches."""
     # The names of an array's columns are no match for a problem's x1, x2, ….
     is_array = names == [f"x{i}" for i in range(len(names))] and set(own) != set(names)
     if own and set(own) <= set(names) and not is_array:
         return [names.index(name) for name in own]
     if count != len(names) or (set(own) & set(names) and not is_array):
         raise ValueError(
-            f"The SALib problem has {count} inputs{f', {own}' if own else ''}, which do not match "
+            f"The {source} has {count} inputs{f', {own}' if own else ''}, which do not match "
             f"the columns of X, {names}. Give X one column for each, under the same name."
         )
     return list(range(count))
@@ -108,13 +118,22 @@ def is_openturns(value: Any) -> bool:
 
 def _openturns_marginals(joint: Any) -> list[Any]:
     """Return the marginals of a joint distribution of independent inputs."""
-    if not joint.hasIndependentCopula():
+    marginals = [joint.getMarginal(i) for i in range(joint.getDimension())]
+    if not (joint.hasIndependentCopula() or _factorises(joint, marginals)):
         raise ValueError(
             "The OpenTURNS distribution has dependent inputs, and components are defined for "
             "independent ones. Pass the list of its marginals, and give their correlation to "
             "shapley_effects or propagate."
         )
-    return [joint.getMarginal(i) for i in range(joint.getDimension())]
+    return marginals
+
+
+def _factorises(joint: Any, marginals: list[Any]) -> bool:
+    """Tell whether the density is a product. OpenTURNS denies that after any truncation."""
+    levels = np.random.default_rng(0).random((len(marginals), 8))
+    columns = [own.computeQuantile(row) for own, row in zip(marginals, levels, strict=True)]
+    factors = [own.computePDF(x) for own, x in zip(marginals, columns, strict=True)]
+    return np.allclose(joint.computePDF(np.hstack(columns)), np.prod(factors, axis=0), atol=0)
 
 
 def from_openturns(marginal: Any, name: str) -> Any:

@@ -7,9 +7,10 @@ from typing import Any, TypedDict
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 
 from .._typing import Floats
-from ._cells import level_codes
+from ._cells import level_codes, level_label
 from ._columns import Column, RawColumn, decode
 
 _CASTABLE = re.compile(r"U?Int\d+|Float\d+|Boolean|Categorical|Enum|Date|Datetime|Duration")
@@ -33,7 +34,7 @@ def form_of(X: Any, raw: list[RawColumn], columns: list[Column], declared: list[
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame) and frame.columns == [own.name for own in raw]:
         form["backend"] = frame.implementation.value
-        form["dtypes"] = list(map(_described, frame.schema.dtypes()))
+        form["dtypes"] = list(map(_described, frame.iter_columns()))
     for own, column, entry in zip(raw, columns, declared, strict=True):
         form["cells"].append(cells := list(column["levels"]))
         if cells:
@@ -66,7 +67,7 @@ def in_form(rows: Floats, form: Form, columns: list[Column], names: list[str]) -
         if not all(own.dtype.kind in "biuf" for own in values):
             return np.column_stack([own.astype(object) for own in values])
         return np.column_stack(values).astype(int if dtypes == [["Int64"]] * len(names) else float)
-    cells = [own.tolist() if own.dtype == object else own for own in values]
+    cells = [_respelled(own, *dtype) for own, dtype in zip(values, dtypes, strict=True)]
     frame = nw.from_dict(dict(zip(names, cells, strict=True)), backend=form["backend"])  # type: ignore[arg-type]
     for name, (kind, *arguments) in zip(names, dtypes, strict=True):
         series = frame[name]
@@ -77,7 +78,28 @@ def in_form(rows: Floats, form: Form, columns: list[Column], names: list[str]) -
     return frame.to_native()
 
 
-def _described(dtype: Any) -> list[Any]:
+def _respelled(values: np.ndarray, kind: str, *arguments: Any) -> Any:
+    """Return the cells of a column whose dtype a cast cannot reach from text or plain times."""
+    if kind == "Enum":
+        categories = {level_label(own): own for own in arguments[0]}
+        return [categories.get(level_label(own)) for own in values]
+    if values.dtype.kind == "m" and kind == "Time":
+        return pd.DatetimeIndex(np.datetime64(0, "us") + values).time.tolist()
+    if values.dtype.kind == "M" and kind == "Period":
+        return pd.PeriodIndex(values, dtype=arguments[0])
+    if values.dtype.kind == "M" and kind == "Zoned":
+        return pd.DatetimeIndex(values, tz="UTC").tz_convert(arguments[1]).as_unit(arguments[0])
+    return values.tolist() if values.dtype == object else values
+
+
+def _described(series: Any) -> list[Any]:
+    dtype, native = series.dtype, getattr(series.to_native(), "dtype", None)
+    if isinstance(native, pd.PeriodDtype):
+        return ["Period", native.name]
+    if isinstance(native, pd.DatetimeTZDtype) and dtype == nw.Unknown:
+        # A zone from dateutil names its file, where others name themselves.
+        zone = re.search(r"(?:tzfile\('(?:.*zoneinfo/)?(.*)'\))|$", str(native.tz))
+        return ["Zoned", native.unit, f"dateutil/{zone[1]}" if zone and zone[1] else "UTC"]
     if dtype == nw.Enum:
         return ["Enum", np.array(dtype.categories).tolist()]
     arguments = [

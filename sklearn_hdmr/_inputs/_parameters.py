@@ -1,7 +1,7 @@
 """Checks on scalar parameters, and on references to columns."""
 
 from collections.abc import Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,14 @@ def check_number(
         noun = "a number" if kind is Real else "an integer"
         interval = f"{'[' if closed else '('}{low:g}, {high:g})"
         raise ValueError(f"{name} must be {noun} in {interval}; got {value!r}.")
+
+
+def checked_count(name: str, value: Any, low: int, high: float = np.inf) -> int:
+    """Require a whole number from `low` to `high`, which may be written as a float, like 1e6."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        value = int(value)
+    check_number(name, value, low, high + 1, closed=True, kind=Integral)
+    return int(value)
 
 
 def check_confidence_level(level: Any) -> None:
@@ -51,6 +59,9 @@ def random_generator(random_state: Any) -> np.random.Generator:
     """Return a generator for a seed. It never touches NumPy's global one."""
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31, size=4)
+    elif isinstance(random_state, np.random.Generator | np.random.BitGenerator):
+        # SciPy's qmc would spawn from the generator's first seed, and ignore its state.
+        random_state = np.random.default_rng(random_state).integers(2**31, size=4)
     return np.random.default_rng(random_state)
 
 

@@ -1,21 +1,22 @@
 """Targets and weights, and the canonical rows that both models are fitted on."""
 
+from itertools import starmap
 from numbers import Real
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from .._runtime import warn_caller
 from .._typing import Floats, Indices, Mask
+from ._cells import first_unreadable, typed
 
 # The most rows of a table, whether they are given or restored from their weights.
 MAX_TABLE_ROWS = 5_000_000
-# NaT is stored as the least 64-bit integer, and a cast to float keeps that number.
-_NAT_AS_FLOAT = -(2.0**63)
 # The most positions that a warning lists.
 _MAX_LISTED = 20
 
@@ -129,9 +130,7 @@ def weighted_target(y: ArrayLike | None, sample_weight: ArrayLike | None) -> tup
             "Every sample weight is zero, or its row is masked. Give at least one row a positive "
             "weight and a value of y."
         )
-    unknown = (
-        (~np.isfinite(target) | (target == _NAT_AS_FLOAT)).reshape(len(target), -1).any(axis=1)
-    )
+    unknown = ~np.isfinite(target).reshape(len(target), -1).all(axis=1)
     if len(bad := np.flatnonzero(unknown & (weights > 0))):
         raise ValueError(
             f"y contains NaT, NaN or infinity in {len(bad)} of {len(target)} rows, first in row "
@@ -184,15 +183,32 @@ def _check_target(y: ArrayLike | None) -> Floats:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     frame = nw.from_native(y, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame) and frame.shape[1] > 1:
-        for name, dtype in frame.schema.items():
-            if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object)):
-                raise ValueError(
-                    f"Column {name!r} of y has the dtype {dtype}. Make it numeric, or drop it."
-                )
+    if isinstance(frame, nw.DataFrame):
+        columns = ((own.to_numpy(), f"Column {own.name!r} of y") for own in frame.iter_columns())
+        y = np.column_stack(list(starmap(_numbers, columns)))
+    elif not sparse.issparse(y):
+        y = _numbers(y if np.ma.isMaskedArray(y) else np.asarray(y), "y")
     floats = [np.float64, np.float32]
     target = check_array(y, dtype=floats, ensure_2d=False, ensure_all_finite=False, input_name="y")
     return target if target.ndim else column_or_1d(target)
+
+
+def _numbers(cells: Any, name: str) -> np.ndarray:
+    """Return cells of y as numbers. Durations are in seconds, and times in seconds since 1970."""
+    values = cells
+    if cells.dtype.kind in "OSU":
+        cells = np.ma.filled(cells.astype(object), "")
+        if (values := typed(cells.ravel(), "y")) is None:
+            stray = first_unreadable(cells.ravel())
+            raise ValueError(
+                f"{name} holds the text {str(stray)!r}, first in row "
+                f"{np.argwhere(cells == stray)[0, 0]}. Make it numeric. If that text marks a run "
+                "that failed, drop or mask its rows."
+            )
+    values = np.asarray(values).reshape(cells.shape)
+    if values.dtype.kind == "M":
+        values = values - np.datetime64(0, "s")
+    return values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values
 
 
 def _check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:

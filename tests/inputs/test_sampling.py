@@ -126,3 +126,44 @@ def test_openturns_marginals_have_their_moments(joined):
 def test_a_dependent_openturns_distribution_is_refused():
     with pytest.raises(ValueError, match="has dependent inputs"):
         sample_inputs(ot.Normal([0, 0], ot.CovarianceMatrix([[1, 0.5], [0.5, 1]])), 9)
+
+
+@pytest.mark.parametrize("n_rows", [1, 200, 201, 5000])
+def test_a_design_of_any_size_is_an_even_latin_hypercube(n_rows):
+    X = sample_inputs([(0, 1)] * 3, float(n_rows), random_state=0)
+    assert_array_equal(np.sort(X * n_rows, axis=0).astype(int).T, [np.arange(n_rows)] * 3)
+    plain = stats.qmc.LatinHypercube(3, rng=0).random(n_rows)
+    assert n_rows == 1 or stats.qmc.discrepancy(X) < stats.qmc.discrepancy(plain) / 3
+
+
+def test_a_design_takes_dates_as_text():
+    days = sample_inputs({"day": ("2024-01-01", "2024-01-11")}, 10, random_state=0)["day"]
+    assert sorted(days.dt.day) == list(range(1, 11))
+
+
+@pytest.mark.parametrize(
+    "bits", [lambda: np.random.PCG64(3).jumped(), lambda: np.random.Philox(key=3)]
+)
+def test_the_state_of_a_generator_decides_the_design(bits):
+    first, second = np.random.Generator(bits()), np.random.Generator(bits())
+    design = sample_inputs([(0, 1)] * 2, 8, first)
+    assert_array_equal(sample_inputs([(0, 1)] * 2, 8, second), design)
+    assert not np.array_equal(sample_inputs([(0, 1)] * 2, 8, first), design)
+
+
+def test_openturns_marginals_find_their_columns_by_name(rng):
+    joint = ot.JointDistribution([ot.Uniform(0, 1), ot.Uniform(5, 7)])
+    joint.setDescription(["load", "width"])
+    X = pd.DataFrame({"width": rng.uniform(5, 7, 30), "load": rng.random(30)})
+    model = HDMRKernelSVR(distributions=joint).fit(X, X.sum(axis=1))
+    assert_allclose(model.sobol_indices().first_order, [0.8, 0.2], atol=1e-3)
+    with pytest.raises(ValueError, match="do not match the columns of X"):
+        model.fit(X.rename(columns={"load": "force"}), X["load"])
+
+
+def test_a_truncated_joint_is_dependent_only_if_its_parent_is():
+    box, correlation = ot.Interval([-1, -2], [1, 3]), ot.CorrelationMatrix(2, [1, 0.2, 0.2, 1])
+    X = sample_inputs(ot.TruncatedDistribution(ot.Normal(2), box), 20, random_state=0)
+    assert np.abs(X[:, 0]).max() < 1 < X[:, 1].max()
+    with pytest.raises(ValueError, match="has dependent inputs"):
+        sample_inputs(ot.TruncatedDistribution(ot.Normal([0, 0], correlation), box), 20)

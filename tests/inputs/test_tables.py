@@ -1,6 +1,7 @@
 import io
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -239,3 +240,31 @@ def test_levels_match_between_a_plain_and_a_category_dtype(levels, declared):
 def test_a_number_that_is_only_near_a_level_is_unseen():
     model = HDMRKernelSVR(categorical_features=[0]).fit([[0.1], [0.7]] * 5, [1, 7] * 5)
     assert model.predict_component([[0.1 + 1e-10]], 0) == 0
+
+
+def test_a_level_matches_in_another_case_unless_that_is_ambiguous():
+    levels, values = (
+        np.array(["North", "ab", "AB"] * 4)[:, None],
+        np.tile([9, 0, 3], 4) + np.arange(12) / 100,
+    )
+    predicted = HDMRKernelSVR().fit(levels, values).predict([["NORTH "], ["AB"], ["Ab"]])
+    assert_allclose(predicted, [9.045, 3.065, 4.055], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        pd.DataFrame({"x": pd.period_range("2020-01", periods=48, freq="M")[::2]}),
+        pd.DataFrame({"x": pd.date_range("2024-01-01", periods=24, tz="dateutil/Europe/Paris")}),
+        pd.DataFrame({"x": pd.cut(np.arange(24.0), 24)}),
+        pl.DataFrame({"x": [time(hour, 30) for hour in range(24)]}),
+    ],
+    ids=["periods", "dateutil's zone", "intervals", "times of day"],
+)
+def test_rarer_dtypes_are_read_and_handed_back(X):
+    X = nw.concat([nw.from_native(X)] * 2).to_native()
+    model = HDMRKernelSVR().fit(X, y := np.arange(48) % 24 + np.arange(48) / 100)
+    runs = model.suggest(3, random_state=0)
+    assert list(runs.dtypes) == list(X.dtypes)
+    assert model.score(X, y) > 0.99
+    assert not pd.isna(runs["x"].to_list()).any()

@@ -80,3 +80,24 @@ def test_masked_cells_are_missing_values(cells, fill, missing):
 def test_a_signal_refuses_masked_cells_in_rows_that_count():
     with pytest.raises(ValueError, match="'x0' contains NaN or missing values in 9 of 60 rows"):
         HierarchicalSVR().fit(masked(X), Y)
+
+
+@each_regressor
+@pytest.mark.parametrize("unit", ["ms", "ns"])
+@pytest.mark.parametrize("container", [np.array, pd.Series, pd.DataFrame, pl.Series])
+def test_durations_are_predicted_in_seconds(make, unit, container):
+    durations = (1000 + 500 * np.arange(60)).astype("m8[ms]").astype(f"m8[{unit}]")
+    predicted = make().fit(X, container(durations)).predict(X)
+    assert predicted.ravel() == pytest.approx(1 + np.arange(60) / 2, abs=0.01)
+
+
+@each_regressor
+@pytest.mark.parametrize("container", [list, np.array, pd.Series, lambda y: pd.DataFrame({"t": y})])
+def test_text_in_y_is_refused_with_its_row(make, container):
+    with pytest.raises(ValueError, match=r"y holds the text 'failed', first in row 7.*mask"):
+        make().fit(X, container([*Y[:7], "failed", *Y[8:]]))
+
+
+def test_masked_text_in_y_is_left_out():
+    y = np.ma.array([*Y[:7], "failed", *Y[8:]], object, mask=np.arange(60) == 7)
+    assert 7 not in HDMRKernelSVR().fit(X, y).support_

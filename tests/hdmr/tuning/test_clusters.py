@@ -88,8 +88,10 @@ def test_a_kernel_of_your_own_learns_gaps_only_on_request(rng):
 @pytest.mark.parametrize("slope", [0, 1])
 def test_a_constant_target_and_a_gap_that_takes_all_rows(gaps, slope, rng):
     X = campaigns(rng, 40, [0, 1000])[0]
-    model = HDMRKernelSVR(InputKernel(Gaussian(), gaps=gaps)).fit(X, slope * X[:, 1])
-    assert np.abs(model.predict(X) - slope * X[:, 1]).max() < 1
+    model = HDMRKernelSVR(InputKernel(Gaussian(), gaps=gaps)).fit(X, 3 + slope * X[:, 1])
+    # The gap applies to both inputs, and so leaves only the mean.
+    effect = X[:, 1] if gaps is None else X[:, 1].mean()
+    assert_allclose(model.predict(X), 3 + slope * effect, atol=0.01)
 
 
 @pytest.mark.parametrize("gaps", [(1, 2), [(2, 1)], [(0, 2), (1, 3)], [(0, np.inf)], "auto", 3])
