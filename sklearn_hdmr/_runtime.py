@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from inspect import currentframe
@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator
+from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _PACKAGE = os.path.dirname(__file__) + os.sep
 # By process, since a forked child would inherit a lock that none of its threads can release.
 _BLAS_LOCKS: dict[int, Any] = {}
@@ -26,14 +27,27 @@ _thread_pools = cache(ThreadpoolController)
 
 
 class Progress(tqdm):
-    """A bar that advances by stages, and stays alive through the steps within one."""
+    """A bar that advances by stages, and stays alive through the steps within one.
+
+    It also shares out jobs, since only it can count them. In another process it is silent.
+    """
 
     monitor_interval = 0
 
-    def __init__(self, n_stages: int, verbose: bool) -> None:
+    def __init__(self, n_stages: int, verbose: bool, n_jobs: int | None = None) -> None:
         layout = "{desc:<20}{bar}| {n_fmt}/{total_fmt} [{elapsed}]"
         super().__init__(total=n_stages, disable=not verbose, bar_format=layout, miniters=0)
-        self.started = 0
+        self.started, self.n_jobs = 0, n_jobs
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Progress, (0, False)
+
+    def map[T](self, name: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        """Return the results of the jobs, which a second bar counts if there are several."""
+        is_single = len(jobs) < 2
+        parallel = Parallel(1 if is_single else self.n_jobs, return_as="generator")
+        results = parallel(delayed(job)() for job in jobs)
+        return list(tqdm(results, name, len(jobs), disable=self.disable or is_single))
 
     def stage(self, name: str) -> None:
         self.set_description_str(name, refresh=False)

@@ -1,6 +1,7 @@
 """The HDMRKernelSVR estimator."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +11,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._inputs import (
-    Input,
     Regressor,
     check_confidence_level,
     check_flag,
-    checked_correlation,
     checked_count,
     encode,
     encode_in_blocks,
@@ -24,8 +23,9 @@ from .._inputs import (
     number_or_auto,
     random_generator,
     read_columns,
+    take_rows,
 )
-from .._runtime import Progress, Versioned
+from .._runtime import Progress, Versioned, blas_threads
 from .._solver import warn_if_unconverged
 from .._typing import Floats
 from ..kernels import HDMRKernel, InputKernel, Kernel
@@ -34,6 +34,7 @@ from ._analysis import (
     CovarianceShare,
     GroupIndex,
     OutputDistribution,
+    Population,
     Sensitivity,
     ShapleyEffects,
     SobolIndices,
@@ -41,11 +42,9 @@ from ._analysis import (
     covariance_shares,
     dependent_inputs,
     model_mean,
-    population,
     propagate,
-    rank_correlation,
     shapley_effects,
-    suggestions,
+    suggested_rows,
 )
 from ._fitting import Settings
 from ._link import check_link, fit_with_link
@@ -58,6 +57,8 @@ from ._saving import from_saved, to_saved
 from ._tuning import N_STAGES
 
 Distributions = Sequence[Any] | Mapping[Any, Any] | None
+# The values in one result, which take 800 MB
+_MAX_VALUES = 100_000_000
 
 
 class HDMRKernelSVR(Regressor, Versioned):
@@ -94,6 +95,9 @@ class HDMRKernelSVR(Regressor, Versioned):
     epsilon : float or "auto", default="auto"
         The half-width of the tube in which errors cost nothing, in the units of y. "auto" is too
         thin to shift the mean, and zero beyond 1,600 rows.
+    noise : float, array-like of shape (n_targets,) or "auto", default="auto"
+        The standard deviation of the noise in a row of typical weight, in the units of y. 0
+        declares a deterministic simulator, whose runs the model passes through, up to 1,600 rows.
     robust : bool, default=False
         Leave out gross errors in y: rows that are far from what the others predict, and unlike
         their neighbours. By default every row is trusted, since it may be a rare event, and `fit`
@@ -101,8 +105,11 @@ class HDMRKernelSVR(Regressor, Versioned):
     categorical_features : "from_dtype", None or array-like, default="from_dtype"
         Further columns to treat as categorical: names, positions or a boolean mask. Columns of
         text or of a categorical dtype always are.
+    n_jobs : int, default=None
+        The number of joblib's workers, for the outputs that are fitted alone and for the folds
+        behind the error bars. None is 1, and -1 is all processors. The results are the same.
     verbose : bool, default=False
-        Show a progress bar during `fit`.
+        Show progress bars during `fit`, and during the folds.
 
     Attributes
     ----------
@@ -117,6 +124,9 @@ class HDMRKernelSVR(Regressor, Versioned):
         The penalty that was used.
     epsilon_ : float
         The tube half-width that was used.
+    noise_ : float or ndarray of shape (n_targets,)
+        The standard deviation of the noise, as given or as tuned. For a deterministic simulator,
+        that is the detail which the runs do not resolve.
     loadings_ : ndarray of shape (n_modes, n_targets)
         How much of each mode, which is one SVR, goes into each target. Many targets that are alike
         share their principal components as modes. Any other is a mode of its own.
@@ -164,8 +174,10 @@ class HDMRKernelSVR(Regressor, Versioned):
         max_order: int | None = None,
         C: float | str = "auto",
         epsilon: float | str = "auto",
+        noise: ArrayLike | str = "auto",
         robust: bool = False,
         categorical_features: ArrayLike | str | None = "from_dtype",
+        n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
         self.kernel = kernel
@@ -174,8 +186,10 @@ class HDMRKernelSVR(Regressor, Versioned):
         self.max_order = max_order
         self.C = C
         self.epsilon = epsilon
+        self.noise = noise
         self.robust = robust
         self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -187,7 +201,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             The inputs: numbers, booleans, times or categories, with or without missing values.
         y : array-like or data frame of shape (n_samples,) or (n_samples, n_targets)
             The target: a number, a few quantities in any units, a curve or a field. A masked row
-            has a weight of zero, at which y may be NaN.
+            has a weight of zero, at which y may be NaN, and `suggest` takes it for a crash.
         sample_weight : array-like of shape (n_samples,), default=None
             Multiplies each row's loss. An integer weight equals repeating the row.
 
@@ -200,14 +214,15 @@ class HDMRKernelSVR(Regressor, Versioned):
         self.__dict__.pop("_response", None)
         C = number_or_auto("C", self.C, 0)
         epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
-        settings = Settings(clone(self.kernel, safe=False), self.max_order, C, epsilon)
         check_flag("robust", self.robust)
         check_link(self.link)
 
         data = read_training_data(self, X, y, sample_weight)
         self._names, self._groups, self._declared, self._columns, self._form = data.layout
+        noise = None if isinstance(self.noise, str) else tuple(data.noise)
+        settings = Settings(clone(self.kernel, safe=False), self.max_order, C, epsilon, noise=noise)
 
-        with Progress(N_STAGES + 1, self.verbose) as progress:
+        with Progress(N_STAGES + 1, self.verbose, self.n_jobs) as progress:
             fitted, self.link_ = fit_with_link(
                 self.link, settings, data, progress, robust=self.robust
             )
@@ -217,13 +232,13 @@ class HDMRKernelSVR(Regressor, Versioned):
         self.outliers_ = given_positions(is_left_out, data.places)
         if not self.robust:
             warn_of_outliers(fitted, data.places)
-        response = Response.of(fitted, self.link_, data.inputs, data.target_names)
+        response = Response.of(fitted, self.link_, data)
         self._dependent = dependent_inputs(data.design, data.inputs)
         self._describe(fitted, response)
         self._response = response
         return self
 
-    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+    def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False) -> Any:
         """Predict the target.
 
         An unseen level, or a missing value where training had none, averages that input out.
@@ -234,7 +249,9 @@ class HDMRKernelSVR(Regressor, Versioned):
             The inputs.
         return_std : bool, default=False
             Also return the uncertainty. Up to 1,600 rows, the first such call cross-validates the
-            whole fit, which takes about five times as long as `fit`; the result is kept.
+            whole fit, which takes about four times as long as `fit`; the result is kept.
+        return_cov : bool, default=False
+            Return the covariance in its place, at the same first cost.
 
         Returns
         -------
@@ -243,11 +260,53 @@ class HDMRKernelSVR(Regressor, Versioned):
         y_std : ndarray of the same shape
             With `return_std`, the standard deviation of a new observation, noise included. It is
             set so that ±1.96 of it covers 95% of held-out rows.
+        y_cov : ndarray of shape (n_samples, n_samples) or (n_samples, n_samples, n_targets)
+            With `return_cov`, the covariance of new observations. Its diagonal is ``y_std ** 2``.
         """
         check_is_fitted(self)
+        if return_std and return_cov:
+            raise ValueError("Ask for one of return_std and return_cov: the second holds both.")
+        if return_cov:
+            encoded = self._encode(X)
+            self._check_size(len(encoded) ** 2, "covariances", "Pass fewer rows, or use sample_y")
+            self._calibrate()
+            return self.predict(X), self._response.shaped(self._response.covariance(encoded))
         if return_std:
             return self._with_std(X)
         return self._by_blocks(X, self._response.predict)
+
+    def sample_y(
+        self, X: ArrayLike, n_samples: int = 1, random_state: Any = None, *, noise: bool = True
+    ) -> Floats:
+        """Draw values of y that the rows of X may have together, with the covariance of `predict`.
+
+        The first call has the cost that `predict` describes.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_points, n_features)
+            The inputs.
+        n_samples : int, default=1
+            The number of draws.
+        random_state : int, Generator, RandomState or None, default=None
+            The seed.
+        noise : bool, default=True
+            Draw new observations. False draws the underlying function.
+
+        Returns
+        -------
+        ndarray of shape (n_points, n_samples) or (n_points, n_targets, n_samples)
+            The draws.
+        """
+        encoded, n_samples = self._encode(X), checked_count("n_samples", n_samples, 1)
+        check_flag("noise", noise)
+        self._check_size(len(encoded) * n_samples, "draws", "Lower n_samples, or pass fewer rows")
+        self._calibrate()
+        with blas_threads(len(encoded)):
+            draws = self._response.draws(
+                encoded, n_samples, random_generator(random_state), has_noise=noise
+            )
+        return np.moveaxis(self._response.shaped(draws), 1, -1)
 
     def predict_gradient(self, X: ArrayLike) -> Floats:
         """Return the derivatives of the prediction, per unit of each column or per second.
@@ -328,6 +387,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             outliers are left out, and a large table has a sample of 1,600.
         """
         check_is_fitted(self)
+        self._calibrate()
         y_true, y_pred = self._response.held_out_in_order()
         return self._response.shaped(y_true), self._response.shaped(y_pred)
 
@@ -364,14 +424,16 @@ class HDMRKernelSVR(Regressor, Versioned):
             If Q² is below 0.7, or if `distributions` leave the training data.
         """
         check_is_fitted(self)
-        check_confidence_level(confidence_level)
-        changed = changed_inputs(self._response, self._columns, distributions)
-        return Sensitivity(self._response, changed).indices(
+        return self._sensitivity(confidence_level, distributions).indices(
             self._dependent, confidence_level, may_log=self.link == self.link_ == "identity"
         )
 
     def group_indices(
-        self, groups: Mapping[str, Sequence[int | str]] | None = None
+        self,
+        groups: Mapping[str, Sequence[int | str]] | None = None,
+        confidence_level: float | None = None,
+        *,
+        distributions: Distributions = None,
     ) -> dict[str, GroupIndex]:
         """Return the closed and total Sobol indices of groups of inputs.
 
@@ -379,11 +441,15 @@ class HDMRKernelSVR(Regressor, Versioned):
         ----------
         groups : dict of str to sequence of int or str, default=None
             The inputs of each group, by position or name. Groups may overlap. None takes the
-            groups of the SALib problem in `distributions`.
+            groups of the SALib problem that `fit` had.
+        confidence_level : float, default=None
+            Add intervals at this level, as in `sobol_indices`.
+        distributions : list or dict, default=None
+            Other distributions for some or all of the inputs, as in `sobol_indices`.
 
         Returns
         -------
-        dict of str to (closed, total)
+        dict of str to GroupIndex
             For each group, the share of the variance in the components that lie within it, and
             in those that contain any of its inputs.
         """
@@ -393,7 +459,9 @@ class HDMRKernelSVR(Regressor, Versioned):
         if not isinstance(groups, Mapping):
             raise ValueError(f'groups must be a dict, such as {{"size": [0, 1]}}; got {groups!r}.')
         positions = {label: input_subset(own, self._names) for label, own in groups.items()}
-        return Sensitivity(self._response).of_groups(positions)
+        return self._sensitivity(confidence_level, distributions).of_groups(
+            positions, confidence_level
+        )
 
     def largest_components(self, n_components: int = 10) -> dict[tuple[str, ...], Any]:
         """Rank the components of all orders by their share of the variance.
@@ -414,18 +482,28 @@ class HDMRKernelSVR(Regressor, Versioned):
         return Sensitivity(self._response).largest(n_components)
 
     def shapley_effects(
-        self, correlation: ArrayLike | None = None, random_state: Any = None
+        self,
+        correlation: ArrayLike | None = None,
+        random_state: Any = None,
+        *,
+        confidence_level: float | None = None,
+        distributions: Distributions = None,
     ) -> ShapleyEffects:
         """Share out the model's variance among dependent inputs, by sampling.
 
-        Each input keeps its distribution, and a Gaussian copula ties them together.
+        Inputs with no declared distribution depend on each other as they do in the training rows.
+        Declared ones are independent, unless a correlation is given.
 
         Parameters
         ----------
         correlation : array-like or data frame of shape (n_features, n_features), default=None
-            That of the inputs' normal scores. None takes it from the ranks of the training rows.
+            That of the inputs' normal scores, for a Gaussian copula that ties all inputs.
         random_state : int, Generator, RandomState or None, default=None
             The seed.
+        confidence_level : float, default=None
+            Add intervals at this level, as in `sobol_indices`.
+        distributions : list or dict, default=None
+            Other distributions for some or all of the inputs, as in `sobol_indices`.
 
         Returns
         -------
@@ -433,13 +511,12 @@ class HDMRKernelSVR(Regressor, Versioned):
             Shapley effects, full first-order and independent total indices, and their errors.
         """
         check_is_fitted(self)
-        matrix = rank_correlation(self._response) if correlation is None else correlation
-        return shapley_effects(
-            self._response,
-            self._population(),
-            checked_correlation(matrix, self._names),
-            random_generator(random_state),
+        population = self._population(distributions, correlation)
+        self._prepare(confidence_level)
+        found = shapley_effects(
+            self._response, population, confidence_level, random_generator(random_state)
         )
+        return replace(found, dependent_features=population.untied(self._dependent))
 
     def covariance_decomposition(self, X: ArrayLike) -> dict[tuple[str, ...], CovarianceShare]:
         """Share out the variance of the predictions over given rows, whose inputs may be dependent.
@@ -467,9 +544,12 @@ class HDMRKernelSVR(Regressor, Versioned):
         distributions: Distributions = None,
         correlation: ArrayLike | None = None,
         confidence_level: float | None = None,
+        noise: bool = False,
         random_state: Any = None,
     ) -> OutputDistribution:
         """Find the distribution of the prediction under uncertain inputs, by quasi-Monte Carlo.
+
+        The inputs depend on each other as in `shapley_effects`.
 
         Parameters
         ----------
@@ -478,10 +558,12 @@ class HDMRKernelSVR(Regressor, Versioned):
         distributions : list or dict, default=None
             Other distributions for some or all of the inputs, as in `sobol_indices`.
         correlation : array-like or data frame of shape (n_features, n_features), default=None
-            That of a Gaussian copula, as in `shapley_effects`. None keeps the inputs independent.
+            That of a Gaussian copula, as in `shapley_effects`.
         confidence_level : float, default=None
             Add intervals at this level, which count the model's own error. The first such call has
             the cost that `predict` describes.
+        noise : bool, default=False
+            Add Gaussian noise of the size that `predict` finds, as for a stochastic simulator.
         random_state : int, Generator, RandomState or None, default=None
             The seed.
 
@@ -497,16 +579,26 @@ class HDMRKernelSVR(Regressor, Versioned):
         """
         check_is_fitted(self)
         n_samples = checked_count("n_samples", n_samples, 2)
-        check_confidence_level(confidence_level)
-        matrix = None if correlation is None else checked_correlation(correlation, self._names)
-        inputs, rng = self._population(distributions), random_generator(random_state)
-        return propagate(self._response, inputs, n_samples, matrix, confidence_level, rng)
+        check_flag("noise", noise)
+        self._check_size(n_samples, "samples", "Lower n_samples")
+        population, rng = (
+            self._population(distributions, correlation),
+            random_generator(random_state),
+        )
+        self._prepare(confidence_level, has_noise=noise)
+        found = propagate(
+            self._response, population, n_samples, confidence_level, rng, has_noise=noise
+        )
+        return replace(found, dependent_features=population.untied(self._dependent))
 
-    def suggest(self, n_samples: int, random_state: Any = None) -> Any:
+    def suggest(
+        self, n_samples: int, random_state: Any = None, *, candidates: ArrayLike | None = None
+    ) -> Any:
         """Choose the next batch of runs: those that should lower the model's error the most.
 
-        The error is averaged over the inputs' distributions, taken as independent, and over the
-        targets, each as a share of its variance.
+        The error is averaged over the inputs, which depend on each other as in `shapley_effects`,
+        and over the targets, each as a share of its variance. The runs keep away from rows whose y
+        was masked. They repeat no earlier run, unless y is known to be noisy or no other is left.
 
         Parameters
         ----------
@@ -514,17 +606,37 @@ class HDMRKernelSVR(Regressor, Versioned):
             The number of runs, up to 1,000.
         random_state : int, Generator, RandomState or None, default=None
             The seed.
+        candidates : array-like or data frame of shape (n_candidates, n_features), default=None
+            The rows to choose from. Of more than 2,048, that many are compared, at random.
 
         Returns
         -------
         ndarray or data frame of shape (n_samples, n_features)
-            The runs, in the form that X had in `fit`.
+            The runs, the most useful first: rows of `candidates`, or new ones in the form of X.
         """
         check_is_fitted(self)
         n_samples = checked_count("n_samples", n_samples, 1, MAX_SUGGESTIONS)
-        rng = random_generator(random_state)
-        rows = suggestions(self._response, self._population(), n_samples, rng)
-        return in_form(rows, self._form, self._columns, self._names)
+        offered = None if candidates is None else self._encode(candidates)
+        rows, positions = suggested_rows(
+            self._response,
+            self._population(),
+            self._columns,
+            offered,
+            n_samples,
+            random_generator(random_state),
+        )
+        if candidates is None:
+            return in_form(rows, self._form, self._columns, self._names)
+        return take_rows(candidates, positions)
+
+    @property
+    def noise_(self) -> Any:
+        """The standard deviation of the noise, in the units of y."""
+        check_is_fitted(self)
+        response = self._response
+        return response.shaped(
+            response.noise() if response.known_posterior else response.stated_noise
+        )
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Nested ones go to a copy of the kernel, which may be another model's.
@@ -567,11 +679,39 @@ class HDMRKernelSVR(Regressor, Versioned):
         return encode(read_columns(self, X, reset=False), self._columns)
 
     def _with_std(self, X: ArrayLike, subset: Sequence[int] = ()) -> tuple[Floats, ...]:
+        self._calibrate()
         both = self._by_blocks(X, lambda rows: self._response.with_deviation(rows, subset))
         return tuple(both.swapaxes(0, 1).copy())
 
-    def _population(self, distributions: Distributions = None) -> list[Input]:
-        return population(self._response, self._columns, self._declared, distributions)
+    def _calibrate(self) -> None:
+        self._response.posterior.calibrate(self.n_jobs, verbose=self.verbose)
+
+    def _prepare(self, level: float | None, *, has_noise: bool = False) -> None:
+        """Check the level, and calibrate the posterior if the question needs it."""
+        check_confidence_level(level)
+        if level is not None or has_noise:
+            self._calibrate()
+
+    def _check_size(self, count: int, noun: str, remedy: str) -> None:
+        if count * (n_targets := len(self.intercept_)) > _MAX_VALUES:
+            raise ValueError(
+                f"{count:,} {noun} of {n_targets:,} targets are more than the limit of "
+                f"{_MAX_VALUES:,} values. {remedy}."
+            )
+
+    def _sensitivity(self, level: float | None, distributions: Distributions) -> Sensitivity:
+        found = Sensitivity(
+            self._response, changed_inputs(self._response, self._columns, distributions)
+        )
+        self._prepare(level)
+        return found
+
+    def _population(
+        self, distributions: Distributions = None, correlation: Any = None
+    ) -> Population:
+        return Population.of(
+            self._response, self._columns, self._declared, distributions, correlation
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_response")

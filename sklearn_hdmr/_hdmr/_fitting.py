@@ -27,6 +27,8 @@ _RESOLVED = 2e-4
 _TUBE = 0.1
 # The rows that are enough to show the shape along an input with few levels.
 _SAMPLE_ROWS = 400
+# The noise of a deterministic simulator, as a share of the variance of y: about the round-off.
+_LEAST_NOISE = 1e-12
 
 
 class Settings(NamedTuple):
@@ -37,7 +39,14 @@ class Settings(NamedTuple):
     C: float | None
     epsilon: float | None
     link: str = "identity"
-    """That which the target has been through."""
+    """The link that was applied to y."""
+    noise: tuple[float, ...] | None = None
+    """The standard deviation of the noise in each output, on the link's scale. None learns it."""
+
+    def along(self, direction: Floats) -> Settings:
+        """Return the settings for the one target that is this combination of the outputs."""
+        noise = self.noise and (float(np.hypot.reduce(direction * self.noise, initial=0)),)
+        return self._replace(noise=noise)
 
 
 class Fit(NamedTuple):
@@ -102,13 +111,16 @@ class _Problem:
         progress: Progress,
         is_final: bool,
     ) -> None:
-        kernel, max_order, self.C, self.epsilon, link = settings
+        kernel, max_order, self.C, self.epsilon, link, noise = settings
         self.inputs = list(map(as_factor, inputs)) if link == "log" else inputs
         self.rows, self.observed, self.progress, self.is_final = rows, observed, progress, is_final
         template = resolve_kernel(kernel, max_order, self.inputs)
+        if noise:
+            share = (noise[0] / standardisation(rows.y)[1]) ** 2
+            template.noise = max(share, _LEAST_NOISE) * float(np.median(observed.weights))
         self.template = template.with_levels(list(map(given_levels, template.inputs, observed.X.T)))
         self.is_auto = isinstance(kernel, str)
-        self.is_default = self.is_auto and self.C is None and self.epsilon is None
+        self.is_default = self.is_auto and self.C is None and self.epsilon is None and not noise
         has_noise = self.template.noise is not None
         self.is_sharp = not has_noise and self.C is not None and self.epsilon is not None
         self.is_tuned = self.template.is_complete() and (has_noise or self.is_sharp)

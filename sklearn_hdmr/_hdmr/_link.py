@@ -29,6 +29,12 @@ def inverse_link(values: Floats, link: str) -> Floats:
     return np.exp(np.minimum(values, _LARGEST_LOG)) if link == "log" else values
 
 
+def typical_slopes(values: Floats, link: str) -> Floats:
+    """Return for each column the RMS derivative of y in values on the link's scale."""
+    slopes = inverse_link(values, link) if link == "log" else np.ones_like(values)
+    return np.asarray(np.hypot.reduce(slopes, axis=0) / np.sqrt(len(values)))
+
+
 def fit_with_link(
     link: str, settings: Settings, data: TrainingData, progress: Progress, *, robust: bool
 ) -> tuple[Modes, str]:
@@ -38,6 +44,8 @@ def fit_with_link(
         own, rows, observed = settings._replace(link=link), data.rows, data.observed
         if link == "log":
             rows, observed = (each._replace(y=np.log(each.y)) for each in (rows, observed))
+        if settings.noise is not None:
+            own = own._replace(noise=tuple(data.noise / typical_slopes(rows.y, link)))
         if robust:
             return fit_without_outliers(own, data.inputs, rows, progress)
         return fit_modes(own, data.inputs, rows, progress, observed)

@@ -6,6 +6,7 @@ those like no other, are fitted alone, since mixing would blend unrelated functi
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,7 +94,7 @@ def fit_modes(
     def fitted(settings: Settings, centres: Floats, direction: Floats) -> Fit:
         progress.restart()
         own, separate = (_projected(each, centres, direction) for each in (rows, observed))
-        return fit_rows(settings, inputs, own, progress, separate, cache=cache)
+        return fit_rows(settings.along(direction), inputs, own, progress, separate, cache=cache)
 
     modes = _principal_modes(
         settings,
@@ -104,9 +105,9 @@ def fit_modes(
     if modes is None:
         modes, is_mixed = [], is_mixed & (np.ptp(rows.y, axis=0) == 0)
         centres *= is_mixed
-    for position in np.flatnonzero(~is_mixed):
-        unit = (np.arange(len(centres)) == position).astype(float)
-        modes.append(Mode(fitted(settings, centres, unit), settings, unit, unit, True))
+    units = (np.flatnonzero(~is_mixed)[:, None] == np.arange(len(centres))).astype(float)
+    fits = progress.map("outputs", [partial(fitted, settings, centres, unit) for unit in units])
+    modes += [Mode(fit, settings, unit, unit, True) for fit, unit in zip(fits, units, strict=True)]
     return Modes(modes, centres, rows, observed)
 
 
@@ -129,7 +130,7 @@ def _principal_modes(
     optimism = np.exp(4 * n_inputs / n_rows)
 
     modes: list[Mode] = []
-    search_pays = True
+    search_pays, is_exact = True, settings.noise is not None and not any(settings.noise)
     for number, (variance, axis) in enumerate(_principal_axes(scaled)):
         is_leading, trials = number < _N_LEADING, []
         for own in (plain, settings) if has_shortcut and not is_leading else (settings,):
@@ -142,11 +143,14 @@ def _principal_modes(
         error, mode = min(trials, key=lambda trial: trial[0])
         if len(trials) > 1:
             search_pays = bool(2 * error < trials[0][0])
-        n_noise = n_noise + 1 if error > (1 - _NOISE) * variance else 0
+        n_noise = n_noise + 1 if error > (1 - _NOISE) * variance and not is_exact else 0
         if is_leading or not n_noise:
             modes.append(mode)
         left, missed = left - variance * axis**2, missed + min(error, variance) * axis**2
-        if n_noise == _PATIENCE or (left <= _NEGLIGIBLE * missed + 1e-15).all():
+        if (
+            n_noise == _PATIENCE
+            or (left <= (0 if is_exact else _NEGLIGIBLE) * missed + 1e-15).all()
+        ):
             break
         if n_mixed <= min(2 * len(modes), _MAX_ALONE):
             return None

@@ -1,9 +1,10 @@
 """Noise that varies with some inputs, or with the level of y.
 
-The logarithm of its size is a sum of broken lines, each in one input or in the prediction. They are
-fitted to the absolute held-out errors as a generalised linear model, with the variance of a Gamma
-distribution and a free dispersion, so that heavy tails do not pass for structure. Lines are added
-for as long as one lowers the Bayesian information criterion, with a charge for the choice of it.
+The logarithm of its size is a sum of broken lines, each in one input, in its absence or in the
+prediction. They are fitted to the absolute held-out errors as a generalised linear model, with the
+variance of a Gamma distribution and a free dispersion, so that heavy tails do not pass for
+structure. Lines are added for as long as one lowers the Bayesian information criterion, with a
+charge for the choice of it.
 """
 
 from typing import NamedTuple
@@ -26,11 +27,18 @@ _LEAST = 0.02
 
 
 class Line(NamedTuple):
-    """The logarithm of a factor at some values of a column, or of the prediction."""
+    """The logarithm of a factor at some values of a column, or of the prediction.
+
+    The columns of X are followed by as many that tell whether each is missing.
+    """
 
     column: int
     knots: Floats
     values: Floats
+
+    @classmethod
+    def flat(cls) -> Line:
+        return cls(0, np.zeros(1), np.zeros(1))
 
 
 type NoiseShape = list[Line]
@@ -40,7 +48,7 @@ def noise_factors(shape: NoiseShape, X: Floats, predicted: Floats) -> Floats:
     """Return the relative size of the noise at each row. Each line is level beyond its ends."""
     logs = np.zeros(len(X))
     for column, knots, values in shape:
-        logs += _along(predicted if column == PREDICTION else X[:, column], knots, values)
+        logs += _along(_column(X, predicted, column), knots, values)
     return np.exp(logs)
 
 
@@ -53,11 +61,19 @@ def learn_noise(inputs: list[Input], X: Floats, predicted: Floats, errors: Float
     if n_rows < 2 * _ROWS_A_KNOT or not sizes.any():
         return []
     sizes = np.maximum(sizes / sizes.mean(), _LEAST)
-    columns = {PREDICTION: predicted} | (dict(enumerate(X.T)) if X.shape[1] <= _MAX_INPUTS else {})
+    n_inputs = X.shape[1] * (X.shape[1] <= _MAX_INPUTS)
+    numbers = [
+        PREDICTION,
+        *range(n_inputs),
+        *n_inputs + np.flatnonzero(np.isnan(X[:, :n_inputs]).any(axis=0)),
+    ]
+    columns = {int(number): _column(X, predicted, number) for number in numbers}
     candidates = [
         (column, knots, _hats(x, knots))
         for column, x in columns.items()
-        for knots in _knot_choices(x, is_category=column >= 0 and inputs[column].is_category)
+        for knots in _knot_choices(
+            x, is_category=column >= n_inputs or (column >= 0 and inputs[column].is_category)
+        )
     ]
     spans = [np.linalg.qr((hats - hats.mean(axis=0))[:, 1:])[0] for *_, hats in candidates]
     charges = [
@@ -87,6 +103,12 @@ def learn_precisions(inputs: list[Input], X: Floats, predicted: Floats, errors: 
     shape = learn_noise(inputs, X[own], predicted[own], errors[own])
     variances = noise_factors(shape, X, predicted) ** 2
     return variances.mean() / np.maximum(variances, _LEAST**2 * variances.mean())
+
+
+def _column(X: Floats, predicted: Floats, number: int) -> Floats:
+    if number >= X.shape[1]:
+        return np.isnan(X[:, number - X.shape[1]]).astype(float)
+    return predicted if number == PREDICTION else X[:, number]
 
 
 def _along(x: Floats, knots: Floats, values: Floats) -> Floats:

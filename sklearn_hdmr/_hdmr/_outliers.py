@@ -6,6 +6,7 @@ No test can tell such a row from a rare event, so only `robust=True` acts on wha
 import numpy as np
 from scipy import spatial, stats
 
+from .._floats import TINY
 from .._inputs import Input, Rows, given_positions, warn_of_far_rows
 from .._runtime import Progress
 from .._solver import standardisation
@@ -18,9 +19,10 @@ from ._modes import Modes, fit_modes
 _BULK, _FALSE_ALARM_RATE = 0.8, 1e-4
 # The nearest rows that a suspect must be unlike.
 _N_NEIGHBOURS = 8
-# In standard deviations of y: an error too small to warn of, however exact the other rows are, and
-# one that a missing input can account for.
-_NEGLIGIBLE, _FROM_MISSING = 0.25, 4.0
+# In standard deviations of y: an error too small to warn of, however exact the other rows are
+_NEGLIGIBLE = 0.25
+# The chance of a warning for errors whose tail follows a power law, and the least rows in a tail
+_FALSE_WARNING_RATE, _LEAST_TAIL = 0.04, 12
 # Each round finds the errors that larger ones were hiding.
 _MAX_ROUNDS = 8
 
@@ -37,7 +39,7 @@ def fit_without_outliers(
     for _ in range(_MAX_ROUNDS):
         modes, found = fit_modes(defaults, inputs, rows, progress), np.zeros(len(rows.y), bool)
         for fit, own in modes.leading():
-            found |= outlying(fit, own, fit.svr.held_out_errors(own))
+            found |= outlying(fit, own, fit.svr.held_out_errors(own))[0]
         if not found.any():
             if settings == defaults:
                 return modes
@@ -46,14 +48,21 @@ def fit_without_outliers(
     return fit_modes(settings, inputs, rows, progress)
 
 
-def outlying(fit: Fit, rows: Rows, misses: Floats, negligible: Floats | float = 0.0) -> Mask:
-    """Tell which rows of a fit are far from what the others predict, and beyond `negligible`."""
+def outlying(fit: Fit, rows: Rows, misses: Floats) -> tuple[Mask, Floats]:
+    """Tell which rows of a fit are far from what the others predict, and return the errors.
+
+    Each error is scaled to that of a typical row.
+    """
     # A light row is expected to be noisy, but a heavy one may only have been repeated.
     trust = np.minimum(rows.weights / np.median(rows.weights), 1) ** 0.5
     errors = np.abs(misses - np.median(misses)) * trust
-    far = stats.halfnorm.isf(_FALSE_ALARM_RATE / len(errors)) / stats.halfnorm.ppf(_BULK)
-    found = (errors > far * np.quantile(errors, _BULK)) & (len(errors) > 2 * _N_NEIGHBOURS)
-    found &= np.abs(misses) > negligible
+    usual = np.quantile(errors, _BULK) / stats.halfnorm.ppf(_BULK)
+    if (is_missing := np.isnan(rows.X)).any() and usual:
+        # A missing input leaves its effect unknown.
+        unknown = np.hypot.reduce(is_missing * fit.svr.surrogate.effect_sizes(rows.X), axis=1)
+        errors *= usual / np.hypot(usual, unknown * trust)
+    far = usual * stats.halfnorm.isf(_FALSE_ALARM_RATE / len(errors))
+    found = (errors > far) & (len(errors) > 2 * _N_NEIGHBOURS)
     if found.any():
         # Beside a jump or on a peak, errors are large too. But there the neighbours differ as much
         # among themselves, or have values like the row's own. Their highest and lowest values are
@@ -62,19 +71,38 @@ def outlying(fit: Fit, rows: Rows, misses: Floats, negligible: Floats | float = 
         low, high, own = around[:, 1], around[:, -2], rows.y[found]
         beyond = np.maximum(low - own, own - high)
         found[found] = (errors[found] > high - low) & (beyond > errors[found] / 2)
-    return found
+    return found, errors
 
 
 def warn_of_outliers(modes: Modes, places: Indices) -> None:
     """Say which rows of the caller's data were kept, in spite of errors large enough to matter."""
     found = np.zeros(len(modes.rows.y), dtype=bool)
-    for fit, rows in modes.leading():
+    for fit, rows in (leading := modes.leading()):
         # The ε-insensitive loss bounds the influence of a row by itself.
         if fit.loss.noise:
-            lacks = np.isnan(rows.X[:, fit.model.working_inputs()]).any(axis=1)
-            negligible = np.where(lacks, _FROM_MISSING, _NEGLIGIBLE) * standardisation(rows.y)[1]
-            found |= outlying(fit, rows, fit.svr.errors, negligible)
+            is_far, errors = outlying(fit, rows, fit.svr.errors)
+            tail = _end_of_tail(errors, _FALSE_WARNING_RATE / len(leading))
+            is_far &= errors > tail
+            is_far &= np.abs(fit.svr.errors) > _NEGLIGIBLE * standardisation(rows.y)[1]
+            # Of two values, the rarer is a flag.
+            found |= is_far & (len(np.unique(rows.y)) > 2)
     warn_of_far_rows(given_positions(found, places))
+
+
+def _end_of_tail(errors: Floats, chance: float) -> float:
+    """Return the error above which the rest stand apart from the tail, however heavy that is.
+
+    Under a power law, k times the gap below the k-th largest logarithm has the same exponential
+    distribution for every k. So the gaps further down tell how large each can be by chance.
+    """
+    count = max(int((1 - _BULK) * len(errors)), _LEAST_TAIL)
+    tail = np.sort(errors)[::-1][: count + 1]
+    ranks = np.arange(1, len(tail))
+    gaps, n_below = ranks * -np.diff(np.log(tail + TINY)), ranks[::-1] - 1
+    below = gaps.sum() - gaps.cumsum()
+    log_chances = -n_below * np.log1p(gaps / below.clip(TINY**0.5))
+    is_apart = log_chances < np.log(chance / ranks / (ranks + 1))
+    return float(tail[1:][is_apart].min(initial=np.inf))
 
 
 def _neighbours(fit: Fit, X: Floats, chosen: Mask) -> Indices:

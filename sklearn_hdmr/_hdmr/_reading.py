@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from copy import copy
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs import (
@@ -12,6 +13,7 @@ from .._inputs import (
     Form,
     Input,
     Rows,
+    checked_noise,
     declared_by_position,
     describe_input,
     encode_for_fit,
@@ -26,7 +28,8 @@ from .._inputs import (
     salib_names,
     target_names,
 )
-from .._typing import Indices
+from .._typing import Floats, Indices
+from ._large_table import MAX_KERNEL_ROWS
 
 
 class Layout(NamedTuple):
@@ -52,10 +55,14 @@ class TrainingData(NamedTuple):
     """The place among the rows of each row of the caller's data."""
     target_names: list[str] | None
     """None for a y of one dimension."""
+    crashed: Floats
+    """Some or all of the rows of X whose y is masked."""
+    noise: Floats
+    """The stated noise in each output, or else NaN."""
 
 
 def read_training_data(
-    estimator: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    estimator: Any, X: ArrayLike, y: Any, sample_weight: ArrayLike | None
 ) -> TrainingData:
     """Read the data as the estimator's parameters say, and set its record of the columns' names."""
     raw, names = read_columns(estimator, X, reset=True), feature_names(estimator)
@@ -68,7 +75,7 @@ def read_training_data(
     with_levels = {i for i, entry in enumerate(declared) if isinstance(entry, Mapping)}
     columns = fit_columns(raw, marked_columns(estimator.categorical_features, names) | with_levels)
 
-    given, places = merged_rows(encode_for_fit(raw, columns), y, sample_weight)
+    given, places = merged_rows(encoded := encode_for_fit(raw, columns), y, sample_weight)
     rows, design = given._replace(y=given.y.reshape(len(given.y), -1)), Design.of(given.X)
     parts = zip(names, columns, declared, rows.X.T, strict=True)
     inputs = [describe_input(*part, rows.weights, design) for part in parts]
@@ -79,4 +86,25 @@ def read_training_data(
     groups, form = salib_groups(estimator.distributions, names), form_of(X, raw, columns, declared)
     layout = Layout(names, groups, declared, columns, form)
     targets = target_names(y, rows.y.shape[1]) if given.y.ndim > 1 else None
-    return TrainingData(layout, inputs, design, rows, observed, places, targets)
+    is_masked = y.mask.reshape(len(encoded), -1)[:, 0] if np.ma.is_masked(y) else []
+    crashed = np.random.default_rng(0).permutation(encoded[is_masked])[:MAX_KERNEL_ROWS]
+    noise = _stated_noise(estimator.noise, observed)
+    return TrainingData(layout, inputs, design, rows, observed, places, targets, crashed, noise)
+
+
+def _stated_noise(noise: Any, rows: Rows) -> Floats:
+    """Return the noise in each output. Where there is none, equal rows of X must have equal y."""
+    stated = checked_noise(noise, rows.y.shape[1], may_be_zero=True)
+    if stated is None:
+        return np.full(rows.y.shape[1], np.nan)
+    keys = np.nan_to_num(rows.X, nan=np.inf)
+    _, first, numbers = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    if len(
+        others := np.flatnonzero((rows.y != rows.y[first[numbers]])[:, stated == 0].any(axis=1))
+    ):
+        one, other = sorted(rows.origin[[first[numbers[others[0]]], others[0]]])
+        raise ValueError(
+            f"noise is 0, but rows {one} and {other} have the same X and a different y. Add the "
+            'input that tells them apart, or use noise="auto".'
+        )
+    return stated

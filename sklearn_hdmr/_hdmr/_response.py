@@ -9,9 +9,11 @@ import numpy as np
 from .._anova import Mixture
 from .._inputs import Input
 from .._typing import Floats
-from ._link import inverse_link, log_smearing
+from ._link import inverse_link, log_smearing, typical_slopes
 from ._modes import Modes
-from ._uncertainty import ErrorBars, ModeErrors, Sample, kept_sample
+from ._reading import TrainingData
+from ._seen import Seen, seen_values
+from ._uncertainty import ModePosterior, Posterior, Sample, kept_sample
 
 # Where the optimum is a constant, the solver's answer varies by less than this share of y.
 _SOLVER_ERROR = 1e-6
@@ -30,28 +32,46 @@ class Response:
     inputs: list[Input]
     target_names: list[str] | None
     """None for a y of one dimension."""
-    known_bars: ErrorBars | None
+    known_posterior: Posterior | None
     """Format 1 has none."""
+    seen: list[Seen]
+    crashed: Floats
+    """The rows of X whose y was masked."""
+    stated_noise: Floats
+    """That of each output, or NaN where it was learned."""
 
     @classmethod
-    def of(
-        cls, fitted: Modes, link: str, inputs: list[Input], target_names: list[str] | None
-    ) -> Response:
+    def of(cls, fitted: Modes, link: str, data: TrainingData) -> Response:
         """Keep what later questions need of a fit."""
         modes, loadings = fitted.modes, np.array([mode.loadings for mode in fitted.modes])
         intercepts = [mode.fit.svr.solution.intercept for mode in modes]
         offsets = fitted.centres + intercepts @ loadings
         offsets += log_smearing(fitted) if link == "log" else 0
         mixture = Mixture([mode.fit.svr.surrogate for mode in modes], loadings, offsets)
-        pairs = zip(inputs, mixture.measures, strict=True)
+        pairs = zip(data.inputs, mixture.measures, strict=True)
         inputs = [replace(own, measure=measure, distribution=None) for own, measure in pairs]
         samples, targets = kept_sample(fitted)
-        errors = [
-            ModeErrors(fit.svr.surrogate, mean, fit.loss, settings, inputs, own, fit.svr.posterior)
-            for (fit, settings, *_), mean, own in zip(modes, intercepts, samples, strict=True)
+        posteriors = [
+            ModePosterior(
+                fit.svr.surrogate,
+                mean,
+                fit.loss,
+                settings.along(direction),
+                inputs,
+                own,
+                fit.svr.process,
+            )
+            for (fit, settings, direction, *_), mean, own in zip(
+                modes, intercepts, samples, strict=True
+            )
         ]
-        bars = ErrorBars(errors, loadings, fitted.centres, targets)
-        return cls(mixture, link, inputs, target_names, bars)
+        posterior = Posterior(posteriors, loadings, fitted.centres, targets)
+        seen = [
+            seen_values(*own, link) for own in zip(fitted.rows.y.T, fitted.errors().T, strict=True)
+        ]
+        return cls(
+            mixture, link, inputs, data.target_names, posterior, seen, data.crashed, data.noise
+        )
 
     @property
     def names(self) -> list[str]:
@@ -59,19 +79,19 @@ class Response:
         return [own.name for own in self.inputs]
 
     @property
-    def bars(self) -> ErrorBars:
+    def posterior(self) -> Posterior:
         """The uncertainty."""
-        if self.known_bars is None:
+        if self.known_posterior is None:
             raise ValueError(
                 "This model was saved by release 0.1, which did not keep the training rows that "
                 "this needs. Fit it again."
             )
-        return self.known_bars
+        return self.known_posterior
 
     @property
     def sample(self) -> Sample:
         """Some or all of the training rows."""
-        return self.bars.modes[0].sample
+        return self.posterior.modes[0].sample
 
     def shaped(self, result: Floats) -> Any:
         """Drop the last axis of outputs if y had none."""
@@ -84,10 +104,44 @@ class Response:
     def with_deviation(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
         """Return y, or the component on `subset`, and its standard deviation, on a second axis."""
         values = self.mixture.component(subset).predict(X) if subset else self.predict(X)
-        deviation = self.bars.deviation(X, subset)
+        deviation = self.posterior.deviation(X, subset)
+        if not subset:
+            deviation = np.hypot(deviation, self.posterior.noise(X))
         if self.link == "log" and not subset:
             deviation = values * np.sqrt(np.expm1(np.minimum(deviation**2, _MAX_LOG_VARIANCE)))
         return np.stack([values, deviation], axis=1)
+
+    def covariance(self, X: Floats) -> Floats:
+        """Return the covariance of new observations at the rows, with a last axis of outputs."""
+        covariance = self.posterior.covariance(X)
+        covariance[np.diag_indices(len(X))] += self.posterior.noise(X) ** 2
+        if self.link != "log":
+            return covariance
+        y = self.predict(X)
+        return y * y[:, None] * np.expm1(np.minimum(covariance, _MAX_LOG_VARIANCE))
+
+    def draws(self, X: Floats, count: int, rng: np.random.Generator, *, has_noise: bool) -> Floats:
+        """Return values that y may have at the rows, of shape (n_rows, count, n_outputs)."""
+        posterior, means = self.posterior, self.mixture.predict(X)
+        noise, draws = has_noise * posterior.noise(X), np.empty((means.shape[1], len(X), count))
+        if self.link == "log":
+            # So that the mean of the draws is the prediction
+            means -= np.minimum(posterior.deviation(X) ** 2 + noise**2, _MAX_LOG_VARIANCE) / 2
+        for k, errors in enumerate(posterior.draws(X, count, rng)):
+            errors += rng.normal(means[:, k, None], noise[:, k, None], errors.shape)
+            draws[k] = inverse_link(errors, self.link)
+        return np.moveaxis(draws, 0, -1)
+
+    def noise(self) -> Floats:
+        """Return the standard deviation of the noise in each output, as stated or as tuned."""
+        posterior = self.posterior
+        sizes = [
+            own.loss.expected_error(own.sample["y"], own.sample["weights"].mean())
+            for own in posterior.modes
+        ]
+        tuned = np.hypot.reduce([*(posterior.loadings.T * sizes).T, posterior.rest_size], axis=0)
+        tuned *= typical_slopes(posterior.targets, self.link)
+        return np.where(np.isnan(self.stated_noise), tuned, self.stated_noise)
 
     def gradient(self, X: Floats) -> Floats:
         """Return the derivative of y in each input at each row."""
@@ -100,34 +154,33 @@ class Response:
         return self.mixture.mixed(lambda f: f.effects(X, evenly[: len(f.kernel.order_weights)]))
 
     def held_out(self) -> tuple[Floats, Floats]:
-        """Return y at the rows of the sample, and its prediction without each, or else NaN."""
-        bars = self.bars
-        means = np.array([mode.mean for mode in bars.modes]) @ bars.loadings
-        smearing = self.mixture.offsets - (bars.centres + means)
-        predicted = bars.targets - bars.errors + smearing
-        return inverse_link(bars.targets, self.link), inverse_link(predicted, self.link)
+        """Return y at the rows of the sample, and its prediction without each."""
+        posterior = self.posterior
+        means = np.array([mode.mean for mode in posterior.modes]) @ posterior.loadings
+        smearing = self.mixture.offsets - (posterior.centres + means)
+        predicted = posterior.targets - posterior.errors + smearing
+        return inverse_link(posterior.targets, self.link), inverse_link(predicted, self.link)
 
     def held_out_in_order(self) -> tuple[Floats, Floats]:
-        """Return `held_out` at the rows that have a prediction, in the caller's order."""
+        """Return `held_out` in the caller's order."""
         y, predicted = self.held_out()
         order = np.argsort(self.sample.get("origin", np.arange(len(y))), kind="stable")
-        order = order[~np.isnan(predicted[order, 0])]
         return y[order], predicted[order]
 
     def q2(self) -> Floats:
         """Return the R² of each output on held-out rows."""
         (y, predicted), weights = self.held_out(), self.sample["weights"]
-        units, tried = np.ptp(y, axis=0), ~np.isnan(predicted[:, 0])
-        errors = (y - predicted)[tried] / np.where(units, units, 1)
+        units = np.ptp(y, axis=0)
+        errors = (y - predicted) / np.where(units, units, 1)
         y = (y - y[0]) / np.where(units, units, 1)
         variance = np.average((y - np.average(y, 0, weights)) ** 2, 0, weights)
-        missed = np.average(errors**2, 0, weights[tried])
+        missed = np.average(errors**2, 0, weights)
         return 1 - np.divide(missed, variance, out=np.zeros_like(units), where=units > 0)
 
     def resolution(self) -> Floats:
         """Return the variation in each output that round-off alone can cause, on its link."""
         offsets = self.mixture.offsets
-        targets = self.known_bars.targets if self.known_bars else offsets[None]
+        targets = self.known_posterior.targets if self.known_posterior else offsets[None]
         # The median of the distinct values, so that neither ties nor a gross error set the scale.
         distances = [np.median(np.abs(np.unique(own))) for own in (targets - offsets).T]
         return _SOLVER_ERROR * np.array(distances) + _ROUND_OFF * np.abs(offsets)

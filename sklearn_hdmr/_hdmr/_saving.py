@@ -11,13 +11,15 @@ from .._solver import Loss
 from ..kernels import HDMRKernel
 from ._fitting import Settings
 from ._portable import from_portable, to_portable
-from ._posterior import FeaturePosterior
+from ._processes import FeatureProcess
 from ._response import Response
-from ._uncertainty import ErrorBars, ModeErrors
+from ._seen import seen_values
+from ._uncertainty import Calibration, ModePosterior, Posterior
 
 _PORTABLE = "distributions", "_declared"
 # The parts of a sample that differ between modes.
 _OWN = "y", "precisions", "residuals", "errors"
+_PLAIN = "target_names", "seen", "crashed", "stated_noise"
 
 
 def to_saved(state: dict[str, Any]) -> dict[str, Any]:
@@ -25,24 +27,24 @@ def to_saved(state: dict[str, Any]) -> dict[str, Any]:
     state = state | {name: to_portable(state[name]) for name in _PORTABLE if name in state}
     if (response := state.pop("_response", None)) is None:
         return state
-    mixture, bars = response.mixture, response.known_bars
+    mixture, posterior = response.mixture, response.known_posterior
     modes = [
         {"function": mode.to_state(), "measures": [vars(t.measure) for t in mode.kernel.inputs]}
         for mode in mixture.modes
     ]
     saved = {"modes": modes, "loadings": mixture.loadings, "offsets": mixture.offsets}
-    saved["target_names"] = response.target_names
-    if bars:
+    saved |= {name: getattr(response, name) for name in _PLAIN}
+    if posterior:
         sample = {key: value for key, value in response.sample.items() if key not in _OWN}
-        saved |= {"sample": sample, "centres": bars.centres, "targets": bars.targets}
-        for mode, errors in zip(modes, bars.modes, strict=True):
-            mode |= _errors_to_saved(errors)
+        saved |= {"sample": sample, "centres": posterior.centres, "targets": posterior.targets}
+        for mode, own in zip(modes, posterior.modes, strict=True):
+            mode |= _posterior_to_saved(own)
     return state | {"_saved": saved}
 
 
 def from_saved(state: dict[str, Any]) -> dict[str, Any]:
-    """Undo `to_saved`. Formats 1 and 2 lack the parameters that have a default here."""
-    state = {"robust": False, "link": "identity", **state}
+    """Undo `to_saved`. Older formats lack the parameters that have a default here."""
+    state = {"robust": False, "link": "identity", "noise": "auto", "n_jobs": None, **state}
     state |= {name: from_portable(state[name]) for name in _PORTABLE if name in state}
     if "_centres" in state:
         state = _migrated(state)
@@ -61,13 +63,21 @@ def from_saved(state: dict[str, Any]) -> dict[str, Any]:
         Input(name, column["kind"] == "category", not varying, measure, is_declared)
         for name, column, varying, measure, is_declared in described
     ]
-    bars = None
+    link, posterior, targets = state["link_"], None, saved.get("targets", np.empty((0, 0)))
     if sample:
         pairs = zip(surrogates, saved["modes"], strict=True)
-        errors = [_errors(surrogate, inputs, sample, mode) for surrogate, mode in pairs]
-        bars = ErrorBars(errors, mixture.loadings, saved["centres"], saved["targets"])
-    response = Response(mixture, state["link_"], inputs, saved["target_names"], bars)
-    return state | {"_response": response}
+        modes = [_posterior(surrogate, inputs, sample, mode) for surrogate, mode in pairs]
+        posterior = Posterior(modes, mixture.loadings, saved["centres"], targets)
+    if "seen" not in saved:
+        saved["seen"] = [seen_values(y, np.zeros_like(y), link) for y in targets.T]
+        saved["crashed"], saved["stated_noise"] = (
+            np.empty((0, len(inputs))),
+            np.nan * mixture.offsets,
+        )
+    plain = {name: saved[name] for name in _PLAIN}
+    return state | {
+        "_response": Response(mixture, link, inputs, known_posterior=posterior, **plain)
+    }
 
 
 def _surrogate(kernel: HDMRKernel, mode: dict[str, Any]) -> Surrogate:
@@ -79,33 +89,32 @@ def _surrogate(kernel: HDMRKernel, mode: dict[str, Any]) -> Surrogate:
     return Surrogate.exact(full, mode["centres"], mode["coef"])
 
 
-def _errors_to_saved(errors: ModeErrors) -> dict[str, Any]:
-    posterior = errors.known_posterior
+def _posterior_to_saved(mode: ModePosterior) -> dict[str, Any]:
     return {
-        "mean": errors.mean,
-        "loss": list(errors.loss),
-        "settings": errors.settings._asdict(),
-        "sample": {key: value for key, value in errors.sample.items() if key in _OWN},
-        "posterior": posterior.to_state() if isinstance(posterior, FeaturePosterior) else None,
-        "held_out": errors.known_held_out,
-        "calibration": errors.known_calibration,
+        "mean": mode.mean,
+        "loss": list(mode.loss),
+        "settings": mode.settings._asdict(),
+        "sample": {key: value for key, value in mode.sample.items() if key in _OWN},
+        "posterior": mode.features and mode.features.to_state(),
+        "held_out": mode.held_out,
+        "calibration": mode.calibration,
     }
 
 
-def _errors(
+def _posterior(
     surrogate: Surrogate, inputs: list[Input], sample: Any, mode: dict[str, Any]
-) -> ModeErrors:
-    posterior = mode.get("posterior")
-    return ModeErrors(
+) -> ModePosterior:
+    features, held_out = mode.get("posterior"), mode.get("held_out")
+    return ModePosterior(
         surrogate,
         mode["mean"],
         Loss(*mode["loss"]),
         Settings(**mode["settings"]),
         inputs,
         sample | mode["sample"],
-        posterior and FeaturePosterior.from_state(surrogate.kernel, posterior),
-        mode.get("held_out"),
-        mode["calibration"],
+        features and FeatureProcess.from_state(surrogate.kernel, features),
+        np.empty(0) if held_out is None else held_out,
+        mode["calibration"] or Calibration(),
     )
 
 

@@ -22,7 +22,7 @@ from .._solver import (
 )
 from .._typing import Floats, Indices
 from ._large_table import LargeTable
-from ._posterior import FeaturePosterior, with_replicates
+from ._processes import FeatureProcess, with_replicates
 
 # What the expansion may leave out, as a share of the median leave-one-out error.
 _TRUNCATION = 0.003
@@ -38,14 +38,14 @@ class Solved(NamedTuple):
     solution: Solution
     errors: Floats
     """At each row: its leave-one-out error, or for a large table its residual."""
-    posterior: FeaturePosterior | None = None
+    process: FeatureProcess | None = None
     """That of a large table, whose rows the model does not keep."""
 
     def held_out_errors(self, rows: Rows) -> Floats:
         """Return the error at each training row, were it left out."""
-        if self.posterior is None:
+        if self.process is None:
             return self.errors
-        return self.posterior.held_out(rows.X, with_replicates(rows, self.errors))[0]
+        return self.process.held_out(rows.X, with_replicates(rows, self.errors))[0]
 
 
 def solve_on_matrix(
@@ -93,8 +93,8 @@ def solve_on_features(
     solution = solution._replace(
         coef=scale * solution.coef[support], intercept=float(centre + scale * coef[-1])
     )
-    posterior = FeaturePosterior(feature_map, fit.root, noise)
-    return Solved(feature_map.surrogate(scale * coef), support, solution, scale * errors, posterior)
+    process = FeatureProcess(feature_map, fit.root, noise)
+    return Solved(feature_map.surrogate(scale * coef), support, solution, scale * errors, process)
 
 
 def _passes(feature_map: FeatureMap, X: Floats, dtype: DTypeLike) -> Callable[[], Iterable[Block]]:

@@ -18,7 +18,7 @@ _MOSTLY = 0.75
 def may_reweight(svr: Solved, loss: Loss, rows: Rows) -> bool:
     """Tell whether most of the error is noise, and the caller has not weighted the rows already."""
     # A large table that needs this many features errs by what they miss, and not by noise.
-    if svr.posterior and svr.posterior.feature_map.size > MAX_KERNEL_ROWS:
+    if svr.process and svr.process.feature_map.size > MAX_KERNEL_ROWS:
         return False
     missed = np.mean((svr.errors / standardisation(rows.y)[1]) ** 2)
     is_even = np.mean(rows.weights == np.median(rows.weights)) > _MOSTLY

@@ -27,13 +27,14 @@ from ._foreign import (
     salib_marginals,
     salib_names,
 )
-from ._form import Form, form_of, in_form, plain_form
+from ._form import Form, form_of, in_form, plain_form, take_rows
 from ._measure import Measure, as_distribution, declared_measure, empirical_measure, is_bounds
 from ._parameters import (
     check_confidence_level,
     check_flag,
     check_number,
     checked_count,
+    checked_noise,
     column_position,
     input_subset,
     number_or_auto,
@@ -41,7 +42,14 @@ from ._parameters import (
     target_position,
 )
 from ._replicates import N_FOLDS, held_out_units, observations
-from ._sampling import Marginal, checked_correlation, normal_scores, two_sided_score
+from ._sampling import (
+    Marginal,
+    checked_correlation,
+    mid_levels,
+    normal_scores,
+    quantile_rows,
+    two_sided_score,
+)
 from ._targets import (
     MAX_TABLE_ROWS,
     Regressor,
@@ -74,6 +82,7 @@ __all__ = [
     "check_number",
     "checked_correlation",
     "checked_count",
+    "checked_noise",
     "column_position",
     "declared_by_position",
     "declared_measure",
@@ -95,17 +104,20 @@ __all__ = [
     "level_odds",
     "marked_columns",
     "merged_rows",
+    "mid_levels",
     "normal_scores",
     "number_or_auto",
     "numeric_distribution",
     "observations",
     "plain_form",
+    "quantile_rows",
     "random_generator",
     "read_columns",
     "redeclared",
     "salib_groups",
     "salib_marginals",
     "salib_names",
+    "take_rows",
     "target_names",
     "target_position",
     "training_rows",

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from .._typing import Floats
+from .._typing import Floats, Indices
 from ._cells import level_codes, level_label
 from ._columns import Column, RawColumn, decode
 
@@ -76,6 +76,14 @@ def in_form(rows: Floats, form: Form, columns: list[Column], names: list[str]) -
         if _CASTABLE.fullmatch(kind) and (kind[0] != "D" or series.dtype.is_temporal()):
             frame = frame.with_columns(series.cast(getattr(nw, kind)(*arguments)))
     return frame.to_native()
+
+
+def take_rows(X: Any, positions: Indices) -> Any:
+    """Return some rows of a frame or an array. Those of a pandas frame keep their index."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return frame[positions.tolist()].to_native()
+    return [X[k] for k in positions] if isinstance(X, list | tuple) else np.asanyarray(X)[positions]
 
 
 def _respelled(values: np.ndarray, kind: str, *arguments: Any) -> Any:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._typing import Floats
+
 
 def check_number(
     name: str,
@@ -53,6 +55,22 @@ def number_or_auto(
         return None
     check_number(f'{name}, unless it is "auto",', value, low, high, closed=closed)
     return float(value)
+
+
+def checked_noise(noise: Any, n_targets: int, *, may_be_zero: bool = False) -> Floats | None:
+    """Return the stated noise of each target, or None for "auto"."""
+    if isinstance(noise, str) and noise == "auto":
+        return None
+    values = np.atleast_1d(noise)
+    is_valid = values.dtype.kind in "iuf" and values.shape in ((1,), (n_targets,))
+    if not (
+        is_valid and np.all(np.isfinite(values) & (values >= 0) & (may_be_zero | (values > 0)))
+    ):
+        raise ValueError(
+            f'noise must be "auto", a positive number, or one for each target; got {noise!r}. '
+            f"For exact data, give {'0' if may_be_zero else 'the precision of y'}."
+        )
+    return np.broadcast_to(values, n_targets).astype(float)
 
 
 def random_generator(random_state: Any) -> np.random.Generator:

@@ -1,5 +1,6 @@
 """From probabilities to the values of inputs, which may be tied by a Gaussian copula."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -8,7 +9,7 @@ from scipy import special
 
 from .._typing import Floats
 from ._distributions import Input
-from ._measure import LAST_SCORE, is_discrete, quantiles_at
+from ._measure import LAST_SCORE, Measure, is_discrete, quantiles_at
 
 # The even steps, in the normal score and in the probability, at which quantiles are tabulated.
 _N_SCORES, _N_CELLS = 2**11, 2**14
@@ -24,10 +25,8 @@ class Marginal:
     def __init__(self, column: Input) -> None:
         self._is_discrete = column.distribution is None or is_discrete(column.distribution)
         if self._is_discrete:
-            # A missing value has the middle rank, as it has when correlations are measured.
-            nodes, mass = column.measure.with_missing()
-            order = np.argsort(np.nan_to_num(nodes, nan=column.measure.median), kind="stable")
-            self._places, self._values = np.cumsum(mass[order][:-1]), nodes[order]
+            self._values, mass = _in_order(column.measure)
+            self._places = np.cumsum(mass[:-1])
         else:
             self._places = np.linspace(-LAST_SCORE, LAST_SCORE, _N_SCORES + 1)
             self._values = quantiles_at(column.distribution, self._places)
@@ -51,6 +50,28 @@ class Marginal:
         if self._is_discrete:
             return self._values[self._places.searchsorted(levels)]
         return np.interp(special.ndtri(levels), self._places, self._values)
+
+
+def mid_levels(measure: Measure, x: Floats) -> Floats:
+    """Return the probability below each value, with half of its own. NaN takes the middle rank."""
+    nodes, mass = _in_order(measure)
+    middles, is_absent = np.cumsum(mass) - mass / 2, np.isnan(nodes)
+    levels = np.interp(x, nodes[~is_absent], middles[~is_absent])
+    return np.where(np.isnan(x), next(iter(middles[is_absent]), 0.5), levels)
+
+
+def quantile_rows(inputs: Sequence[Input], cube: Floats) -> Floats:
+    """Return the nodes of the inputs' measures at the probabilities in the columns of `cube`."""
+    rules = (_in_order(own.measure) for own in inputs)
+    pairs = zip(rules, cube.T, strict=True)
+    return np.transpose([x[np.cumsum(mass[:-1]).searchsorted(own)] for (x, mass), own in pairs])
+
+
+def _in_order(measure: Measure) -> tuple[Floats, Floats]:
+    """Return the rule with NaN at the median, where it is when correlations are measured."""
+    nodes, mass = measure.with_missing()
+    order = np.argsort(np.nan_to_num(nodes, nan=measure.median), kind="stable")
+    return nodes[order], mass[order]
 
 
 def normal_scores(levels: Floats) -> Floats:

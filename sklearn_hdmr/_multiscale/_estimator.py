@@ -9,7 +9,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Tags
 
-from .._inputs import Regressor, Rows, check_flag, decode, given_positions, number_or_auto
+from .._inputs import (
+    Regressor,
+    Rows,
+    check_flag,
+    checked_noise,
+    decode,
+    given_positions,
+    number_or_auto,
+)
 from .._runtime import Progress, Versioned, blas_threads
 from .._typing import Floats, Indices
 from ._axes import unwarped, warped
@@ -30,7 +38,6 @@ from ._model import (
 )
 from ._outliers import find_spikes, warn_of_spikes
 from ._points import (
-    check_noise,
     check_rows,
     check_scales,
     equal_spread,
@@ -168,7 +175,7 @@ class HierarchicalSVR(Regressor, Versioned):
         epsilon = number_or_auto("epsilon", self.epsilon, 0, closed=True)
         check_flag("robust", self.robust)
         rows, places = read_training_rows(self, X, y, sample_weight)
-        noise, self._shape = check_noise(self.noise, rows.y), rows.y.shape[1:]
+        noise, self._shape = checked_noise(self.noise, rows.y[0].size), rows.y.shape[1:]
         self.outliers_ = np.empty(0, dtype=np.intp)
         if self.robust:
             rows, sample_weight = self._without_spikes(rows, places)

@@ -141,17 +141,3 @@ def check_scales(scales: Any, is_time: bool = False) -> Floats:
     if len(values) > MAX_LAYERS:
         raise ValueError(f"There are more than {MAX_LAYERS} scales. Use fewer, or a larger decay.")
     return -np.sort(-values.astype(float))
-
-
-def check_noise(noise: Any, y: Floats) -> Floats | None:
-    """Return the stated noise of each target, or None for "auto"."""
-    if isinstance(noise, str) and noise == "auto":
-        return None
-    values, n_targets = np.atleast_1d(noise), y[0].size
-    is_valid = values.dtype.kind in "iuf" and values.shape in ((1,), (n_targets,))
-    if not (is_valid and ((values > 0) & np.isfinite(values)).all()):
-        raise ValueError(
-            f'noise must be "auto", a positive number, or one for each target; got {noise!r}. '
-            "For exact data, give the precision of y."
-        )
-    return np.broadcast_to(values, n_targets).astype(float)

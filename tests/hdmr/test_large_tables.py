@@ -114,7 +114,7 @@ def test_the_fit_and_its_variance_are_those_of_the_whole_kernel(family, rng):
     assert_array_equal(model.support_, np.arange(N_ROWS))
     assert rms(model.dual_coef_[0] - dual) < 0.01 * rms(dual)
     variance = full.diagonal(Z) + 1e4 - np.sum(cross * linalg.cho_solve(root, cross.T).T, axis=1)
-    assert_allclose(model._response.bars.modes[0].posterior.variance(Z), variance, rtol=0.1)
+    assert_allclose(model._response.posterior.modes[0].process.variance(Z), variance, rtol=0.1)
 
 
 @pytest.mark.parametrize(("limit", "tolerance"), [(4000, 1e-4), (1000, 5e-3)])

@@ -1,19 +1,20 @@
 """A study's questions: indices, dependent inputs, propagation and the next runs."""
 
-from ._dependence import CovarianceShare, covariance_shares, dependent_inputs, rank_correlation
+from ._dependence import CovarianceShare, covariance_shares, dependent_inputs
 from ._indices import GroupIndex, SobolIndices
 from ._output_distribution import OutputDistribution
-from ._population import changed_inputs, population
+from ._population import Population, changed_inputs
 from ._propagation import propagate
 from ._sensitivity import Sensitivity, model_mean
 from ._shapley import ShapleyEffects, shapley_effects
-from ._suggestions import MAX_SUGGESTIONS, suggestions
+from ._suggestions import MAX_SUGGESTIONS, suggested_rows
 
 __all__ = [
     "MAX_SUGGESTIONS",
     "CovarianceShare",
     "GroupIndex",
     "OutputDistribution",
+    "Population",
     "Sensitivity",
     "ShapleyEffects",
     "SobolIndices",
@@ -21,9 +22,7 @@ __all__ = [
     "covariance_shares",
     "dependent_inputs",
     "model_mean",
-    "population",
     "propagate",
-    "rank_correlation",
     "shapley_effects",
-    "suggestions",
+    "suggested_rows",
 ]

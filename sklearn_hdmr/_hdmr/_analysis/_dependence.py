@@ -6,20 +6,40 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from ..._floats import TINY
-from ..._inputs import MAX_DESIGN_LEVELS, Design, Input, normal_scores
+from ..._inputs import MAX_DESIGN_LEVELS, Design, Input, mid_levels
 from ..._runtime import blas_threads
 from ..._typing import Floats, Mask
+from .._large_table import MAX_KERNEL_ROWS
 from .._response import Response
 
 # The commonest levels of a category that are compared, each as an input of its own.
 _MAX_LEVELS = 5
-# A weaker rank correlation is not reported, however many rows make it certain.
-_MIN_CORRELATION = 0.4
-# The chance that independent inputs have any pair reported.
-_FALSE_ALARM_RATE = 1e-3
 # The mean of a²b² for standardised ranks without ties is at most the kurtosis of a uniform.
 _RANK_KURTOSIS = 1.8
+
+
+class _Test(NamedTuple):
+    """How much of a rank correlation counts as dependence."""
+
+    least: float
+    false_alarm_rate: float
+    """At most the chance that any independent inputs pass."""
+    has_bends: bool
+    """Whether the distance from the median counts too, which finds a ring or a parabola."""
+
+    def passes(self, correlation: Floats, squares: Floats, n_draws: Floats) -> Mask:
+        """Tell which means of a b, for standardised ranks, are large and beyond chance.
+
+        `squares` are the means of a²b². They are large where a correlation rests on a few rows, as
+        when two rare levels happen to meet, and chance then reaches further.
+        """
+        variance = np.maximum(squares / _RANK_KURTOSIS, 1) / n_draws
+        score = stats.norm.isf(self.false_alarm_rate / len(correlation) ** 2)
+        return correlation > np.maximum(score * np.sqrt(variance), self.least)
+
+
+# A notice must be sure. Drawing independent inputs from whole rows only makes the draws coarser.
+_CLEAR, _SUSPECTED = _Test(0.4, 1e-3, False), _Test(0.0, 0.5, True)
 
 
 class CovarianceShare(NamedTuple):
@@ -67,31 +87,23 @@ def covariance_shares(response: Response, X: Floats) -> dict[tuple[str, ...], Co
     return shares | {("higher orders",): share(rest)}
 
 
-def rank_correlation(response: Response) -> Floats:
-    """Return the correlation of the normal scores of the training rows.
-
-    More than two levels have no order, so such an input is taken as independent of the others.
-    """
-    X, weights = response.sample["X"], response.sample["weights"]
-    scores = np.zeros_like(X)
-    for column, x, own in zip(response.inputs, X.T, scores.T, strict=True):
-        present = ~np.isnan(x)
-        values, numbers = np.unique(x[present], return_inverse=True)
-        if len(values) > 1 and not (column.is_category and len(values) > 2):
-            mass = np.bincount(numbers, weights[present]) / weights[present].sum()
-            own[present] = normal_scores(np.cumsum(mass) - mass / 2)[numbers]
-    scores = (scores - np.average(scores, 0, weights)) * np.sqrt(weights)[:, None]
-    scores /= np.maximum(np.linalg.norm(scores, axis=0), TINY)
-    correlation = scores.T @ scores
-    np.fill_diagonal(correlation, 1)
-    return correlation
-
-
 def dependent_inputs(design: Design, inputs: list[Input]) -> list[int]:
-    """Return the inputs that clearly go with another input, or with a combination of the others.
+    """Return the inputs that clearly go with another input, or with a combination of the others."""
+    return _found(design, inputs, _CLEAR)
 
-    That is a rank correlation above 0.4 that chance cannot explain.
-    """
+
+def tied_inputs(X: Floats, weights: Floats, inputs: list[Input]) -> list[int]:
+    """Return the undeclared inputs that the rows do not show to be independent of each other."""
+    free = np.flatnonzero([not own.is_declared for own in inputs])
+    if len(free) < 2:
+        return []
+    # Dependence can lie in the weights alone, as in a table of counts.
+    counts = np.rint(weights * min(1 / weights.min(), MAX_KERNEL_ROWS / weights.sum()))
+    design = Design.of(X[:, free].repeat(counts.astype(int).clip(1), axis=0))
+    return free[_found(design, [inputs[i] for i in free], _SUSPECTED)].tolist()
+
+
+def _found(design: Design, inputs: list[Input], test: _Test) -> list[int]:
     n_values = np.array([len(np.unique(x)) for x in design.rows.T])
     # Draws from a declared density never tie. Their ties come from a design that reuses its draws,
     # as Saltelli's does.
@@ -99,27 +111,33 @@ def dependent_inputs(design: Design, inputs: list[Input]) -> list[int]:
     n_draws = np.minimum(np.where(reused, n_values, np.inf), design.n_draws)
     numeric = np.flatnonzero([not c.is_category for c in inputs] & (n_values > 1))
     with blas_threads():
-        found = _tied_in_pairs(design.rows, inputs, n_draws)
+        found = _tied_in_pairs(design.rows, inputs, n_draws, test)
         if len(numeric) > 2:
-            found[numeric] |= _tied_jointly(design.points[:, numeric], n_draws[numeric])
+            found[numeric] |= _tied_jointly(design.points[:, numeric], n_draws[numeric], test)
     return np.flatnonzero(found).tolist()
 
 
-def _tied_in_pairs(X: Floats, inputs: list[Input], n_draws: Floats) -> Mask:
+def _tied_in_pairs(X: Floats, inputs: list[Input], n_draws: Floats, test: _Test) -> Mask:
     """Compare each input with each other. A categorical one acts through its commonest levels."""
     parts = []
     for column, x in zip(inputs, X.T, strict=True):
-        levels = column.measure.nodes[np.argsort(-column.measure.weights)[:_MAX_LEVELS]]
-        parts.append(x[:, None] == levels if column.is_category else x[:, None])
+        if column.is_category:
+            levels = column.measure.nodes[np.argsort(-column.measure.weights)[:_MAX_LEVELS]]
+            parts.append(x[:, None] == levels)
+        else:
+            bends = [np.abs(mid_levels(column.measure, x) - 0.5).round(9)] if test.has_bends else []
+            parts.append(np.column_stack([x, *bends]))
     owners = np.repeat(np.arange(len(inputs)), [part.shape[1] for part in parts])
     ranks = _standard_ranks(np.hstack(parts).astype(float))
     correlation, squares = ranks.T @ ranks / len(X), (ranks**2).T @ ranks**2 / len(X)
     n_pairs = np.maximum.outer(n_draws[owners], n_draws[owners])
-    clear = _is_clear(np.abs(correlation), squares, n_pairs) & np.not_equal.outer(owners, owners)
-    return np.isin(np.arange(len(inputs)), owners[clear.any(axis=1)])
+    is_tied = test.passes(np.abs(correlation), squares, n_pairs) & np.not_equal.outer(
+        owners, owners
+    )
+    return np.isin(np.arange(len(inputs)), owners[is_tied.any(axis=1)])
 
 
-def _tied_jointly(points: Floats, n_draws: Floats) -> Mask:
+def _tied_jointly(points: Floats, n_draws: Floats, test: _Test) -> Mask:
     """Compare each input with its linear prediction from the others, and with their sum.
 
     The shares of a mixture of d parts have correlations of only −1/(d − 1) in pairs, yet each is
@@ -131,7 +149,7 @@ def _tied_jointly(points: Floats, n_draws: Floats) -> Mask:
 
     def agrees(prediction: Floats, n: Floats) -> Mask:
         products = ranks * _standard_ranks(prediction)
-        return _is_clear(products.mean(axis=0), (products**2).mean(axis=0), n)
+        return test.passes(products.mean(axis=0), (products**2).mean(axis=0), n)
 
     # From both ends, since subtracting an input from the total would leave its round-off behind.
     padded = np.pad(points, [(0, 0), (1, 1)])
@@ -154,17 +172,6 @@ def _leave_one_out_predictions(points: Floats) -> Floats:
     leverage = 1 / n_points + (solved * centred).sum(axis=1, keepdims=True) - solved * residuals
     # Rounded, so that equal predictions have equal ranks.
     return (centred - residuals / np.maximum(1 - leverage, 1e-8)).round(4)
-
-
-def _is_clear(correlation: Floats, squares: Floats, n_draws: Floats) -> Mask:
-    """Tell which means of a b, for standardised ranks, are large and beyond chance.
-
-    `squares` are the means of a²b². They are large where a correlation rests on a few rows, as when
-    two rare levels happen to meet, and chance then reaches further.
-    """
-    variance = np.maximum(squares / _RANK_KURTOSIS, 1) / n_draws
-    by_chance = stats.norm.isf(_FALSE_ALARM_RATE / len(correlation) ** 2) * np.sqrt(variance)
-    return correlation > np.maximum(by_chance, _MIN_CORRELATION)
 
 
 def _standard_ranks(X: Floats) -> Floats:

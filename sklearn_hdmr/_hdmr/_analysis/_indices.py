@@ -6,14 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Floats
-from ._shares import Shares, aligned
+from ._shares import Shares, aligned, q2_line
 
 # The most pairs that are printed, and the least share for which one is worth a line.
 _N_PAIRS, _LEAST_PAIR = 5, 1e-3
 
 
-class GroupIndex(NamedTuple):
-    """The Sobol indices of a group of inputs. For a 2-D y, each is an array over the targets.
+class _Pair(NamedTuple):
+    closed: float | Floats
+    total: float | Floats
+
+
+class GroupIndex(_Pair):
+    """The Sobol indices of a group of inputs, which unpack as ``(closed, total)``.
+
+    For a 2-D y, each attribute has a leading axis of targets.
 
     Attributes
     ----------
@@ -21,10 +28,16 @@ class GroupIndex(NamedTuple):
         The share of the components that lie within the group.
     total : float
         The share of the components that contain any of its inputs.
+    closed_interval, total_interval : ndarray of shape (2,) or None
+        With a confidence level, the bounds on those of the true function.
     """
 
-    closed: float | Floats
-    total: float | Floats
+    closed_interval: Floats | None = None
+    total_interval: Floats | None = None
+
+    def __repr__(self) -> str:
+        fields = (f"{name}={value!r}" for name, value in (self._asdict() | vars(self)).items())
+        return f"GroupIndex({', '.join(fields)})"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -87,10 +100,7 @@ class SobolIndices(Shares):
 
     def _columns(self) -> dict[str, Floats]:
         columns = {name: getattr(self, name) for name in ("first_order", "total_order", "shapley")}
-        for name in ("first_order", "total_order") if self.confidence_level else ():
-            bounds = np.moveaxis(getattr(self, f"{name}_interval"), -1, 0)
-            columns[f"{name}_low"], columns[f"{name}_high"] = bounds
-        return columns
+        return columns | self._bounds(["first_order", "total_order"])
 
     def _table(self) -> list[str]:
         names = self.feature_names
@@ -98,7 +108,7 @@ class SobolIndices(Shares):
             f"Sobol indices for independent inputs (variance {self.variance:.5g}, without noise)",
         ]
         if self.q2 is not None:
-            lines.append(f"Q² on held-out rows: {_near_one(float(self.q2))}")
+            lines.append(q2_line(self.q2))
         columns = [
             *self._cells("first order", self.first_order, self.first_order_interval),
             *self._cells("total order", self.total_order, self.total_order_interval),
@@ -124,13 +134,4 @@ class SobolIndices(Shares):
 
     def _cells(self, title: str, shares: Floats, interval: Floats | None) -> list[list[str]]:
         """Return the printed column of the shares, and that of their interval if there is one."""
-        columns = [[title, *(f"{share:.4f}" for share in shares)]]
-        if interval is not None and self.confidence_level:
-            bounds = (f"[{low:.4f}, {high:.4f}]" for low, high in interval)
-            columns.append([f"{100 * self.confidence_level:g}% interval", *bounds])
-        return columns
-
-
-def _near_one(value: float) -> str:
-    """Format with enough decimals to show two digits of the distance from 1."""
-    return f"{value:.{int(np.clip(2 - np.log10(max(1 - value, 1e-12)), 2, 12))}f}"
+        return [[title, *(f"{share:.4f}" for share in shares)], *self._interval_cells(interval)]

@@ -1,7 +1,7 @@
 """The result of a propagation."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,14 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ..._inputs import target_position
+from ..._runtime import warn_caller
 from ..._typing import Floats
-from ._shares import MAX_PRINTED, aligned
+from .._seen import Seen, is_beyond, past_ties
+from ._shares import MAX_PRINTED, aligned, q2_line, untied_notice
 
 _PRINTED_LEVELS = 0.01, 0.05, 0.5, 0.95, 0.99
+# In standard deviations: a sample this near to a threshold equals it, but for round-off in the fit.
+_ROUND_OFF = 1e-4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -25,7 +29,7 @@ class OutputDistribution:
     Attributes
     ----------
     samples : ndarray of shape (n_samples,)
-        The predictions at the sampled inputs. They hold no noise.
+        The predictions at the sampled inputs. They hold no noise, unless `has_noise`.
     mean, std : float
         Their mean and standard deviation.
     target_names : list of str or None
@@ -34,6 +38,12 @@ class OutputDistribution:
         The level that was asked for. Without one there are no intervals.
     mean_interval, std_interval : ndarray of shape (2,) or None
         Bounds on those of the true function, from the model's error and that of the sampling.
+    q2 : float or None
+        With a level, the R² of the model on held-out rows.
+    has_noise : bool
+        Whether the samples are of new observations.
+    dependent_features : list of str
+        The declared inputs that were drawn independently, though the training rows disagree.
     """
 
     samples: Floats
@@ -43,8 +53,14 @@ class OutputDistribution:
     confidence_level: float | None = None
     mean_interval: Floats | None = None
     std_interval: Floats | None = None
-    _alternatives: Floats | None = None
-    """The samples as they might truly be, of shape (n_alternatives, n_targets, n_samples)."""
+    q2: float | Floats | None = None
+    has_noise: bool = False
+    dependent_features: list[str] = field(default_factory=list)
+    _seen: list[Seen] = field(default_factory=list)
+    _edges: Floats | None = None
+    """The least and the most that the sorted samples may truly be, of shape (2, n_targets, n)."""
+    _n_draws: float = 0
+    """The number of independent draws that those are worth."""
 
     def quantile(self, q: ArrayLike) -> Any:
         """Return the value that y stays below with the probability q.
@@ -59,7 +75,8 @@ class OutputDistribution:
         float or ndarray of the shape of q
             The quantiles.
         """
-        return self._shaped(_quantiles(self._ascending, _checked_levels(q)))
+        levels = _checked_levels(q)
+        return self._shaped(np.stack([np.quantile(own, levels) for own in self._by_target], -1))
 
     def quantile_interval(self, q: ArrayLike) -> Floats:
         """Return bounds on the quantiles of the true function.
@@ -72,12 +89,14 @@ class OutputDistribution:
         Returns
         -------
         ndarray of shape (2,), or with the axes of q before that
-            The bounds, at `confidence_level`.
+            The bounds, at `confidence_level`. One that lies beyond the samples is infinite.
         """
-        alternatives, levels = self._ascending_alternatives, _checked_levels(q)
-        low, high = self._by_chance(levels * len(self.samples))
-        lows = np.min([_quantiles(own, low) for own in alternatives], axis=0)
-        highs = np.max([_quantiles(own, high) for own in alternatives], axis=0)
+        (lower, upper), levels = self._band, _checked_levels(q)
+        low, high = self._by_chance(levels)
+        # All samples may by chance lie on one side of a quantile that is this far out.
+        reach = self._by_chance(np.zeros(1))[1]
+        lows = np.where(levels[..., None] < reach, -np.inf, _quantiles(lower, low))
+        highs = np.where(levels[..., None] > 1 - reach, np.inf, _quantiles(upper, high))
         return np.stack([self._shaped(lows), self._shaped(highs)], axis=-1)
 
     def exceedance(self, threshold: ArrayLike) -> Any:
@@ -91,9 +110,22 @@ class OutputDistribution:
         Returns
         -------
         float or ndarray of the shape of the threshold
-            The probabilities.
+            The probabilities. At a value that y takes again and again, such as a floor or a count,
+            predictions within the model's error of it count as equal to it.
+
+        Warns
+        -----
+        UserWarning
+            If a threshold lies beyond every y of the training rows.
         """
-        return self._shaped(self._counts(self._ascending, threshold) / len(self.samples))
+        limits = self._limits(threshold)
+        pairs = zip(self._seen, limits, strict=False)
+        if any(is_beyond(seen, own).any() for seen, own in pairs):
+            warn_caller(
+                "The threshold lies beyond every observed y, so its probability is an "
+                "extrapolation. Add runs that come near it."
+            )
+        return self._shaped(self._shares_above(map(np.sort, self._by_target), limits))
 
     def exceedance_interval(self, threshold: ArrayLike) -> Floats:
         """Return bounds on the probability that the true function is above the threshold.
@@ -108,9 +140,9 @@ class OutputDistribution:
         ndarray of shape (2,), or with the axes of the threshold before that
             The bounds, at `confidence_level`.
         """
-        counts = np.array([self._counts(own, threshold) for own in self._ascending_alternatives])
-        low, high = self._by_chance(counts)
-        return np.stack([self._shaped(low.min(axis=0)), self._shaped(high.max(axis=0))], axis=-1)
+        least, most = (self._shares_above(own, self._limits(threshold)) for own in self._band)
+        low, high = self._by_chance(least)[0], self._by_chance(most)[1]
+        return np.stack([self._shaped(low), self._shaped(high)], axis=-1)
 
     def of_target(self, target: int | str) -> OutputDistribution:
         """Return the distribution of one column of a 2-D y.
@@ -128,10 +160,15 @@ class OutputDistribution:
         k = target_position(target, self.target_names)
         if self.target_names is None:
             return self
-        names = "mean", "std", *("mean_interval", "std_interval") * bool(self.confidence_level)
+        names = (
+            "mean",
+            "std",
+            *("mean_interval", "std_interval", "q2") * bool(self.confidence_level),
+        )
         fields = {name: getattr(self, name)[k] for name in names}
-        if self._alternatives is not None:
-            fields["_alternatives"] = self._alternatives[:, k : k + 1]
+        fields["_seen"] = self._seen[k : k + 1]
+        if self._edges is not None:
+            fields["_edges"] = self._edges[:, k : k + 1]
         return replace(self, samples=self.samples[:, k], target_names=None, **fields)
 
     def __repr__(self) -> str:
@@ -140,8 +177,14 @@ class OutputDistribution:
         shown = np.unique(np.linspace(0, len(targets) - 1, MAX_PRINTED).round().astype(int))
         columns = [column for k in shown for column in self.of_target(k)._cells(targets[k])]
         part = f"; {len(shown)} of {len(targets)} targets" if len(shown) < len(targets) else ""
-        title = f"Distribution of the prediction ({len(self.samples):,} samples, no noise{part})"
-        return "\n".join([title, *aligned(names, columns)])
+        noise = "with noise" if self.has_noise else "no noise"
+        lines = [f"Distribution of the prediction ({len(self.samples):,} samples, {noise}{part})"]
+        if self.q2 is not None:
+            lines.append(q2_line(np.atleast_1d(self.q2)[shown]))
+        lines += aligned(names, columns)
+        if any(cell.endswith("*") for column in columns for cell in column[1:]):
+            lines.append("* An extrapolation: beyond every observed y")
+        return "\n".join([*lines, *untied_notice(self.dependent_features)])
 
     def _cells(self, title: str) -> list[list[str]]:
         """Return the printed column of a single target, and that of its intervals."""
@@ -150,6 +193,8 @@ class OutputDistribution:
         size = np.abs(values).max() / (self.std or np.inf)
         digits = f".{int(np.clip(4 + np.log10(size or 1), 4, 15))}g"
         columns = [[title, *(format(value, digits) for value in values)]]
+        for row in np.flatnonzero([is_beyond(seen, values[2:]) for seen in self._seen]):
+            columns[0][3 + row] += "*"
         if self.confidence_level:
             moments = np.array([self.mean_interval, self.std_interval])
             bounds = np.r_[moments, self.quantile_interval(_PRINTED_LEVELS)]
@@ -157,36 +202,41 @@ class OutputDistribution:
             columns.append([f"{100 * self.confidence_level:g}% interval", *cells])
         return columns
 
-    @cached_property
-    def _ascending(self) -> Floats:
-        return np.sort(self.samples.reshape(len(self.samples), -1).T)
+    @property
+    def _by_target(self) -> Floats:
+        return self.samples.reshape(len(self.samples), -1).T
 
-    @cached_property
-    def _ascending_alternatives(self) -> Floats:
-        if self._alternatives is None:
+    @property
+    def _band(self) -> Floats:
+        if self._edges is None:
             raise ValueError("An interval needs a level. Pass confidence_level=0.95 to propagate.")
-        self._alternatives.sort()
-        return self._alternatives
+        return self._edges
 
     def _shaped(self, result: Floats) -> Any:
         return result if self.target_names else result[..., 0][()]
 
-    def _counts(self, ascending: Floats, threshold: ArrayLike) -> Floats:
-        """Return the number of samples above the thresholds, with a last axis of targets."""
-        limits = np.asarray(threshold, dtype=float)
+    def _limits(self, threshold: ArrayLike) -> Floats:
+        """Return the thresholds with a first axis of targets."""
+        limits, n_targets = np.asarray(threshold, dtype=float), len(self._by_target)
         limits = np.atleast_1d(limits) if self.target_names else limits[..., None]
-        if np.isnan(limits).any() or limits.shape[-1] not in (1, len(ascending)):
+        if np.isnan(limits).any() or limits.shape[-1] not in (1, n_targets):
             raise ValueError(
-                f"threshold must hold numbers: one for all {len(ascending)} targets, or one for "
+                f"threshold must hold numbers: one for all {n_targets} targets, or one for "
                 f"each along its last axis; got {threshold!r}."
             )
-        limits = np.moveaxis(limits + np.zeros(len(ascending)), -1, 0)
-        below = [own.searchsorted(x, "right") for own, x in zip(ascending, limits, strict=True)]
-        return ascending.shape[1] - np.stack(below, axis=-1).astype(float)
+        return np.moveaxis(limits + np.zeros(n_targets), -1, 0)
 
-    def _by_chance(self, counts: Floats) -> tuple[Floats, Floats]:
-        """Return Clopper and Pearson's bounds on the probability behind each count of samples."""
-        others, tail = len(self.samples) - counts, (1 - (self.confidence_level or 0)) / 2
+    def _shares_above(self, ascending: Iterable[Floats], limits: Floats) -> Floats:
+        """Return the share of each target's sorted values above its limits, along a last axis."""
+        cuts = np.array(list(map(past_ties, self._seen, limits)) or limits)
+        parts = zip(ascending, cuts, _ROUND_OFF * np.atleast_1d(self.std), strict=True)
+        below = [own.searchsorted(cut + slack, "right") / len(own) for own, cut, slack in parts]
+        return 1 - np.stack(below, axis=-1)
+
+    def _by_chance(self, shares: Floats) -> tuple[Floats, Floats]:
+        """Return Clopper and Pearson's bounds on the probability behind each share of samples."""
+        counts, others = shares * self._n_draws, (1 - shares) * self._n_draws
+        tail = (1 - (self.confidence_level or 0)) / 2
         low = np.where(counts > 0, special.betaincinv(counts, others + 1, tail), 0)
         return low, np.where(others > 0, special.betaincinv(counts + 1, others, 1 - tail), 1)
 

@@ -1,10 +1,32 @@
-"""The distributions under which a question is asked: the fit's, save any that the caller gives."""
+"""The joint distribution of the inputs under which a question is asked.
 
-from dataclasses import replace
+Declared inputs are independent. The others are as the rows are: those that go together are taken
+from one row at a time. A correlation, if the caller gives one, ties all inputs in its place.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..._inputs import Column, Input, declared_by_position, numeric_distribution, redeclared
+import numpy as np
+from scipy import special, stats
+
+from ..._inputs import (
+    Column,
+    Input,
+    Marginal,
+    checked_correlation,
+    declared_by_position,
+    normal_scores,
+    numeric_distribution,
+    redeclared,
+)
+from ..._typing import Floats, Indices
 from .._response import Response
+from ._dependence import tied_inputs
+
+# A block has at most so many rows, and so many values in its inputs or outputs.
+_BLOCK_ROWS, _BLOCK_VALUES = 2**14, 2**22
 
 
 def changed_inputs(
@@ -18,12 +40,59 @@ def changed_inputs(
     }
 
 
-def population(
-    response: Response, columns: list[Column], declared: list[Any], distributions: Any
-) -> list[Input]:
-    """Return the inputs with the distributions to draw from: those given, or `declared` in fit."""
-    changed, inputs = changed_inputs(response, columns, distributions), list(response.inputs)
-    for i, (own, column, entry) in enumerate(zip(inputs, columns, declared, strict=True)):
-        if entry is not None and not own.is_category:
-            inputs[i] = replace(own, distribution=numeric_distribution(own.name, column, entry))
-    return [changed.get(i, own) for i, own in enumerate(inputs)]
+@dataclass
+class Population:
+    """The inputs at the positions `tied` come from the `rows`, in proportion to their weights."""
+
+    inputs: list[Input]
+    correlation: Floats | None
+    tied: list[int]
+    rows: Floats
+    weights: Floats
+
+    @classmethod
+    def of(
+        cls,
+        response: Response,
+        columns: list[Column],
+        declared: list[Any],
+        distributions: Any = None,
+        correlation: Any = None,
+    ) -> Population:
+        """Take the distributions that are given, or else those `declared` in fit, or the rows."""
+        changed, inputs = changed_inputs(response, columns, distributions), list(response.inputs)
+        for i, (own, column, entry) in enumerate(zip(inputs, columns, declared, strict=True)):
+            if entry is not None and not own.is_category:
+                own = replace(own, distribution=numeric_distribution(own.name, column, entry))
+            inputs[i] = changed.get(i, own)
+        if correlation is None and response.known_posterior:
+            X, weights = response.sample["X"], response.sample["weights"]
+            tied = tied_inputs(X, weights, inputs)
+            return cls(inputs, None, tied, X[:, tied], weights)
+        matrix = None if correlation is None else checked_correlation(correlation, response.names)
+        return cls(inputs, matrix, [], np.empty((1, 0)), np.ones(1))
+
+    def untied(self, dependent: Sequence[int]) -> list[str]:
+        """Return the names of those `dependent` inputs that are taken as independent regardless."""
+        inputs = [self.inputs[i] for i in dependent if self.correlation is None]
+        return [own.name for own in inputs if own.is_declared]
+
+    def row_numbers(self, levels: Floats) -> Indices:
+        """Return the rows at these cumulative probabilities."""
+        return np.cumsum(self.weights[:-1]).searchsorted(levels * self.weights.sum())
+
+    def blocks(self, drawn: list[int], width: int, rng: np.random.Generator) -> Iterator[Floats]:
+        """Yield blocks of rows without end. Inputs that are not `drawn` stay at their median."""
+        drawn = [i for i in drawn if i not in self.tied]
+        marginals = [Marginal(self.inputs[i]) for i in drawn]
+        sampler = stats.qmc.Sobol(len(drawn) + 1, rng=rng)
+        height = min(_BLOCK_ROWS, 1 << (_BLOCK_VALUES // max(len(self.inputs), width)).bit_length())
+        medians, matrix = [own.measure.median for own in self.inputs], self.correlation
+        root = None if matrix is None else np.linalg.cholesky(matrix[drawn][:, drawn])
+        while True:
+            cube, X = sampler.random(height).T, np.repeat(np.c_[medians], height, axis=1)
+            levels = cube[:-1] if root is None else special.ndtr(root @ normal_scores(cube[:-1]))
+            for i, marginal, own in zip(drawn, marginals, levels, strict=True):
+                X[i] = marginal(own)
+            X[self.tied] = self.rows[self.row_numbers(cube[-1])].T
+            yield X.T

@@ -1,134 +1,111 @@
 """The distribution of y under uncertain inputs, by quasi-Monte Carlo on the fitted model."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
-from scipy import special, stats
 
 from ..._floats import TINY
-from ..._inputs import Input, Marginal, normal_scores, two_sided_score
 from ..._runtime import blas_threads
 from ..._typing import Floats
 from .._link import inverse_link
 from .._response import Response
-from .._uncertainty import Averages, n_points
+from .._uncertainty import band_edges, errors_in_y, n_points, two_sided
 from ._output_distribution import OutputDistribution
+from ._population import Population
 
-# The samples of all targets together, which take 800 MB.
-_MAX_VALUES = 100_000_000
-# A block has at most so many rows, and so many values in its inputs or outputs.
-_BLOCK_ROWS, _BLOCK_VALUES = 2**14, 2**22
+# The samples of all targets together that get a band
+_MAX_BANDED = 10_000_000
 
 
 def propagate(
     response: Response,
-    inputs: list[Input],
+    population: Population,
     n_samples: int,
-    correlation: Floats | None,
     level: float | None,
     rng: np.random.Generator,
+    *,
+    has_noise: bool,
 ) -> OutputDistribution:
-    """Return the outputs under the inputs' distributions, which a correlation may tie."""
-    mixture, n_outputs = response.mixture, len(response.mixture.offsets)
-    if n_samples * n_outputs > _MAX_VALUES:
-        raise ValueError(
-            f"{n_samples:,} samples of {n_outputs:,} targets are more than the limit of "
-            f"{_MAX_VALUES:,} values. Lower n_samples."
-        )
-    blocks = _draws(inputs, mixture.working, correlation, n_outputs, rng)
-    values, first = np.empty((1 if level is None else 3, n_outputs, n_samples)), next(blocks)
+    """Return the distribution of the outputs, and with a level that of the true function too."""
+    mixture, link, n_outputs = response.mixture, response.link, len(response.mixture.offsets)
+    # The model's error and the noise can depend on inputs that its mean ignores.
+    others = range(len(population.inputs)) if level or has_noise else ()
+    blocks = population.blocks(list(dict.fromkeys([*mixture.working, *others])), n_outputs, rng)
+    samples, first = np.empty((n_outputs, n_samples)), next(blocks)
+    n_banded = min(n_samples, max(_MAX_BANDED // n_outputs, 2)) if level else 0
+    edges = np.empty((2, 2, n_outputs, n_banded))
     for start, block in zip(range(0, n_samples, len(first)), chain([first], blocks), strict=False):
-        X = block[: n_samples - start]
-        values[0, :, start : start + len(X)] = mixture.predict(X).T
-        if level is not None:
-            values[1, :, start : start + len(X)] = response.bars.deviation(X).T
-            values[2, :, start : start + len(X)] = response.bars.noise(X).T
+        X, rows = block[: n_samples - start], slice(start, start + len(block))
+        values, count = mixture.predict(X), max(n_banded - start, 0)
+        if level and count:
+            edges[..., rows] = band_edges(
+                response.posterior, X[:count], values[:count], level, rng, has_noise=has_noise
+            )
+        if has_noise:
+            values += rng.normal(0, noise := response.posterior.noise(X))
+            # So that the mean of y stays as it is
+            values -= noise**2 / 2 if link == "log" else 0
+        samples[:, rows] = inverse_link(values, link).T
 
-    samples = inverse_link(values[0], response.link)
-    mean, std = _moments(samples)
+    mean, std = np.transpose(list(map(_moments, samples)))
     shaped, names = response.shaped, response.target_names
-    found = OutputDistribution(shaped(samples.T), shaped(mean), shaped(std), names)
+    found = OutputDistribution(
+        shaped(samples.T),
+        shaped(mean),
+        shaped(std),
+        names,
+        has_noise=has_noise,
+        _seen=response.seen,
+    )
     if level is None:
         return found
-    points = first[: min(n_points(response.bars), n_samples)]
-    units = np.where(std, std, 1.0)
-    scores = (samples - mean[:, None]) / units[:, None]
-    slopes = (samples if response.link == "log" else np.ones((n_outputs, 1))) / units[:, None]
-    margins = _moment_margins(response, points, scores, slopes, values[1], units, level)
-    # The error of plain Monte Carlo, which that of the quasi-random points stays below.
-    chance = std * [np.ones(n_outputs), np.std(scores**2, axis=1) / 2] / np.sqrt(n_samples)
-    margins = np.hypot(margins, two_sided_score(level) * chance)
-    bounds = np.array([mean, std]) + np.multiply.outer([-1, 1], margins)
+    # The rows are a sample of the inputs that are tied, however often they are drawn.
+    n_draws = min(n_banded, response.posterior.n_rows) if population.tied else n_banded
+    X = first[: n_points(response.posterior)]
+    with blas_threads(len(response.posterior.targets)):
+        bounds = _moment_bounds(response, X, found, n_draws, level, rng)
+    edges.sort()
     return replace(
         found,
         confidence_level=level,
-        mean_interval=shaped(bounds[:, 0]).T,
-        std_interval=shaped(bounds[:, 1].clip(0)).T,
-        _alternatives=inverse_link(_alternatives(values, level, rng), response.link),
+        mean_interval=shaped(bounds[0]).T,
+        std_interval=shaped(bounds[1]).T,
+        q2=shaped(response.q2()),
+        _edges=inverse_link(np.array([edges[0].min(axis=0), edges[1].max(axis=0)]), link),
+        _n_draws=n_draws,
     )
 
 
-def _draws(
-    inputs: list[Input],
-    working: list[int],
-    correlation: Floats | None,
-    n_outputs: int,
-    rng: np.random.Generator,
-) -> Iterator[Floats]:
-    """Yield blocks of rows without end. Inputs that the model ignores stay at their median."""
-    marginals = [Marginal(inputs[i]) for i in working]
-    sampler = stats.qmc.Sobol(len(working), rng=rng)
-    height = min(_BLOCK_ROWS, 1 << (_BLOCK_VALUES // max(len(inputs), n_outputs, 1)).bit_length())
-    medians = [own.measure.median for own in inputs]
-    root = None if correlation is None else np.linalg.cholesky(correlation[working][:, working])
-    while True:
-        levels, X = sampler.random(height).T, np.repeat(np.c_[medians], height, axis=1)
-        if root is not None:
-            levels = special.ndtr(root @ normal_scores(levels))
-        for i, marginal, own in zip(working, marginals, levels, strict=True):
-            X[i] = marginal(own)
-        yield X.T
+def _moments(samples: Floats) -> tuple[float, float]:
+    """Return the mean and the standard deviation, however extreme the units."""
+    unit, scaled = max(np.ptp(samples), TINY), samples - samples[0]
+    scaled /= unit
+    scaled -= (mean := scaled.mean())
+    return samples[0] + unit * mean, unit * np.sqrt(scaled @ scaled / len(scaled))
 
 
-def _moments(samples: Floats) -> tuple[Floats, Floats]:
-    """Return the mean and the standard deviation of each row, however extreme its units."""
-    units = np.maximum(np.ptp(samples, axis=1), TINY)
-    scaled = (samples - samples[:, :1]) / units[:, None]
-    return samples[:, 0] + units * scaled.mean(axis=1), units * scaled.std(axis=1)
-
-
-def _alternatives(predictions: Floats, level: float, rng: np.random.Generator) -> Floats:
-    """Return the values as they might truly be: with the whole function at either edge of its band.
-
-    What the fit took for noise may be detail that it missed, so they come with and without that
-    scatter. `predictions` stacks the values, their standard deviations and the noise in those.
-    """
-    (values, deviations, noise), score = predictions, two_sided_score(level)
-    band = score * np.sqrt((deviations - noise).clip(0)) * np.sqrt(deviations + noise)
-    scatter = noise * rng.standard_normal(values.shape[1])
-    return np.array([values + sign * band + own for own in (0, scatter) for sign in (-1, 1)])
-
-
-def _moment_margins(
+def _moment_bounds(
     response: Response,
-    points: Floats,
-    scores: Floats,
-    slopes: Floats,
-    deviations: Floats,
-    units: Floats,
+    X: Floats,
+    found: OutputDistribution,
+    n_draws: float,
     level: float,
+    rng: np.random.Generator,
 ) -> Floats:
-    """Return how far the model's error can move the mean and the std.
-
-    `scores` are the standardised samples, and `slopes` their derivatives on the link's scale.
-    """
-    bars, is_log, first = response.bars, response.link == "log", scores[:, : len(points)].T
-    slope = slopes[:, : len(points)].T if is_log else np.ones_like(first)
-    with blas_threads(len(bars.targets)):
-        averages = Averages(bars, points, np.ones_like(units) if is_log else units, level)
-        margins = units * [averages.margin(slope), averages.margin(slope * first)]
-    # The error has a variance of its own, which the truth may have and the model lacks.
-    margins[1] += units * (np.sqrt(1 + np.mean((deviations * slopes) ** 2, axis=1)) - 1)
-    return margins
+    """Return bounds on the mean and the std, of shape (2, 2, n_outputs), from draws at X."""
+    posterior, (means, stds) = response.posterior, np.reshape([found.mean, found.std], (2, -1))
+    units = np.where(stds, stds, 1.0)
+    y, bounds = response.predict(X) / units, np.empty((len(units), 2, 2))
+    errors = errors_in_y(posterior, response.link, X, y, units, rng)
+    for own, bound, varies, (drawn, noise) in zip(y.T, bounds, stds > 0, errors, strict=True):
+        centred, chance = own - own.mean(), rng.standard_normal((3, drawn.shape[1]))
+        # The error of plain Monte Carlo, which that of the quasi-random points stays below
+        shifts = drawn.mean(axis=0) + varies * chance[0] / np.sqrt(n_draws)
+        variances = varies + 2 * centred @ drawn / len(X) + drawn.var(axis=0)
+        variances += chance[1] * np.std(centred**2) / np.sqrt(n_draws)
+        # Noise that counts is of uncertain size. Other noise may be detail that the fit has missed.
+        doubt = 2 * chance[2] / np.sqrt(len(posterior.targets))
+        variances += noise * (doubt if found.has_noise else chance[2] > 0)
+        bound[:] = two_sided(shifts, 0, level), two_sided(np.sqrt(variances.clip(0)), varies, level)
+    return np.array([means + units * bounds[:, 0].T, units * bounds[:, 1].T])

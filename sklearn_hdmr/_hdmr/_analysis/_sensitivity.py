@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..._runtime import blas_threads, warn_caller
 from ..._typing import Floats
 from .._link import inverse_link
 from .._response import Response
-from .._uncertainty import index_intervals
+from ._index_intervals import IndexIntervals
 from ._indices import GroupIndex, SobolIndices
 
 # Below this Q², the indices describe too little of y to be given without a warning.
@@ -82,7 +83,9 @@ class Sensitivity:
             indices = self._with_intervals(indices, shares, level)
         return indices if response.target_names else indices.of_target(0)
 
-    def of_groups(self, groups: Mapping[str, list[int]]) -> dict[str, GroupIndex]:
+    def of_groups(
+        self, groups: Mapping[str, list[int]], level: float | None
+    ) -> dict[str, GroupIndex]:
         """Return the closed and the total index of each group."""
         variances, indices, shaped = self._variances, {}, self._response.shaped
         with blas_threads():
@@ -91,6 +94,15 @@ class Sensitivity:
                 closed = np.clip(variances.closed(inside) / self._totals, 0, 1)
                 total = self._varies - variances.closed(outside) / self._totals
                 indices[label] = GroupIndex(shaped(closed), shaped(np.clip(total, closed, 1)))
+        if level is not None and indices:
+            checked_q2(self._response, self._weights())
+            shares = np.reshape(list(indices.values()), (2 * len(indices), -1))
+            with blas_threads(len(self._response.posterior.targets)):
+                bounds = self._points().of_groups(list(groups.values()), shares, level)
+            for index, (closed, total) in zip(
+                indices.values(), batched(bounds, 2, strict=True), strict=True
+            ):
+                index.closed_interval, index.total_interval = shaped(closed.T).T, shaped(total.T).T
         return indices
 
     def largest(self, count: int) -> dict[tuple[str, ...], Any]:
@@ -108,35 +120,34 @@ class Sensitivity:
         return weights / weights.sum()
 
     def _spans_decades(self) -> bool:
-        if not (bars := self._response.known_bars) or (bars.targets <= 0).any():
+        if not (known := self._response.known_posterior) or (known.targets <= 0).any():
             return False
-        low, high = np.quantile(bars.targets, [0.05, 0.95], axis=0)
+        low, high = np.quantile(known.targets, [0.05, 0.95], axis=0)
         return bool((high > _WIDE_SPAN * low).any())
 
     def _with_intervals(self, indices: SobolIndices, shares: Floats, level: float) -> SobolIndices:
-        response, q2 = self._response, self._response.q2()
-        deviations = np.where(self._varies, self._deviations, np.inf)
-        with blas_threads(len(response.bars.targets)):
-            first, total = self._varies[:, None] * index_intervals(
-                shares,
-                response.mixture,
-                self._measures,
-                response.link,
-                deviations,
-                response.bars,
-                level,
-            )
-        if (overall := q2 @ self._weights()) < _POOR_Q2:
-            warn_caller(
-                "The model predicts little of the variance of y on held-out rows "
-                f"(Q² = {overall:.2f}), and the indices describe that part alone. Unless the rest "
-                "is noise, they mean little: add rows, or look for a missing input or gross "
-                "outliers in y."
-            )
+        with blas_threads(len(self._response.posterior.targets)):
+            first, total = np.split(self._points().of_inputs(np.concatenate(shares), level), 2)
         return replace(
             indices,
             confidence_level=level,
             first_order_interval=first.swapaxes(0, 1),
             total_order_interval=total.swapaxes(0, 1),
-            q2=q2,
+            q2=checked_q2(self._response, self._weights()),
         )
+
+    def _points(self) -> IndexIntervals:
+        deviations = np.where(self._varies, self._deviations, np.inf)
+        return IndexIntervals(self._response, self._measures, deviations)
+
+
+def checked_q2(response: Response, weights: Floats) -> Floats:
+    """Return the Q² of each output, and warn if their weighted mean is poor."""
+    if (overall := np.average(q2 := response.q2(), weights=weights)) < _POOR_Q2:
+        warn_caller(
+            "The model predicts little of the variance of y on held-out rows "
+            f"(Q² = {overall:.2f}), and the indices describe that part alone. Unless the rest "
+            "is noise, they mean little: add rows, or look for a missing input or gross "
+            "outliers in y."
+        )
+    return q2

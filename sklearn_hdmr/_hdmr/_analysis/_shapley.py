@@ -1,27 +1,30 @@
-"""Shapley effects, and full and independent indices, under a Gaussian copula.
+"""Shapley effects, and full and independent indices, of dependent inputs.
 
-With the normal scores in some order, z = Lε, where L is the Cholesky factor of their correlation.
-Redrawing all but the first k of the ε redraws the other inputs given the first k. So one chain of
-d + 1 predictions estimates what each input adds to Var E[y | those before it].
+Put the inputs in some order, and redraw all but the first k given those, for each k in turn. That
+chain of d + 1 predictions estimates what each input adds to Var E[y | those before it].
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special, stats
 
 from ..._anova import balanced_orders
 from ..._floats import TINY
-from ..._inputs import Input, Marginal, normal_scores
+from ..._inputs import quantile_rows
 from ..._runtime import blas_threads, memory_blocks, warn_caller
 from ..._typing import Floats, Indices
 from .._response import Response
-from ._sensitivity import constant_model_error
-from ._shares import Shares, aligned
+from .._uncertainty import closed_fraction, errors_in_y, n_points, share_bounds
+from ._conditioning import Conditioning
+from ._population import Population
+from ._sensitivity import checked_q2, constant_model_error
+from ._shares import Shares, aligned, q2_line, untied_notice
 
 _SHARES = "first_order", "total_order", "shapley"
 _ERRORS = tuple(f"{name}_error" for name in _SHARES)
+_INTERVALS = tuple(f"{name}_interval" for name in _SHARES)
 # Each point factors a correlation matrix, at the cube of the number of inputs.
 _MAX_INPUTS = 200
 # Independent replicates of so many points are drawn until the standard errors are this small.
@@ -30,6 +33,8 @@ _N_POINTS, _LEAST_REPLICATES, _TOLERANCE = 2**9, 8, 1.5e-3
 _MAX_COST, _COST_OF_A_DRAW = 4e9, 40
 # Standard errors that are still above this get a warning.
 _ROUGH = 0.03
+# The pairs of points from which intervals learn how each share depends on the function
+_N_FOR_INTERVALS = 2**12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,13 +58,21 @@ class ShapleyEffects(Shares):
     variance : float
         The variance of the model under the dependent inputs.
     correlation : ndarray of shape (n_features, n_features)
-        That of the copula.
+        That of the inputs' normal scores.
     feature_names : list of str
         The names of the inputs.
     target_names : list of str or None
         The names of the columns of a 2-D y.
     aggregated : ShapleyEffects
         For a 2-D y, the shares of the summed variance of all targets.
+    dependent_features : list of str
+        The declared inputs that were taken as independent, though the training rows disagree.
+    confidence_level : float or None
+        The level that was asked for. Without one, the rest are None.
+    shapley_interval, first_order_interval, total_order_interval : ndarray of shape (n_features, 2)
+        Bounds on the shares of the true function, which count the sampling too.
+    q2 : float or None
+        The R² on held-out rows.
     """
 
     shapley: Floats
@@ -72,11 +85,17 @@ class ShapleyEffects(Shares):
     correlation: Floats
     feature_names: list[str]
     target_names: list[str] | None = None
+    dependent_features: list[str] = field(default_factory=list)
+    confidence_level: float | None = None
+    shapley_interval: Floats | None = None
+    first_order_interval: Floats | None = None
+    total_order_interval: Floats | None = None
+    q2: float | Floats | None = None
 
-    _BY_TARGET = *_SHARES, *_ERRORS, "variance"
+    _BY_TARGET = *_SHARES, *_ERRORS, *_INTERVALS, "variance", "q2"
 
     def _columns(self) -> dict[str, Floats]:
-        return {name: getattr(self, name) for name in _SHARES + _ERRORS}
+        return {name: getattr(self, name) for name in _SHARES + _ERRORS} | self._bounds(_SHARES)
 
     def _table(self) -> list[str]:
         columns = []
@@ -84,46 +103,47 @@ class ShapleyEffects(Shares):
         for title, name in zip(titles, _SHARES, strict=True):
             pairs = zip(getattr(self, name), getattr(self, f"{name}_error"), strict=True)
             columns.append([title, *(f"{share:.3f} ± {error:.3f}" for share, error in pairs)])
+            columns += self._interval_cells(getattr(self, f"{name}_interval"))
         return [
             f"Shares for dependent inputs (variance {self.variance:.4g}; ± the sampling error)",
+            *([] if self.q2 is None else [q2_line(self.q2)]),
             *aligned(["input", *self.feature_names], columns),
         ]
 
+    def _notices(self) -> list[list[str]]:
+        return [untied_notice(self.dependent_features)] * bool(self.dependent_features)
+
 
 def shapley_effects(
-    response: Response, inputs: list[Input], correlation: Floats, rng: np.random.Generator
+    response: Response, population: Population, level: float | None, rng: np.random.Generator
 ) -> ShapleyEffects:
-    """Return the shares under the inputs' distributions, tied by the correlation."""
+    """Return the shares in the population, and with a level their intervals."""
     working, n_outputs = response.mixture.working, len(response.mixture.offsets)
     if not working:
         raise constant_model_error()
-    # An input that the model ignores still has a share if it is correlated with another.
-    used = np.union1d(working, np.flatnonzero(np.count_nonzero(correlation, axis=0) > 1))
-    if len(used) > _MAX_INPUTS:
+    # An input that the model ignores still has a share if it goes with another.
+    inputs = Conditioning(population, working)
+    if (size := len(inputs.used)) > _MAX_INPUTS:
         raise ValueError(
-            f"{len(used)} inputs have an effect or a correlation, and the limit for Shapley "
-            f"effects is {_MAX_INPUTS}. Give a correlation that is zero for the rest, or drop them."
+            f"{size} inputs have an effect or a correlation, and the limit for Shapley effects is "
+            f"{_MAX_INPUTS}. Give a correlation that is zero for the rest, or drop them."
         )
-    marginals = {i: Marginal(inputs[i]) for i in working}
 
     def predict(scores: Floats) -> Floats:
-        X = np.zeros((len(inputs), scores[..., 0].size))
-        for i, marginal in marginals.items():
-            X[i] = marginal(special.ndtr(scores[..., used.searchsorted(i)]).ravel())
-        return response.predict(X.T).reshape(*scores.shape[:-1], n_outputs)
+        return response.predict(inputs.rows(scores, working)).reshape(*scores.shape[:-1], n_outputs)
 
-    own = correlation[np.ix_(used, used)]
-    cost = 4 * _N_POINTS * len(used) * (response.mixture.cost + _COST_OF_A_DRAW * len(used))
+    cost = size * (response.mixture.cost + _COST_OF_A_DRAW * size) + 4 * inputs.cost
     with blas_threads():
-        pilot = predict(rng.standard_normal((_N_POINTS, len(used))) @ np.linalg.cholesky(own).T)
+        pilot = predict(inputs.pairs(_N_POINTS, rng)[0])
         centre, ranges = pilot.mean(axis=0), np.ptp(pilot, axis=0)
         varies = ranges > response.resolution() * (centre if response.link == "log" else 1)
         if not varies.any():
             raise constant_model_error()
         units = np.where(varies, ranges, np.inf)
+        chains = _Chains(inputs, lambda scores: (predict(scores) - centre) / units, rng)
         replicates: list[Floats] = []
-        while len(replicates) < max(_LEAST_REPLICATES, _MAX_COST / cost):
-            replicates.append(_replicate(lambda z: (predict(z) - centre) / units, own, rng))
+        while len(replicates) < max(_LEAST_REPLICATES, _MAX_COST / (6 * _N_POINTS * cost)):
+            replicates.append(chains.at(*inputs.pairs(_N_POINTS, rng))[0])
             if len(replicates) >= _LEAST_REPLICATES:
                 found, errors, variance = _ratios(np.array(replicates))
                 if errors.max() < _TOLERANCE:
@@ -135,12 +155,20 @@ def shapley_effects(
             "values hold most of the variance of y. Fit log y as the target and share out its "
             "variance, or for independent inputs use sobol_indices."
         )
-    shares = np.zeros((6, n_outputs, len(inputs)))
-    shares[..., used] = np.r_[found, errors].swapaxes(1, 2)
+    shares = np.zeros((6, n_outputs, len(population.inputs)))
+    shares[..., inputs.used] = np.r_[found, errors].swapaxes(1, 2)
+    fields: dict[str, Any] = dict(zip(_SHARES + _ERRORS, shares, strict=True))
+    if level is not None:
+        bounds = np.zeros((3, *shares.shape[1:], 2))
+        with blas_threads(len(response.posterior.targets)):
+            own = _bounds(response, chains, found, errors, units * np.sqrt(variance), level)
+        bounds[:, :, inputs.used] = own.swapaxes(1, 2) * varies[:, None, None]
+        q2 = checked_q2(response, variance * (ranges / ranges.max()) ** 2)
+        fields |= dict(zip(_INTERVALS, bounds, strict=True), confidence_level=level, q2=q2)
     effects = ShapleyEffects(
-        **dict(zip(_SHARES + _ERRORS, shares, strict=True)),
+        **fields,
         variance=variance * ranges * ranges,
-        correlation=correlation,
+        correlation=inputs.whole,
         feature_names=response.names,
         target_names=response.target_names or ["y"],
     )
@@ -156,45 +184,62 @@ def _ratios(replicates: Floats) -> tuple[Floats, Floats, Floats]:
     return shares, errors, variance.ravel()
 
 
-def _replicate(
-    function: Callable[[Floats], Floats], correlation: Floats, rng: np.random.Generator
+class _Chains(NamedTuple):
+    """`function` gives the outputs at some scores, about centred."""
+
+    inputs: Conditioning
+    function: Callable[[Floats], Floats]
+    rng: np.random.Generator
+
+    def at(self, kept: Floats, other: Floats, numbers: Indices) -> tuple[Floats, Floats]:
+        """Return the first-order, total and Shapley variances, and their parts at the kept points.
+
+        The first has the shape (3, n_inputs, n_outputs). The second has an axis of points after the
+        inputs, and is a noisy estimate of half the derivative of each variance in the function.
+        """
+        count, size = kept.shape
+        # Each point takes an order and its reverse.
+        orders = balanced_orders(size, -(-count // size), self.rng)[: 2 * count]
+        twice, variances, parts = np.arange(count).repeat(2), [], []
+        for rows in memory_blocks(count, 2 * (size**2 + self.inputs.cost // 8), 2**18):
+            pairs = slice(2 * rows.start, 2 * rows.stop)
+            own, places = twice[pairs], np.argsort(orders[pairs])[..., None]
+            *ends, chain = self.inputs.redrawn(
+                kept[own], other[own], numbers[own], orders[pairs], self.rng
+            )
+            alone, last, chain = map(self.function, (ends[0][::2], ends[1][::2], chain))
+            y, alone = chain[::2, -1:], alone - chain[::2, :1]
+            steps, gains = (
+                np.take_along_axis(np.diff(each, axis=1), places, 1)
+                .reshape(-1, 2, *alone.shape[1:])
+                .mean(axis=1)
+                for each in (chain, -np.square(chain - chain[:, -1:]) / 2)
+            )
+            variances.append(np.sum([y * alone, (y - last) ** 2 / 2, gains], axis=1) / count)
+            parts.append(np.array([alone, y - last, steps], dtype=np.float32).swapaxes(1, 2))
+        return np.sum(variances, axis=0), np.concatenate(parts, axis=2)
+
+
+def _bounds(
+    response: Response, chains: _Chains, shares: Floats, errors: Floats, units: Floats, level: float
 ) -> Floats:
-    """Return the first-order, total and Shapley variances, of shape (3, n_inputs, n_outputs)."""
-    size = len(correlation)
-    cube = stats.qmc.Sobol(2 * size, rng=rng).random(_N_POINTS)
-    normals = normal_scores(cube).reshape(-1, size, 2)
-    orders = balanced_orders(size, -(-_N_POINTS // size), rng).reshape(-1, 2, size)[:_N_POINTS]
-    sums = []
-    for rows in memory_blocks(_N_POINTS, 2 * size**2, 2**18):
-        own = normals[rows]
-        chains = _gains(function, correlation, own.repeat(2, 0), orders[rows].reshape(-1, size))
-        sums.append([*_alone_and_last(function, correlation, own), chains / 2])
-    return np.sum(sums, axis=0) / _N_POINTS
-
-
-def _gains(
-    function: Callable[[Floats], Floats], correlation: Floats, normals: Floats, orders: Indices
-) -> Floats:
-    """Return the sum over the points of what each input adds, in each point's order."""
-    places, points = np.argsort(orders, axis=1), np.arange(len(orders))[:, None]
-    roots = np.linalg.cholesky(correlation[orders[:, :, None], orders[:, None]])
-    columns = roots[points, places].swapaxes(1, 2)
-    kept, redrawn = normals[points, orders].T[..., None].swapaxes(1, 2)
-    start = np.sum(redrawn * columns, axis=1, keepdims=True)
-    chain = function(np.concatenate([start, (kept - redrawn) * columns], axis=1).cumsum(axis=1))
-    gains = -np.diff(np.square(chain - chain[:, -1:]) / 2, axis=1)
-    return gains[points, places].sum(axis=0)
-
-
-def _alone_and_last(
-    function: Callable[[Floats], Floats], correlation: Floats, normals: Floats
-) -> tuple[Floats, Floats]:
-    """Return the sums over the points that estimate Var E[y | xᵢ] and E Var[y | the others]."""
-    precision, root = np.linalg.inv(correlation), np.linalg.cholesky(correlation)
-    kept, other = normals[:, None, :, 0] @ root.T, normals[:, None, :, 1] @ root.T
-    at_kept = function(kept)
-    alone = function(other + (kept - other).swapaxes(1, 2) * correlation) - function(other)
-    # What the other inputs leave of each score is swapped for that of the second point.
-    shifts = (other - kept) @ precision / precision.diagonal()
-    last = function(kept + shifts * np.eye(len(root))) - at_kept
-    return np.sum(at_kept * alone, axis=0), np.sum(last**2, axis=0) / 2
+    """Return bounds on shares that have these sampling errors. `units` are the outputs' stds."""
+    inputs, rng, posterior = chains.inputs, chains.rng, response.posterior
+    kept, _, numbers = inputs.pairs(count := n_points(posterior), rng)
+    X = quantile_rows(response.inputs, rng.random((count, len(response.inputs))))
+    X[:, inputs.used] = inputs.rows(kept, inputs.used.tolist())[:, inputs.used]
+    repeats, size, y = _N_FOR_INTERVALS // count, len(inputs.used), chains.function(kept)
+    parts = sum(chains.at(kept, inputs.pairs(count, rng)[1], numbers)[1] for _ in range(repeats))
+    fractions = [closed_fraction(1 / size), 1 - closed_fraction(1 - 1 / size), 1 / size]
+    spread = y.std(axis=0) + TINY
+    bounds = share_bounds(
+        shares.reshape(3 * size, -1),
+        np.reshape(parts, (3 * size, *y.shape)) / (repeats * spread),
+        np.repeat(fractions, size),
+        (y - y.mean(axis=0)) / spread,
+        errors_in_y(posterior, response.link, X, response.predict(X) / units, units, rng),
+        posterior.n_rows,
+        level,
+        errors.reshape(3 * size, -1),
+    )
+    return bounds.reshape(*shares.shape, 2)

@@ -1,6 +1,7 @@
 """What the tables of shares have in common: their axis of targets, frames and printing."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -21,6 +22,7 @@ class Shares(ABC):
     variance: Any
     feature_names: list[str]
     target_names: list[str] | None
+    confidence_level: float | None
 
     @property
     def aggregated(self) -> Self:
@@ -89,6 +91,21 @@ class Shares(ABC):
     def _table(self) -> list[str]:
         """Return the printed lines for a single target."""
 
+    def _bounds(self, names: Iterable[str]) -> dict[str, Floats]:
+        """Return the columns of a frame for the intervals of these shares, if there are any."""
+        return {
+            f"{name}_{end}": getattr(self, f"{name}_interval")[..., k]
+            for name in (names if self.confidence_level else ())
+            for k, end in enumerate(["low", "high"])
+        }
+
+    def _interval_cells(self, interval: Floats | None) -> list[list[str]]:
+        """Return the printed column of an interval, if there is one."""
+        if interval is None or not self.confidence_level:
+            return []
+        bounds = (f"[{low:.4f}, {high:.4f}]" for low, high in interval)
+        return [[f"{100 * self.confidence_level:g}% interval", *bounds]]
+
     def _notices(self) -> list[list[str]]:
         return []
 
@@ -98,6 +115,22 @@ class Shares(ABC):
     def _without_targets(self, fields: dict[str, Any]) -> Self:
         plain = {name: own if np.ndim(own) else float(own) for name, own in fields.items()}
         return replace(self, **plain, target_names=None)  # type: ignore[type-var]
+
+
+def q2_line(q2: float | Floats) -> str:
+    """Return the printed Q², with enough decimals to show two digits of its distance from 1."""
+    decimals = np.clip(2 - np.log10(np.maximum(1 - np.atleast_1d(q2), 1e-12)), 2, 12).astype(int)
+    cells = (f"{value:.{count}f}" for value, count in zip(np.atleast_1d(q2), decimals, strict=True))
+    return f"Q² on held-out rows: {', '.join(cells)}"
+
+
+def untied_notice(names: list[str]) -> list[str]:
+    """Return the printed lines on declared inputs that the training rows show to be dependent."""
+    lines = [
+        f"Taken as independent, but not so in the training data: {', '.join(names)}.",
+        "Give their correlation, or leave them undeclared to follow the rows.",
+    ]
+    return lines * bool(names)
 
 
 def aligned(names: list[str], columns: list[list[str]]) -> list[str]:

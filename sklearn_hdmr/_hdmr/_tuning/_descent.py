@@ -106,7 +106,7 @@ class Descent:
 
     def _raise_noise_to_floor(self) -> None:
         """Set the lower limit of the noise from the present error, and move up to it if need be."""
-        if not (share := self.objective.template.noise_floor):
+        if not (share := self.objective.template.noise_floor) or self.prior.fixed[-1]:
             return
         floor = np.log(share * min(self.likelihood.mean_squared_error, 1) + 1e-13)
         if floor > self.values[-1] + _FLOOR_SLACK:

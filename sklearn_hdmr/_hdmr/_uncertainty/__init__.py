@@ -1,16 +1,20 @@
-"""How sure a fitted model is: the calibration of its posterior, and intervals."""
+"""How sure a fitted model is: one calibrated posterior, and the intervals that follow from it."""
 
-from ._calibration import Sample, kept_sample
-from ._error_bars import ErrorBars
-from ._intervals import Averages, index_intervals, n_points
-from ._mode_errors import ModeErrors
+from ._calibration import Calibration, Sample, kept_sample
+from ._intervals import band_edges, closed_fraction, errors_in_y, n_points, share_bounds, two_sided
+from ._mode import ModePosterior
+from ._posterior import Posterior
 
 __all__ = [
-    "Averages",
-    "ErrorBars",
-    "ModeErrors",
+    "Calibration",
+    "ModePosterior",
+    "Posterior",
     "Sample",
-    "index_intervals",
+    "band_edges",
+    "closed_fraction",
+    "errors_in_y",
     "kept_sample",
     "n_points",
+    "share_bounds",
+    "two_sided",
 ]

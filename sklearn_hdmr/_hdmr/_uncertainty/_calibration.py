@@ -1,8 +1,11 @@
 """The rows that a model keeps for its uncertainty, and what its errors on unseen rows say."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
+from scipy import stats
 
 from ..._anova import FullKernel
 from ..._inputs import N_FOLDS, Input, held_out_units, training_rows, two_sided_score
@@ -12,13 +15,15 @@ from .._fitting import Settings, fit_rows
 from .._large_table import MAX_KERNEL_ROWS
 from .._modes import Modes
 from .._noise import Line, learn_noise, noise_factors
-from .._posterior import FeaturePosterior, KernelPosterior, Posterior, with_replicates
+from .._processes import FeatureProcess, KernelProcess, Process, with_replicates
 
 # The share of unseen rows that the band is scaled to hold.
 _COVERAGE = 0.95
-# A kernel expects smaller errors at rows that it was tuned on. Up to this factor that is usual, and
-# the folds' scale covers it.
-_USUAL_SURENESS = 1.5
+# The whole fit may find a richer form than any fold, and claim smaller errors than they have
+# tested. Their errors are then judged by that claim, but for this share of their own variance.
+_CREDIT = 0.1
+# Any kernel expects about this many times less variance at the rows that it was tuned on.
+_USUAL_FLATTERY = 1.5
 
 
 class Sample(TypedDict):
@@ -39,19 +44,19 @@ class Sample(TypedDict):
     """Of a large table in format 2: each row's leave-one-out error."""
 
 
-class Calibration(TypedDict):
-    """The factor from the posterior's standard deviations to the units of the target."""
+class Calibration(TypedDict, total=False):
+    """From the standard deviations of a process to those of its target. Empty until it is found."""
 
     scale: float
-    index_scale: NotRequired[float]
-    """An index feels the mean squared error, even that of a few rows. Format 2 lacks this."""
-    shape: NotRequired[list[list[Any]]]
-    """The lines of a further factor for predictions, if the noise varies."""
+    shape: list[list[Any]]
+    """The lines of a further factor for predictions, if the size of the errors varies."""
+    aliases: list[Any]
+    """As `find_aliases` returns them. Formats 2 and 3 have none."""
 
 
 def kept_sample(fitted: Modes) -> tuple[list[Sample], Floats]:
     """Return the rows to keep, with each mode as their target, and the outputs at them."""
-    is_large = fitted.modes[0].fit.svr.posterior is not None
+    is_large = fitted.modes[0].fit.svr.process is not None
     rows = fitted.rows if is_large else fitted.observed
     chosen = np.random.default_rng(0).permutation(len(rows.y))[:MAX_KERNEL_ROWS]
     kept, samples = rows.take(chosen), []
@@ -72,83 +77,83 @@ def fit_weights(sample: Sample) -> Floats:
     return sample["weights"] * sample.get("precisions", 1.0)
 
 
-def held_out_errors(
-    sample: Sample, posterior: Posterior, settings: Settings, inputs: list[Input]
-) -> Floats:
-    """Return the error at each row, were it unseen, and the variance that the posterior expects."""
-    if isinstance(posterior, FeaturePosterior):
-        # This many rows far outnumber the kernel's parameters, so tuning hardly flatters them.
-        return np.array(posterior.held_out(sample["X"], sample["residuals"]))
-    if len(sample.get("errors", ())):
-        return np.array([sample["errors"], posterior.leave_one_out_variance() + posterior.noise])
-    errors, variances, claimed = _cross_validate(sample, posterior, settings, inputs)
-    return np.array([errors, variances / _caution(variances, claimed) ** 2])
+def folds_of(
+    sample: Sample, process: Process, settings: Settings, inputs: list[Input]
+) -> list[Callable[[], Floats]]:
+    """Return the refits that calibration needs, each with a result for `held_out_errors`.
 
-
-def calibrate(scores: Floats) -> Calibration:
-    """Return the factors for errors that are these multiples of their expected size, or NaN."""
-    scores = np.abs(scores[~np.isnan(scores)])
-    scale = _conformal_bound(scores) / two_sided_score(_COVERAGE)
-    root_mean_square = float(np.hypot.reduce(scores) / np.sqrt(len(scores)))
-    return Calibration(scale=scale, index_scale=max(scale, root_mean_square))
-
-
-def with_noise_shape(
-    calibration: Calibration, inputs: list[Input], X: Floats, predicted: Floats, scores: Floats
-) -> Calibration:
-    """Add the shape of the scores, which may be flat, at the level that keeps their coverage."""
-    X, predicted, scores = (each[~np.isnan(scores)] for each in (X, predicted, scores))
-    shape = learn_noise(inputs, X, predicted, scores) or [Line(0, np.zeros(1), np.zeros(1))]
-    scale = calibrate(scores / noise_factors(shape, X, predicted))["scale"]
-    if not scale > 0:
-        return calibration
-    first = Line(*shape[0][:2], shape[0].values + np.log(scale) - np.log(calibration["scale"]))
-    return {**calibration, "shape": [list(line) for line in (first, *shape[1:])]}
-
-
-def _cross_validate(
-    sample: Sample, whole: KernelPosterior, settings: Settings, inputs: list[Input]
-) -> Floats:
-    """Return each row's error and its expected variance, or NaN, under a model fitted without it.
-
-    The tuning is repeated too, since errors with the kernel held fixed can flatter tenfold. Third
-    comes the variance that the kernel of the whole fit expects, given the same rows.
+    They repeat the tuning too, since errors with the kernel held fixed can flatter tenfold. The
+    rows of a large table far outnumber the kernel's parameters, so that needs none.
     """
-    X, y, weights = sample["X"], sample["y"], sample["weights"]
+    if isinstance(process, FeatureProcess) or len(sample.get("errors", ())):
+        return []
+    X, weights, folds = sample["X"], sample["weights"], held_out_units(sample["X"]) % N_FOLDS
     inputs = [own.with_observations(x, weights) for own, x in zip(inputs, X.T, strict=True)]
-    results, folds = np.full((3, len(y)), np.nan), held_out_units(X) % N_FOLDS
-    for fold in range(min(N_FOLDS, len(y))):
-        held = folds == fold
-        rows = training_rows(X[~held], y[~held], weights[~held])
-        fit = fit_rows(settings, inputs, rows, Progress(0, verbose=False), is_final=False)
-        errors = y - fit.predict(X)
-        ridge = fit.loss.ridge(errors[~held])
-        with blas_threads(len(rows.y)):
-            own = _expected_variance(fit.svr.surrogate.kernel, ridge, sample, held)
-            claimed = _expected_variance(whole.kernel, whole.ridge, sample, held)
-        results[:, held] = errors[held], own, claimed
-    return results
+    refit = partial(_refitted, sample, process.kernel, process.ridge, settings, inputs)
+    return [partial(refit, folds == fold) for fold in np.unique(folds)]
 
 
-def _expected_variance(kernel: FullKernel, ridge: float, sample: Sample, held: Mask) -> Floats:
-    """Return the variance of an observation at each held row, given the other rows."""
-    posterior = KernelPosterior(kernel, sample["X"][~held], fit_weights(sample)[~held], ridge)
-    return posterior.variance(sample["X"][held]) + posterior.noise
+def held_out_errors(sample: Sample, process: Process, folds: list[Floats]) -> Floats:
+    """Return the error at each row, were it unseen, and the variance that the process expects."""
+    if isinstance(process, FeatureProcess):
+        return np.array(process.held_out(sample["X"], sample["residuals"]))
+    if not folds:
+        return np.array([sample["errors"], process.leave_one_out_variance() + process.noise])
+    errors, tested, claimed = np.sum(folds, axis=0)
+    ratio = min(_USUAL_FLATTERY * stats.gmean(claimed / tested), 1)
+    return np.array([errors, tested * (_CREDIT + (1 - _CREDIT) * ratio)])
 
 
-def _caution(tested: Floats, claimed: Floats) -> float:
-    """Return how far to widen the band of a kernel that is surer than those the folds tested.
+def calibrated(
+    held_out: Floats,
+    sample: Sample,
+    inputs: list[Input],
+    predicted: Floats,
+    noise: float,
+) -> Calibration:
+    """Return the factors with which a band holds these errors, where they are small or large."""
+    errors, variances = held_out
+    # The variances hold a typical noise. A component is judged with each row's own.
+    scores, precisions = errors / np.sqrt(variances), sample.get("precisions", np.ones(1))
+    ratios = 1 + np.minimum(noise / variances, 1) * (precisions.mean() / precisions - 1)
+    scale = conformal_scale(scores / np.sqrt(ratios))
+    first, *others = learn_noise(inputs, sample["X"], predicted, scores) or [Line.flat()]
+    level = conformal_scale(scores / noise_factors([first, *others], sample["X"], predicted))
+    if not level > 0:
+        return Calibration(scale=scale)
+    first = first._replace(values=first.values + np.log(level) - np.log(scale))
+    return Calibration(scale=scale, shape=[list(line) for line in (first, *others)])
 
-    With barely enough rows for a rich form, the folds stay stiff and honest, and so miss the rich
-    form's overconfidence. Most of its claim is real, so the whole ratio would be far too much. On
-    test functions, the shortfall grows about as its logarithm, and faster at first.
+
+def conformal_scale(scores: Floats) -> float:
+    """Return the standard deviation whose band holds one more score, or the largest of too few."""
+    sizes = np.sort(np.abs(scores))
+    rank = min(int(np.ceil(_COVERAGE * (len(sizes) + 1))), len(sizes))
+    return float(sizes[rank - 1]) / two_sided_score(_COVERAGE)
+
+
+def _refitted(
+    sample: Sample,
+    kernel: FullKernel,
+    ridge: float,
+    settings: Settings,
+    inputs: list[Input],
+    held: Mask,
+) -> Floats:
+    """Return the errors at the held rows, with zeros at the others, and two variances for each.
+
+    They are those that the fold's kernel and that of the whole fit expect, given the other rows.
     """
-    log_sureness = float(np.nanmean(np.log(tested / claimed))) / 2
-    excess = max(0.0, log_sureness - float(np.log(_USUAL_SURENESS)))
-    return 1 + min(3 * excess, 1 + excess)
+    X, y, results = sample["X"], sample["y"], np.zeros((3, len(held)))
+    rows = training_rows(X[~held], y[~held], sample["weights"][~held])
+    fit = fit_rows(settings, inputs, rows, Progress(0, verbose=False), is_final=False)
+    errors = y - fit.predict(X)
 
+    def expected(kernel: FullKernel, ridge: float) -> Floats:
+        process = KernelProcess(kernel, X[~held], fit_weights(sample)[~held], ridge)
+        return process.variance(X[held]) + process.noise
 
-def _conformal_bound(scores: Floats) -> float:
-    """Return the score that one more exceeds with a chance of 5%, or the largest of too few."""
-    rank = int(np.ceil(_COVERAGE * (len(scores) + 1)))
-    return float(np.sort(scores)[min(rank, len(scores)) - 1])
+    with blas_threads(len(rows.y)):
+        tested = expected(fit.svr.surrogate.kernel, fit.loss.ridge(errors[~held]))
+        results[:, held] = errors[held], tested, expected(kernel, ridge)
+    return results

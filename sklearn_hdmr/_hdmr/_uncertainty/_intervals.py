@@ -1,106 +1,146 @@
-"""How far the model's own error can move averages over the inputs, such as Sobol indices.
+"""How far the model's own error can move shares of its variance.
 
-An error e in the model moves an index S by ⟨g, e⟩, where g = 2 (part − S f) / V and `part` sums
-the components that S counts. The posterior gives the spread of that term. The variance of e
-itself is missing from V, and widens the interval by as much as it could move the index. Under the
-log link, e is y times the error in log y.
+A share is S = c / V, where c is a quadratic form in the function f, such as Var E[f | xᵢ], with
+the derivative 2 × `part`. An error e turns it into
+
+    (c + 2 ⟨part, e⟩ + c(e)) / (V + 2 ⟨f, e⟩ + Var e).
+
+That is evaluated on draws of e at some points. Those do not tell how much of Var e lies in c(e), so
+that fraction is drawn too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
-from scipy import special, stats
+from scipy import ndimage
 
-from ..._anova import Conditional, Mixture, drawn_nodes
-from ..._inputs import Measure
+from ..._floats import TINY
+from ..._inputs import two_sided_score
 from ..._typing import Floats
-from ._error_bars import ErrorBars
+from ._posterior import Posterior
 
-# Of Student's t. The posterior takes the kernel as known, and normal tails cover only 90% for 95%.
-_FREEDOM = 5
-# The points that are enough for the mean variance of the error, and for that of one main effect.
-_FOR_MEAN, _FOR_EFFECT = 512, 128
-
-
-class Averages:
-    """Some points that stand for the inputs' distribution, and the model's error among them.
-
-    Errors are in `units` on the link's scale.
-    """
-
-    def __init__(self, bars: ErrorBars, points: Floats, units: Floats, level: float) -> None:
-        self._posteriors, self._points = [mode.posterior for mode in bars.modes], points
-        self._gains = np.square(bars.scales / units)
-        self._covariances = [posterior.covariance(points) for posterior in self._posteriors]
-        self.score = float(special.stdtrit(_FREEDOM, (1 + level) / 2))
-        self.noise = np.array([posterior.noise for posterior in self._posteriors]) @ self._gains
-
-    def margin(self, loads: Floats) -> Floats:
-        """Return the half-width for the mean of loads × e, with a column for each output."""
-        variance = np.zeros(loads.shape[1])
-        for covariance, gains in zip(self._covariances, self._gains, strict=True):
-            own = loads[:, gains > 0] / len(loads)
-            variance[gains > 0] += gains[gains > 0] * np.einsum("pt,pt->t", covariance @ own, own)
-        return self.score * np.sqrt(variance.clip(0))
-
-    def variance(self, count: int, subset: Sequence[int] = ()) -> Floats:
-        """Return the variance of e, or of its component, at the first points."""
-        own = [posterior.variance(self._points[:count], subset) for posterior in self._posteriors]
-        return np.transpose(own) @ self._gains
+_LEAST_POINTS, _MOST_POINTS = 512, 2048
+# The largest error in log y that is turned into one in y, which would otherwise overflow
+_MAX_LOG_ERROR = 30.0
+_N_LIKE_RUNS = 9
 
 
-def n_points(bars: ErrorBars) -> int:
+def n_points(posterior: Posterior) -> int:
     """Return a power of two that is enough to resolve the gaps between the rows."""
-    wanted = int(np.clip(2 * _n_rows(bars), _FOR_MEAN, 2048 if len(bars.modes) == 1 else 1024))
-    return 1 << (wanted - 1).bit_length()
+    most = _MOST_POINTS if len(posterior.modes) == 1 else _MOST_POINTS // 2
+    return 1 << (int(np.clip(2 * posterior.n_rows, _LEAST_POINTS, most)) - 1).bit_length()
 
 
-def index_intervals(
-    shares: Floats,
-    mixture: Mixture,
-    measures: Sequence[Measure],
-    link: str,
-    deviations: Floats,
-    bars: ErrorBars,
-    level: float,
-) -> Floats:
-    """Return bounds, along a last axis, on first-order and total `shares` of shape (2, d, outputs).
+def closed_fraction(size: float) -> float:
+    """Return the expected share of an error's variance that lies within this share of the inputs.
 
-    The model's standard `deviations` are read under the identity link alone.
+    Half of an error is taken to be in main effects, and half in components of four inputs.
     """
-    rules = [measure.with_missing() for measure in measures]
-    cube = stats.qmc.Sobol(len(rules), rng=0).random(n_points(bars))
-    nodes = drawn_nodes({i: mass for i, (_, mass) in enumerate(rules)}, cube)
-    points = np.column_stack([own[nodes[i]] for i, (own, _) in enumerate(rules)])
-    units = np.ones_like(deviations) if link == "log" else deviations
-    model, averages = Conditional(mixture, measures, units), Averages(bars, points, units, level)
-    values = model.at(nodes)
-    centred, slope = model(values) - model.mean, np.ones((len(points), 1))
-    if link == "log":
-        slope = np.exp(centred - centred.max(axis=0))
-        slope /= np.maximum(slope.std(axis=0), 1e-100)
-        centred = slope - slope.mean(axis=0)
-
-    margins, gains = np.zeros_like(shares), np.zeros_like(shares)
-    missed = np.mean(slope[:_FOR_MEAN] ** 2 * averages.variance(_FOR_MEAN), axis=0)
-    # A total index could gain all that is missed, and a first-order one its own main effect's part.
-    gains[1] = missed
-    steepness = np.mean(slope**2, axis=0)
-    effects = model.effects(values, model.means), model.effects(values, values)
-    for i, *parts in zip(mixture.working, *effects, strict=True):
-        if link == "log":
-            # Taking the input's factor in y to have the mean of its main effect's factor.
-            mean = np.exp(parts[0]).mean(axis=0)
-            parts = [np.exp(parts[0]) / mean - 1, 1 - mean * np.exp(-parts[1])]
-            parts = [slope.mean(axis=0) * parts[0], slope * parts[1]]
-        for kind, part in enumerate(parts):
-            margins[kind, i] = averages.margin(2 * slope * (part - shares[kind, i] * centred))
-        gains[0, i] = steepness * averages.variance(_FOR_EFFECT, [i]).mean(axis=0)
-    # An effect that was dropped for lack of evidence can be as large as chance would make one.
-    gains += averages.score**2 * (missed + steepness * averages.noise) / _n_rows(bars)
-    low, high = shares / (1 + missed) - margins, (shares + gains) / (1 + gains) + margins
-    return np.stack([low, high], axis=-1).clip(0, 1)
+    return (size + size**4) / 2
 
 
-def _n_rows(bars: ErrorBars) -> float:
-    return len(bars.targets) / bars.modes[0].sample["share"]
+def errors_in_y(
+    posterior: Posterior, link: str, X: Floats, y: Floats, units: Floats, rng: np.random.Generator
+) -> Iterator[tuple[Floats, float]]:
+    """Yield for each output draws of the error in its predictions y, and the variance of its noise.
+
+    The predictions and the results are in these units.
+    """
+    slopes = y if link == "log" else 1 / units[None]
+    noises = np.mean((slopes * posterior.noise(X)) ** 2, axis=0)
+    # Far out, a process doubts without bound. No error is taken to exceed the whole range of y.
+    on_link = np.log(y + TINY) if link == "log" else y / np.maximum(slopes, TINY)
+    ranges = np.maximum(np.ptp(posterior.targets, axis=0), np.ptp(on_link, axis=0))
+    parts = posterior.alternatives(X, rng), slopes.T, noises, ranges
+    for draws, slope, noise, most in zip(*parts, strict=True):
+        errors = draws.clip(-most, most)
+        yield slope[:, None] * (np.expm1(errors) if link == "log" else errors), float(noise)
+
+
+def share_bounds(
+    shares: Floats,
+    parts: Floats,
+    fractions: Floats,
+    y: Floats,
+    errors: Iterator[tuple[Floats, float]],
+    n_rows: float,
+    level: float,
+    sampling_errors: Floats | float = 0.0,
+) -> Floats:
+    """Return bounds, along a new last axis, on `shares` of shape (n_shares, n_outputs).
+
+    `parts` has an axis of points between those, at which the predictions are y, in units of their
+    standard deviation. `fractions` are the expected values of c(e) / Var e.
+    """
+    bounds, rng = np.empty((*shares.shape, 2)), np.random.default_rng(0)
+    odds = fractions / np.maximum(1 - fractions, 1e-9)
+    for k, (drawn, noise) in enumerate(errors):
+        own = drawn - drawn.mean(axis=0)
+        missed = np.mean(own**2, axis=0)
+        # Beta variables with a first parameter of 1
+        uniform = rng.random((len(shares), len(missed)))
+        within = missed * (1 - uniform ** odds[:, None])
+        # An effect that was dropped for lack of evidence can be as large as chance would make one.
+        dropped = (missed + noise) / n_rows * rng.chisquare(2, uniform.shape)
+        chance = rng.normal(
+            0, np.broadcast_to(sampling_errors, shares.shape)[:, k, None], uniform.shape
+        )
+        linear = shares[:, k, None] + 2 * parts[..., k] @ own / len(own) + chance
+        total = np.maximum(1 + 2 * y[:, k] @ own / len(own) + missed, 1e-9)
+        # The lower bound counts no gain, since a share may well be exactly zero.
+        least, most = linear / total, (linear + within + dropped) / (total + dropped)
+        for end, found in enumerate([least, most]):
+            bounds[:, k, end] = two_sided(found, shares[:, k], level)[:, end]
+    return bounds.clip(0, 1)
+
+
+def band_edges(
+    posterior: Posterior,
+    X: Floats,
+    values: Floats,
+    level: float,
+    rng: np.random.Generator,
+    *,
+    has_noise: bool,
+) -> Floats:
+    """Return the predictions as they may truly be, of shape (2 edges, 2 scatters, outputs, rows).
+
+    A tail hangs on a small region, where errors may well share their sign, so the whole function
+    moves. What the fit took for noise may be detail, so the held-out scores add a scatter.
+    """
+    score, scores, noise = two_sided_score(level), posterior.scores, posterior.noise(X).T
+    parts = values, posterior.deviation(X), posterior.targets, posterior.errors, scores
+    band = score * np.array(list(map(_local_deviation, *(own.T for own in parts))))
+    doubt = score / np.sqrt(len(scores))
+    scatter = [
+        has_noise * max(1 - doubt, 0) * rng.normal(0, noise),
+        (1 + doubt) * noise * scores[rng.integers(len(scores), size=len(X))].T,
+    ]
+    return np.array([-band, band])[:, None] + (values.T + scatter)
+
+
+def _local_deviation(
+    values: Floats, deviations: Floats, y: Floats, errors: Floats, scores: Floats
+) -> Floats:
+    """Return deviations whose 95% band holds the worst miss of the runs with a like value of y.
+
+    Beyond those values y may level off or soar, unless the last runs were predicted well beside
+    their spread.
+    """
+    order, usual = np.argsort(y), two_sided_score(0.95)
+    worst = ndimage.maximum_filter1d(np.abs([scores[order], errors[order]]), _N_LIKE_RUNS)
+    score, error = (np.interp(values, y[order], own) for own in worst)
+    band = np.maximum(usual * deviations, np.minimum(score * deviations, error))
+    for last, beyond in (
+        (order[:_N_LIKE_RUNS], y.min() - values),
+        (order[-_N_LIKE_RUNS:], values - y.max()),
+    ):
+        missed = np.abs(errors[last]).max()
+        band += beyond.clip(0) * (missed / max(np.ptp(y[last]), missed, TINY))
+    return band / usual
+
+
+def two_sided(draws: Floats, estimates: Floats | float, level: float) -> Floats:
+    """Return the central interval along the last axis of draws, stretched to the estimates."""
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=-1)
+    return np.stack([np.minimum(low, estimates), np.maximum(high, estimates)], axis=-1)

@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr._posterior import KernelPosterior
+from sklearn_hdmr._hdmr._processes import KernelProcess
 from sklearn_hdmr.kernels import Gaussian
 
 ISHIGAMI = datasets.ishigami()
@@ -159,7 +159,7 @@ def test_the_std_follows_the_units_and_grows_away_from_the_data(table):
 def test_the_posterior_is_the_textbook_one(table, rng):
     X, weights = table[0], rng.uniform(0.5, 2, 60)
     kernel = HDMRKernelSVR(Gaussian()).fit(*table)._response.mixture.modes[0].kernel
-    posterior, Z = KernelPosterior(kernel, X, weights, 0.01), rng.random((30, 3))
+    posterior, Z = KernelProcess(kernel, X, weights, 0.01), rng.random((30, 3))
     joint = kernel.matrix(np.r_[X, Z], np.r_[X, Z]) + posterior.constant
     inverse = np.linalg.inv(joint[:60, :60] + np.diag(0.01 / weights))
     expected = joint[60:, 60:] - joint[60:, :60] @ inverse @ joint[:60, 60:]
@@ -185,8 +185,8 @@ def test_a_large_table_is_calibrated_without_refitting(noise, monkeypatch):
     # tenfold among themselves. Hence three of those, each beside the median of twenty.
     assert abs(np.log(stats.gmean(ratios))) < np.log(1.3 if noise else 3)
 
-    bars = model._response.bars.modes[0]
-    errors = bars.posterior.held_out(bars.sample["X"], bars.sample["residuals"])[0]
+    bars = model._response.posterior.modes[0]
+    errors = bars.process.held_out(bars.sample["X"], bars.sample["residuals"])[0]
     is_worst = np.equal(X, bars.sample["X"][np.abs(errors).argmax()]).all(axis=1)
     others = clone(model).set_params(kernel=model.kernel_).fit(X[~is_worst], y[~is_worst])
     assert_allclose(np.abs(y - others.predict(X))[is_worst], np.abs(errors).max(), rtol=0.01)

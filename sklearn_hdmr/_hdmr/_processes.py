@@ -28,7 +28,7 @@ _FEATURE_ERROR = 1e-4
 _LEAST_FREEDOM = 1e-6
 
 
-class KernelPosterior:
+class KernelProcess:
     """Conditioned on the rows X, which hold the part `share` of the training weight.
 
     A row of unit weight has the noise variance `ridge`, and a typical new row has `noise`.
@@ -81,17 +81,33 @@ class KernelPosterior:
         precisions = np.einsum("ij,ij->j", self._whitening, self._whitening)
         return np.maximum(1 / precisions - self.own_noise, 0)
 
-    def covariance(self, X: Floats) -> Floats:
-        """Return the covariance of the function between the rows."""
-        whitened = self._whitened(self.kernel.matrix(X, self.X) + self.constant)
-        return self.kernel.matrix(X, X) + self.constant - whitened @ whitened.T
+    def covariance(self, X: Floats, Z: Floats | None = None) -> Floats:
+        """Return the covariance of the function between X and Z, or among X with its `variance`."""
+        left = self.whitened(self.kernel.matrix(X, self.X) + self.constant)
+        right = left if Z is None else self.whitened(self.kernel.matrix(Z, self.X) + self.constant)
+        covariance = self.kernel.matrix(X, X if Z is None else Z)
+        covariance += self.constant
+        covariance -= left @ right.T
+        if Z is None:
+            # Tables and round-off move the variances a little.
+            variances, noise = self.variance(X), self.noise
+            factors = np.sqrt((variances + noise) / (covariance.diagonal().clip(0) + noise))
+            covariance *= factors * factors[:, None]
+            np.fill_diagonal(covariance, variances)
+        return covariance
+
+    def fitted(self, X: Floats, whitened: Floats, subset: Sequence[int] = ()) -> Floats:
+        """Return at X the fits to other targets, whose whitened values are the columns given."""
+        cross = self.kernel.matrix(X, self.X, subset) + (0 if subset else self.constant)
+        return self.whitened(cross) @ whitened
 
     def _explained(self, cross: Floats) -> Floats:
         """Return the variance that the rows explain. This may overwrite `cross`."""
-        whitened = self._whitened(cross)
+        whitened = self.whitened(cross)
         return np.einsum("ij,ij->i", whitened, whitened)
 
-    def _whitened(self, cross: Floats) -> Floats:
+    def whitened(self, cross: Floats) -> Floats:
+        """Return vectors over the training rows with unit covariance. This may overwrite them."""
         return linalg.blas.dtrmm(
             1.0, self._whitening, cross, side=1, lower=1, trans_a=1, overwrite_b=1
         )
@@ -104,7 +120,7 @@ def with_replicates(rows: Rows, residuals: Floats) -> Floats:
     return np.column_stack([residuals, *totals])
 
 
-class FeaturePosterior:
+class FeatureProcess:
     """Conditioned on all the rows of a large table, through the weights of its features.
 
     `root` is the lower Cholesky factor of their precision times `noise`.
@@ -117,10 +133,17 @@ class FeaturePosterior:
         """Return the variance of the function at each row, or of its component on `subset`."""
         return np.asarray(self._variances(X, subset).sum(axis=0))
 
-    def covariance(self, X: Floats) -> Floats:
-        """Return the covariance of the features' part of the function between the rows."""
-        whitened = np.hstack([self._whitened(own) for _, own in self.feature_map.blocks(X, float)])
-        return self.noise * whitened.T @ whitened
+    def covariance(self, X: Floats, Z: Floats | None = None) -> Floats:
+        """Return the same as for a kernel. What the features leave out is taken as independent."""
+
+        def whitened(X: Floats) -> Floats:
+            return np.hstack([self._whitened(own) for _, own in self.feature_map.blocks(X, float)])
+
+        left = whitened(X)
+        covariance = self.noise * (left.T @ (left if Z is None else whitened(Z)))
+        if Z is None:
+            np.fill_diagonal(covariance, self.variance(X))
+        return covariance
 
     def held_out(self, X: Floats, residuals: Floats) -> tuple[Floats, Floats]:
         """Return the error at training rows, and its expected variance, without their replicates.
@@ -137,7 +160,7 @@ class FeaturePosterior:
         return {"features": self.feature_map.to_state(), "root": packed, "noise": self.noise}
 
     @classmethod
-    def from_state(cls, kernel: FullKernel, state: dict[str, Any]) -> FeaturePosterior:
+    def from_state(cls, kernel: FullKernel, state: dict[str, Any]) -> FeatureProcess:
         """Undo `to_state`."""
         feature_map, packed = FeatureMap.from_state(kernel, state["features"]), state["root"]
         root = linalg.get_lapack_funcs("tpttr", [packed])(feature_map.size, packed, uplo="L")[0]
@@ -165,4 +188,4 @@ class FeaturePosterior:
         return self.root.astype(float, copy=False)
 
 
-type Posterior = KernelPosterior | FeaturePosterior
+type Process = KernelProcess | FeatureProcess

@@ -1,0 +1,127 @@
+"""Redraw some inputs given the others, in their normal scores.
+
+Under a Gaussian copula with the correlation Σ, a draw b becomes one given a_u by the shift
+Σ·ᵤ Σᵤᵤ⁻¹ (a_u − b_u). For inputs that are tied as the rows are, b is a row that is near a in the
+known ones. The shift then only makes up the rest of the distance, so constraints and categories
+keep their shape, and many inputs need no near row.
+"""
+
+import numpy as np
+from scipy import special, stats
+
+from ..._floats import TINY
+from ..._inputs import Marginal, mid_levels, normal_scores
+from ..._typing import Floats, Indices
+from ._population import Population
+
+# The squared distance between two levels of a category, which only chance could never bridge
+_OTHER_LEVEL = 1e3
+
+
+class Conditioning:
+    """Scores have a last axis over `used`: the `working` inputs, and all that go with another."""
+
+    def __init__(self, population: Population, working: list[int]) -> None:
+        inputs, tied, weights = population.inputs, population.tied, population.weights
+        levels = [
+            mid_levels(inputs[i].measure, x) for i, x in zip(tied, population.rows.T, strict=True)
+        ]
+        self._rows = normal_scores(np.reshape(levels, (len(tied), len(weights))).T)
+        self._is_category = np.array([inputs[i].is_category for i in tied], dtype=bool)
+        self.whole = (
+            np.eye(len(inputs)) if population.correlation is None else population.correlation
+        )
+        """The correlation of all inputs. More than two levels have no order, and so have none."""
+        is_ordered = (
+            ~self._is_category | [len(inputs[i].measure.nodes) == 2 for i in tied] if tied else []
+        )
+        self.whole[np.ix_(tied, tied)] = _correlation(self._rows * is_ordered, weights)
+        correlated = np.flatnonzero(np.count_nonzero(self.whole, axis=0) > 1)
+        self.used = np.unique(np.r_[working, tied, correlated]).astype(np.intp)
+        self.correlation = self.whole[np.ix_(self.used, self.used)]
+        self._population, self._tied = population, self.used.searchsorted(tied)
+        self._marginals = {i: Marginal(inputs[i]) for i in self.used}
+        self.cost = self._rows.size
+        """About the nanoseconds that one point takes to find its near rows."""
+
+    def rows(self, scores: Floats, inputs: list[int]) -> Floats:
+        """Return a row for each point, with these inputs set and the others at zero."""
+        X = np.zeros((len(self.whole), scores[..., 0].size))
+        for i in inputs:
+            X[i] = self._marginals[i](special.ndtr(scores[..., self.used.searchsorted(i)]).ravel())
+        return X.T
+
+    def pairs(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Indices]:
+        """Return two independent draws of the scores, and the rows that the first come from."""
+        size = len(self.used)
+        cube = stats.qmc.Sobol(2 * size + 2, rng=rng).random(count).reshape(count, -1, 2).T
+        scores = normal_scores(cube[:, :-1]).swapaxes(1, 2) @ np.linalg.cholesky(self.correlation).T
+        numbers = self._population.row_numbers(cube[:, -1])
+        scores[..., self._tied] = self._rows[numbers]
+        return scores[0], scores[1], numbers[0]
+
+    def redrawn(
+        self,
+        kept: Floats,
+        other: Floats,
+        numbers: Indices,
+        orders: Indices,
+        rng: np.random.Generator,
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return scores given each input alone, given all but each, and given the first k in order.
+
+        Each has an axis of inputs, or of k from 0 to d, after that of the points.
+        """
+        points, size, places = np.arange(len(kept))[:, None], len(self.used), np.argsort(orders)
+        alone, last, chain = self._near_rows(kept, other, numbers, orders, rng)
+        eye, precision = np.eye(size), np.linalg.inv(self.correlation)
+        alone = alone + np.sum((kept[:, None] - alone) * eye, -1, keepdims=True) * self.correlation
+        shifts = np.sum((last - kept[:, None]) * precision, axis=-1) / precision.diagonal()
+        # In each point's order, a triangular root separates what the first k inputs determine.
+        roots = np.linalg.cholesky(self.correlation[orders[:, :, None], orders[:, None]])
+        steps = np.linalg.solve(roots, (kept[:, None] - chain).swapaxes(1, 2)[points, orders])
+        moves = roots @ np.triu(np.broadcast_to(steps, (len(kept), size, size + 1)), 1)
+        return (
+            alone,
+            kept[:, None] + shifts[..., None] * eye,
+            chain + moves[points, places].swapaxes(1, 2),
+        )
+
+    def _near_rows(
+        self,
+        kept: Floats,
+        other: Floats,
+        numbers: Indices,
+        orders: Indices,
+        rng: np.random.Generator,
+    ) -> list[Floats]:
+        """Return `other` with its tied inputs from a near row, for each set of known inputs."""
+        if not len(self._tied):
+            return [other[:, None]] * 3
+        weights, points = self._population.weights, np.arange(len(kept))
+        # By Gumbel's trick, the least of cost − luck is a draw in proportion to exp(−cost).
+        others = weights - weights.min() * (numbers[:, None] == np.arange(len(weights)))
+        luck = np.log((others + TINY) / rng.standard_exponential(others.shape))[:, None]
+        gaps = (kept[:, self._tied, None] - self._rows.T).astype(np.float32)
+        # A Gaussian window, with Silverman's width of n^(−1/5)
+        costs = gaps**2 * np.float32(len(weights) ** 0.4 / 2)
+        costs[:, self._is_category] = (gaps[:, self._is_category] != 0) * _OTHER_LEVEL
+        places, luck = np.argsort(orders)[:, self._tied], luck.astype(np.float32)
+        running = np.cumsum(costs[points[:, None], np.argsort(places)], axis=1)
+        unknown, everything = luck.argmax(axis=-1), running[:, -1:]
+        alone, last = np.tile(unknown, (2, 1, len(self.used)))
+        alone[:, self._tied] = (costs - luck).argmin(axis=-1)
+        last[:, self._tied] = (everything - luck - costs).argmin(axis=-1)
+        n_known = np.sum(places[:, None] < np.arange(len(self.used) + 1)[:, None], axis=-1)
+        chain = np.c_[unknown, (running - luck).argmin(axis=-1)][points[:, None], n_known]
+        found = [other[:, None].repeat(own.shape[1], axis=1) for own in (alone, last, chain)]
+        for scores, own in zip(found, (alone, last, chain), strict=True):
+            scores[..., self._tied] = self._rows[own]
+        return found
+
+
+def _correlation(scores: Floats, weights: Floats) -> Floats:
+    """Return the correlation of the columns, a little away from singular."""
+    scores = (scores - weights @ scores / weights.sum()) * np.sqrt(weights)[:, None]
+    scores /= np.maximum(np.linalg.norm(scores, axis=0), TINY)
+    return np.where(np.eye(scores.shape[1]), 1, (1 - 1e-9) * scores.T @ scores)

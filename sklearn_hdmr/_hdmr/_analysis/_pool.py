@@ -1,0 +1,68 @@
+"""The points from which the next runs are chosen: new values that can be run, like the old ones."""
+
+import numpy as np
+from scipy import spatial, stats
+
+from ..._inputs import MAX_DESIGN_LEVELS, Column, Input, Marginal, mid_levels
+from ..._typing import Floats, Indices, Mask
+from ._population import Population
+
+# The nearest rows, toward one of which a row of tied inputs is moved
+_N_NEIGHBOURS = 6
+
+
+def pool(
+    population: Population, columns: list[Column], count: int, rng: np.random.Generator
+) -> Floats:
+    """Return this many typical rows, and then as many that lie further out. None has a blank."""
+    inputs, tied = population.inputs, population.tied
+    cubes = [stats.qmc.Sobol(len(inputs), rng=rng).random(count) for _ in range(2)]
+    # The best runs lie further out than typical inputs do, as the nodes of a good rule do.
+    cubes[1] = np.sin(np.pi / 2 * cubes[1]) ** 2
+    blanks = [[k for k, level in enumerate(own["levels"]) if not level] for own in columns]
+    most = min(MAX_DESIGN_LEVELS, len(population.weights) - 1)
+    has_levels = np.array([own.is_category or len(own.measure.nodes) <= most for own in inputs])
+    X = np.column_stack(list(map(_quantiles, inputs, has_levels, blanks, np.vstack(cubes).T)))
+    is_whole = ~np.isnan(population.rows).any(axis=1)
+    for i, x in zip(tied, population.rows.T, strict=True):
+        is_whole &= ~np.isin(x, blanks[i])
+    if tied and is_whole.any():
+        rows, weights = population.rows[is_whole], population.weights[is_whole]
+        starts = rng.choice(len(rows), len(X), p=weights / weights.sum())
+        X[:, tied] = _between([inputs[i] for i in tied], has_levels[tied], rows, starts, rng)
+    return X
+
+
+def _quantiles(column: Input, has_levels: bool, blanks: list[int], levels: Floats) -> Floats:
+    """Return the input's quantiles, which fill the gaps of a sample."""
+    nodes, mass = column.measure.nodes, column.measure.weights
+    if column.distribution is not None:
+        return Marginal(column)(levels)
+    if has_levels:
+        mass = np.where(np.isin(nodes, blanks), 1e-100, mass)
+        return nodes[np.cumsum(mass[:-1]).searchsorted(levels * mass.sum())]
+    return _on_grid(column, np.interp(levels, np.cumsum(mass) - mass / 2, nodes))
+
+
+def _between(
+    inputs: list[Input], has_levels: Mask, rows: Floats, starts: Indices, rng: np.random.Generator
+) -> Floats:
+    """Return points between neighbouring rows on the same levels, which keep linear constraints."""
+    ranks = np.transpose(
+        [mid_levels(own.measure, x) for own, x in zip(inputs, rows.T, strict=True)]
+    )
+    ranks[:, has_levels] *= len(rows)
+    nearest = spatial.KDTree(ranks).query(ranks, np.arange(1, min(_N_NEIGHBOURS, len(rows)) + 1))[1]
+    first, last = rows[starts], rows[rng.permuted(nearest[starts], axis=1)[:, 0]]
+    is_alike = (first == last)[:, has_levels].all(axis=1, keepdims=True)
+    points = first + is_alike * rng.random((len(first), 1)) * (last - first)
+    return np.transpose(list(map(_on_grid, inputs, points.T)))
+
+
+def _on_grid(column: Input, values: Floats) -> Floats:
+    """Round to the common step of an input of whole numbers, such as counts, tens or days."""
+    nodes = column.measure.nodes
+    if (nodes % 1).any() or np.ptp(nodes) > 2**53:
+        return values
+    step = np.gcd.reduce(np.diff(nodes).astype(np.int64), initial=0) or 1
+    return np.asarray(nodes[0] + step * np.rint((values - nodes[0]) / step))

@@ -1,0 +1,80 @@
+"""Terms that a design hides, or confounds with others, as one-at-a-time runs hide interactions.
+
+Tuning drops what it cannot see, and every fold has the same blind spot. So the truth may have one
+further term φ: a line, a square or a product of two inputs, with a standard normal coefficient.
+With the precision P of the rows and s = 1 + φᵀPφ, that coefficient has the mean φᵀPy / s and the
+variance 1 / s, and the term has the odds s^(−1/2) exp((φᵀPy)² / 2s) against none. The fit misses
+the coefficient times what it would have missed of φ. A term that the rows show adds little.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special, stats
+
+from ..._inputs import Input, mid_levels, quantile_rows
+from ..._solver import standardisation
+from ..._typing import Floats, Indices
+from .._processes import KernelProcess
+
+# The inputs whose terms are tried, and the points at which they are compared
+_MAX_INPUTS, _N_PROBES = 100, 128
+# Terms are dropped while they add less than this share to the variance of a prediction.
+_NEGLIGIBLE = 0.1
+
+
+class Aliases:
+    """Each term is the product of two columns of `_factors`, of which the last is constant."""
+
+    def __init__(self, process: KernelProcess, inputs: Sequence[Input], terms: Indices) -> None:
+        self._process, self._inputs, self.terms = process, inputs, terms
+        # From the middle of the rows, at which a one-at-a-time design holds its other inputs
+        self._centres = np.median(self._levels(process.X), axis=0)
+        self.probes = quantile_rows(inputs, stats.qmc.Sobol(len(inputs), rng=0).random(_N_PROBES))
+        self.whitened = process.whitened(self._products(self._factors(process.X)).T).T
+
+    def missed(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
+        """Return what the fit would miss of each term at the rows, or of its part on `subset`."""
+        factors = self._factors(X)
+        values = self._products(factors)
+        if subset:
+            means, first, second = self._factors(self.probes).mean(axis=0), *self.terms
+            is_inside = np.isin(np.arange(len(means)), subset)
+            parts = np.where(is_inside, factors - means, means)
+            squares = values - self._products(self._factors(self.probes)).mean(axis=0)
+            values = np.where(first == second, squares, self._products(parts))
+            values *= np.all([(self.terms == i).any(axis=0) for i in subset], axis=0)
+        return values - self._process.fitted(X, self.whitened, subset)
+
+    def _products(self, factors: Floats) -> Floats:
+        first, second = self.terms
+        return factors[:, first] * factors[:, second] / np.where(first == second, 3, 1)
+
+    def _factors(self, X: Floats) -> Floats:
+        return np.c_[12**0.5 * (self._levels(X) - self._centres), np.ones(len(X))]
+
+    def _levels(self, X: Floats) -> Floats:
+        return np.transpose(
+            [mid_levels(own.measure, x) for own, x in zip(self._inputs, X.T, strict=True)]
+        )
+
+
+def find_aliases(
+    process: KernelProcess, inputs: Sequence[Input], y: Floats
+) -> tuple[Indices, Floats, Floats]:
+    """Return the terms that matter, their chances, and the RMS of their coefficients in y."""
+    tried = list(dict.fromkeys([*process.kernel.working, *range(len(inputs))]))[:_MAX_INPUTS]
+    terms = np.array([*tried, len(inputs)])[np.array(np.triu_indices(len(tried) + 1))[:, :-1]]
+    aliases, (centre, unit) = Aliases(process, inputs, terms), standardisation(y)
+    whitened = process.whitened((y[None] - centre) / unit).T
+    # Runs that change one input at a time vary less than the function does.
+    size = max(float(process.fitted(aliases.probes, whitened).var()), 1.0)
+    precisions = 1 / size + np.square(aliases.whitened).sum(axis=0)
+    means = whitened[:, 0] @ aliases.whitened / precisions
+    log_odds = (precisions * means**2 - np.log(size * precisions)) / 2
+    chances, squares = special.softmax(np.r_[0, log_odds])[1:], means**2 + 1 / precisions
+
+    added = chances * squares * np.mean(aliases.missed(aliases.probes) ** 2, axis=0)
+    usual = process.variance(aliases.probes).mean() + process.noise
+    kept = np.argsort(added)[np.sort(added).cumsum() > _NEGLIGIBLE * usual]
+    return terms[:, kept], chances[kept], unit * np.sqrt(squares[kept])

@@ -1,0 +1,160 @@
+"""The posterior of one fitted function: its Gaussian process, scaled to its held-out errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from ..._anova import EFFECT_ROWS, Surrogate
+from ..._floats import TINY
+from ..._inputs import Input
+from ..._runtime import blas_threads, memory_blocks
+from ..._solver import Landmarks, Loss
+from ..._typing import Floats
+from .._fitting import Settings
+from .._noise import PREDICTION, Line, noise_factors
+from .._processes import FeatureProcess, KernelProcess, Process
+from ._aliases import Aliases, find_aliases
+from ._calibration import Calibration, Sample, calibrated, fit_weights
+
+# Draws are exact at this many points. At further ones, what these leave open is independent.
+_MAX_JOINT = 2048
+
+
+@dataclass
+class ModePosterior:
+    """The error of `mean + surrogate`. The last two fields are found on first use, and saved."""
+
+    surrogate: Surrogate
+    mean: float
+    loss: Loss
+    settings: Settings
+    inputs: list[Input]
+    sample: Sample
+    features: FeatureProcess | None
+    held_out: Floats = field(default_factory=lambda: np.empty(0))
+    """The error at each row of the sample, were it unseen, and its variance in the process."""
+    calibration: Calibration = field(default_factory=Calibration)
+
+    def calibrate(self, held_out: Floats) -> None:
+        """Take the held-out errors, and keep any calibration that an earlier format has saved."""
+        if not self.calibration:
+            sample, predicted = self.sample, self._predicted(self.sample["X"])
+            found = calibrated(held_out, sample, self.inputs, predicted, self.process.noise)
+            with blas_threads(len(predicted)):
+                aliases = find_aliases(self._dense, self.inputs, sample["y"])
+            self.calibration = found | {"aliases": list(aliases)}
+        self.held_out = held_out
+
+    def deviation(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
+        """Return the standard deviation of the function, or of its component on `subset`."""
+        variance, sample = self.process.variance(X, subset), self.sample
+        if subset:
+            # Even a component that the fit dropped is known no better than a mean of all the rows.
+            variance += self.process.noise * sample["share"] / len(sample["y"])
+        deviation = (self.calibration["scale"] if subset else self.scales(X)) * np.sqrt(variance)
+        for rows in self._alias_blocks(X):
+            aliased = np.hypot.reduce(self._aliased(X[rows], subset), axis=1)
+            deviation[rows] = np.hypot(deviation[rows], aliased)
+        return deviation
+
+    def noise(self, X: Floats) -> Floats:
+        """Return the standard deviation of an observation about the function."""
+        noise = self.scales(X) * self.process.noise**0.5
+        if self.settings.noise is not None:
+            noise[:] = self.settings.noise[0]
+        # An input that is averaged out leaves all of its effect unknown.
+        if (unknown := np.isnan(X) & [not own.measure.missing for own in self.inputs]).any():
+            sizes = self.surrogate.effect_sizes(self.sample["X"][:EFFECT_ROWS])
+            noise = np.hypot(noise, np.hypot.reduce(unknown * sizes, axis=1))
+        return noise
+
+    def covariance(self, X: Floats) -> Floats:
+        """Return the covariance of the function between the rows."""
+        covariance, scales = self.process.covariance(X), self.scales(X)
+        covariance *= scales * scales[:, None]
+        if self._alias_blocks(X):
+            covariance += (aliased := self._aliased(X)) @ aliased.T
+        return covariance
+
+    def draws(self, X: Floats, sizes: Floats, rng: np.random.Generator) -> Floats:
+        """Return an error of the function at the rows for each of the process's `sizes`."""
+        first, rest = np.split(rng.permutation(len(X)), [_MAX_JOINT])
+        covariance = self.process.covariance(X[first])
+        chosen, root = Landmarks.of(covariance.copy())
+        normals, draws = (
+            rng.standard_normal((len(root), len(sizes))),
+            np.empty((len(X), len(sizes))),
+        )
+        draws[first] = linalg.solve_triangular(root, covariance[chosen], lower=True).T @ normals
+        for rows in (rest[block] for block in memory_blocks(len(rest), len(root), 2**22)):
+            cross = self.process.covariance(X[first[chosen]], X[rows])
+            loads = linalg.solve_triangular(root, cross, lower=True).T
+            left = np.sqrt((self.process.variance(X[rows]) - np.square(loads).sum(axis=1)).clip(0))
+            draws[rows] = loads @ normals + rng.normal(0, left[:, None], draws[rows].shape)
+        draws *= self.scales(X)[:, None] * sizes
+        if blocks := self._alias_blocks(X):
+            chances = self.calibration["aliases"][1]
+            present = rng.multinomial(1, np.r_[chances * (1 - 1e-12), 0], len(sizes))[:, :-1]
+            coef = present / np.sqrt(chances) * rng.standard_normal((len(sizes), 1))
+            for block in blocks:
+                draws[block] += self._aliased(X[block]) @ coef.T
+        return draws
+
+    def scales(self, X: Floats) -> Floats:
+        """Return the factor from the process to the target, at each row."""
+        shape = [Line(*line) for line in self.calibration.get("shape", ())]
+        has_level = any(line.column == PREDICTION for line in shape)
+        predicted = self._predicted(X) if has_level else np.empty(0)
+        return self.calibration["scale"] * noise_factors(shape, X, predicted)
+
+    @cached_property
+    def expected(self) -> Floats:
+        """The standard deviation that each held-out error should have."""
+        return self.scales(self.sample["X"]) * np.sqrt(self.held_out[1])
+
+    @property
+    def mean_scale(self) -> float:
+        """The further factor with which the process expects the held-out mean squared error."""
+        found, expected = np.hypot.reduce([self.held_out[0], self.expected], axis=1)
+        return float(found / (expected + TINY))
+
+    @property
+    def process(self) -> Process:
+        """The Gaussian process that has the fit as its mean."""
+        return self.features or self._dense
+
+    @cached_property
+    def _dense(self) -> KernelProcess:
+        """The process on the rows of the sample."""
+        X, y, weights = self.sample["X"], self.sample["y"], fit_weights(self.sample)
+        if len(y) < 2:
+            raise ValueError("Uncertainty needs at least two different rows. Fit on more.")
+        ridge = self.loss.ridge(y - self._predicted(X))
+        share = 1.0 if self.features else self.sample["share"]
+        with blas_threads(len(X)):
+            process = KernelProcess(self.surrogate.kernel, X, weights, ridge, share)
+            # A model that is evaluated exactly has exact error bars too.
+            if not self.features and any(
+                own.n_cells for own in self.surrogate.features.bases.values()
+            ):
+                process.tabulate()
+        return process
+
+    @cached_property
+    def _aliases(self) -> Aliases:
+        return Aliases(self._dense, self.inputs, self.calibration["aliases"][0])
+
+    def _alias_blocks(self, X: Floats) -> list[slice]:
+        """Split the rows for the work on the aliases. Most models have none."""
+        n_terms = len(self.calibration.get("aliases", [[]])[-1])
+        return memory_blocks(len(X), n_terms + len(self.sample["y"]), 2**20) if n_terms else []
+
+    def _aliased(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
+        _, chances, sizes = self.calibration["aliases"]
+        return self._aliases.missed(X, subset) * np.sqrt(chances) * sizes
+
+    def _predicted(self, X: Floats) -> Floats:
+        return self.mean + self.surrogate.predict(X)
