@@ -27,8 +27,8 @@ _RESOLVED = 2e-4
 _TUBE = 0.1
 # The rows that are enough to show the shape along an input with few levels.
 _SAMPLE_ROWS = 400
-# The noise of a deterministic simulator, as a share of the variance of y: about the round-off.
-_LEAST_NOISE = 1e-12
+# The noise of a deterministic simulator, in standard deviations of y: about the round-off.
+_LEAST_NOISE = 1e-6
 
 
 class Settings(NamedTuple):
@@ -115,9 +115,10 @@ class _Problem:
         self.inputs = list(map(as_factor, inputs)) if link == "log" else inputs
         self.rows, self.observed, self.progress, self.is_final = rows, observed, progress, is_final
         template = resolve_kernel(kernel, max_order, self.inputs)
+        unit = standardisation(rows.y)[1]
+        self.stated_noise = max(noise[0], _LEAST_NOISE * unit) if noise else np.inf
         if noise:
-            share = (noise[0] / standardisation(rows.y)[1]) ** 2
-            template.noise = max(share, _LEAST_NOISE) * float(np.median(observed.weights))
+            template.noise = (self.stated_noise / unit) ** 2 * float(np.median(observed.weights))
         self.template = template.with_levels(list(map(given_levels, template.inputs, observed.X.T)))
         self.is_auto = isinstance(kernel, str)
         self.is_default = self.is_auto and self.C is None and self.epsilon is None and not noise
@@ -179,7 +180,9 @@ class _Problem:
                 svr = solve_on_features(full, self.inputs, rows, loss, on_step)
             else:
                 is_final = self.is_final and not is_trial
-                svr = solve_on_matrix(full, rows, loss, on_step, is_final=is_final)
+                svr = solve_on_matrix(
+                    full, rows, loss, on_step, is_final=is_final, stated_noise=self.stated_noise
+                )
         return Fit(model, loss, svr, precisions)
 
     def precisions(self, fit: Fit) -> Floats:

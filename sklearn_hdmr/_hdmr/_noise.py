@@ -105,6 +105,12 @@ def learn_precisions(inputs: list[Input], X: Floats, predicted: Floats, errors: 
     return variances.mean() / np.maximum(variances, _LEAST**2 * variances.mean())
 
 
+def as_if_complete(errors: Floats, lacking: Floats) -> Floats:
+    """Shrink each error to what it would be, did its row not lack effects of this size."""
+    usual = np.abs(errors[lacking <= np.median(lacking)]).mean()
+    return errors * (usual / np.hypot(usual, lacking) if usual else 1)
+
+
 def _column(X: Floats, predicted: Floats, number: int) -> Floats:
     if number >= X.shape[1]:
         return np.isnan(X[:, number - X.shape[1]]).astype(float)

@@ -13,6 +13,7 @@ from .._solver import standardisation
 from .._typing import Floats, Indices, Mask
 from ._fitting import Fit, Settings
 from ._modes import Modes, fit_modes
+from ._noise import as_if_complete
 
 # The quantile of the errors that sets their scale, and the chance that a fit to Gaussian noise has
 # any suspect at all.
@@ -55,14 +56,12 @@ def outlying(fit: Fit, rows: Rows, misses: Floats) -> tuple[Mask, Floats]:
     """
     # A light row is expected to be noisy, but a heavy one may only have been repeated.
     trust = np.minimum(rows.weights / np.median(rows.weights), 1) ** 0.5
-    errors = np.abs(misses - np.median(misses)) * trust
-    usual = np.quantile(errors, _BULK) / stats.halfnorm.ppf(_BULK)
-    if (is_missing := np.isnan(rows.X)).any() and usual:
-        # A missing input leaves its effect unknown.
-        unknown = np.hypot.reduce(is_missing * fit.svr.surrogate.effect_sizes(rows.X), axis=1)
-        errors *= usual / np.hypot(usual, unknown * trust)
-    far = usual * stats.halfnorm.isf(_FALSE_ALARM_RATE / len(errors))
-    found = (errors > far) & (len(errors) > 2 * _N_NEIGHBOURS)
+    sizes, lacking = np.abs(misses - np.median(misses)), np.zeros(len(misses))
+    if (is_missing := np.isnan(rows.X)).any():
+        lacking = np.hypot.reduce(is_missing * fit.svr.surrogate.effect_sizes(rows.X), axis=1)
+    errors = as_if_complete(trust * sizes, trust * lacking)
+    far = stats.halfnorm.isf(_FALSE_ALARM_RATE / len(errors)) / stats.halfnorm.ppf(_BULK)
+    found = (errors > far * np.quantile(errors, _BULK)) & (len(errors) > 2 * _N_NEIGHBOURS)
     if found.any():
         # Beside a jump or on a peak, errors are large too. But there the neighbours differ as much
         # among themselves, or have values like the row's own. Their highest and lowest values are
@@ -70,7 +69,7 @@ def outlying(fit: Fit, rows: Rows, misses: Floats) -> tuple[Mask, Floats]:
         around = np.sort(rows.y[_neighbours(fit, rows.X, found)], axis=1)
         low, high, own = around[:, 1], around[:, -2], rows.y[found]
         beyond = np.maximum(low - own, own - high)
-        found[found] = (errors[found] > high - low) & (beyond > errors[found] / 2)
+        found[found] = (sizes[found] > high - low) & (beyond > sizes[found] / 2)
     return found, errors
 
 

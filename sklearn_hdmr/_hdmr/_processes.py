@@ -14,7 +14,7 @@ from scipy import linalg
 
 from .._anova import FeatureMap, FullKernel, TabulatedKernel
 from .._inputs import Rows, held_out_units
-from .._runtime import memory_blocks
+from .._runtime import blas_threads, memory_blocks
 from .._solver import JITTER
 from .._typing import Floats
 
@@ -48,25 +48,30 @@ class KernelProcess:
         covariance[np.diag_indices_from(covariance)] += self.own_noise
         root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         self._whitening = linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
-        self._tables: TabulatedKernel | None = None
-
-    def tabulate(self) -> None:
-        """Read the kernel from tables from now on, unless it is too rough for them."""
-        shuffled = np.random.default_rng(0).permuted(self.X, axis=0)
-        X = np.r_[self.X[:_N_CHECKS], shuffled[:_N_CHECKS]]
-        exact = self.variance(X) + self.noise
-        for faint in _FAINT:
-            self._tables = TabulatedKernel(self.kernel, self.X, faint * self.noise / self.constant)
-            if np.allclose(self.variance(X) + self.noise, exact, rtol=_TABLE_ERROR, atol=0):
-                return
-        self._tables = None
+        self.may_tabulate = False
 
     def variance(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
         """Return the variance of the function at each row, or of its component on `subset`."""
+        return self._variance(X, subset, self._tables if self.may_tabulate and not subset else None)
+
+    @cached_property
+    def _tables(self) -> TabulatedKernel | None:
+        """The coarsest tables that give about the exact variances. A rough kernel has none."""
+        shuffled = np.random.default_rng(0).permuted(self.X, axis=0)
+        X = np.r_[self.X[:_N_CHECKS], shuffled[:_N_CHECKS]]
+        with blas_threads(len(self.X)):
+            exact = self._variance(X, (), None) + self.noise
+            for faint in _FAINT:
+                tables = TabulatedKernel(self.kernel, self.X, faint * self.noise / self.constant)
+                if np.allclose(self._variance(X, (), tables) + self.noise, exact, _TABLE_ERROR, 0):
+                    return tables
+        return None
+
+    def _variance(self, X: Floats, subset: Sequence[int], tables: TabulatedKernel | None) -> Floats:
         constant, variance = 0 if subset else self.constant, np.full(len(X), np.nan)
-        if self._tables and not subset:
-            for rows in memory_blocks(len(X), len(self.X) + self._tables.features.size, 2**17):
-                cross, diagonal = self._tables(X[rows])
+        if tables:
+            for rows in memory_blocks(len(X), len(self.X) + tables.features.size, 2**17):
+                cross, diagonal = tables(X[rows])
                 cross += constant
                 variance[rows] = diagonal + constant - self._explained(cross.T)
         exact = np.flatnonzero(np.isnan(variance))
@@ -84,7 +89,11 @@ class KernelProcess:
     def covariance(self, X: Floats, Z: Floats | None = None) -> Floats:
         """Return the covariance of the function between X and Z, or among X with its `variance`."""
         left = self.whitened(self.kernel.matrix(X, self.X) + self.constant)
-        right = left if Z is None else self.whitened(self.kernel.matrix(Z, self.X) + self.constant)
+        right = (
+            left
+            if Z is None or Z is X
+            else self.whitened(self.kernel.matrix(Z, self.X) + self.constant)
+        )
         covariance = self.kernel.matrix(X, X if Z is None else Z)
         covariance += self.constant
         covariance -= left @ right.T

@@ -49,9 +49,18 @@ class Solved(NamedTuple):
 
 
 def solve_on_matrix(
-    kernel: FullKernel, rows: Rows, loss: Loss, on_step: Callable[[], object], *, is_final: bool
+    kernel: FullKernel,
+    rows: Rows,
+    loss: Loss,
+    on_step: Callable[[], object],
+    *,
+    is_final: bool,
+    stated_noise: float = np.inf,
 ) -> Solved:
-    """Solve exactly. A final model is then expanded, unless it is the paper's ε-insensitive SVR."""
+    """Solve exactly. A final model is then expanded, unless it is the paper's ε-insensitive SVR.
+
+    The expansion errs by far less than the fit, and by no more than any noise that was stated.
+    """
     support, solution, errors = solve_kernel_svr(
         lambda centres: partial(kernel.matrix, Z=centres),
         *rows[:3],
@@ -61,7 +70,7 @@ def solve_on_matrix(
     )
     centres = rows.X[support]
     if is_final and loss.noise:
-        tolerance = _TRUNCATION * float(np.median(np.abs(errors)))
+        tolerance = min(_TRUNCATION * float(np.median(np.abs(errors))), stated_noise)
         return Solved(
             compress(kernel, centres, solution.coef, tolerance), support, solution, errors
         )

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -6,6 +8,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
+from sklearn_hdmr.kernels import Gaussian
 
 FRIEDMAN = datasets.friedman()
 TEST = FRIEDMAN.sample(1000, random_state=9)
@@ -105,3 +108,21 @@ def test_sound_data_has_no_outliers(make, noise):
     trusting, robust = HDMRKernelSVR().fit(X, y), HDMRKernelSVR(robust=True).fit(X, y)
     assert robust.outliers_.size == 0
     assert_array_equal(robust.predict(X), trusting.predict(X))
+
+
+CLEAN = {
+    "skewed": lambda X, rng: X[:, 0] + rng.lognormal(size=len(X)),
+    "heavy": lambda X, rng: X[:, 0] + rng.standard_t(3, len(X)) / 5,
+    "hinge": lambda X, rng: np.maximum(X.sum(axis=1) + rng.normal(-1.4, 0.2, len(X)), 0),
+    "flag": lambda X, rng: 1.0 * (rng.random(len(X)) < 0.1 * X[:, 0]),
+}
+
+
+def test_clean_samples_seldom_get_a_warning_and_a_fill_value_always_does(rng):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for function in [*CLEAN.values()] * 10:
+            HDMRKernelSVR(Gaussian()).fit(X := rng.random((120, 2)), function(X, rng))
+    assert len(caught) <= 4
+    for function in CLEAN.values():
+        with pytest.warns(UserWarning, match=r"positions \[7\]"):
+            HDMRKernelSVR().fit(X, np.where(np.arange(120) == 7, -9999, function(X, rng)))

@@ -36,7 +36,7 @@ def cases():
     table = {
         "size": np.where(X[:, 2] > 0.9, np.nan, X[:, 0]),
         "kind": np.where(X[:, 1] > 0.5, "p", "q"),
-        "day": np.datetime64("2024-01-01", "s") + (X[:, 2] * 1e7).astype(int),
+        "day": np.datetime64("2024-01-01", "s") + (X[:, 2] * 1e7).astype("m8[s]"),
     }
     t = np.linspace(0, 2, 150)
     signal, wave = {"t": t}, np.sin(9 * t**2) + rng.normal(0, 0.05, 150)

@@ -15,7 +15,7 @@ from ._output_distribution import OutputDistribution
 from ._population import Population
 
 # The samples of all targets together that get a band
-_MAX_BANDED = 10_000_000
+_MAX_BANDED = 5_000_000
 
 
 def propagate(

@@ -22,8 +22,10 @@ from ._pool import pool
 from ._population import Population
 
 MAX_SUGGESTIONS = 1000
-# The points over which the variance is averaged, and the caller's candidates that are compared
-_LEAST_POINTS, _MAX_CANDIDATES = 512, 2048
+# The points over which the variance is averaged: more for more runs, within these limits
+_N_POINTS = 256, 1024
+# The most of the caller's candidates that are compared
+_MAX_CANDIDATES = 2048
 # The modes that count: those whose errors weigh most among the outputs.
 _MAX_MODES = 6
 # The variance of the neutral process, beside that of the fitted ones, and its noise.
@@ -43,7 +45,7 @@ def suggested_rows(
     rng: np.random.Generator,
 ) -> tuple[Floats, Indices]:
     """Return encoded rows, the most useful first, and their positions among any candidates."""
-    n_points = max(_LEAST_POINTS, 1 << (n_runs - 1).bit_length())
+    n_points = int(np.clip(2 << (len(response.sample["y"]) + 4 * n_runs).bit_length(), *_N_POINTS))
     X, order = pool(population, columns, n_points, rng), np.arange(2 * n_points)
     if candidates is not None:
         is_new = _novelty(candidates, response)
@@ -147,8 +149,9 @@ def _weighted_processes(
     sizes = np.array([standardisation(mode.sample["y"])[1] for mode in posterior.modes])
     scale = slopes.max(axis=0)
     weights = np.square(sizes[:, None] * posterior.loadings * scale) @ np.square(slopes / scale).T
-    variances = np.array([m.process.variance(points[:_N_PROBES]).mean() for m in posterior.modes])
+    probes = points[:_N_PROBES]
+    variances = np.array([m.process.covariance(probes, probes).trace() for m in posterior.modes])
     kept = np.argsort(-variances * weights.mean(axis=1))[:_MAX_MODES]
     processes = [posterior.modes[k].process for k in kept]
-    covariances = [np.ascontiguousarray(process.covariance(X)) for process in processes]
+    covariances = [np.ascontiguousarray(process.covariance(X, X)) for process in processes]
     return covariances, np.array([process.noise for process in processes]), weights[kept]

@@ -12,7 +12,7 @@ from .._model import KernelModel
 from ._forms import FAR_BEHIND, FORMS, continued, with_effects
 from ._profiles import with_profiles
 from ._pruning import pruned
-from ._rule import MARGIN, NOISY, PRECISE, is_better
+from ._rule import MARGIN, NOISY, PRECISE, ROUND_OFF, is_better
 from ._search import START_NOISE, Optimum, Search
 
 # A revision is repeated while it divides the error by this much. What is real does that at once.
@@ -98,6 +98,10 @@ def _revised(best: Optimum, revise: Callable[[Optimum], Optimum | None]) -> Opti
 def _chosen(tuned: Iterable[Optimum]) -> Optimum:
     """Go from the fewest parameters to the most, and take each form that the rule prefers."""
     ranked = sorted(tuned, key=lambda own: own.score.n_parameters)
+    # A form that cannot come as near to the rows as a stated noise inflates its jitter.
+    ranked = [
+        own for own in ranked if own.noise < 2 * (own.template.noise or np.inf) + ROUND_OFF
+    ] or ranked
     return reduce(lambda best, own: own if is_better(own.score, best.score) else best, ranked)
 
 

@@ -19,7 +19,7 @@ MARGIN = 3.0
 # Below the second, more terms are not worth their time. Below the third, fits count as equal.
 NOISY, PRECISE, EXACT = 1e-2, 1e-5, 1e-9
 # Below this share, the errors are mostly round-off.
-_ROUND_OFF = 1e-7
+ROUND_OFF = 1e-7
 # Under strong noise, even a far better model lowers the squared error by only a few percent. So a
 # gain in evidence counts toward that error, up to this much in its logarithm.
 _TRUSTED_GAIN = 0.05
@@ -86,7 +86,7 @@ def is_better(challenger: Score, holder: Score) -> bool:
         return False
     n_rows, new, old = len(holder.errors), challenger.squared_error, holder.squared_error
     promised = holder.log_variance - challenger.log_variance
-    if old < _ROUND_OFF:
+    if old < ROUND_OFF:
         return bool(promised > np.log(2))
     if min(new, old) < NOISY and promised > 0:
         return True

@@ -14,7 +14,7 @@ from ..._typing import Floats, Indices, Mask
 from .._fitting import Settings, fit_rows
 from .._large_table import MAX_KERNEL_ROWS
 from .._modes import Modes
-from .._noise import Line, learn_noise, noise_factors
+from .._noise import Line, as_if_complete, learn_noise, noise_factors
 from .._processes import FeatureProcess, KernelProcess, Process, with_replicates
 
 # The share of unseen rows that the band is scaled to hold.
@@ -50,8 +50,10 @@ class Calibration(TypedDict, total=False):
     scale: float
     shape: list[list[Any]]
     """The lines of a further factor for predictions, if the size of the errors varies."""
+    lacking: float
+    """The part of a missing input's effect that shows in the errors."""
     aliases: list[Any]
-    """As `find_aliases` returns them. Formats 2 and 3 have none."""
+    """As `find_aliases` returns them. Formats 2 and 3 lack this and the one before."""
 
 
 def kept_sample(fitted: Modes) -> tuple[list[Sample], Floats]:
@@ -106,13 +108,18 @@ def held_out_errors(sample: Sample, process: Process, folds: list[Floats]) -> Fl
 
 def calibrated(
     held_out: Floats,
+    lacking: Floats,
     sample: Sample,
     inputs: list[Input],
     predicted: Floats,
     noise: float,
 ) -> Calibration:
-    """Return the factors with which a band holds these errors, where they are small or large."""
-    errors, variances = held_out
+    """Return the factors with which a band holds these errors, where they are small or large.
+
+    `lacking` is the size of the effects of each row's missing inputs.
+    """
+    share, variances = _lacking_share(held_out[0], lacking), held_out[1]
+    errors = as_if_complete(held_out[0], share * lacking)
     # The variances hold a typical noise. A component is judged with each row's own.
     scores, precisions = errors / np.sqrt(variances), sample.get("precisions", np.ones(1))
     ratios = 1 + np.minimum(noise / variances, 1) * (precisions.mean() / precisions - 1)
@@ -120,9 +127,9 @@ def calibrated(
     first, *others = learn_noise(inputs, sample["X"], predicted, scores) or [Line.flat()]
     level = conformal_scale(scores / noise_factors([first, *others], sample["X"], predicted))
     if not level > 0:
-        return Calibration(scale=scale)
+        return Calibration(scale=scale, lacking=share)
     first = first._replace(values=first.values + np.log(level) - np.log(scale))
-    return Calibration(scale=scale, shape=[list(line) for line in (first, *others)])
+    return Calibration(scale=scale, lacking=share, shape=[list(line) for line in (first, *others)])
 
 
 def conformal_scale(scores: Floats) -> float:
@@ -130,6 +137,14 @@ def conformal_scale(scores: Floats) -> float:
     sizes = np.sort(np.abs(scores))
     rank = min(int(np.ceil(_COVERAGE * (len(sizes) + 1))), len(sizes))
     return float(sizes[rank - 1]) / two_sided_score(_COVERAGE)
+
+
+def _lacking_share(errors: Floats, lacking: Floats) -> float:
+    """Regress the squared errors on the squared effects, with one more row that has a slope of 1."""
+    if not (unit := lacking.max()):
+        return 1.0
+    spread = (lacking / unit) ** 2 - np.mean((lacking / unit) ** 2)
+    return float(np.clip((spread @ (errors / unit) ** 2 + 1) / (spread @ spread + 1), 0, 4) ** 0.5)
 
 
 def _refitted(

@@ -54,7 +54,10 @@ def errors_in_y(
     parts = posterior.alternatives(X, rng), slopes.T, noises, ranges
     for draws, slope, noise, most in zip(*parts, strict=True):
         errors = draws.clip(-most, most)
-        yield slope[:, None] * (np.expm1(errors) if link == "log" else errors), float(noise)
+        if link == "log":
+            # A prediction is a mean already, and holds the mean of this factor.
+            errors = np.expm1(errors - errors.var(axis=1, keepdims=True) / 2)
+        yield slope[:, None] * errors, float(noise)
 
 
 def share_bounds(

@@ -42,7 +42,10 @@ class ModePosterior:
         """Take the held-out errors, and keep any calibration that an earlier format has saved."""
         if not self.calibration:
             sample, predicted = self.sample, self._predicted(self.sample["X"])
-            found = calibrated(held_out, sample, self.inputs, predicted, self.process.noise)
+            lacking = self._lacking(sample["X"], 1.0)
+            found = calibrated(
+                held_out, lacking, sample, self.inputs, predicted, self.process.noise
+            )
             with blas_threads(len(predicted)):
                 aliases = find_aliases(self._dense, self.inputs, sample["y"])
             self.calibration = found | {"aliases": list(aliases)}
@@ -65,11 +68,7 @@ class ModePosterior:
         noise = self.scales(X) * self.process.noise**0.5
         if self.settings.noise is not None:
             noise[:] = self.settings.noise[0]
-        # An input that is averaged out leaves all of its effect unknown.
-        if (unknown := np.isnan(X) & [not own.measure.missing for own in self.inputs]).any():
-            sizes = self.surrogate.effect_sizes(self.sample["X"][:EFFECT_ROWS])
-            noise = np.hypot(noise, np.hypot.reduce(unknown * sizes, axis=1))
-        return noise
+        return np.hypot(noise, self._lacking(X, self.calibration.get("lacking", 0.0)))
 
     def covariance(self, X: Floats) -> Floats:
         """Return the covariance of the function between the rows."""
@@ -113,7 +112,8 @@ class ModePosterior:
     @cached_property
     def expected(self) -> Floats:
         """The standard deviation that each held-out error should have."""
-        return self.scales(self.sample["X"]) * np.sqrt(self.held_out[1])
+        X, share = self.sample["X"], self.calibration.get("lacking", 0.0)
+        return np.hypot(self.scales(X) * np.sqrt(self.held_out[1]), self._lacking(X, share))
 
     @property
     def mean_scale(self) -> float:
@@ -136,11 +136,9 @@ class ModePosterior:
         share = 1.0 if self.features else self.sample["share"]
         with blas_threads(len(X)):
             process = KernelProcess(self.surrogate.kernel, X, weights, ridge, share)
-            # A model that is evaluated exactly has exact error bars too.
-            if not self.features and any(
-                own.n_cells for own in self.surrogate.features.bases.values()
-            ):
-                process.tabulate()
+        # A model that is evaluated exactly has exact error bars too.
+        has_tables = any(own.n_cells for own in self.surrogate.features.bases.values())
+        process.may_tabulate = has_tables and not self.features
         return process
 
     @cached_property
@@ -155,6 +153,17 @@ class ModePosterior:
     def _aliased(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
         _, chances, sizes = self.calibration["aliases"]
         return self._aliases.missed(X, subset) * np.sqrt(chances) * sizes
+
+    def _lacking(self, X: Floats, share: float) -> Floats:
+        """Return the size of the effects that missing inputs leave unknown.
+
+        Only this share counts for inputs that training rows lacked too, whose absence can tell.
+        """
+        if not (is_missing := np.isnan(X)).any():
+            return np.zeros(len(X))
+        sizes = self.surrogate.effect_sizes(self.sample["X"][:EFFECT_ROWS])
+        sizes *= [share if own.measure.missing else 1 for own in self.inputs]
+        return np.asarray(np.hypot.reduce(is_missing * sizes, axis=1))
 
     def _predicted(self, X: Floats) -> Floats:
         return self.mean + self.surrogate.predict(X)

@@ -78,7 +78,9 @@ class Posterior:
         draws = []
         for mode in self.modes:
             # The size of an error is in doubt only as far as it is not noise.
-            freedom = _FREEDOM / max(1 - mode.process.noise / np.mean(mode.held_out[1]), _LEAST_DOUBT)
+            freedom = _FREEDOM / max(
+                1 - mode.process.noise / np.mean(mode.held_out[1]), _LEAST_DOUBT
+            )
             sizes = np.sqrt(unevenness * freedom / stats.chi2.ppf(levels, freedom))
             draws.append(mode.draws(X, sizes * mode.mean_scale, rng))
         return (np.c_[own, -own] for own in self._mixed(draws))

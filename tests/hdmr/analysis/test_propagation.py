@@ -102,3 +102,57 @@ def test_bad_requests_are_explained(line):
         found.exceedance_interval(0)
     with pytest.raises(ValueError, match="Lower n_samples"):
         line.propagate(10**9)
+
+
+def test_results_say_what_they_rest_on(line):
+    found = line.propagate(1e4, confidence_level=0.95, random_state=0)
+    assert_array_equal(np.isinf(found.quantile_interval([1e-5, 0.01, 1])), [[1, 0], [0, 0], [0, 1]])
+    assert "Q² on held-out rows: 1.0" in repr(found)
+    with warnings.catch_warnings(action="error"):
+        found.exceedance(2)
+    with pytest.warns(UserWarning, match="beyond every observed y.*extrapolation"):
+        found.exceedance([2, 12])
+    X = sample_inputs(NORMALS, 12, random_state=0)
+    printed = repr(HDMRKernelSVR(distributions=NORMALS).fit(X, X.sum(axis=1)).propagate())
+    marked = [row.split()[0] for row in printed.splitlines() if row.endswith("*")]
+    assert {"1%", "99%"} <= set(marked)
+    assert "50%" not in marked
+
+
+def test_a_threshold_on_a_value_that_y_takes_is_not_split_by_the_models_error():
+    dice = [stats.randint(1, 7)] * 2
+    X = sample_inputs(dice, 25, random_state=0)
+    found = HDMRKernelSVR(distributions=dice).fit(X, X.sum(axis=1)).propagate(random_state=0)
+    assert_allclose(found.exceedance([4, 7, 9]), np.array([30, 15, 6]) / 36, atol=1e-3)
+    X = sample_inputs(NORMALS, 150, random_state=0)
+    model = HDMRKernelSVR(distributions=NORMALS).fit(X, np.maximum(X.sum(axis=1) - 2, 0))
+    spill = model.propagate(random_state=0).exceedance(0)
+    assert spill == pytest.approx(stats.norm.sf(2, 1, 5**0.5), abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:The threshold lies beyond")
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_tail_of_an_output_that_saturates_is_covered(sign):
+    def function(X):
+        return sign * (np.tanh(4 * X.sum(axis=1) - 12) + X[:, 1] / 20)
+
+    level = 0.5 + sign * 0.498
+    truth, hits = np.quantile(function(sample_inputs(NORMALS, 2**18, 0)), level), 0
+    for seed in range(6):
+        X = sample_inputs(NORMALS, 40, seed)
+        model = HDMRKernelSVR(distributions=NORMALS).fit(X, function(X))
+        low, high = model.propagate(2**14, confidence_level=0.95, random_state=0).quantile_interval(
+            level
+        )
+        hits += low <= truth <= high
+    assert hits >= 5
+
+
+@pytest.mark.parametrize("link", ["identity", "log"])
+def test_a_stochastic_simulator_has_its_noise_counted(link, rng):
+    X = sample_inputs([(9, 10)], 400, random_state=0)
+    model = HDMRKernelSVR(distributions=[(9, 10)], link=link).fit(X, rng.normal(X[:, 0], 0.4))
+    found = model.propagate(noise=True, confidence_level=0.99, random_state=0)
+    assert found.mean == pytest.approx(model.mean_, abs=0.005)
+    assert found.std_interval[0] < (1 / 12 + 0.16) ** 0.5 < found.std_interval[1] < 0.6
+    assert "with noise" in repr(found)

@@ -68,3 +68,45 @@ def test_the_runs_have_the_form_of_x(make, rng):
     assert set(found["code"]) == {3, 5, 8}
     assert X["day"].min() <= found["day"].min() < found["day"].max() <= X["day"].max()
     assert model.score(found, np.array(found["size"] + found["code"])) > 0.999
+
+
+def test_new_points_come_first_and_a_deterministic_run_is_never_repeated():
+    X, y = np.array([[0, 0], [1, 1], [2, 0], [0, 1]]), [0.0, 2, 1, 3]
+    model = HDMRKernelSVR(noise=0).fit(X, y)
+    assert sorted(model.suggest(2, 0).tolist()) == [[1, 0], [2, 1]]
+    with pytest.raises(ValueError, match="3 runs were asked for, but only 2 can be found"):
+        model.suggest(3, 0)
+
+
+def test_the_runs_keep_away_from_crashes():
+    counts = np.zeros(2)
+    for seed in range(5):
+        X = sample_inputs([(0, 1)] * 2, 40, seed)
+        y, crashed = np.sin(6 * X[:, 1]) * X[:, 0], X[:, 0] > 0.75
+        models = (
+            HDMRKernelSVR(distributions=[(0, 1)] * 2).fit(X, *own)
+            for own in [(np.ma.array(y, mask=crashed),), (y, ~crashed)]
+        )
+        counts += [np.sum(model.suggest(8, seed)[:, 0] > 0.75) for model in models]
+    # Rows without weight are merely absent, so their quarter of the box draws the runs.
+    assert counts[0] < 40 / 4 < counts[1]
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, np.array, list])
+def test_runs_are_chosen_among_the_candidates_that_are_new(make, table, rng):
+    X, y = table
+    offered = np.r_[X[:5], rng.random((3000, 3)) * [1, 1, 0.01], [[0.5, 0.5, 0.5]] * 3]
+    model = HDMRKernelSVR().fit(X, y)
+    found = model.suggest(4, 0, candidates=make(offered))
+    assert type(found) is type(make(offered))
+    assert len({*map(tuple, np.array(found))} & {*map(tuple, offered[5:])}) == 4
+    with pytest.raises(ValueError, match="only 1 can be found"):
+        model.suggest(2, candidates=make(np.r_[offered[:5], offered[-3:]]))
+
+
+def test_suggested_values_can_be_run(rng):
+    X = pd.DataFrame({"kind": [None, "p", "q"] * 20, "dose": 5 * rng.integers(0, 90, 60)})
+    X["size"] = np.where(rng.random(60) < 0.2, np.nan, rng.random(60))
+    runs = HDMRKernelSVR().fit(X, X["dose"] + 99 * X["kind"].isna()).suggest(30, random_state=0)
+    assert runs.notna().all(axis=None)
+    assert not (runs["dose"] % 5).any()
