@@ -89,12 +89,15 @@ class OutputDistributionDisplay(Display):
         low, high = found.quantile([rarest, 1 - rarest])
         grid = spaced(low, high, _N_POINTS)
 
-        ax.plot(grid, found.exceedance(grid), "C0", label="model")
+        chances, is_beyond = found._exceedance(grid)
+        ax.plot(grid, np.ma.masked_where(is_beyond, chances), "C0", label="model")
+        if is_beyond.any():
+            ax.plot(grid, chances, "C0:", label="extrapolation")
         if level := found.confidence_level:
             band = found.exceedance_interval(grid).T
             ax.fill_between(grid, *band, alpha=0.25, lw=0, label=f"{100 * level:g}% interval")
         if threshold is not None:
-            title = f"P(above {threshold:.4g}) = {found.exceedance(threshold):.2g}"
+            title = f"P(above {threshold:.4g}) = {found._exceedance(threshold)[0]:.2g}"
             ax.axvline(threshold, color="C3", linestyle="--", label=title)
         ax.set(xscale="log" if is_wide else "linear", yscale="log", ylim=(rarest, 1.5))
         ax.set_xlabel(label(names[target_position(self.target, names)] if names else "y"))

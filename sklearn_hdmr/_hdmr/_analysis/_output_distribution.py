@@ -10,7 +10,7 @@ from scipy import special
 
 from ..._inputs import target_position
 from ..._runtime import warn_caller
-from ..._typing import Floats
+from ..._typing import Floats, Mask
 from .._seen import Seen, is_beyond, past_ties
 from ._shares import MAX_PRINTED, aligned, q2_line, untied_notice
 
@@ -118,14 +118,13 @@ class OutputDistribution:
         UserWarning
             If a threshold lies beyond every y of the training rows.
         """
-        limits = self._limits(threshold)
-        pairs = zip(self._seen, limits, strict=False)
-        if any(is_beyond(seen, own).any() for seen, own in pairs):
+        chances, is_extrapolated = self._exceedance(threshold)
+        if is_extrapolated.any():
             warn_caller(
                 "The threshold lies beyond every observed y, so its probability is an "
                 "extrapolation. Add runs that come near it."
             )
-        return self._shaped(self._shares_above(map(np.sort, self._by_target), limits))
+        return chances
 
     def exceedance_interval(self, threshold: ArrayLike) -> Floats:
         """Return bounds on the probability that the true function is above the threshold.
@@ -225,6 +224,16 @@ class OutputDistribution:
                 f"each along its last axis; got {threshold!r}."
             )
         return np.moveaxis(limits + np.zeros(n_targets), -1, 0)
+
+    def _exceedance(self, threshold: ArrayLike) -> tuple[Any, Mask]:
+        """Return the probabilities, and which thresholds lie beyond those seen of any target."""
+        limits = self._limits(threshold)
+        is_extrapolated = np.zeros(limits.shape[1:], dtype=bool)
+        for seen, own in zip(self._seen, limits, strict=False):
+            is_extrapolated |= is_beyond(seen, own)
+        return self._shaped(
+            self._shares_above(map(np.sort, self._by_target), limits)
+        ), is_extrapolated
 
     def _shares_above(self, ascending: Iterable[Floats], limits: Floats) -> Floats:
         """Return the share of each target's sorted values above its limits, along a last axis."""

@@ -140,7 +140,7 @@ def conformal_scale(scores: Floats) -> float:
 
 
 def _lacking_share(errors: Floats, lacking: Floats) -> float:
-    """Regress the squared errors on the squared effects, with one more row that has a slope of 1."""
+    """Regress the squared errors on the squared effects, with one more row of slope 1."""
     if not (unit := lacking.max()):
         return 1.0
     spread = (lacking / unit) ** 2 - np.mean((lacking / unit) ** 2)

@@ -1,4 +1,4 @@
-"""How far the model's own error can move shares of its variance.
+"""How far the model's own error can move its tails, and shares of its variance.
 
 A share is S = c / V, where c is a quadratic form in the function f, such as Var E[f | xᵢ], with
 the derivative 2 × `part`. An error e turns it into
@@ -20,8 +20,7 @@ from ..._typing import Floats
 from ._posterior import Posterior
 
 _LEAST_POINTS, _MOST_POINTS = 512, 2048
-# The largest error in log y that is turned into one in y, which would otherwise overflow
-_MAX_LOG_ERROR = 30.0
+# The runs with the nearest values of y, whose worst miss a tail allows for
 _N_LIKE_RUNS = 9
 
 
@@ -68,7 +67,7 @@ def share_bounds(
     errors: Iterator[tuple[Floats, float]],
     n_rows: float,
     level: float,
-    sampling_errors: Floats | float = 0.0,
+    sampling_errors: Floats,
 ) -> Floats:
     """Return bounds, along a new last axis, on `shares` of shape (n_shares, n_outputs).
 
@@ -85,9 +84,7 @@ def share_bounds(
         within = missed * (1 - uniform ** odds[:, None])
         # An effect that was dropped for lack of evidence can be as large as chance would make one.
         dropped = (missed + noise) / n_rows * rng.chisquare(2, uniform.shape)
-        chance = rng.normal(
-            0, np.broadcast_to(sampling_errors, shares.shape)[:, k, None], uniform.shape
-        )
+        chance = rng.normal(0, sampling_errors[:, k, None], uniform.shape)
         linear = shares[:, k, None] + 2 * parts[..., k] @ own / len(own) + chance
         total = np.maximum(1 + 2 * y[:, k] @ own / len(own) + missed, 1e-9)
         # The lower bound counts no gain, since a share may well be exactly zero.

@@ -83,10 +83,8 @@ class ModePosterior:
         first, rest = np.split(rng.permutation(len(X)), [_MAX_JOINT])
         covariance = self.process.covariance(X[first])
         chosen, root = Landmarks.of(covariance.copy())
-        normals, draws = (
-            rng.standard_normal((len(root), len(sizes))),
-            np.empty((len(X), len(sizes))),
-        )
+        normals = rng.standard_normal((len(root), len(sizes)))
+        draws = np.empty((len(X), len(sizes)))
         draws[first] = linalg.solve_triangular(root, covariance[chosen], lower=True).T @ normals
         for rows in (rest[block] for block in memory_blocks(len(rest), len(root), 2**22)):
             cross = self.process.covariance(X[first[chosen]], X[rows])
@@ -95,6 +93,7 @@ class ModePosterior:
             draws[rows] = loads @ normals + rng.normal(0, left[:, None], draws[rows].shape)
         draws *= self.scales(X)[:, None] * sizes
         if blocks := self._alias_blocks(X):
+            # At most one alias is present in a draw. The last chance is that of none.
             chances = self.calibration["aliases"][1]
             present = rng.multinomial(1, np.r_[chances * (1 - 1e-12), 0], len(sizes))[:, :-1]
             coef = present / np.sqrt(chances) * rng.standard_normal((len(sizes), 1))
