@@ -118,7 +118,10 @@ class _Problem:
         unit = standardisation(rows.y)[1]
         self.stated_noise = max(noise[0], _LEAST_NOISE * unit) if noise else np.inf
         if noise:
-            template.noise = (self.stated_noise / unit) ** 2 * float(np.median(observed.weights))
+            # A thousand times the spread of y leaves nothing but the mean.
+            template.noise = min(self.stated_noise / unit, 1e3) ** 2 * float(
+                np.median(observed.weights)
+            )
         self.template = template.with_levels(list(map(given_levels, template.inputs, observed.X.T)))
         self.is_auto = isinstance(kernel, str)
         self.is_default = self.is_auto and self.C is None and self.epsilon is None and not noise

@@ -26,10 +26,10 @@ def may_reweight(svr: Solved, loss: Loss, rows: Rows) -> bool:
 
 
 def are_worthwhile(precisions: Floats, errors: Floats) -> bool:
-    """Tell whether the weights vary enough, and leave errors that are about Gaussian.
+    """Tell whether the weights vary enough, and leave errors that are about symmetric.
 
     Under skewed noise, a region seems quiet where its rare large values happen to be lacking, so
     weights would pull the fit off the mean.
     """
     weighted = Score.of(errors / (np.abs(errors).max() or 1.0), precisions)
-    return precisions.mean() > _WORTHWHILE and weighted.is_gaussian
+    return precisions.mean() > _WORTHWHILE and weighted.is_symmetric

@@ -65,5 +65,7 @@ class IndexIntervals:
         errors = errors_in_y(
             posterior, link, self._X, (y + self._mean) * varies, self._deviations, rng
         )
-        bounds = share_bounds(shares, parts, fractions, y, errors, posterior.n_rows, level, 0 * shares)
+        bounds = share_bounds(
+            shares, parts, fractions, y, errors, posterior.n_rows, level, 0 * shares
+        )
         return bounds * varies[:, None]

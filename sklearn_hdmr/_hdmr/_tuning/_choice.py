@@ -13,11 +13,14 @@ from ._forms import FAR_BEHIND, FORMS, continued, with_effects
 from ._profiles import with_profiles
 from ._pruning import pruned
 from ._rule import MARGIN, NOISY, PRECISE, ROUND_OFF, is_better
+from ._scan import Effect
 from ._search import START_NOISE, Optimum, Search
 
 # A revision is repeated while it divides the error by this much. What is real does that at once.
 # At a jump it takes many rounds, in which the kernel learns the rows by heart.
 _LEAST_GAIN = 2.0
+# The cosines of each input that few rows resolve. The usual start has fewer; the scan finds more.
+_FEW_COSINES = range(3, 17)
 
 
 def best_form(search: Search, plain: KernelModel, progress: Progress) -> Optimum:
@@ -66,6 +69,7 @@ def _finalists(search: Search, plain: KernelModel, tuned: dict[str, Optimum]) ->
     best = _chosen(others.pop(name) for name in ("plain", "warped", "smooth") if name in tuned)
     if "linear" in others:
         others["linear"] = pruned(search, others["linear"])
+    best = _revised(best, partial(_without_noise, search, plain))
     best = pruned(search, _revised(best, partial(_with_missed, search, plain)))
     return [_revised(best, partial(with_profiles, search)), *others.values()]
 
@@ -86,6 +90,17 @@ def _with_missed(search: Search, plain: KernelModel, best: Optimum) -> Optimum |
     template = form.template(plain, search.columns)
     start = with_effects(continued(template, best), effects, best.error)
     return search.run(template, start, best.noise / 3, target=best.loss - MARGIN)
+
+
+def _without_noise(search: Search, plain: KernelModel, best: Optimum) -> Optimum | None:
+    """Search again from no noise and the finest detail that the rows resolve: a second optimum."""
+    n_inputs = len(search.columns)
+    count = int(len(search.y) ** (1 / max(n_inputs, 1)) / 2)
+    if best.error < NOISY or count not in _FEW_COSINES:
+        return None
+    template = FORMS["plain"].template(plain, search.columns)
+    start = with_effects(template, [Effect(0, {i: count}, 0.5) for i in range(n_inputs)], 1.0)
+    return search.run(template, start, PRECISE, target=best.loss - MARGIN)
 
 
 def _revised(best: Optimum, revise: Callable[[Optimum], Optimum | None]) -> Optimum:

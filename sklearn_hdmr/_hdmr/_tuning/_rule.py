@@ -71,6 +71,11 @@ class Score(NamedTuple):
         statistic = min(n_rows, _AMPLE_ROWS) * (self.moment(3) ** 2 / 6 + excess**2 / 24)
         return statistic < _NOT_GAUSSIAN**2 and n_rows > _ROWS_A_PARAMETER * self.n_parameters
 
+    @property
+    def is_symmetric(self) -> bool:
+        """By the skewness alone."""
+        return min(len(self.errors), _AMPLE_ROWS) * self.moment(3) ** 2 / 6 < _NOT_GAUSSIAN**2
+
     def moment(self, power: int) -> float:
         """Return a moment of the residuals, scaled to a mean square of one."""
         values = self.errors if self.residuals is None else self.residuals

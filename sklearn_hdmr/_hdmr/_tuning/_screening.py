@@ -61,18 +61,20 @@ def _ridge_regression(
     It returns the leave-one-out fit less the lines of the kept columns, and that ridge.
     """
     roots = np.sqrt(weights)
-    lines = np.nan_to_num(X - np.nansum(X, axis=0) / np.maximum(np.isfinite(X).sum(axis=0), 1))
-    lines *= roots[:, None] / np.where(sizes := lines.std(axis=0), sizes, 1)
-    axes, sizes, loads = linalg.svd(
-        lines.astype(np.float32), full_matrices=False, check_finite=False
-    )
+    # In single precision, and a column at a time, since X may fill much of the memory
+    lines = np.empty(X.shape, np.float32, order="F")
+    for line, x in zip(lines.T, X.T, strict=True):
+        centred = np.nan_to_num(x - np.nansum(x) / max(np.isfinite(x).sum(), 1))
+        line[:] = roots * centred / (centred.std() or 1.0)
+    axes, sizes, loads = linalg.svd(lines, full_matrices=False, check_finite=False)
     ridges = len(X) * np.logspace(-6, 3, 37)
     shares = sizes[:, None] ** 2 / (sizes[:, None] ** 2 + ridges)
-    leverages = np.minimum(axes**2 @ shares + 1 / len(X), 1 - 1e-6)
+    leverages = np.minimum(axes**2 @ shares.astype(np.float32) + 1 / len(X), 1 - 1e-6)
 
     def fit(target: Floats, kept: list[int]) -> tuple[Floats, float]:
         target = roots * (target - np.average(target, weights=weights))
-        residuals = target[:, None] - axes @ (shares * (target @ axes)[:, None])
+        along = target.astype(np.float32) @ axes
+        residuals = target[:, None] - axes @ (shares * along[:, None]).astype(np.float32)
         log_variances = np.log(target @ residuals / len(X) + 1e-30) - np.log1p(-shares).sum(
             axis=0
         ) / len(X)
@@ -80,7 +82,7 @@ def _ridge_regression(
         errors = residuals[:, best] / (1 - leverages[:, best])
         none = Score(float(np.log(np.mean(target**2) + 1e-30)), target)
         if is_better(Score(log_variances[best], errors, 1), none):
-            coef = (target @ axes * sizes / (sizes**2 + ridges[best])) @ loads
+            coef = (along * sizes / (sizes**2 + ridges[best])) @ loads
             return (target - errors - lines[:, kept] @ coef[kept]) / roots, float(ridges[best])
         return np.zeros(len(X)), np.inf
 

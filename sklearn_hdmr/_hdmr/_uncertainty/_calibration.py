@@ -124,8 +124,12 @@ def calibrated(
     scores, precisions = errors / np.sqrt(variances), sample.get("precisions", np.ones(1))
     ratios = 1 + np.minimum(noise / variances, 1) * (precisions.mean() / precisions - 1)
     scale = conformal_scale(scores / np.sqrt(ratios))
-    first, *others = learn_noise(inputs, sample["X"], predicted, scores) or [Line.flat()]
-    level = conformal_scale(scores / noise_factors([first, *others], sample["X"], predicted))
+    # Replicates share the error of the function, so they count apart only as far as it is noise.
+    is_apart = np.random.default_rng(0).random(len(scores)) < noise / variances
+    is_apart[np.unique(held_out_units(X := sample["X"]), return_index=True)[1]] = True
+    lines = learn_noise(inputs, X[is_apart], predicted[is_apart], scores[is_apart])
+    first, *others = lines or [Line.flat()]
+    level = conformal_scale(scores / noise_factors([first, *others], X, predicted))
     if not level > 0:
         return Calibration(scale=scale, lacking=share)
     first = first._replace(values=first.values + np.log(level) - np.log(scale))

@@ -84,7 +84,7 @@ def share_bounds(
         within = missed * (1 - uniform ** odds[:, None])
         # An effect that was dropped for lack of evidence can be as large as chance would make one.
         dropped = (missed + noise) / n_rows * rng.chisquare(2, uniform.shape)
-        chance = rng.normal(0, sampling_errors[:, k, None], uniform.shape)
+        chance = sampling_errors[:, k, None] * rng.standard_normal(uniform.shape)
         linear = shares[:, k, None] + 2 * parts[..., k] @ own / len(own) + chance
         total = np.maximum(1 + 2 * y[:, k] @ own / len(own) + missed, 1e-9)
         # The lower bound counts no gain, since a share may well be exactly zero.

@@ -18,7 +18,7 @@ from ._calibration import conformal_scale, folds_of, held_out_errors
 from ._mode import ModePosterior
 
 # Of Student's t. The process takes its kernel as known, so the size of its error is in doubt.
-_FREEDOM = 6
+_FREEDOM = 5
 _LEAST_DOUBT = 0.1
 _N_ALTERNATIVES = 400
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy import cos, pi, sin
 
-from sklearn_hdmr import HDMRKernelSVR
+from sklearn_hdmr import HDMRKernelSVR, sample_inputs
 from sklearn_hdmr._hdmr._tuning import _search
 
 pytestmark = pytest.mark.filterwarnings("ignore:y is far from")
@@ -54,3 +54,12 @@ def test_noise_on_sorted_rows_with_ties_has_no_waves(rng, monkeypatch):
         y = X[:, 0] + rng.standard_t(4, 200)
         HDMRKernelSVR().fit(X[y.argsort()], np.sort(y))
     assert found == [[]] * 10
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_short_wave_on_twenty_runs_is_not_taken_for_noise(seed):
+    def function(X):
+        return np.cos(5 * X[:, 0]) + 0.25 * np.sin(27 * X[:, 0])
+
+    X, Z = sample_inputs([(0, 1)], 20, seed), np.linspace(0.05, 0.95, 200)[:, None]
+    assert HDMRKernelSVR().fit(X, function(X)).score(Z, function(Z)) > 0.9999
