@@ -25,7 +25,7 @@ def seen_values(y: Floats, errors: Floats, link: str) -> Seen:
     unit = np.ptp(y) or 1.0
     sizes = unit * np.sqrt(np.bincount(numbers, (errors / unit) ** 2) / counts)
     ties = values[counts > 1]
-    cuts = ties + np.minimum(2 * sizes[counts > 1], np.diff(ties, append=np.inf) / 2)
+    cuts = ties + np.minimum(3 * sizes[counts > 1], np.diff(ties, append=np.inf) / 2)
     ends, ties, cuts = (inverse_link(own, link) for own in (values[[0, -1]], ties, cuts))
     return Seen(ends=ends, ties=ties, cuts=cuts)
 

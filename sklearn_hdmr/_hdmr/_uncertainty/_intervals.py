@@ -12,7 +12,7 @@ that fraction is drawn too.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, stats
 
 from ..._floats import TINY
 from ..._inputs import two_sided_score
@@ -47,9 +47,11 @@ def errors_in_y(
     """
     slopes = y if link == "log" else 1 / units[None]
     noises = np.mean((slopes * posterior.noise(X)) ** 2, axis=0)
-    # Far out, a process doubts without bound. No error is taken to exceed the whole range of y.
+    # Far out, a process doubts without bound. No error is taken to exceed the range of y: that of the
+    # rows, or of the predictions but for their few wildest.
     on_link = np.log(y + TINY) if link == "log" else y / np.maximum(slopes, TINY)
-    ranges = np.maximum(np.ptp(posterior.targets, axis=0), np.ptp(on_link, axis=0))
+    spans = stats.iqr(on_link, axis=0, rng=(1, 99))
+    ranges = np.maximum(np.ptp(posterior.targets, axis=0), spans)
     parts = posterior.alternatives(X, rng), slopes.T, noises, ranges
     for draws, slope, noise, most in zip(*parts, strict=True):
         errors = draws.clip(-most, most)
