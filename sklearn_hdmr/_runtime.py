@@ -43,11 +43,10 @@ class Progress(tqdm):
         return Progress, (0, False)
 
     def map[T](self, name: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
-        """Return the results of the jobs, which a second bar counts if there are several."""
+        """Return the results of the jobs, which a second bar counts as they start."""
         is_single = len(jobs) < 2
-        parallel = Parallel(1 if is_single else self.n_jobs, return_as="generator")
-        results = parallel(delayed(job)() for job in jobs)
-        return list(tqdm(results, name, len(jobs), disable=self.disable or is_single))
+        counted = tqdm(jobs, name, disable=self.disable or is_single)
+        return list(Parallel(1 if is_single else self.n_jobs)(delayed(job)() for job in counted))
 
     def stage(self, name: str) -> None:
         self.set_description_str(name, refresh=False)

@@ -581,10 +581,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         n_samples = checked_count("n_samples", n_samples, 2)
         check_flag("noise", noise)
         self._check_size(n_samples, "samples", "Lower n_samples")
-        population, rng = (
-            self._population(distributions, correlation),
-            random_generator(random_state),
-        )
+        population = self._population(distributions, correlation)
+        rng = random_generator(random_state)
         self._prepare(confidence_level, has_noise=noise)
         found = propagate(
             self._response, population, n_samples, confidence_level, rng, has_noise=noise
@@ -617,13 +615,9 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_is_fitted(self)
         n_samples = checked_count("n_samples", n_samples, 1, MAX_SUGGESTIONS)
         offered = None if candidates is None else self._encode(candidates)
+        rng = random_generator(random_state)
         rows, positions = suggested_rows(
-            self._response,
-            self._population(),
-            self._columns,
-            offered,
-            n_samples,
-            random_generator(random_state),
+            self._response, self._population(), self._columns, offered, n_samples, rng
         )
         if candidates is None:
             return in_form(rows, self._form, self._columns, self._names)
@@ -633,10 +627,7 @@ class HDMRKernelSVR(Regressor, Versioned):
     def noise_(self) -> Any:
         """The standard deviation of the noise, in the units of y."""
         check_is_fitted(self)
-        response = self._response
-        return response.shaped(
-            response.noise() if response.known_posterior else response.stated_noise
-        )
+        return self._response.shaped(self._response.noise())
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Nested ones go to a copy of the kernel, which may be another model's.

@@ -89,13 +89,7 @@ def fit_modes(
     is_mixed = _alike(observed) & (settings.C is None and settings.epsilon is None)
     medians, shares = np.median(observed.y, axis=0), observed.weights / observed.weights.sum()
     centres = is_mixed * (medians + shares @ (observed.y - medians))
-    cache: dict[Any, Any] = {}
-
-    def fitted(settings: Settings, centres: Floats, direction: Floats) -> Fit:
-        progress.restart()
-        own, separate = (_projected(each, centres, direction) for each in (rows, observed))
-        return fit_rows(settings.along(direction), inputs, own, progress, separate, cache=cache)
-
+    fitted = partial(_fit_along, inputs, rows, observed, progress, {})
     modes = _principal_modes(
         settings,
         observed._replace(y=(observed.y - centres) * is_mixed),
@@ -109,6 +103,21 @@ def fit_modes(
     fits = progress.map("outputs", [partial(fitted, settings, centres, unit) for unit in units])
     modes += [Mode(fit, settings, unit, unit, True) for fit, unit in zip(fits, units, strict=True)]
     return Modes(modes, centres, rows, observed)
+
+
+def _fit_along(
+    inputs: list[Input],
+    rows: Rows,
+    observed: Rows,
+    progress: Progress,
+    cache: dict[Any, Any],
+    settings: Settings,
+    centres: Floats,
+    direction: Floats,
+) -> Fit:
+    progress.restart()
+    own, separate = (_projected(each, centres, direction) for each in (rows, observed))
+    return fit_rows(settings.along(direction), inputs, own, progress, separate, cache=cache)
 
 
 def _principal_modes(

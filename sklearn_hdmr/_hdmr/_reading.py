@@ -99,9 +99,8 @@ def _stated_noise(noise: Any, rows: Rows) -> Floats:
         return np.full(rows.y.shape[1], np.nan)
     keys = np.nan_to_num(rows.X, nan=np.inf)
     _, first, numbers = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    if len(
-        others := np.flatnonzero((rows.y != rows.y[first[numbers]])[:, stated == 0].any(axis=1))
-    ):
+    differs = (rows.y != rows.y[first[numbers]])[:, stated == 0].any(axis=1)
+    if len(others := np.flatnonzero(differs)):
         one, other = sorted(rows.origin[[first[numbers[others[0]]], others[0]]])
         raise ValueError(
             f"noise is 0, but rows {one} and {other} have the same X and a different y. Add the "

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,24 +52,13 @@ class Response:
         pairs = zip(data.inputs, mixture.measures, strict=True)
         inputs = [replace(own, measure=measure, distribution=None) for own, measure in pairs]
         samples, targets = kept_sample(fitted)
-        posteriors = [
-            ModePosterior(
-                fit.svr.surrogate,
-                mean,
-                fit.loss,
-                settings.along(direction),
-                inputs,
-                own,
-                fit.svr.process,
-            )
-            for (fit, settings, direction, *_), mean, own in zip(
-                modes, intercepts, samples, strict=True
-            )
-        ]
+        posteriors = []
+        for mode, mean, sample in zip(modes, intercepts, samples, strict=True):
+            svr, loss, settings = mode.fit.svr, mode.fit.loss, mode.settings.along(mode.direction)
+            own = ModePosterior(svr.surrogate, mean, loss, settings, inputs, sample, svr.process)
+            posteriors.append(own)
         posterior = Posterior(posteriors, loadings, fitted.centres, targets)
-        seen = [
-            seen_values(*own, link) for own in zip(fitted.rows.y.T, fitted.errors().T, strict=True)
-        ]
+        seen = list(map(partial(seen_values, link=link), fitted.rows.y.T, fitted.errors().T))
         return cls(
             mixture, link, inputs, data.target_names, posterior, seen, data.crashed, data.noise
         )
@@ -134,7 +124,8 @@ class Response:
 
     def noise(self) -> Floats:
         """Return the standard deviation of the noise in each output, as stated or as tuned."""
-        posterior = self.posterior
+        if not (posterior := self.known_posterior):
+            return self.stated_noise
         sizes = [
             own.loss.expected_error(own.sample["y"], own.sample["weights"].mean())
             for own in posterior.modes

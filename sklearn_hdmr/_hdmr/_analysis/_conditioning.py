@@ -28,13 +28,10 @@ class Conditioning:
         ]
         self._rows = normal_scores(np.reshape(levels, (len(tied), len(weights))).T)
         self._is_category = np.array([inputs[i].is_category for i in tied], dtype=bool)
-        self.whole = (
-            np.eye(len(inputs)) if population.correlation is None else population.correlation
-        )
+        given = population.correlation
+        self.whole = np.eye(len(inputs)) if given is None else given
         """The correlation of all inputs. More than two levels have no order, and so have none."""
-        is_ordered = (
-            ~self._is_category | [len(inputs[i].measure.nodes) == 2 for i in tied] if tied else []
-        )
+        is_ordered = [not inputs[i].is_category or len(inputs[i].measure.nodes) == 2 for i in tied]
         self.whole[np.ix_(tied, tied)] = _correlation(self._rows * is_ordered, weights)
         correlated = np.flatnonzero(np.count_nonzero(self.whole, axis=0) > 1)
         self.used = np.unique(np.r_[working, tied, correlated]).astype(np.intp)
@@ -81,11 +78,8 @@ class Conditioning:
         roots = np.linalg.cholesky(self.correlation[orders[:, :, None], orders[:, None]])
         steps = np.linalg.solve(roots, (kept[:, None] - chain).swapaxes(1, 2)[points, orders])
         moves = roots @ np.triu(np.broadcast_to(steps, (len(kept), size, size + 1)), 1)
-        return (
-            alone,
-            kept[:, None] + shifts[..., None] * eye,
-            chain + moves[points, places].swapaxes(1, 2),
-        )
+        last = kept[:, None] + shifts[..., None] * eye
+        return alone, last, chain + moves[points, places].swapaxes(1, 2)
 
     def _near_rows(
         self,

@@ -89,9 +89,8 @@ def _greedy_batch(
             )
             # A point is repeated only when the inputs have no other.
             is_unused = is_unused if is_unused.any() else is_distinct.copy()
-            chosen.append(
-                best := int(np.where(is_open if is_open.any() else is_unused, gains, -1).argmax())
-            )
+            allowed = is_open if is_open.any() else is_unused
+            chosen.append(best := int(np.where(allowed, gains, -1).argmax()))
             is_open[best] = is_unused[best] = False
             for covariance, noise in zip(covariances, noises, strict=True):
                 row = covariance[best].copy()

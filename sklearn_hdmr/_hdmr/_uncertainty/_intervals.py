@@ -47,8 +47,8 @@ def errors_in_y(
     """
     slopes = y if link == "log" else 1 / units[None]
     noises = np.mean((slopes * posterior.noise(X)) ** 2, axis=0)
-    # Far out, a process doubts without bound. No error is taken to exceed the range of y: that of the
-    # rows, or of the predictions but for their few wildest.
+    # Far out, a process doubts without bound. No error is taken to exceed the range of y: that of
+    # the rows, or of the predictions but for their few wildest.
     on_link = np.log(y + TINY) if link == "log" else y / np.maximum(slopes, TINY)
     spans = stats.iqr(on_link, axis=0, rng=(1, 99))
     ranges = np.maximum(np.ptp(posterior.targets, axis=0), spans)
