@@ -239,8 +239,11 @@ class OutputDistribution:
         """Return the share of each target's sorted values above its limits, along a last axis."""
         cuts = np.array(list(map(past_ties, self._seen, limits)) or limits)
         parts = zip(ascending, cuts, _ROUND_OFF * np.atleast_1d(self.std), strict=True)
-        below = [own.searchsorted(cut + slack, "right") / len(own) for own, cut, slack in parts]
-        return 1 - np.stack(below, axis=-1)
+        above = [
+            (len(own) - own.searchsorted(cut + slack, "right")) / len(own)
+            for own, cut, slack in parts
+        ]
+        return np.stack(above, axis=-1)
 
     def _by_chance(self, shares: Floats) -> tuple[Floats, Floats]:
         """Return Clopper and Pearson's bounds on the probability behind each share of samples."""
