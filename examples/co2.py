@@ -47,7 +47,7 @@ lower.set(ylabel="Tones (ppm)")
 LayersDisplay.from_estimator(model, weeks)
 
 # %%
-# The spectrum peaks at one and two cycles a year, and the held-out error drops with those layers.
+# The spectrum peaks at one and two cycles a year, and the held-out error drops with that layer.
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4.5), layout="constrained")
 SpectrumDisplay.from_estimator(model, ax=left)

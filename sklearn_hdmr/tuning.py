@@ -256,8 +256,9 @@ def _selector_genes(selector: ScaleSelector) -> dict[str, _Gene]:
 
 
 def _observed(y: Any) -> Floats:
-    target, weights = weighted_target(y, None)
-    return target[weights > 0].astype(float)
+    target, weights = weighted_target(y, None, ragged=True)
+    target = target[weights > 0].astype(float)
+    return np.where(np.isnan(target), np.nanmedian(target, axis=0), target)
 
 
 def _between(low: float, high: float) -> _Gene:

@@ -14,12 +14,14 @@ from .._inputs import (
     Regressor,
     check_confidence_level,
     check_flag,
+    check_result_size,
     checked_count,
     encode,
     encode_in_blocks,
     given_positions,
     in_form,
     input_subset,
+    new_weights,
     number_or_auto,
     random_generator,
     read_columns,
@@ -57,8 +59,6 @@ from ._saving import from_saved, to_saved
 from ._tuning import N_STAGES
 
 Distributions = Sequence[Any] | Mapping[Any, Any] | None
-# The values in one result, which take 800 MB
-_MAX_VALUES = 100_000_000
 
 
 class HDMRKernelSVR(Regressor, Versioned):
@@ -238,7 +238,14 @@ class HDMRKernelSVR(Regressor, Versioned):
         self._response = response
         return self
 
-    def predict(self, X: ArrayLike, return_std: bool = False, return_cov: bool = False) -> Any:
+    def predict(
+        self,
+        X: ArrayLike,
+        return_std: bool = False,
+        return_cov: bool = False,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Any:
         """Predict the target.
 
         An unseen level, or a missing value where training had none, averages that input out.
@@ -252,6 +259,9 @@ class HDMRKernelSVR(Regressor, Versioned):
             whole fit, which takes about four times as long as `fit`; the result is kept.
         return_cov : bool, default=False
             Return the covariance in its place, at the same first cost.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weights of the new observations, on the scale of those in `fit`. Each divides the
+            variance of its noise. None gives a band for rows like those in `fit`.
 
         Returns
         -------
@@ -268,11 +278,18 @@ class HDMRKernelSVR(Regressor, Versioned):
             raise ValueError("Ask for one of return_std and return_cov: the second holds both.")
         if return_cov:
             encoded = self._encode(X)
-            self._check_size(len(encoded) ** 2, "covariances", "Pass fewer rows, or use sample_y")
+            check_result_size(
+                len(encoded) ** 2,
+                len(self.intercept_),
+                "covariances",
+                "Pass fewer rows, or use sample_y",
+            )
+            weights = new_weights(sample_weight, len(encoded))
             self._calibrate()
-            return self.predict(X), self._response.shaped(self._response.covariance(encoded))
+            covariance = self._response.covariance(encoded, weights)
+            return self.predict(X), self._response.shaped(covariance)
         if return_std:
-            return self._with_std(X)
+            return self._with_std(X, sample_weight=sample_weight)
         return self._by_blocks(X, self._response.predict)
 
     def sample_y(
@@ -300,7 +317,12 @@ class HDMRKernelSVR(Regressor, Versioned):
         """
         encoded, n_samples = self._encode(X), checked_count("n_samples", n_samples, 1)
         check_flag("noise", noise)
-        self._check_size(len(encoded) * n_samples, "draws", "Lower n_samples, or pass fewer rows")
+        check_result_size(
+            len(encoded) * n_samples,
+            len(self.intercept_),
+            "draws",
+            "Lower n_samples, or pass fewer rows",
+        )
         self._calibrate()
         with blas_threads(len(encoded)):
             draws = self._response.draws(
@@ -580,7 +602,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_is_fitted(self)
         n_samples = checked_count("n_samples", n_samples, 2)
         check_flag("noise", noise)
-        self._check_size(n_samples, "samples", "Lower n_samples")
+        check_result_size(n_samples, len(self.intercept_), "samples", "Lower n_samples")
         population = self._population(distributions, correlation)
         rng = random_generator(random_state)
         self._prepare(confidence_level, has_noise=noise)
@@ -669,9 +691,15 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_is_fitted(self)
         return encode(read_columns(self, X, reset=False), self._columns)
 
-    def _with_std(self, X: ArrayLike, subset: Sequence[int] = ()) -> tuple[Floats, ...]:
+    def _with_std(
+        self, X: ArrayLike, subset: Sequence[int] = (), sample_weight: ArrayLike | None = None
+    ) -> tuple[Floats, ...]:
         self._calibrate()
-        both = self._by_blocks(X, lambda rows: self._response.with_deviation(rows, subset))
+        if sample_weight is None:
+            both = self._by_blocks(X, lambda rows: self._response.with_deviation(rows, subset))
+        else:
+            weights = new_weights(sample_weight, len(rows := self._encode(X)))
+            both = self._response.shaped(self._response.with_deviation(rows, subset, weights))
         return tuple(both.swapaxes(0, 1).copy())
 
     def _calibrate(self) -> None:
@@ -682,13 +710,6 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_confidence_level(level)
         if level is not None or has_noise:
             self._calibrate()
-
-    def _check_size(self, count: int, noun: str, remedy: str) -> None:
-        if count * (n_targets := len(self.intercept_)) > _MAX_VALUES:
-            raise ValueError(
-                f"{count:,} {noun} of {n_targets:,} targets are more than the limit of "
-                f"{_MAX_VALUES:,} values. {remedy}."
-            )
 
     def _sensitivity(self, level: float | None, distributions: Distributions) -> Sensitivity:
         found = Sensitivity(

@@ -91,20 +91,25 @@ class Response:
         """Return the mean of y at each row."""
         return inverse_link(self.mixture.predict(X), self.link)
 
-    def with_deviation(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
+    def with_deviation(
+        self, X: Floats, subset: Sequence[int] = (), weights: Floats | None = None
+    ) -> Floats:
         """Return y, or the component on `subset`, and its standard deviation, on a second axis."""
         values = self.mixture.component(subset).predict(X) if subset else self.predict(X)
         deviation = self.posterior.deviation(X, subset)
         if not subset:
-            deviation = np.hypot(deviation, self.posterior.noise(X))
+            noise, factors = self.posterior.weighted_noise(X, weights)
+            deviation = factors * np.hypot(deviation, noise)
         if self.link == "log" and not subset:
             deviation = values * np.sqrt(np.expm1(np.minimum(deviation**2, _MAX_LOG_VARIANCE)))
         return np.stack([values, deviation], axis=1)
 
-    def covariance(self, X: Floats) -> Floats:
+    def covariance(self, X: Floats, weights: Floats | None = None) -> Floats:
         """Return the covariance of new observations at the rows, with a last axis of outputs."""
         covariance = self.posterior.covariance(X)
-        covariance[np.diag_indices(len(X))] += self.posterior.noise(X) ** 2
+        noise, factors = self.posterior.weighted_noise(X, weights)
+        covariance[np.diag_indices(len(X))] += noise**2
+        covariance *= factors**2
         if self.link != "log":
             return covariance
         y = self.predict(X)

@@ -27,12 +27,13 @@ from ._foreign import (
     salib_marginals,
     salib_names,
 )
-from ._form import Form, form_of, in_form, plain_form, take_rows
+from ._form import Form, form_of, in_form, plain_form, take_columns, take_rows
 from ._measure import Measure, as_distribution, declared_measure, empirical_measure, is_bounds
 from ._parameters import (
     check_confidence_level,
     check_flag,
     check_number,
+    check_result_size,
     checked_count,
     checked_noise,
     column_position,
@@ -56,6 +57,7 @@ from ._targets import (
     Rows,
     given_positions,
     merged_rows,
+    new_weights,
     target_names,
     training_rows,
     warn_of_far_rows,
@@ -80,6 +82,7 @@ __all__ = [
     "check_confidence_level",
     "check_flag",
     "check_number",
+    "check_result_size",
     "checked_correlation",
     "checked_count",
     "checked_noise",
@@ -105,6 +108,7 @@ __all__ = [
     "marked_columns",
     "merged_rows",
     "mid_levels",
+    "new_weights",
     "normal_scores",
     "number_or_auto",
     "numeric_distribution",
@@ -117,6 +121,7 @@ __all__ = [
     "salib_groups",
     "salib_marginals",
     "salib_names",
+    "take_columns",
     "take_rows",
     "target_names",
     "target_position",

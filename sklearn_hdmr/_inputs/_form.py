@@ -86,6 +86,14 @@ def take_rows(X: Any, positions: Indices) -> Any:
     return [X[k] for k in positions] if isinstance(X, list | tuple) else np.asanyarray(X)[positions]
 
 
+def take_columns(X: Any, positions: list[int]) -> Any:
+    """Return some columns of a frame or an array."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return frame[:, positions].to_native()
+    return (np.array(X, object) if isinstance(X, list | tuple) else np.asanyarray(X))[:, positions]
+
+
 def _respelled(values: np.ndarray, kind: str, *arguments: Any) -> Any:
     """Return the cells of a column whose dtype a cast cannot reach from text or plain times."""
     if kind == "Enum":

@@ -8,6 +8,9 @@ import numpy as np
 
 from .._typing import Floats
 
+# The values in one result, which take 800 MB
+_MAX_VALUES = 100_000_000
+
 
 def check_number(
     name: str,
@@ -33,6 +36,15 @@ def checked_count(name: str, value: Any, low: int, high: float = np.inf) -> int:
         value = int(value)
     check_number(name, value, low, high + 1, closed=True, kind=Integral)
     return int(value)
+
+
+def check_result_size(count: int, n_targets: int, noun: str, remedy: str) -> None:
+    """Refuse a result that would have too many values."""
+    if count * n_targets > _MAX_VALUES:
+        raise ValueError(
+            f"{count:,} {noun} of {n_targets:,} targets are more than the limit of "
+            f"{_MAX_VALUES:,} values. {remedy}."
+        )
 
 
 def check_confidence_level(level: Any) -> None:

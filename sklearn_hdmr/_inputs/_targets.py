@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from .._runtime import warn_caller
@@ -67,14 +68,14 @@ def training_rows(X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | Non
 
 
 def merged_rows(
-    X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None
+    X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None, *, ragged: bool = False
 ) -> tuple[Rows, Indices]:
     """Return the canonical rows, and the place among them of each given row: −1 if it has none."""
-    target, weights = weighted_target(y, sample_weight)
+    target, weights = weighted_target(y, sample_weight, ragged=ragged)
     check_consistent_length(X, target)
     kept = np.flatnonzero(weights)
-    # Infinity is refused in X, so it can stand for NaN, which would not equal itself.
-    table = np.column_stack([np.where(np.isnan(X), np.inf, X), target])[kept]
+    # Infinity is refused in X and y, so it can stand for NaN, which would not equal itself.
+    table = np.nan_to_num(np.column_stack([X, target])[kept], copy=False, nan=np.inf)
     order = _lexical_order(table)
     kept, table = kept[order], table[order]
     is_new = np.r_[True, (table[1:] != table[:-1]).any(axis=1)]
@@ -113,24 +114,34 @@ def warn_of_far_rows(positions: Indices) -> None:
     )
 
 
-def weighted_target(y: ArrayLike | None, sample_weight: ArrayLike | None) -> tuple[Floats, Floats]:
-    """Return y and its weights. A masked row has no weight, and a row without weight needs no y."""
+def weighted_target(
+    y: ArrayLike | None, sample_weight: ArrayLike | None, *, ragged: bool = False
+) -> tuple[Floats, Floats]:
+    """Return y and its weights. A masked row has no weight, and a row without weight needs no y.
+
+    If several columns may be `ragged`, their masked and missing cells are NaN.
+    """
     target = _check_target(y)
-    weights = _check_weights(sample_weight, len(target))
-    if isinstance(y, np.ma.MaskedArray):
-        mask = np.ma.getmaskarray(y).reshape(len(target), -1)
-        if len(partly := np.flatnonzero(mask.any(axis=1) & ~mask.all(axis=1) & (weights > 0))):
-            raise ValueError(
-                f"Row {partly[0]} of y is masked in some of its columns only. Mask whole rows, or "
-                "fit one model for each column."
-            )
-        weights = np.where(mask[:, 0], 0.0, weights)
+    weights, cells = _check_weights(sample_weight, len(target)), target.reshape(len(target), -1)
+    mask = np.ma.getmaskarray(y if np.ma.isMaskedArray(y) else target).reshape(cells.shape)
+    if ragged and cells.shape[1] > 1:
+        mask = mask | np.isnan(cells)
+        target = np.where(mask, np.nan, cells)
+        if weights.any() and len(empty := np.flatnonzero(mask[weights > 0].all(axis=0))):
+            name = target_names(y, cells.shape[1])[empty[0]]
+            raise ValueError(f"Column {name!r} of y is masked or NaN in every row. Drop it.")
+    elif len(partly := np.flatnonzero(mask.any(axis=1) & ~mask.all(axis=1) & (weights > 0))):
+        raise ValueError(
+            f"Row {partly[0]} of y is masked in some of its columns only. Mask whole rows, or "
+            "fit one model for each column."
+        )
+    weights = np.where(mask.all(axis=1), 0.0, weights)
     if not weights.any():
         raise ValueError(
             "Every sample weight is zero, or its row is masked. Give at least one row a positive "
             "weight and a value of y."
         )
-    unknown = ~np.isfinite(target).reshape(len(target), -1).all(axis=1)
+    unknown = ~(np.isfinite(cells) | mask).all(axis=1)
     if len(bad := np.flatnonzero(unknown & (weights > 0))):
         raise ValueError(
             f"y contains NaT, NaN or infinity in {len(bad)} of {len(target)} rows, first in row "
@@ -150,7 +161,7 @@ class Regressor(RegressorMixin):
         X : array-like or data frame of shape (n_samples, n_features)
             The inputs.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The target. Masked rows are left out, and several targets count equally.
+            The target. Masked rows and missing cells are left out. Several targets count equally.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts.
 
@@ -159,7 +170,14 @@ class Regressor(RegressorMixin):
         float
             The coefficient of determination.
         """
-        return super().score(X, *weighted_target(y, sample_weight))
+        target, weights = weighted_target(y, sample_weight, ragged=True)
+        if not np.isnan(target).any():
+            return super().score(X, target, weights)
+        scores = [
+            r2_score(np.nan_to_num(own), found, sample_weight=weights * ~np.isnan(own))
+            for own, found in zip(target.T, self.predict(X).T, strict=True)
+        ]
+        return float(np.mean(scores))
 
 
 def flatten_round_off(values: Floats) -> Floats:
@@ -209,6 +227,15 @@ def _numbers(cells: Any, name: str) -> np.ndarray:
     if values.dtype.kind == "M":
         values = values - np.datetime64(0, "s")
     return values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values
+
+
+def new_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
+    """Return the positive weights of rows whose noise is asked for, if they are given."""
+    if sample_weight is None:
+        return None
+    if not (weights := _check_weights(sample_weight, n_rows)).all():
+        raise ValueError("sample_weight must be positive here: a row of weight 0 has no band.")
+    return weights
 
 
 def _check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:

@@ -52,7 +52,8 @@ def isotropic_factors(points: Floats, rows: Rows) -> Floats:
     chosen = np.random.default_rng(0).permutation(len(points))
     is_light = rows.weights[chosen] < _LIGHT * rows.weights.mean()
     chosen = chosen[np.argsort(is_light, kind="stable")[:_ROWS]]
-    Y = rows.y[chosen].reshape(len(chosen), -1)
+    Y = rows.y.reshape(len(points), -1)
+    Y = np.where(np.isnan(Y[chosen]), np.nanmean(Y, axis=0), Y[chosen])
     Y = Y[:, np.ptp(Y, axis=0) > 0]
     if not Y.size:
         return np.ones(points.shape[1])

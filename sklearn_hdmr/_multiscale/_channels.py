@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inputs import Rows
-from .._typing import Floats
+from .._typing import Floats, Mask
 from ._neighbours import Neighbours
 
 # Channels are mixed if that leaves at most this share of them to fit.
@@ -32,7 +32,9 @@ class Mixture(NamedTuple):
     """The standard deviation of each mode's noise, where the user has stated the channels'."""
 
 
-def observe(points: Floats, rows: Rows) -> tuple[Neighbours, Floats]:
+def observe(
+    points: Floats, rows: Rows, covariates: Floats | None = None
+) -> tuple[Neighbours, Floats]:
     """Return the separate observations among the rows at these points, and their channels."""
     if points.shape[1] > 1:
         # Rounded far below the spacing, so that a field in other units takes the very same path.
@@ -43,14 +45,21 @@ def observe(points: Floats, rows: Rows) -> tuple[Neighbours, Floats]:
     Y = rows.y.reshape(len(rows.y), -1)
     # Rows that agree in a random blend of the channels agree in all of them.
     blend = np.random.default_rng(0).uniform(1, 2, Y.shape[1])
-    summary = (Y - Y.min(axis=0)) / _ranges(Y) @ blend
+    summary = np.nan_to_num((Y - np.nanmin(Y, axis=0)) / _ranges(Y)) @ blend
     data = Neighbours.of_observations(rows._replace(y=summary, origin=np.arange(len(Y))))
     Y, data.origin = Y[data.origin], rows.origin[data.origin]
+    if covariates is not None:
+        data.covariates = covariates[data.origin]
     return data, Y
 
 
-def mixture(data: Neighbours, Y: Floats, noise: Floats | None = None) -> Mixture:
-    """Return the principal modes of Y in units of its noise, or its channels if as few."""
+def mixture(
+    data: Neighbours, Y: Floats, noise: Floats | None = None, rough: Floats | None = None
+) -> Mixture:
+    """Return the principal modes of Y in units of its noise, or its channels if as few.
+
+    If the `noise` is not stated, each channel's is as `rough` as Y shows, or as given.
+    """
     (n_rows, n_channels), ranges = Y.shape, _ranges(Y)
     offsets = Y[0] + data.counts @ (Y - Y[0]) / data.counts.sum()
     Y = (Y - offsets) / ranges
@@ -67,13 +76,14 @@ def mixture(data: Neighbours, Y: Floats, noise: Floats | None = None) -> Mixture
     if n_channels == 1:
         return separate
 
-    measured = _pooled(np.sqrt(data.roughness(Y)) + 1e-7 * sizes, ranges, n_rows)
+    rough = np.sqrt(data.roughness(Y)) if rough is None else rough / ranges
+    measured = _pooled(rough + 1e-7 * sizes, ranges, n_rows)
     units = measured if noise is None else noise
     _, singular, directions = np.linalg.svd(np.sqrt(data.counts)[:, None] * Y / units, False)
     modes, powers = (Y / units) @ directions.T, singular**2 / data.counts.sum()
     roughness = data.roughness(modes)
     # A mode holds signal if it is smoother than noise, or beyond the Marchenko–Pastur edge.
-    is_signal = powers > roughness * (1 + _SMOOTHER / np.sqrt(n_rows))
+    is_signal = is_smooth(powers, roughness, n_rows)
     is_signal |= powers > (1 + np.sqrt(n_channels / n_rows)) ** 2 * (1 + _BEYOND / np.sqrt(n_rows))
     is_signal &= (is_resolved := powers > _ROUND_OFF * powers[0])
     n_modes = int(np.flatnonzero(is_signal).max(initial=0)) + 1
@@ -94,8 +104,13 @@ def mixture(data: Neighbours, Y: Floats, noise: Floats | None = None) -> Mixture
     )
 
 
+def is_smooth(powers: Floats | float, roughness: Floats | float, n_rows: int) -> Mask:
+    """Tell which signals of these mean squares are smoother than white noise."""
+    return np.asarray(powers > roughness * (1 + _SMOOTHER / np.sqrt(n_rows)))
+
+
 def _ranges(Y: Floats) -> Floats:
-    ranges = np.ptp(Y, axis=0)
+    ranges = np.nanmax(Y, axis=0) - np.nanmin(Y, axis=0)
     return np.where(ranges > 0, ranges, 1.0)
 
 

@@ -75,9 +75,10 @@ class DMDScaleSelector(ScaleSelector):
     noise_floor_ : float
         The value in `amplitudes_` that noise alone would give. Zero for the published rule.
     tones_ : structured ndarray of shape (n_tones,)
-        The steady and damped oscillations, from the strongest to the weakest; none for the
-        published rule. The fields are `frequency`, `period`, the RMS `amplitude`, and `damping`,
-        the rate at which the amplitude decays.
+        The steady and damped cycles, from the strongest to the weakest; none for the published
+        rule. The fields are those of `HierarchicalSVR`.
+    rhythm_ : float
+        The frequency at which uneven samples come back, or NaN. A tone has aliases this far off.
     origin_ : ndarray of shape (n_features,)
         What `transform` subtracts from X.
     warp_ : float

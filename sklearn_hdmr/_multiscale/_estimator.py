@@ -1,47 +1,59 @@
 """The HierarchicalSVR estimator."""
 
-from collections.abc import Callable, Iterator
-from itertools import accumulate
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, compress
 from typing import Any, Self
+from warnings import catch_warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from .._inputs import (
     Regressor,
     Rows,
     check_flag,
+    check_result_size,
+    checked_count,
     checked_noise,
     decode,
+    feature_names,
     given_positions,
+    new_weights,
     number_or_auto,
+    random_generator,
+    take_columns,
+    take_rows,
 )
 from .._runtime import Progress, Versioned, blas_threads
 from .._typing import Floats, Indices
 from ._axes import unwarped, warped
+from ._bands import covariances, curve_errors, deviations, noise_deviations, noise_levels
 from ._channels import observe
+from ._covariates import covariate_values, describe_covariate, named_covariates, time_column
 from ._dmd_selector import DMDScaleSelector
 from ._fft_selector import FFTScaleSelector
-from ._layers import Plan
+from ._layers import Plan, Points, first_effects
 from ._migration import migrated
 from ._model import (
     Model,
     adaptive_model,
-    deviations,
-    jump_positions,
+    jumps_of,
     layer_values,
-    noise_levels,
     published_model,
     tones_of,
 )
+from ._neighbours import Neighbours
 from ._outliers import find_spikes, warn_of_spikes
 from ._points import (
+    check_axes,
     check_rows,
     check_scales,
     equal_spread,
     is_published,
+    lengths,
     measures_time,
     read_blocks,
     read_points,
@@ -49,8 +61,11 @@ from ._points import (
 )
 from ._precomputed import read_layers
 from ._selector import ScaleSelector
+from ._spectra import SCALES_A_PERIOD, is_part_of
 
 _SELECTORS = {"fft": FFTScaleSelector, "dmd": DMDScaleSelector}
+# The rows on which a series with covariates is compared with a field
+_TRIAL_ROWS = 1500
 
 
 def as_selector(scales: object, rule: str) -> ScaleSelector | None:
@@ -64,7 +79,7 @@ class HierarchicalSVR(Regressor, Versioned):
     """A sum of SVR layers from coarse to fine, for signals and fields with many scales.
 
     A layer of bumps has the kernel ``exp(-‖x - z‖² / σ²)``, and is only as strong as the data
-    around it demands. A signal also gets a layer for each tone, and one for its jumps. Time and
+    around it demands. A signal also gets a layer for each cycle, and one for its jumps. Time and
     memory are linear in the rows. The model interpolates and fills gaps: it does not forecast.
 
     Parameters
@@ -78,6 +93,14 @@ class HierarchicalSVR(Regressor, Versioned):
         "adaptive" fits the layers jointly, and learns their strengths and the noise by maximum
         likelihood. "published" is the method of Mohr et al.: each layer is fitted to what the
         coarser ones leave, with ε at 1% of the range of y and C at five times that of its target.
+    periods : float, timedelta or sequence of them, default=None
+        The periods of cycles that a signal is known to have, in the units of `scales`. They need no
+        least number of repeats in the data. A selector may add others.
+    covariates : "auto", None, or sequence of int or str, default="auto"
+        The columns that add an effect of their own to a signal or a map: a smooth one, or one for
+        each level. They may have missing values. "auto" takes the categorical columns. If just one
+        column is like the time of a series, it takes all the others too, unless a field predicts
+        held-out rows better.
     epsilon : float or "auto", default="auto"
         The half-width of the tube in which errors cost nothing, in the units of y. Under the
         adaptive rule the loss is quadratic beyond it, and "auto" is zero, to estimate the mean.
@@ -93,18 +116,23 @@ class HierarchicalSVR(Regressor, Versioned):
     Attributes
     ----------
     scales_ : ndarray of shape (n_layers_,)
-        σ for each layer, from coarse to fine. That of a tone is a sixth of its period, and jumps
-        come last. With "precomputed", they are relative to the first layer's.
+        σ for each layer, from coarse to fine. That of a tone is a sixth of its period. Covariates
+        and jumps come last, and their values only keep that order. With "precomputed", they are
+        relative to the first layer's.
     layer_kinds_ : ndarray of str of shape (n_layers_,)
-        "bumps", "tone" or "jumps", for each layer.
+        "bumps", "tone", "covariate" or "jumps", for each layer.
     n_layers_ : int
         The number of layers. Under the adaptive rule some may be flat.
     tones_ : structured ndarray of shape (n_tones,)
-        The tones that are not flat, from the strongest to the weakest. The fields are `frequency`
-        and `period`, in the units of `scales_`; the RMS `amplitude`; and `damping`, the rate at
-        which the amplitude decays.
+        The cycles that are not flat, from the strongest to the weakest. The fields are `frequency`,
+        `period` and its standard error `period_error`, in the units of `scales_`; the RMS
+        `amplitude`, with all harmonics; and `damping`, the rate at which the amplitude decays.
     jumps_ : ndarray of shape (n_jumps,)
         Where the signal jumps, midway between two samples. For dates they are dates, in UTC.
+    jump_sizes_ : ndarray of shape (n_jumps,) or (n_jumps, n_targets)
+        How far y rises at each.
+    covariates_ : ndarray of shape (n_covariates,)
+        The positions of the covariates, in the order of their layers.
     noise_ : float or ndarray of shape (n_targets,)
         The median standard deviation of the noise. NaN under the published rule.
     epsilon_ : float or ndarray of shape (n_targets,)
@@ -139,6 +167,8 @@ class HierarchicalSVR(Regressor, Versioned):
         scales: str | ScaleSelector | ArrayLike = "fft",
         *,
         rule: str = "adaptive",
+        periods: Any = None,
+        covariates: Sequence[int | str] | str | None = "auto",
         epsilon: float | str = "auto",
         noise: ArrayLike | str = "auto",
         robust: bool = False,
@@ -146,6 +176,8 @@ class HierarchicalSVR(Regressor, Versioned):
     ) -> None:
         self.scales = scales
         self.rule = rule
+        self.periods = periods
+        self.covariates = covariates
         self.epsilon = epsilon
         self.noise = noise
         self.robust = robust
@@ -157,10 +189,11 @@ class HierarchicalSVR(Regressor, Versioned):
         Parameters
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
-            Numbers or times, in any order and with any spacing.
+            Numbers or times, in any order and with any spacing, and any covariates.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The target. A masked row has a weight of zero, at which y may be NaN. With several
-            channels, every result gains a last axis of targets.
+            The target. A masked row has a weight of zero, at which y may be NaN. Several
+            channels may each miss their own cells, masked or NaN. Every result then gains a last
+            axis of targets.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts. An integer weight equals repeating the row.
 
@@ -176,31 +209,48 @@ class HierarchicalSVR(Regressor, Versioned):
         check_flag("robust", self.robust)
         rows, places = read_training_rows(self, X, y, sample_weight)
         noise, self._shape = checked_noise(self.noise, rows.y[0].size), rows.y.shape[1:]
+        self._choose_covariates(X, rows)
+        check_axes(self, X, rows)
         self.outliers_ = np.empty(0, dtype=np.intp)
         if self.robust:
             rows, sample_weight = self._without_spikes(rows, places)
         self.selector_ = as_selector(self.scales, self.rule)
         if self.selector_ is not None:
-            self.selector_.fit(X, y, sample_weight)
+            self.selector_.fit(
+                *self._signal(X, rows) if self._covariates else (X, y, sample_weight)
+            )
         plan = self._choose_layers(rows)
-        points = self._in_coarsest_scale(rows.X)
-        check_rows(*points.shape)
+        points = self._points(rows.X)
+        check_rows(*points.axes.shape)
+        self._check_signal(points.axes.shape[1])
 
-        threads = blas_threads(len(points) if points.shape[1] > 3 else 0)
+        threads = blas_threads(len(rows.y) if points.axes.shape[1] > 3 else 0)
         with Progress(rows.y[0].size, self.verbose) as progress, threads:
             if published:
-                model = published_model(rows._replace(X=points), plan.scales, epsilon, progress)
+                model = published_model(
+                    rows._replace(X=points.axes), plan.scales, epsilon, progress
+                )
             else:
-                data, Y = observe(points, rows)
+                data, Y = observe(points.axes, rows, points.covariates)
                 model = adaptive_model(data, Y, plan, epsilon, noise, progress)
+                model["sites"]["weight"] = float(
+                    np.median(rows.weights[data.origin] / data.weights)
+                )
                 if not self.robust:
-                    warn_of_spikes(data, Y, places)
+                    warn_of_spikes(data, Y - first_effects(data, Y, plan.n_levels), places)
             progress.finish()
-        self._describe(model, points)
+        self._describe(model, points.axes, plan)
         self._model = model
         return self
 
-    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+    def predict(
+        self,
+        X: ArrayLike,
+        return_std: bool = False,
+        return_cov: bool = False,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Any:
         """Predict the target.
 
         Parameters
@@ -210,6 +260,11 @@ class HierarchicalSVR(Regressor, Versioned):
         return_std : bool, default=False
             Also return the uncertainty, under the adaptive rule. Each call takes about a tenth of
             the time of `fit` or more, so ask for many points at once.
+        return_cov : bool, default=False
+            Return the covariance in its place.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weights of the new observations, on the scale of those in `fit`. Each divides the
+            variance of its noise. None takes that of a typical row.
 
         Returns
         -------
@@ -217,18 +272,75 @@ class HierarchicalSVR(Regressor, Versioned):
             The sum of all layers.
         y_std : ndarray of the same shape
             With `return_std`, the standard deviation of a new observation, noise included.
+        y_cov : ndarray of shape (n_samples, n_samples) or (n_samples, n_samples, n_targets)
+            With `return_cov`, the covariance of new observations. Its diagonal is ``y_std ** 2``.
         """
+        if return_std and return_cov:
+            raise ValueError("Ask for one of return_std and return_cov: the second holds both.")
         mean = self._by_blocks(X, lambda points: sum(self._layer_values(points)))
-        if not return_std:
+        if not (return_std or return_cov):
             return mean
+        points, weights = self._points(read_points(self, X)), new_weights(sample_weight, len(mean))
         with blas_threads():
-            return mean, self._by_blocks(X, lambda points: deviations(self._model, points))
+            if return_std:
+                return mean, self._shaped(deviations(self._model, points, weights))
+            check_result_size(len(mean) ** 2, mean[0].size, "covariances", "Pass fewer rows")
+            covariance = covariances(self._model, points)
+        covariance[np.diag_indices(len(mean))] += (
+            noise_deviations(self._model, points, weights) ** 2
+        )
+        return mean, self._shaped(covariance)
+
+    def sample_y(
+        self, X: ArrayLike, n_samples: int = 1, random_state: Any = None, *, noise: bool = True
+    ) -> Floats:
+        """Draw values of y that the rows of X may have together, with the covariance of `predict`.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_points, n_features)
+            The inputs.
+        n_samples : int, default=1
+            The number of draws.
+        random_state : int, Generator, RandomState or None, default=None
+            The seed.
+        noise : bool, default=True
+            Draw new observations. False draws the curve itself, from which follow bands for its
+            slope or its integral.
+
+        Returns
+        -------
+        ndarray of shape (n_points, n_samples) or (n_points, n_targets, n_samples)
+            The draws.
+        """
+        points, count = self._points(read_points(self, X)), checked_count("n_samples", n_samples, 1)
+        check_flag("noise", noise)
+        mean, rng = sum(self._layer_values(points), np.zeros(1)), random_generator(random_state)
+        check_result_size(len(mean) * count, mean.shape[1], "draws", "Lower n_samples")
+        with blas_threads():
+            draws = curve_errors(self._model, points, count, rng)
+        deviation = noise * noise_deviations(self._model, points)
+        draws += rng.normal(mean[:, None], deviation[:, None], draws.shape)
+        return np.moveaxis(self._shaped(draws), 1, -1)
+
+    @property
+    def jump_sizes_(self) -> Floats:
+        """How far y rises at each of `jumps_`."""
+        check_is_fitted(self)
+        return self._shaped(jumps_of(self._model)[1])
+
+    @property
+    def covariates_(self) -> Indices:
+        """The positions of the covariates."""
+        check_is_fitted(self)
+        return np.array([own["column"] for own in self._covariates], dtype=np.intp)
 
     def predict_gradient(self, X: ArrayLike) -> Floats:
         """Return the derivatives of the prediction, per unit of each column or per second.
 
         A jump adds its slope only strictly between the two samples beside it. A column that was
-        constant in `fit`, or repeated an earlier one, gets zero.
+        constant in `fit`, or repeated an earlier one, gets zero. So does a covariate that is
+        categorical, missing or beyond its range.
 
         Parameters
         ----------
@@ -241,15 +353,24 @@ class HierarchicalSVR(Regressor, Versioned):
             The gradient at each row.
         """
 
-        def gradient(points: Floats) -> Floats:
-            slopes = np.zeros((len(points), self.n_features_in_, len(self._model["offsets"])))
+        def gradient(rows: Floats) -> Floats:
+            slopes = np.zeros((len(rows), self.n_features_in_, len(self._model["offsets"])))
+            points, is_effect = self._points(rows), self.layer_kinds_ == "covariate"
             for axis, column in enumerate(np.flatnonzero(self._factors)):
-                factor = self._factors[column]
-                rates = factor * np.exp(-points[:, [axis]].clip(0) / factor / self._warp)
-                slopes[:, column] = rates * sum(self._layer_values(points, axis))
+                factor, layers = (
+                    self._factors[column],
+                    np.array([*self._layer_values(points, axis)]),
+                )
+                rates = factor * np.exp(-points.axes[:, [axis]].clip(0) / factor / self._warp)
+                slopes[:, column] = rates * layers[~is_effect].sum(axis=0)
+            effects = compress(self._layer_values(points, 0), is_effect)
+            for own, effect in zip(self._covariates, effects, strict=False):
+                x = rows[:, [own["column"]]] - own["low"]
+                is_free = (x > 0) & (x < own["width"]) & (not own["n_levels"])
+                slopes[:, own["column"]] = is_free * effect / own["width"]
             return slopes
 
-        return self._by_blocks(X, gradient)
+        return self._shaped(np.concatenate(list(map(gradient, read_blocks(self, X)))))
 
     def predict_layers(self, X: ArrayLike) -> Floats:
         """Return the contribution of each layer. The first includes the level of y.
@@ -279,72 +400,166 @@ class HierarchicalSVR(Regressor, Versioned):
         ndarray of shape (n_samples,) or (n_samples, n_targets)
             The prediction so far. The last one equals `predict`.
         """
-        points = read_points(self, X)
-        stages = accumulate(self._layer_values(self._in_coarsest_scale(points)))
-        return (stage.reshape(len(points), *self._shape) for stage in stages)
+        return map(self._shaped, accumulate(self._layer_values(self._points(read_points(self, X)))))
 
     def _curve(self, X: Floats, with_std: bool) -> tuple[Floats, Floats | None]:
         """Return the predictions and their std at encoded rows, with a column for each target."""
-        points = self._in_coarsest_scale(X)
+        points = self._points(X)
         mean = np.sum(list(self._layer_values(points)), axis=0)
         has_std = with_std and "sites" in self._model
         return mean, deviations(self._model, points) if has_std else None
 
+    def _choose_covariates(self, X: ArrayLike, rows: Rows) -> None:
+        names, columns = feature_names(self), self._columns
+        if not (isinstance(self.covariates, str) and self.covariates == "auto"):
+            positions = named_covariates(self.covariates, names)
+        elif is_published(self.rule) or all(own["kind"] == "category" for own in columns):
+            positions = []
+        else:
+            positions = [i for i, own in enumerate(columns) if own["kind"] == "category"]
+            if (time := time_column(rows.X, columns)) is not None:
+                others = [i for i in range(len(names)) if i != time]
+                # A field takes no missing values, and has covariates only if it is a map.
+                is_field = not positions or len(others) == len(positions) + 1
+                if (
+                    np.isnan(rows.X).any()
+                    or not is_field
+                    or self._prefers(X, rows, time, others, positions)
+                ):
+                    positions = others
+        self._covariates = [
+            describe_covariate(i, rows.X[:, i], columns[i], names[i]) for i in positions
+        ]
+
+    def _prefers(
+        self, X: ArrayLike, rows: Rows, time: int, more: list[int], fewer: list[int]
+    ) -> bool:
+        """Tell whether more covariates predict a fifth of the last rows as well as fewer do."""
+        if self.periods is not None:
+            return True
+        rows = rows.take(np.argsort(rows.X[:, time])[-_TRIAL_ROWS:])
+        is_held = np.random.default_rng(0).permutation(len(rows.y)) % 5 == 0
+        X, trial = take_rows(X, rows.origin), clone(self).set_params(verbose=False)
+        with catch_warnings(action="ignore"):
+            scores = [
+                trial.set_params(covariates=own)
+                .fit(X, rows.y, rows.weights * ~is_held)
+                .score(X, rows.y, rows.weights * is_held)
+                for own in (more, fewer)
+            ]
+        return bool(scores[0] >= scores[1])
+
+    def _check_signal(self, n_axes: int) -> None:
+        """Refuse periods and covariates where the layers cannot carry them."""
+        is_plain = is_published(self.rule) or self._is_precomputed
+        for name, is_given, most in [
+            ("periods", self.periods is not None, 1),
+            ("covariates", self._covariates, 2),
+        ]:
+            if is_given and (is_plain or n_axes > most):
+                raise ValueError(
+                    f'{name} need rule="adaptive", scales that are not "precomputed", and at most '
+                    f"{most} other {'column' if most == 1 else 'columns'} of X; there are "
+                    f"{n_axes}. List further columns in covariates."
+                )
+
+    def _observed(self, rows: Rows) -> tuple[Neighbours, Floats, Floats]:
+        """Return the observations, their channels, and a first fit of the covariates' effects."""
+        axes = np.delete(rows.X, [own["column"] for own in self._covariates], axis=1)
+        axes -= axes.min(axis=0)
+        stretch = equal_spread(axes)
+        points = (axes * stretch)[:, stretch > 0] if stretch.any() else axes[:, :1]
+        data, Y = observe(points, rows, covariate_values(self._covariates, rows.X))
+        return data, Y, first_effects(data, Y, [own["n_levels"] for own in self._covariates])
+
+    def _signal(self, X: ArrayLike, rows: Rows) -> tuple[Any, Floats, Floats]:
+        """Return X, y and the weights without the covariates, for the selector."""
+        data, Y, effects = self._observed(rows)
+        axes = sorted({*range(self.n_features_in_)} - {own["column"] for own in self._covariates})
+        return take_rows(take_columns(X, axes), rows.origin[data.origin]), Y - effects, data.weights
+
     def _without_spikes(self, rows: Rows, places: Indices) -> tuple[Rows, Floats]:
         """Set `outliers_`. Return the other rows, and weights for X that leave only them."""
-        shifted = rows.X - rows.X.min(axis=0)
-        stretch = equal_spread(shifted)
-        points = (shifted * stretch)[:, stretch > 0] if stretch.any() else shifted[:, :1]
-        is_spike = np.isin(np.arange(len(points)), find_spikes(*observe(points, rows)))
+        data, Y, effects = self._observed(rows)
+        is_spike = np.isin(np.arange(len(rows.y)), find_spikes(data, Y - effects))
         self.outliers_, rows = given_positions(is_spike, places), rows.take(~is_spike)
         return rows, np.bincount(rows.origin, rows.weights, len(places)).astype(float)
 
+    @property
+    def _is_precomputed(self) -> bool:
+        return isinstance(self.scales, str) and self.scales == "precomputed"
+
     def _choose_layers(self, rows: Rows) -> Plan:
         """Set the layers, and the map from X to multiples of the coarsest scale."""
-        origin = rows.X.min(axis=0)
-        is_precomputed = isinstance(self.scales, str) and self.scales == "precomputed"
-        stretch: Floats = np.ones(len(origin))
+        is_axis = ~np.isin(range(self.n_features_in_), [own["column"] for own in self._covariates])
+        X, self._warp = np.where(is_axis, rows.X, 0), np.inf
+        origin, stretch = X.min(axis=0), is_axis.astype(float)
         if (selector := self.selector_) is not None:
-            scales, origin, stretch = selector.scales_, selector.origin_, selector.stretch_
-            is_tone = selector.layer_kinds_ == "tone"
-        elif is_precomputed:
+            origin[is_axis], stretch[is_axis] = selector.origin_, selector.stretch_
+            scales, is_tone = selector.scales_, selector.layer_kinds_ == "tone"
+            # A cycle needs a straight axis.
+            self._warp = selector.warp_ if self.periods is None else np.inf
+        elif self._is_precomputed:
             width, scales, is_tone = read_layers(rows)
             origin[:], stretch[width:] = 0, 0
         else:
             scales = check_scales(self.scales, measures_time(self))
             is_tone = np.zeros(len(scales), dtype=bool)
-        is_tone = is_tone & (not is_published(self.rule))
+        is_tone, is_stated = is_tone & (not is_published(self.rule)), np.zeros_like(is_tone)
+        if self.periods is not None:
+            periods = np.unique(
+                lengths("periods", self.periods, "None or a list", is_time=measures_time(self))
+            )
+            is_kept = ~(
+                is_tone & is_part_of(SCALES_A_PERIOD * scales, periods, np.ptp(X, axis=0).max())
+            )
+            scales = np.r_[scales[is_kept], periods / SCALES_A_PERIOD]
+            order, stated = np.argsort(-scales, kind="stable"), np.ones(len(periods), dtype=bool)
+            scales, is_stated = scales[order], order >= is_kept.sum()
+            is_tone = np.r_[is_tone[is_kept], stated][order]
         self.scales_, self.layer_kinds_ = scales, np.where(is_tone, "tone", "bumps")
-        self._origin, self._warp = origin, np.inf if selector is None else selector.warp_
-        self._factors = stretch / scales[0] * (np.ptp(rows.X, axis=0) > 0)
+        self._origin, self._factors = origin, stretch / scales[0] * (np.ptp(X, axis=0) > 0)
         # Rounded, so that scales read back from a selector's columns give the very same model.
         ratios = np.array([float(f"{ratio:.10e}") for ratio in scales / scales[0]])
-        return Plan(ratios, is_tone, is_open=selector is not None or is_precomputed)
+        is_open, n_levels = (
+            selector is not None or self._is_precomputed,
+            tuple(own["n_levels"] for own in self._covariates),
+        )
+        return Plan(ratios, is_tone, is_open, is_stated, n_levels)
 
-    def _describe(self, model: Model, points: Floats) -> None:
+    def _describe(self, model: Model, axes: Floats, plan: Plan) -> None:
         """Set the attributes that tell what the fit found."""
         column = int(np.argmax(self._factors > 0))
-        jumps = unwarped(jump_positions(model) / (self._factors[column] or 1.0), self._warp)
+        jumps = unwarped(jumps_of(model)[0] / (self._factors[column] or 1.0), self._warp)
         self.jumps_ = decode(jumps + self._origin[column], self._columns[column])
-        if len(jumps):
-            self.scales_ = np.append(self.scales_, self.scales_[-1] / 2)
-            self.layer_kinds_ = np.append(self.layer_kinds_, "jumps")
+        further = ["covariate"] * len(self._covariates) + ["jumps"] * bool(len(jumps))
+        self.scales_ = np.r_[self.scales_, self.scales_[-1] / 2 ** np.arange(1.0, len(further) + 1)]
+        self.layer_kinds_ = np.array([*self.layer_kinds_, *further])
         self.n_layers_ = len(self.scales_)
-        self.tones_ = tones_of(model, self.layer_kinds_ == "tone", points, self.scales_[0])
+        tones = np.flatnonzero(plan.is_tone).tolist()
+        frequencies = {layer: 1 / (SCALES_A_PERIOD * self.scales_[layer]) for layer in tones}
+        self.tones_ = tones_of(model, frequencies, axes, self.scales_[0])
         self.noise_ = noise_levels(model).reshape(self._shape)[()]
         self.epsilon_ = model["epsilon"].reshape(self._shape)[()]
 
-    def _in_coarsest_scale(self, X: Floats) -> Floats:
+    def _points(self, X: Floats) -> Points:
+        """Return encoded rows with their axes in units of the coarsest scale."""
         used = np.flatnonzero(self._factors) if self._factors.any() else np.zeros(1, dtype=int)
-        return warped(X[:, used] - self._origin[used], self._warp) * self._factors[used]
+        axes = (
+            warped(np.nan_to_num(X[:, used]) - self._origin[used], self._warp) * self._factors[used]
+        )
+        return Points(axes, covariate_values(self._covariates, X))
 
-    def _layer_values(self, points: Floats, axis: int | None = None) -> Iterator[Floats]:
+    def _layer_values(self, points: Points, axis: int | None = None) -> Iterator[Floats]:
         return layer_values(self._model, self.n_layers_, points, axis)
 
-    def _by_blocks(self, X: ArrayLike, function: Callable[[Floats], Any]) -> Floats:
+    def _by_blocks(self, X: ArrayLike, function: Callable[[Points], Any]) -> Floats:
         """Apply a function of points whose results end in an axis of targets."""
-        blocks = [function(self._in_coarsest_scale(rows)) for rows in read_blocks(self, X)]
-        values = np.concatenate(blocks)
+        blocks = [function(self._points(rows)) for rows in read_blocks(self, X)]
+        return self._shaped(np.concatenate(blocks))
+
+    def _shaped(self, values: Floats) -> Floats:
+        """Drop the last axis of targets if y had none."""
         return values.reshape(*values.shape[:-1], *self._shape)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -356,4 +571,4 @@ class HierarchicalSVR(Regressor, Versioned):
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state if "robust" in state else migrated(state))
+        super().__setstate__(migrated(state))

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._typing import Floats
 from ._selector import ScaleSelector
-from ._spectra import Signal, fourier_spectrum
+from ._spectra import Signal, fourier_spectrum, uneven_spectrum
 
 
 class FFTScaleSelector(ScaleSelector):
@@ -36,15 +36,16 @@ class FFTScaleSelector(ScaleSelector):
         The number of layers, at least 1.
     frequencies_ : ndarray of shape (n_frequencies,)
         The frequencies of the whole signal's FFT, in cycles per unit of X. Empty for several
-        inputs or a constant y.
+        inputs or a constant y. Uneven samples reach far beyond half their mean rate.
     amplitudes_ : ndarray of shape (n_frequencies,)
         Their moduli, as a share of the largest.
     noise_floor_ : float
         The value in `amplitudes_` that noise alone would give. Zero for the published rule.
     tones_ : structured ndarray of shape (n_tones,)
-        The steady and damped oscillations, from the strongest to the weakest; none for the
-        published rule. The fields are `frequency`, `period`, the RMS `amplitude`, and `damping`,
-        the rate at which the amplitude decays.
+        The steady and damped cycles, from the strongest to the weakest; none for the published
+        rule. The fields are those of `HierarchicalSVR`.
+    rhythm_ : float
+        The frequency at which uneven samples come back, or NaN. A tone has aliases this far off.
     origin_ : ndarray of shape (n_features,)
         What `transform` subtracts from X.
     warp_ : float
@@ -86,5 +87,5 @@ class FFTScaleSelector(ScaleSelector):
     def _read_spectrum(
         self, signal: Signal, noise: float, threshold: float
     ) -> tuple[float, list[tuple[float, float]]]:
-        self.frequencies_, self.amplitudes_, self.noise_floor_ = fourier_spectrum(signal, noise)
+        self.frequencies_, self.amplitudes_, self.noise_floor_ = uneven_spectrum(signal, noise)
         return np.inf, []

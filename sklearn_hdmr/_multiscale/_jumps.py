@@ -11,7 +11,7 @@ from scipy import ndimage, signal
 from .._floats import TINY
 from .._typing import Floats
 from ._neighbours import Neighbours
-from ._spectra import Tones, find_tones
+from ._spectra import Cycles, find_cycles
 
 # The samples on each side of a jump
 _HALF_WIDTHS = 2 ** np.arange(2, 11)
@@ -22,8 +22,6 @@ _MARGIN, _RICHER_MARGIN, _EDGE_MARGIN = 8.0, 9.0, 6.0
 _BEYOND_QUINTIC = 0.39
 # What a step may leave unexplained beyond the noise, as a share of its height
 _MISFIT = 0.02
-# More tones than this are not searched for a second time, which would cost more than it mends.
-_FEW_TONES = 12
 # The median of χ² with one degree of freedom, which is what a step gains in pure noise.
 _MEDIAN_GAIN = 0.455
 # Across a hole in the data, any slope looks like a step. So the gap at a jump, and any other gap,
@@ -70,34 +68,31 @@ def find_jumps(data: Neighbours, least: float, is_stated: bool = False) -> tuple
     return starts, heights
 
 
-def tones_beside_jumps(
+def cycles_beside_jumps(
     data: Neighbours, threshold: float, guesses: list[tuple[float, float]]
 ) -> np.ndarray:
-    """Return the table of tones, less any that only spell out fewer jumps or pulses."""
-    signal, place = data.signal()
-    tones = find_tones(signal, threshold, guesses)
+    """Return the table of cycles, with the jumps that give the most evidence.
 
-    def without(jumps: tuple[Floats, Floats]) -> Tones:
-        rest = signal._replace(y=signal.y - staircase(len(signal.y), *jumps))
-        return find_tones(
-            rest, threshold * float(np.ptp(signal.y) / (np.ptp(rest.y) or 1.0)), guesses
-        )
+    Those are none, the jumps of y, or the jumps that its cycles leave.
+    """
+    (signal, place), noise = data.signal(), data.rounding + 1e-12
+    least = max(threshold, 1e-7) * float(np.ptp(signal.y))
 
-    least = data.rounding + 1e-12
-    if len(tones.rates) > 1 and len((jumps := find_jumps(data, least))[0]):
-        fewer, n_tones = without(jumps), np.inf if tones.is_full() else len(tones.rates)
-        if len(jumps[0]) / 2 + len(fewer.rates) < n_tones and not fewer.is_full():
-            return _table(fewer)
-    # Jumps that the tones had hidden have bent their frequencies.
-    if 0 < len(tones.rates) <= _FEW_TONES:
-        rest = data.y - tones.total()[place]
-        if len((jumps := find_jumps(data.with_target(rest), least))[0]):
-            tones = without(jumps)
-    return _table(tones)
+    def with_jumps(cycles: Cycles) -> list[tuple[float, Cycles]]:
+        starts, heights = find_jumps(data.with_target(data.y - cycles.total()[place]), noise)
+        if not len(starts):
+            return []
+        rest = cycles.less(staircase(len(signal.y), starts, heights))
+        cost = len(starts) * (np.log(len(signal.y)) + _MARGIN)
+        if rest.loss() + cost > cycles.loss():
+            return []
+        rest = find_cycles(rest, least, guesses)
+        return [(rest.loss() + cost, rest)]
 
-
-def _table(tones: Tones) -> np.ndarray:
-    return tones.table()[: 0 if tones.are_pulses() else None]
+    cycles = find_cycles(plain := Cycles(signal), least, guesses)
+    trials = [(cycles.loss(), cycles), *with_jumps(plain)]
+    trials += with_jumps(cycles) if cycles.found else []
+    return min(trials, key=lambda trial: trial[0])[1].table()
 
 
 def staircase(n_samples: int, starts: Floats, heights: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The state of a HierarchicalSVR that was saved in format 1 or 2, in today's form."""
+"""The state of a HierarchicalSVR that was saved in an earlier format, in today's form."""
 
 from typing import Any
 
@@ -6,12 +6,15 @@ import numpy as np
 
 from ._layers import Fit, new_term
 from ._model import Model
-from ._spectra import TONE
+from ._spectra import TONE, with_all_fields
 
 
 def migrated(state: dict[str, Any]) -> dict[str, Any]:
     """Return the state with the attributes that it lacks, and its layers as terms."""
-    state = state | {"noise": "auto", "robust": False}
+    # A model from before covariates is refitted as it was fitted, on all its columns.
+    state = {"noise": "auto", "robust": False, "periods": None, "covariates": None, **state}
+    if "_model" in state:
+        return {"_covariates": [], **state, "tones_": with_all_fields(state["tones_"])}
     if "_layers" not in state:
         return state
     terms, has_one_input = [], np.count_nonzero(state["_factors"]) <= 1
@@ -33,6 +36,7 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
     return state | {
         "_model": model,
         "_shape": (),
+        "_covariates": [],
         "_warp": np.inf,
         "layer_kinds_": np.full(state["n_layers_"], "bumps"),
         "tones_": np.empty(0, TONE),

@@ -1,5 +1,6 @@
 """A fitted HierarchicalSVR, on inputs in units of its first scale: how it is made and read."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NotRequired, TypedDict
 
@@ -8,19 +9,20 @@ import numpy as np
 from .._floats import TINY
 from .._inputs import Rows
 from .._runtime import Progress
-from .._typing import Floats, Mask
-from ._channels import mixture
+from .._typing import Floats
+from ._channels import is_smooth, mixture
 from ._layers import (
     Fit,
     Plan,
+    Points,
     Sites,
     adaptive_fit,
-    envelope,
     evaluate,
-    predictive_variances,
+    lines,
     published_terms,
 )
 from ._neighbours import Neighbours
+from ._ragged import channels, from_other_channels
 from ._spectra import tone_table
 
 # In standard deviations of a mode. A wider tube or noise leaves it as flat, and could overflow.
@@ -39,6 +41,17 @@ class Model(TypedDict):
     sites: NotRequired[Sites]
     rest: NotRequired[Floats]
     """The standard deviation of what the fits leave out of each target."""
+    fills: NotRequired[list[Fill]]
+
+
+class Fill(TypedDict):
+    """How the missing cells of a channel were guessed, for the doubt that they leave."""
+
+    fit: Fit
+    sites: Sites
+    loadings: Floats
+    shares: Floats
+    """The factor on that fit's error at each row of the model: zero where the cell is seen."""
 
 
 def adaptive_model(
@@ -50,7 +63,11 @@ def adaptive_model(
     progress: Progress,
 ) -> Model:
     """Fit the modes of the channels."""
-    mixed, fits = mixture(data, Y, noise), []
+    is_seen, shares, fills = ~np.isnan(Y), np.ones_like(Y), list[Fill]()
+    rough = None if is_seen.all() else np.array([*map(_roughness, channels(data, Y))])
+    if rough is not None:
+        Y, shares, fills = _filled(data, Y, rough, plan._replace(on_step=progress.step))
+    mixed, fits = mixture(data, Y, noise, rough), []
     progress.total = len(mixed.loadings)
     for number, (y, loadings) in enumerate(zip(mixed.modes.T, mixed.loadings, strict=True)):
         progress.stage("layers")
@@ -62,84 +79,117 @@ def adaptive_model(
             on_step=progress.step,
         )
         # Rounded far below the least noise, so that y in other units takes the very same path.
-        fits.append(adaptive_fit(data.with_target(np.round(y, 9)), own))
+        rows = data.with_target(np.round(y, 9))
+        if rough is not None:
+            parts = (loadings / rough) ** 2 + TINY
+            rows = rows.with_guesses(is_seen @ parts / parts.sum(), shares @ parts / parts.sum())
+        fits.append(adaptive_fit(rows, own))
     return Model(
         fits=fits,
         loadings=mixed.loadings,
         offsets=mixed.offsets,
         epsilon=np.full(Y.shape[1], epsilon or 0.0),
-        sites=Sites(X=data.X, spacing=data.spacing),
-        rest=mixed.rest,
+        sites=_sites_of(data),
+        rest=mixed.rest / np.sqrt(is_seen.mean(axis=0)),
+        fills=fills,
     )
+
+
+def _filled(
+    data: Neighbours, Y: Floats, rough: Floats, plan: Plan
+) -> tuple[Floats, Floats, list[Fill]]:
+    """Return Y with a guess in each missing cell, each cell's weight, and the guesses' fits."""
+    predicted, Y, shares, fills = from_other_channels(Y), Y.copy(), np.ones_like(Y), []
+    for k in np.flatnonzero(np.isnan(Y).any(axis=0)):
+        y, guess, variances = Y[:, k], predicted.values[:, k], predicted.variances[:, k]
+        is_missing = np.isnan(y)
+        variances = variances / np.median(variances[~is_missing])
+        own = data.with_target(y - guess).part(~is_missing, 1 / variances)
+        level, noise = np.average(own.y, weights=own.weights), _roughness(own)
+        # A guess has the noise of the other channels in it.
+        shares[is_missing, k] = min(rough[k] / noise, 1) ** 2 / variances[is_missing].clip(1)
+        y[is_missing], rest = guess[is_missing] + level, (own.y - level) / noise
+        if is_smooth(power := np.average(rest**2, weights=own.weights), 1.0, len(rest)):
+            fit = adaptive_fit(own.with_target(np.round(rest / power**0.5, 9)), plan)
+            loadings = noise * power**0.5 * (np.arange(Y.shape[1]) == k)
+            points = Points(data.X[is_missing], data.covariates[is_missing])
+            y[is_missing] += loadings[k] * sum(evaluate(t, points.of(t)) for t in fit["terms"])
+            doubt = is_missing * np.sqrt(variances)
+            fills.append(Fill(fit=fit, sites=_sites_of(own), loadings=loadings, shares=doubt))
+    return Y, shares, fills
+
+
+def _roughness(data: Neighbours) -> float:
+    """Return the standard deviation of white noise as rough as y, and never quite zero."""
+    unit = np.ptp(data.y) or 1.0
+    return float(unit * (np.sqrt(data.roughness((data.y - data.y[0]) / unit)) + 1e-7))
+
+
+def _sites_of(data: Neighbours) -> Sites:
+    return Sites(X=data.X, spacing=data.spacing, covariates=data.covariates)
 
 
 def published_model(rows: Rows, scales: Floats, epsilon: float | None, progress: Progress) -> Model:
     """Fit each channel alone, on y mapped to [0, 1]."""
     rows = rows.take(np.argsort(rows.X[:, 0], kind="stable"))
     Y, fits = rows.y.reshape(len(rows.y), -1), []
-    offsets, ranges = Y.min(axis=0), np.ptp(Y, axis=0)
+    offsets = np.nanmin(Y, axis=0)
+    ranges = np.nanmax(Y, axis=0) - offsets
     tubes = _PUBLISHED_TUBE * ranges if epsilon is None else np.full(len(ranges), epsilon)
     units = np.where(ranges > 0, ranges, 1.0)
     for y, tube in zip(((Y - offsets) / units).T, tubes / units, strict=True):
         progress.stage("layers")
-        fits.append(
-            Fit(terms=published_terms(rows._replace(y=y), scales, float(tube), progress.step))
-        )
+        own = rows._replace(y=y).take(~np.isnan(y))
+        fits.append(Fit(terms=published_terms(own, scales, float(tube), progress.step)))
     return Model(fits=fits, loadings=np.diag(units), offsets=offsets, epsilon=tubes)
 
 
-def layer_values(model: Model, n_layers: int, points: Floats, axis: int | None) -> Iterator[Floats]:
-    """Yield each layer, or its derivative along an axis, of shape (n_points, n_targets)."""
+def layer_values(model: Model, n_layers: int, points: Points, axis: int | None) -> Iterator[Floats]:
+    """Yield each layer, of shape (n_points, n_targets).
+
+    With `axis`, yield its derivative along that axis, or along its own covariate.
+    """
     for layer in range(n_layers):
-        modes = np.zeros((len(points), len(model["fits"])))
+        modes = np.zeros((len(points.axes), len(model["fits"])))
         for mode, fit in zip(modes.T, model["fits"], strict=True):
-            for term in fit["terms"]:
-                if term["layer"] == layer:
-                    mode += evaluate(term, points, axis)
+            for term in (own for own in fit["terms"] if own["layer"] == layer):
+                mode += evaluate(term, points.of(term), axis and axis * ("column" not in term))
         yield modes @ model["loadings"] + model["offsets"] * (layer == 0 and axis is None)
 
 
-def deviations(model: Model, points: Floats) -> Floats:
-    """Return the standard deviation of a new observation, of shape (n_points, n_targets)."""
-    if "sites" not in model:
-        raise ValueError(
-            "This model has no uncertainty, as it was fitted by the published rule or saved by an "
-            'earlier release. Fit it again, with rule="adaptive".'
-        )
-    return _mixed_deviations(model, predictive_variances(model["fits"], model["sites"], points))
+def jumps_of(model: Model) -> tuple[Floats, Floats]:
+    """Return the middle of each jump of any target, and its size in each."""
+    steps = [
+        [t for t in fit["terms"] if t["kind"] == "steps" and "column" not in t]
+        for fit in model["fits"]
+    ]
+    edges = np.concatenate([[], *(term["centres"] for own in steps for term in own)]).reshape(-1, 2)
+    middles, places = np.unique(edges.mean(axis=1), return_inverse=True)
+    sizes = np.zeros((len(middles), len(steps)))
+    modes = [k for k, own in enumerate(steps) for term in own for _ in term["weights"][1:]]
+    sizes[places, modes] = [
+        rise for own in steps for term in own for rise in np.diff(term["weights"])
+    ]
+    return middles, sizes @ model["loadings"]
 
 
-def noise_levels(model: Model) -> Floats:
-    """Return the median standard deviation of each target's noise."""
-    if "sites" not in model:
-        return np.full(len(model["offsets"]), np.nan)
-    variances = np.array([np.median(fit["spread"]["noise"]) for fit in model["fits"]])
-    return _mixed_deviations(model, variances)
-
-
-def jump_positions(model: Model) -> Floats:
-    """Return the middle of each jump of any target."""
-    edges = [t["centres"] for fit in model["fits"] for t in fit["terms"] if t["kind"] == "steps"]
-    return np.unique(np.concatenate([[], *edges]).reshape(-1, 2).mean(axis=1))
-
-
-def tones_of(model: Model, is_tone: Mask, points: Floats, unit: float) -> np.ndarray:
-    """Describe the tones at some of the points, whose `unit` is given in that of x."""
+def tones_of(
+    model: Model, frequencies: dict[int, float], points: Floats, unit: float
+) -> np.ndarray:
+    """Describe the layers that have these frequencies, at points whose `unit` is in that of x."""
     points = np.sort(points[:, :1], axis=0)[:: 1 + len(points) // 4096]
-    waves: dict[float, np.ndarray] = {}
-    for number, fit in enumerate(model["fits"]):
-        for term in fit["terms"]:
-            if (frequency := term["frequency"]) and is_tone[term["layer"]]:
-                modes = waves.setdefault(
-                    frequency, np.zeros((len(points), len(model["fits"])), complex)
-                )
-                modes[:, number] += envelope(term, points)
-    loadings = model["loadings"] / np.sqrt(len(model["offsets"]))
-    amplitudes = [np.hypot.reduce(np.abs(modes @ loadings), axis=1) for modes in waves.values()]
-    return tone_table(unit * points[:, 0], np.array(list(waves)) / unit, amplitudes)
-
-
-def _mixed_deviations(model: Model, variances: Floats) -> Floats:
-    # In units of the largest loading, since the square of a y in extreme units would overflow.
-    units = np.maximum(np.abs(model["loadings"]).max(axis=0), TINY)
-    return np.hypot(units * np.sqrt(variances @ (model["loadings"] / units) ** 2), model["rest"])
+    loadings, rows = model["loadings"] / np.sqrt(len(model["offsets"])), []
+    for layer, frequency in frequencies.items():
+        waves = defaultdict[float, np.ndarray](
+            lambda: np.zeros((len(points), len(loadings)), complex)
+        )
+        for number, fit in enumerate(model["fits"]):
+            for term in (own for own in fit["terms"] if own["layer"] == layer):
+                for line, amplitude in lines(term, points).items():
+                    waves[line][:, number] += amplitude
+        if waves:
+            sizes = [np.hypot.reduce(np.abs(modes @ loadings), axis=1) for modes in waves.values()]
+            error = min(fit.get("errors", {}).get(layer, np.inf) for fit in model["fits"])
+            rows.append((frequency, np.hypot.reduce(sizes, axis=0), error / unit))
+    found, envelopes, errors = zip(*rows, strict=True) if rows else ((), (), ())
+    return tone_table(unit * points[:, 0], np.array(found), list(envelopes), np.array(errors))

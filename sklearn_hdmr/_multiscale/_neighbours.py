@@ -15,7 +15,7 @@ from .._floats import TINY
 from .._inputs import Rows
 from .._runtime import blas_threads
 from .._solver import dissection_order, tap_matrix
-from .._typing import Floats, Indices
+from .._typing import Floats, Indices, Mask
 from ._spectra import Signal, average_repeats
 
 # The most inputs of a lattice, on which a point meets a number of splines exponential in them.
@@ -85,6 +85,7 @@ class Neighbours:
         self.weights = rows.weights / _typical(rows.weights)
         self.counts = np.minimum(self.weights, 1)
         """How far each row counts in estimating the noise."""
+        self.covariates = self.X[:, :0]
         self.near = _nearest(self.X)
         """Of shape (n_neighbours, n_rows), from the nearest to the farthest."""
 
@@ -97,6 +98,8 @@ class Neighbours:
         rows, index = Rows(self.X, self.y, self.weights, self.origin), np.arange(len(self.y))
         if (is_light := self.weights < _NEGLIGIBLE * self.ranked(self.weights)[-2]).any():
             return cls.of_observations(rows.take(~is_light))
+        if (is_held := _held_readings(self.X, self.y)).any():
+            return cls.of_observations(rows.take(~is_held))
         nearest = np.take_along_axis(self.near, self.distances.argmin(axis=0)[None], 0)[0]
         is_close = self.distances.min(axis=0) < _COPY_IN_X * self.distances.max(axis=0)
         changes = np.abs(self.y[self.near] - self.y).max(axis=0)
@@ -117,6 +120,20 @@ class Neighbours:
         """Return the same rows with another y."""
         other = copy(self)
         other.y = y
+        return other
+
+    def part(self, chosen: Mask, shares: Floats | float = 1.0) -> Neighbours:
+        """Return some of the rows, with shares of their weights. `origin` is their place here."""
+        rows = Rows(self.X, self.y, self.weights * shares, np.arange(len(self.y)))
+        other = Neighbours(rows.take(chosen))
+        other.covariates = self.covariates[other.origin]
+        return other
+
+    def with_guesses(self, seen: Floats, shares: Floats) -> Neighbours:
+        """Return the rows with shares of their weights. They show noise only as far as `seen`."""
+        other = copy(self)
+        other.__dict__.pop("contrasts", None)
+        other.weights, other.counts = self.weights * shares, self.counts * seen.clip(_NEGLIGIBLE)
         return other
 
     def signal(self) -> tuple[Signal, Indices]:
@@ -181,7 +198,7 @@ class Neighbours:
         n_patches = max(len(y) // _PATCH, min(len(y) // _SMALL_PATCH, _FEW_PATCHES), 1)
         patch = np.arange(len(y)) * n_patches // len(y)
         rows = np.arange(len(y) // n_patches) + patch.searchsorted(np.arange(n_patches))[:, None]
-        squares, counts = (self._contrasts @ y)[rows] ** 2, self.counts[rows]
+        squares, counts = (self.contrasts @ y)[rows] ** 2, self.counts[rows]
         usual = np.median(squares, axis=1, keepdims=True)
         limit = np.maximum(_SIGNAL_MISFIT**2 * usual, tail.size**2)
         counts = counts * (squares <= limit)
@@ -196,7 +213,7 @@ class Neighbours:
 
     def roughness(self, Y: Floats) -> Floats:
         """Return the variance of white noise that would be as rough as each column."""
-        return self.counts @ (self._contrasts @ Y) ** 2 / self.counts.sum()
+        return self.counts @ (self.contrasts @ Y) ** 2 / self.counts.sum()
 
     def tail(self, y: Floats) -> Tail:
         """Judge the tail of the noise by the lone values that are too common to be events."""
@@ -223,7 +240,7 @@ class Neighbours:
         return Tail(size, np.sqrt(max(reach**2 - _GAUSSIAN_REACH**2, 0)))
 
     @cached_property
-    def _contrasts(self) -> sparse.csr_array:
+    def contrasts(self) -> sparse.csr_array:
         """For each row, a sum over its neighbours that ignores smooth trends, of unit variance."""
         (n_rows, n_inputs), index = self.X.shape, np.arange(len(self.y))
         if n_rows < (3 if n_inputs == 1 else _n_neighbours(n_inputs) + 1):
@@ -240,6 +257,22 @@ class Neighbours:
             values = np.hstack([_polynomial_misfits(X[block.T]) for block in blocks])
         values /= np.sqrt((values**2 / self.weights[rows]).sum(axis=0) + TINY)
         return tap_matrix(rows, values, n_rows)
+
+
+def _held_readings(X: Floats, y: Floats) -> Mask:
+    """Find the rows of a signal that only repeat the last reading, as filling forward makes them.
+
+    Counts and rounded values repeat by chance, and then often change by their least step too. The
+    treads of an exact staircase are few, or long and uneven.
+    """
+    is_held = np.r_[False, (np.diff(y) == 0) & (np.diff(X[:, 0]) > 0)] & (X.shape[1] == 1)
+    readings, lengths = y[~is_held], np.diff(np.r_[np.flatnonzero(~is_held), len(y)])
+    if len(readings) < 2 * _FEW_RUNS or is_held.mean() < _FLICKERS:
+        return np.zeros_like(is_held)
+    values, counts = np.unique(readings, return_counts=True)
+    is_least = np.abs(np.diff(readings)) < 1.5 * np.diff(values).min(initial=np.inf)
+    is_continuous = max(is_least.mean(), counts.max() / len(readings)) < _FLICKERS / 2
+    return is_held & (is_continuous and np.mean(lengths <= np.bincount(lengths).argmax() + 1) > 0.5)
 
 
 def _windows(values: Floats, width: int, ends: Any) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 from .._inputs import given_positions, warn_of_far_rows
 from .._typing import Floats, Indices, Mask
 from ._neighbours import Neighbours, Tail
-from ._spectra import find_tones
+from ._ragged import channels
+from ._spectra import Cycles, find_cycles
 
 # In standard deviations of the noise. Skewed noise often goes beyond the first.
 _FAR, _WORTH_A_WARNING = 4.5, 9.0
@@ -27,15 +28,15 @@ _FEW_SPIKES = 3
 def find_spikes(data: Neighbours, Y: Floats, least: float = _FAR) -> Indices:
     """Return the origins of the rows that have a spike in any channel."""
     found = np.zeros(len(Y), dtype=bool)
-    for y in Y.T[np.ptp(Y, axis=0) > 0]:
-        y = (y - np.median(y)) / np.ptp(y)
-        spikes = _lone_rows(data, y, least)
+    for own in (each for each in channels(data, Y) if np.ptp(each.y)):
+        y = (own.y - np.median(own.y)) / np.ptp(own.y)
+        spikes = _lone_rows(own, y, least)
         # Peaks that come back at a steady period predict each other.
-        if spikes.sum() > _FEW_SPIKES and data.X.shape[1] == 1 and np.ptp(data.X):
-            signal, place = data.with_target(y).signal()
-            waves = find_tones(signal, 0.0).total()[place]
-            spikes &= _lone_rows(data, y - waves, least)
-        found |= spikes
+        if spikes.sum() > _FEW_SPIKES and own.X.shape[1] == 1 and np.ptp(own.X):
+            signal, place = own.with_target(y).signal()
+            waves = find_cycles(Cycles(signal), 1e-7).total()[place]
+            spikes &= _lone_rows(own, y - waves, least)
+        found[own.origin[spikes]] = True
     return data.origin[found]
 
 

@@ -31,19 +31,23 @@ def read_training_rows(
 ) -> tuple[Rows, Indices]:
     """Learn the columns of X. Return the rows that have a weight, and each given row's place."""
     raw = read_columns(estimator, X, reset=True)
-    _check_inputs(raw)
+    # Covariates that are named are no inputs of a lattice. Their rows are counted later.
+    if isinstance(getattr(estimator, "covariates", None), str | None):
+        _check_inputs(raw)
     estimator._columns = fit_columns(raw)
-    for name, column in zip(feature_names(estimator), estimator._columns, strict=True):
-        if column["kind"] == "category":
+    return merged_rows(encode_for_fit(raw, estimator._columns), y, sample_weight, ragged=True)
+
+
+def check_axes(estimator: Any, X: ArrayLike, rows: Rows) -> None:
+    """Require numbers or times, none of them missing, in all columns but the covariates."""
+    for position in _axes(estimator):
+        if estimator._columns[position]["kind"] == "category":
             raise ValueError(
-                f"Column {name!r} is categorical, and {type(estimator).__name__} needs numbers or "
-                "times. Encode the column, or use HDMRKernelSVR."
+                f"Column {feature_names(estimator)[position]!r} is categorical, and "
+                f"{type(estimator).__name__} needs numbers or times. Encode the column, make it "
+                "one of the covariates, or use HDMRKernelSVR."
             )
-    points = encode_for_fit(raw, estimator._columns)
-    rows, places = merged_rows(points, y, sample_weight)
-    if np.isnan(rows.X).any():
-        _refuse_missing(estimator, points)
-    return rows, places
+    _refuse_missing(estimator, X, rows.X)
 
 
 def read_points(estimator: Any, X: ArrayLike) -> Floats:
@@ -55,25 +59,28 @@ def read_blocks(estimator: Any, X: ArrayLike) -> Iterator[Floats]:
     """Read as many points at a time as scikit-learn's `working_memory` allows."""
     check_is_fitted(estimator)
     for points in encode_in_blocks(read_columns(estimator, X, reset=False), estimator._columns):
-        if np.isnan(points).any():
-            _refuse_missing(
-                estimator, encode(read_columns(estimator, X, reset=False), estimator._columns)
-            )
+        _refuse_missing(estimator, X, points)
         yield points
 
 
 def measures_time(estimator: Any) -> bool:
-    """Tell whether all the columns hold times, so that the estimator's scales are in seconds."""
-    return all(column["kind"] != "number" for column in estimator._columns)
+    """Tell whether all the axes hold times, so that the estimator's scales are in seconds."""
+    return all(estimator._columns[i]["kind"] != "number" for i in _axes(estimator))
 
 
-def _refuse_missing(estimator: Any, points: Floats) -> None:
-    for name, x in zip(feature_names(estimator), points.T, strict=True):
-        if n_missing := np.isnan(x).sum():
-            raise ValueError(
-                f"Column {name!r} contains NaN or missing values in {n_missing} of {len(x)} rows. "
-                "Drop those rows, or fill them in."
-            )
+def _axes(estimator: Any) -> list[int]:
+    covariates = {own["column"] for own in getattr(estimator, "_covariates", ())}
+    return [i for i in range(len(estimator._columns)) if i not in covariates]
+
+
+def _refuse_missing(estimator: Any, X: ArrayLike, some: Floats) -> None:
+    """Refuse X if an axis is missing in some of its rows."""
+    for position in (i for i in _axes(estimator) if np.isnan(some[:, i]).any()):
+        x = encode(read_columns(estimator, X, reset=False), estimator._columns)[:, position]
+        raise ValueError(
+            f"Column {feature_names(estimator)[position]!r} contains NaN or missing values in "
+            f"{np.isnan(x).sum()} of {len(x)} rows. Drop those rows, or fill them in."
+        )
 
 
 def _check_inputs(raw: list[Any]) -> None:
@@ -123,21 +130,24 @@ def is_published(rule: Any) -> bool:
 
 
 def check_scales(scales: Any, is_time: bool = False) -> Floats:
-    """Return scales as floats, from coarse to fine. Timedeltas become seconds."""
-    values = np.atleast_1d(scales)
+    """Return scales as floats, from coarse to fine."""
+    kinds = '"fft", "dmd", "precomputed", a scale selector, or a list'
+    if len(values := lengths("scales", scales, kinds, is_time=is_time)) > MAX_LAYERS:
+        raise ValueError(f"There are more than {MAX_LAYERS} scales. Use fewer, or a larger decay.")
+    return values
+
+
+def lengths(name: str, given: Any, kinds: str, *, is_time: bool) -> Floats:
+    """Return a parameter's lengths as descending floats. Timedeltas become seconds."""
+    values = np.atleast_1d(given)
     if values.dtype.kind == "m" or any(isinstance(value, timedelta) for value in values.flat):
         if not is_time:
             raise ValueError(
-                "scales holds timedeltas, but X holds numbers. Give them in its units."
+                f"{name} holds timedeltas, but X holds numbers. Give them in its units."
             )
         values = values.astype("m8[ns]") / np.timedelta64(1, "s")
     if values.dtype.kind not in "iuf" or values.ndim != 1 or not len(values):
-        raise ValueError(
-            'scales must be "fft", "dmd", "precomputed", a scale selector, or a list of numbers '
-            f"or timedeltas; got {scales!r}."
-        )
+        raise ValueError(f"{name} must be {kinds} of numbers or timedeltas; got {given!r}.")
     if not ((values > 0) & np.isfinite(values)).all():
-        raise ValueError(f"All scales must be positive and finite; got {scales!r}.")
-    if len(values) > MAX_LAYERS:
-        raise ValueError(f"There are more than {MAX_LAYERS} scales. Use fewer, or a larger decay.")
+        raise ValueError(f"All {name} must be positive and finite; got {given!r}.")
     return -np.sort(-values.astype(float))

@@ -1,6 +1,8 @@
 """What the scale selectors share: input handling, several inputs, and `transform`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -14,9 +16,17 @@ from .._runtime import Versioned, blas_threads
 from .._typing import Floats
 from ._axes import isotropic_factors, logarithmic_unit, warped
 from ._channels import mixture, observe
-from ._jumps import tones_beside_jumps
+from ._jumps import cycles_beside_jumps
 from ._neighbours import MAX_FIELD_INPUTS, Neighbours, nearest_rows
-from ._points import check_scales, equal_spread, is_published, read_points, read_training_rows
+from ._points import (
+    check_axes,
+    check_scales,
+    equal_spread,
+    is_published,
+    read_points,
+    read_training_rows,
+)
+from ._ragged import channels
 from ._spectra import (
     SCALES_A_PERIOD,
     TONE,
@@ -25,7 +35,9 @@ from ._spectra import (
     critical_scale,
     ladder,
     merged_tones,
+    sampling_rhythm,
     thinned_scales,
+    with_all_fields,
 )
 
 # The modes of a 2-D target whose spectra are read
@@ -67,10 +79,12 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         threshold = self._threshold()
         self._reset()
         rows = read_training_rows(self, X, y, sample_weight)[0]
+        check_axes(self, X, rows)
         self.origin_ = rows.X.min(axis=0)
         self.stretch_ = equal_spread(rows.X - self.origin_)
         points = ((rows.X - self.origin_) * self.stretch_)[:, self.stretch_ > 0]
         self.tones_, self.noise_floor_, self.warp_ = np.empty(0, TONE), 0.0, np.inf
+        self.rhythm_ = np.nan
         if points.shape[1] > 1:
             if points.shape[1] <= MAX_FIELD_INPUTS and not published:
                 with blas_threads():
@@ -78,7 +92,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
                 self.stretch_[self.stretch_ > 0] *= factors
                 points *= factors
             scales = _spatial_ladder(points, self.decay)
-        elif not (points.size and np.ptp(rows.y, axis=0).any()):
+        elif not (points.size and np.any(np.nanmax(rows.y, axis=0) > np.nanmin(rows.y, axis=0))):
             scales = np.array([points.max(initial=0) / 2 or 1.0])
         else:
             self.warp_ = np.inf if published else logarithmic_unit(points[:, 0])
@@ -103,10 +117,12 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         rows = rows._replace(X=points).with_ties_restored()
         rows = rows.take(np.argsort(rows.X[:, 0], kind="stable"))
         Y = rows.y.reshape(len(rows.y), -1)
+        seen = (rows._replace(y=y).take(~np.isnan(y)) for y in Y.T[::-1])
         # Copies count once, so that a weight in the model still equals repetition.
         signals = (
-            average_repeats(rows.X[:, 0], (y - y.min()) / np.ptp(y), np.ones(len(y)))
-            for y in Y.T[np.ptp(Y, axis=0) > 0][::-1]
+            average_repeats(x[:, 0], (y - y.min()) / np.ptp(y), np.ones(len(y)))
+            for x, y, *_ in seen
+            if np.ptp(y)
         )
         frequencies = [self._published_frequencies(signal, threshold) for signal in signals]
         return thinned_scales(np.concatenate(frequencies), self.decay)
@@ -114,24 +130,24 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
     def _adaptive(self, points: Floats, rows: Rows, threshold: float) -> Floats:
         """Find the tones, and return the scales of the bumps."""
         data, Y = observe(points, rows)
-        modes, loadings, *_ = mixture(data, Y)
         span, tables = float(points.max()), []
         # Trends and small steps have no frequency of their own, yet need several layers.
         # So these reach a sixteenth of the densest eighth of x, if the spacing allows.
         eighth = 1 + len(x := np.unique(points)) // 8
         finest = max(float((x[eighth:] - x[:-eighth]).min()) / 16, float(data.spacing.min()) / 2)
         # The first comes last, and leaves its spectrum in the attributes.
-        for number in reversed(range(min(len(loadings), _MAX_MODES))):
-            signal, noise = _signal_and_noise(mode := data.with_target(modes[:, number]))
+        for mode, loadings in reversed(list(islice(_modes(data, Y), _MAX_MODES))):
+            signal, noise = _signal_and_noise(mode)
             if len(signal.x) < 2 or not np.ptp(signal.y):
                 continue
             own, guesses = self._read_spectrum(signal, float(np.median(noise)), threshold)
             finest = min(finest, own, critical_scale(signal, noise, threshold))
             if self.rule == "adaptive" and self.warp_ == np.inf:
-                table = tones_beside_jumps(mode, threshold, guesses)
-                table["amplitude"] *= np.hypot.reduce(loadings[number]) / np.sqrt(Y.shape[1])
+                table = cycles_beside_jumps(mode, threshold, guesses)
+                table["amplitude"] *= np.hypot.reduce(loadings) / np.sqrt(Y.shape[1])
                 tables.append(table)
         self.tones_ = merged_tones(tables, span)
+        self.rhythm_ = sampling_rhythm(x) if len(self.tones_) else np.nan
         return ladder(2 * span, finest, self.decay)
 
     @abstractmethod
@@ -204,7 +220,19 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
                 "noise_floor_": 0.0,
                 "warp_": np.inf,
             }
+        if "tones_" in state:
+            state = {"rhythm_": np.nan} | state | {"tones_": with_all_fields(state["tones_"])}
         super().__setstate__(state)
+
+
+def _modes(data: Neighbours, Y: Floats) -> Iterator[tuple[Neighbours, Floats]]:
+    """Yield each mode and its loadings. Channels that miss cells are read one by one."""
+    if np.isnan(Y).any():
+        for own in channels(data, Y):
+            yield from _modes(own, own.y[:, None])
+    else:
+        modes, loadings, *_ = mixture(data, Y)
+        yield from zip(map(data.with_target, modes.T), loadings, strict=True)
 
 
 def _signal_and_noise(data: Neighbours) -> tuple[Signal, Floats]:

@@ -90,7 +90,7 @@ class Design:
 
 
 class _Front(NamedTuple):
-    """A part of the rows. Given the features that reach out, its own are N(−slopes·x, (LLᵀ)⁻¹)."""
+    """A part of the rows. Given the features that reach out, its own: N(−slopes·x, rootᵀroot)."""
 
     own: Indices
     root: Floats
@@ -102,7 +102,7 @@ class _Front(NamedTuple):
 
 
 class Posterior:
-    """The mean and the variance of each weight, and the variance of Φw at rows of no precision.
+    """The mean and the variance of each weight, and the covariance of Φw at rows of no precision.
 
     A feature whose prior variance is zero costs nothing.
     """
@@ -117,21 +117,43 @@ class Posterior:
         self.log_determinant = 0.0
         """That of H, relative to the prior's precision."""
         self.mean, self.variance = np.zeros(len(prior)), prior.copy()
-        self.row_variance = np.zeros(design.n_rows)
         # A leaf pays for all the features that reach into it, so it should own about as many.
         self._leaf_features = max(
-            _LEAF_FEATURES, 2 * np.sum(self._last - self._first + 1) / design.n_rows
+            _LEAF_FEATURES, np.sum(self._last - self._first + 1) / design.n_rows
         )
         self._information = np.zeros(len(used) + 1)
         self._places = np.empty(len(used) + 1, dtype=np.int32)
-        root = self._eliminate(0, design.n_rows, np.arange(len(used)), None)[0]
+        self._top = self._eliminate(0, design.n_rows, np.arange(len(used)), None)[0]
+        self.diagonal = np.bincount(used, self._information[:-1], len(prior))
+        """That of Φᵀ diag(precision) Φ, for the features in use."""
         # y is carried as one more feature, whose weight is known to be −1.
-        self._substitute(root, -np.ones(1), np.zeros((1, 1)))
+        self._substitute(self._top, -np.ones(1), np.zeros((1, 1)))
 
     @cached_property
     def determined(self) -> Floats:
         """The share of each weight's prior variance that the rows have removed."""
         return ((self.prior - self.variance) / (self.prior + TINY)).clip(0, 1)
+
+    def roots(self) -> list[tuple[Indices, Floats]]:
+        """Return rows of no precision, and the loads of Φw there on standard normal variables.
+
+        Each pair has variables of its own, so the covariance is the sum of their products.
+        """
+        found = []
+
+        def reaching_out(front: _Front) -> tuple[Indices, Floats]:
+            size, width = len(front.own), len(front.own) + front.slopes.shape[1]
+            rows, loads = front.probes or (np.empty(0, np.intp), np.empty((0, width)))
+            for child, places in front.children:
+                more, own = reaching_out(child)
+                rows, loads = np.r_[rows, more], np.r_[loads, np.zeros((len(more), width))]
+                loads[len(rows) - len(more) :, places] = own
+            if size and len(rows):
+                found.append((rows, loads[:, :size] @ front.root.T))
+            return rows, loads[:, size:] - loads[:, :size] @ front.slopes
+
+        reaching_out(self._top)
+        return found
 
     def negative_log_evidence(self, residual: Floats) -> float:
         """Return −log p(y) up to a constant, given y − Φ `mean`, if all rows have precision."""
@@ -167,7 +189,7 @@ class Posterior:
                 children.append((front, places))
 
         size = len(own)
-        root, slopes, rest = np.empty((0, 0)), matrix[:size, size:], matrix[size:, size:]
+        root, slopes, rest = np.empty((0, 0)), matrix[:size, size:].copy(), matrix[size:, size:]
         if size:
             features = self._used[own]
             ridge = np.maximum(1 / self.prior[features], JITTER * self._information[own])
@@ -176,10 +198,12 @@ class Posterior:
             if failure:
                 raise linalg.LinAlgError("The precision of the weights is not positive definite.")
             self.log_determinant += float(np.log(root.diagonal() ** 2 / ridge).sum())
-            whitened = blas.dtrsm(1.0, root, slopes, lower=True)
-            rest = rest - whitened.T @ whitened
-            slopes = blas.dtrsm(1.0, root, whitened, lower=True, trans_a=True, overwrite_b=True)
-        return _Front(own, root, slopes.copy(), children, probes), outer, rest
+            # The inverse is faster than a solve, but too inexact to keep the rest definite.
+            whitened = blas.dtrsm(1.0, root, slopes.T, side=1, lower=True, trans_a=True)
+            rest = rest - whitened @ whitened.T
+            root = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+            slopes = blas.dtrmm(1.0, root, whitened, side=1, lower=True, overwrite_b=True).T
+        return _Front(own, root, slopes, children, probes), outer, rest
 
     def _leaf(
         self, start: int, stop: int, own: Indices, offset: int, block: sparse.csr_array
@@ -211,17 +235,15 @@ class Posterior:
     def _substitute(self, front: _Front, mean: Floats, covariance: Floats) -> None:
         """Extend the moments of the features that reach out of a part to all within it."""
         if size := len(front.own):
-            inverse = lapack.dtrtri(front.root, lower=True)[0]
-            outer, covariance = covariance, np.empty((size + len(mean),) * 2)
-            cross = front.slopes @ -outer
-            covariance[:size, :size] = inverse.T @ inverse - cross @ front.slopes.T
-            covariance[:size, size:], covariance[size:, :size] = cross, cross.T
-            covariance[size:, size:] = outer
+            inverse = front.root
+            cross, features = front.slopes @ -covariance, self._used[front.own]
             mean = np.concatenate([front.slopes @ -mean, mean])
-            features = self._used[front.own]
-            self.mean[features], self.variance[features] = mean[:size], covariance.diagonal()[:size]
-        if front.probes is not None:
-            rows, dense = front.probes
-            self.row_variance[rows] = np.einsum("ij,ij->i", dense @ covariance, dense)
+            self.mean[features] = mean[:size]
+            self.variance[features] = np.vecdot(inverse.T, inverse.T) - np.vecdot(
+                cross, front.slopes
+            )
+            if front.children:
+                inner = inverse.T @ inverse - cross @ front.slopes.T
+                covariance = np.block([[inner, cross], [cross.T, covariance]])
         for child, places in front.children:
             self._substitute(child, mean[places], covariance.take(places, 0).take(places, 1))

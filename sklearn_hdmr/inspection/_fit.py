@@ -94,15 +94,17 @@ class FitDisplay(Display):
         check_confidence_level(confidence_level)
         model, X = unwrap(estimator, HierarchicalSVR, X)
         column = signal_column(model, "Use scikit-learn's PredictionErrorDisplay.")
-        values, weights = weighted_target(y, None)
+        values, weights = weighted_target(y, None, ragged=True)
         check_consistent_length(X, values)
         check_number("target", target, 0, values[0].size, closed=True, kind=Integral)
-        values = values.reshape(len(values), -1)[weights > 0, target]
-        points = read_points(model, X)[weights > 0]
+        values = values.reshape(len(values), -1)[:, target]
+        is_seen = (weights > 0) & ~np.isnan(values)
+        values, points = values[is_seen], read_points(model, X)[is_seen]
         x = points[:, column]
 
         grid = np.union1d(x, np.linspace(x.min(), x.max(), _GRID_POINTS))
-        rows = np.repeat(points[:1], len(grid), axis=0)
+        # Between two samples, any covariates are those of the later one.
+        rows = points[np.argsort(x)[np.sort(x).searchsorted(grid)]]
         rows[:, column] = grid
         mean, std = model._curve(rows, confidence_level is not None)
         fit, half_width = mean[:, target], None

@@ -96,7 +96,7 @@ class LayersDisplay(Display):
         kind, scale = "bumps" if self.kinds is None else self.kinds[layer], self.scales[layer]
         if kind == "tone":
             return f"period {span_label(SCALES_A_PERIOD * scale, self.is_time)}"
-        return "jumps" if kind == "jumps" else span_label(scale, self.is_time)
+        return span_label(scale, self.is_time) if kind == "bumps" else str(kind)
 
     def _size(self) -> tuple[float, float]:
         return 6.4, max(4.8, 0.22 * len(self.scales))
@@ -156,9 +156,9 @@ class LayerErrorDisplay(Display):
             The display, with `ax_` and `figure_`.
         """
         model, X = unwrap(estimator, HierarchicalSVR, X)
-        values, weights = weighted_target(y, None)
+        values, weights = weighted_target(y, None, ragged=True)
         squares = [
-            np.average((stage.reshape(values.shape) - values) ** 2, axis=0, weights=weights).mean()
+            np.nanmean((stage.reshape(values.shape) - values)[weights > 0] ** 2)
             for stage in model.staged_predict(X)
         ]
         return cls(model.scales_, np.sqrt(squares), is_time=measures_time(model)).plot(ax)

@@ -23,7 +23,7 @@ _DEPTH = 10
 class SpectrumDisplay(Display):
     """A spectrum with its noise floor and tones, and each chosen scale σ at the frequency 1/(6σ).
 
-    The axes hold the spectrum. Scales and levels that lie far outside it are not shown.
+    The axes hold the spectrum and the tones. Scales and levels far outside them are not shown.
 
     Parameters
     ----------
@@ -39,6 +39,9 @@ class SpectrumDisplay(Display):
         The amplitude that noise alone would have. Zero is not drawn.
     tones : array-like of shape (n_tones,), default=()
         The frequencies of the tones, from the strongest to the weakest.
+    rhythm : float, default=nan
+        The frequency at which uneven samples come back. The aliases that it gives the strongest
+        tones are marked.
     is_time : bool, default=False
         The frequencies are per second, to be labelled as periods in units of time.
     """
@@ -53,6 +56,7 @@ class SpectrumDisplay(Display):
         discrete: bool = False,
         noise_floor: float = 0.0,
         tones: ArrayLike = (),
+        rhythm: float = np.nan,
         is_time: bool = False,
     ) -> None:
         self.frequencies = frequencies
@@ -62,6 +66,7 @@ class SpectrumDisplay(Display):
         self.discrete = discrete
         self.noise_floor = noise_floor
         self.tones = tones
+        self.rhythm = rhythm
         self.is_time = is_time
 
     @classmethod
@@ -92,6 +97,7 @@ class SpectrumDisplay(Display):
             discrete=isinstance(selector, DMDScaleSelector),
             noise_floor=selector.noise_floor_,
             tones=found.tones_["frequency"],
+            rhythm=selector.rhythm_,
             is_time=measures_time(selector),
         ).plot(ax)
 
@@ -113,8 +119,10 @@ class SpectrumDisplay(Display):
         style = {"color": "C3", "alpha": 0.25, "transform": ax.get_xaxis_transform()}
         ax.vlines(chosen, 0, 1, label="chosen scales", **style)
         ax.set(xlabel="Cycles per unit of X", ylabel="Relative amplitude")
-        ax.set_xlim(left=max(left, ax.get_xlim()[0]))
-        if len(tones := np.asarray(self.tones)):
+        tones = np.asarray(self.tones)
+        low, high = max(left, ax.get_xlim()[0]), ax.get_xlim()[1]
+        ax.set_xlim(min([low, *tones / 2]), max([high, *2 * tones]))
+        if len(tones):
             self._mark(ax, tones)
         if self.is_time:
             label_times(ax.xaxis, ax.get_xlim(), inverse=True)
@@ -125,6 +133,10 @@ class SpectrumDisplay(Display):
         """Put the tones along the top, with the periods of the strongest that have room."""
         top = ax.get_xaxis_transform()
         ax.plot(tones, np.full(len(tones), 0.98), "v", color="C2", transform=top, label="tones")
+        if np.isfinite(self.rhythm):
+            aliases = np.abs(tones[:_NAMED_TONES, None] + [-self.rhythm, self.rhythm]).ravel()
+            style = {"color": "C1", "fillstyle": "none", "transform": top}
+            ax.plot(aliases, np.full(len(aliases), 0.98), "v", label="aliases", **style)
         places = np.log(tones) / np.ptp(np.log(ax.get_xlim()))
         for i, tone in enumerate(tones[:_NAMED_TONES]):
             if (np.abs(places[:i] - places[i]) > 0.12).all():

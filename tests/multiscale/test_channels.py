@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.ndimage import gaussian_filter1d
 from sklearn.pipeline import make_pipeline
 
 from sklearn_hdmr import FFTScaleSelector, HierarchicalSVR
@@ -64,10 +66,44 @@ def test_the_published_rule_fits_each_channel_alone(flow):
     assert_allclose(model.fit(X, flow[1][:, :2]).predict(X).T, alone, atol=1e-9)
 
 
-def test_a_row_must_be_masked_whole(flow):
-    Y = np.ma.masked_array(flow[1][:, :2])
-    Y[5] = np.ma.masked
-    assert HierarchicalSVR().fit(X, Y).score(X, Y) > 0.8
-    Y[7, 1] = np.ma.masked
-    with pytest.raises(ValueError, match="Row 7 of y is masked in some"):
-        HierarchicalSVR().fit(X, Y)
+@pytest.fixture
+def pair(rng):
+    """Two noisy views of one signal, and the cells that each lacks."""
+    truth = np.outer(gaussian_filter1d(rng.normal(0, 4, len(T)), 4) + 9, [1, -30])
+    return truth, rng.normal(truth, [0.05, 1.5]), np.abs(X - [60, 140]) < 20
+
+
+def test_channels_fill_each_others_gaps(pair):
+    truth, Y, is_missing = pair
+    model = HierarchicalSVR().fit(X, masked := np.ma.masked_array(Y, is_missing))
+    mean, std = model.predict(X, return_std=True)
+    assert rms(((mean - truth) / [1, 30])[is_missing]) < 0.05
+    assert np.mean((np.abs(mean - Y) < 1.96 * std)[is_missing]) > 0.85
+    assert model.score(X, masked) > 0.99
+    frame = pd.DataFrame(np.where(is_missing, np.nan, Y))
+    assert_allclose(HierarchicalSVR().fit(X[::-1], frame[::-1]).predict(X), mean)
+
+
+def test_a_channel_that_is_seldom_read_follows_the_other(pair):
+    truth, Y, _ = pair
+    Y[T % 10 > 0, 0] = np.nan
+    assert rms(HierarchicalSVR().fit(X, Y).predict(X)[:, 0] - truth[:, 0]) < 0.1
+
+
+def test_an_unrelated_channel_does_no_harm_in_a_gap(pair, rng):
+    _, Y, is_missing = pair
+    Y[:, 0], is_seen = rng.normal(np.sin(T), 0.1), ~is_missing[:, 0]
+    both = HierarchicalSVR().fit(X, np.where(is_missing, np.nan, Y)).predict(X)[:, 0]
+    assert rms((both - np.sin(T))[~is_seen]) < 0.1
+
+
+def test_the_published_rule_fits_each_channel_on_its_own_rows(pair):
+    _, Y, is_missing = pair
+    model = HierarchicalSVR([30, 5], rule="published")
+    alone = model.fit(X, np.ma.masked_array(Y[:, 1], is_missing[:, 1])).predict(X)
+    assert_allclose(model.fit(X, np.ma.masked_array(Y, is_missing)).predict(X)[:, 1], alone)
+
+
+def test_a_channel_without_data_is_named():
+    with pytest.raises(ValueError, match="Column 'rain' of y is masked or NaN in every row"):
+        HierarchicalSVR().fit(X, pd.DataFrame({"heat": T, "rain": np.nan}))

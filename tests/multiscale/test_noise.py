@@ -137,7 +137,7 @@ def test_the_published_rule_says_that_it_has_no_band(wave):
 
 @pytest.mark.parametrize("n_rows", [5, 8, 12])
 def test_a_few_rows_do_not_claim_to_be_exact(rng, n_rows):
-    models = [HierarchicalSVR().fit(X[:n_rows], rng.normal(size=n_rows)) for _ in range(8)]
+    models = [HierarchicalSVR().fit(X[:n_rows], rng.normal(size=n_rows)) for _ in range(100)]
     between = rng.uniform(0, n_rows - 1, (200, 1))
     assert np.mean([covered(model, between, rng.normal(size=200)) for model in models]) > 0.9
 

@@ -70,6 +70,11 @@ def cases():
         "hdmr_table": (HDMRKernelSVR(), table, y),
         "hierarchical_signal": (HierarchicalSVR(), signal, wave),
         "hierarchical_cycles": (HierarchicalSVR(), signal, np.c_[cycle, wave, 2 * wave]),
+        "hierarchical_ragged": (
+            HierarchicalSVR(periods=0.5, covariates=["z"]),
+            signal | {"z": np.cos(50 * t)},
+            np.c_[np.where(abs(t - t.mean()) < 0.1, np.nan, cycle + np.cos(50 * t)), wave],
+        ),
         "hierarchical_published": (HierarchicalSVR([0.5, 0.1], rule="published"), signal, wave),
         "hierarchical_points": (HierarchicalSVR(), points, y),
         "hierarchical_field": (HierarchicalSVR([0.04]), {"u": u, "v": v}, field),

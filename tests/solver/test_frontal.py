@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.interpolate import BSpline
 
 from sklearn_hdmr._multiscale._layers._joint import design_of, weights_with_tube
-from sklearn_hdmr._multiscale._layers._terms import evaluate, features, new_term, pruned
+from sklearn_hdmr._multiscale._layers._terms import Points, evaluate, features, new_term, pruned
 from sklearn_hdmr._solver import (
     DenseSystem,
     Posterior,
@@ -40,7 +40,7 @@ def test_the_posterior_is_that_of_the_dense_gaussian_process(
     dense = features(terms, X).toarray()
     prior = rng.uniform(-1, 3, dense.shape[1]).clip(0)
     precision, y = rng.uniform(-10, 100, 300).clip(0), rng.normal(size=300)
-    found = Posterior(design_of(terms, X), prior, precision, y)
+    found = Posterior(design_of(terms, Points(X, X[:, :0])), prior, precision, y)
 
     seen, kernel = precision > 0, dense * prior @ dense.T
     covariance = kernel[np.ix_(seen, seen)] + np.diag(1 / precision[seen])
@@ -48,8 +48,11 @@ def test_the_posterior_is_that_of_the_dense_gaussian_process(
     gain = cross @ np.linalg.inv(covariance)
     assert_allclose(found.mean, gain @ y[seen], atol=1e-9)
     assert_allclose(found.variance, prior - (gain * cross).sum(axis=1), atol=1e-9)
-    at_rows = kernel.diagonal() - (dense @ gain * kernel[:, seen]).sum(axis=1)
-    assert_allclose(found.row_variance[~seen], at_rows[~seen], atol=1e-9)
+    between = np.zeros_like(kernel)
+    for rows, root in found.roots():
+        between[np.ix_(rows, rows)] += root @ root.T
+    unseen = np.ix_(~seen, ~seen)
+    assert_allclose(between[unseen], (kernel - dense @ gain @ kernel[seen])[unseen], atol=1e-9)
     expected = np.linalg.slogdet(covariance)[1] + np.log(precision[seen]).sum()
     assert found.log_determinant == pytest.approx(expected)
 
@@ -65,7 +68,9 @@ def test_a_tube_gives_the_solution_of_the_dual(rng):
     dense = features(terms, X).toarray()
     prior = rng.uniform(0, 2, dense.shape[1])
     dual = solve_svr(DenseSystem(dense * prior @ dense.T), y, np.full(150, 1e3), 0.2, softness=0.04)
-    posterior = Posterior(design_of(terms, X), prior, np.full(150, 25.0), y - dual.intercept)
+    posterior = Posterior(
+        design_of(terms, Points(X, X[:, :0])), prior, np.full(150, 25.0), y - dual.intercept
+    )
     assert_allclose(weights_with_tube(posterior, 0.2), prior * (dual.coef @ dense), atol=1e-4)
 
 

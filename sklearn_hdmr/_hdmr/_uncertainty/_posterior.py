@@ -53,6 +53,23 @@ class Posterior:
         noise = self._pooled([mode.noise(X) for mode in self.modes])
         return self._factors * np.hypot(noise, self.rest_size)
 
+    def weighted_noise(self, X: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+        """Return the `noise` of rows with these weights, and a factor on all their deviations.
+
+        Without weights a band must hold light and heavy rows alike. The factor undoes that.
+        """
+        if weights is None:
+            return self.noise(X), np.ones(len(self.centres))
+        sample = self.modes[0].sample
+        typical = np.median(sample["weights"])
+        expected = np.maximum(self._factors * self._expected, TINY)
+        shares = np.minimum(self.noise(sample["X"]) / expected, 1) ** 2
+        scores = self.scores / np.sqrt(1 + shares * (typical / sample["weights"][:, None] - 1))
+        new, old = (np.array([*map(conformal_scale, own.T)]) for own in (scores, self.scores))
+        is_stated = self.modes[0].settings.noise is not None
+        factors = np.divide(new, old, out=np.ones_like(old), where=(old > 0) & (not is_stated))
+        return self.noise(X) * np.sqrt(typical / weights)[:, None], factors
+
     def covariance(self, X: Floats) -> Floats:
         """Return the covariance of the function between the rows, with a last axis of outputs."""
         covariance = np.zeros((len(X), len(X), len(self.centres)))

@@ -1,22 +1,27 @@
 """The layers of a HierarchicalSVR: what they are made of, and the rules that fit them."""
 
 from ._adaptive import adaptive_fit
+from ._effects import first_effects
 from ._fit import Fit, Plan
 from ._gaps import wide_gaps
 from ._published import published_terms
-from ._terms import Term, envelope, evaluate, new_term
-from ._uncertainty import Sites, predictive_variances
+from ._terms import Points, Term, evaluate, lines, new_term
+from ._uncertainty import Sites, curve_roots, curve_variances, noise_variances
 
 __all__ = [
     "Fit",
     "Plan",
+    "Points",
     "Sites",
     "Term",
     "adaptive_fit",
-    "envelope",
+    "curve_roots",
+    "curve_variances",
     "evaluate",
+    "first_effects",
+    "lines",
     "new_term",
-    "predictive_variances",
+    "noise_variances",
     "published_terms",
     "wide_gaps",
 ]

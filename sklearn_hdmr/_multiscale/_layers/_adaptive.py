@@ -7,17 +7,17 @@ from ..._solver import extent
 from ..._typing import Floats
 from .._jumps import find_jumps, staircase
 from .._neighbours import MAX_FIELD_INPUTS, Neighbours
-from .._spectra import SCALES_A_PERIOD, Tones
+from .._spectra import SCALES_A_PERIOD, cycles_at
+from ._effects import centring, effect_parts, first_effects
 from ._fit import Fit, Plan, Spread, inflation
-from ._gaps import restraints
+from ._gaps import hidden_jumps, restraints
 from ._joint import fit_jointly, weights_with_tube
 from ._lattices import Part, mean_power
 from ._noise import Noise, resolution
-from ._oscillations import fastest_band, tone_parts
+from ._oscillations import cycle_parts, fastest_band
 from ._scattered import scattered_fit
 from ._stages import Stages
 from ._terms import new_term, pruned, spline_pitch
-from ._variances import FEW_WEIGHTS
 
 # The most weights of splines that are fitted jointly, for one, two and three inputs. Finer layers
 # follow one at a time.
@@ -26,8 +26,10 @@ _JOINT_WEIGHTS = 250_000, 8_000, 3_000
 _SPARSE_ROWS = 2000
 # The prior variance of the level of y
 _LEVEL = 100.0
-# A coarse layer's gain starts higher by this many times the variance of the mean of the noise.
-_DETECTABLE = 10
+# If a first fit leaves more than this many times the noise of y, those are ripples of its own.
+_RIPPLES = 10
+# A layer of this few weights starts higher by this many times the variance of the noise's mean.
+_FEW_WEIGHTS, _DETECTABLE = 64, 10
 
 
 def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
@@ -36,12 +38,18 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
     if n_inputs > MAX_FIELD_INPUTS or (n_inputs == MAX_FIELD_INPUTS and n_rows <= _SPARSE_ROWS):
         return scattered_fit(data, plan)
     least = max(plan.noise**2 if plan.noise else data.rounding, plan.least, resolution(n_rows))
-    parts, residual = [Part.uniform(new_term(0, "constant"), _LEVEL)], data.y
+    parts = [Part.uniform(new_term(0, "constant"), _LEVEL)]
+    parts += effect_parts(plan.n_levels, len(plan.scales))
+    residual: Floats = data.y - first_effects(data, data.y[:, None], plan.n_levels)[:, 0]
+    errors: dict[int, float] = {}
+    hidden: Floats = np.empty((0, 3))
     if n_inputs == 1 and np.ptp(data.X):
-        further, residual = _tones_and_jumps(data, plan, least)
+        further, residual, errors = _cycles_and_jumps(data.with_target(residual), plan, least)
         parts += further
+        hidden = hidden_jumps(data.with_target(residual).signal()[0])
 
     stages, layers = Stages(data, residual, least, bool(plan.noise)), _lattice_layers(data, plan)
+    first_noise = stages.noise
     is_signal, finest = n_inputs == 1 and plan.is_open, layers[-1:]
     parts += _start_layers(stages, layers, plan)
     if is_signal and finest and not layers:
@@ -50,9 +58,14 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
     # What the joint layers leave to finer ones is noise to them, whatever the user has stated.
     noise = None
     if layers or not plan.noise:
-        noise = Noise(data, stages.noise, data.y - stages.residual, stages.tail.reach)
+        start = stages.noise if layers else np.minimum(stages.noise, _RIPPLES * first_noise)
+        noise = Noise(data, start, data.y - stages.residual, stages.tail.reach)
     fit, stages.residual = _joint_fit(parts, data, plan, noise, least)
-    spread = fit["spread"]
+    spread, fit["errors"] = fit["spread"], errors
+    steps = [own for own in fit["terms"] if own["kind"] == "steps" and "column" not in own]
+    spread["hidden_jumps"] = np.vstack(
+        [hidden, *(np.c_[own["centres"].reshape(-1, 2), np.diff(own["weights"])] for own in steps)]
+    )
     for layer in layers:
         plan.on_step()
         if term := stages.propose(*layer):
@@ -63,7 +76,8 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
                 spread["posteriors"].append(np.append(variances, 0)[places])
                 spread["powers"].append(mean_power(part, part.gains.values, n_inputs))
                 spread["noise"] = stages.noise
-    for term in restraints(fit["terms"], data.X[:, 0], data.y) if n_inputs == 1 else []:
+    further_terms = restraints(fit["terms"], data.X[:, 0], data.y) if n_inputs == 1 else []
+    for term in further_terms + centring(fit["terms"], data):
         fit["terms"].append(term)
         spread["posteriors"].append(np.zeros(len(term["weights"])))
         spread["powers"].append(0.0)
@@ -79,7 +93,7 @@ def _start_layers(stages: Stages, layers: list[tuple[int, float]], plan: Plan) -
             if (room := room - len(term["weights"])) < 0:
                 break
             parts.append(part := stages.fit(term, final=False)[0])
-            if part.n_cells <= FEW_WEIGHTS:
+            if part.n_cells <= _FEW_WEIGHTS:
                 # A faint trend is then judged as a whole, before local hats can take parts of it.
                 detectable = _DETECTABLE * stages.noise.min() / len(stages.noise)
                 level = part.gains.values.sum() / part.n_cells + detectable
@@ -139,26 +153,36 @@ def _lattice_layers(data: Neighbours, plan: Plan) -> list[tuple[int, float]]:
     return layers
 
 
-def _tones_and_jumps(data: Neighbours, plan: Plan, least: float) -> tuple[list[Part], Floats]:
-    """Return their parts, and y less a first fit of them."""
+def _cycles_and_jumps(
+    data: Neighbours, plan: Plan, least: float
+) -> tuple[list[Part], Floats, dict[int, float]]:
+    """Return their parts, y less a first fit of them, and the error of each cycle's frequency."""
     signal, place = data.signal()
     parts: list[Part] = []
     waves: Floats = np.zeros(len(signal.x))
-    if len(layers := np.flatnonzero(plan.is_tone)):
-        tones, frequencies = Tones(signal), 1 / (SCALES_A_PERIOD * plan.scales[layers])
-        for frequency in frequencies:
-            tones = tones.plus(frequency)
-        tones.refit()
-        parts, waves = tone_parts(data, tones, layers, frequencies, place), tones.total()
+    errors = {}
+    if layers := np.flatnonzero(plan.is_tone)[::-1].tolist():
+        frequencies = 1 / (SCALES_A_PERIOD * plan.scales[layers])
+        cycles = cycles_at(signal, frequencies)
+        parts, waves = (
+            cycle_parts(data, cycles, layers, frequencies, plan.is_stated, place),
+            cycles.total(),
+        )
+        errors = {
+            k: own.error / cycles.span * (not plan.is_stated[k])
+            for k, own in zip(layers, cycles.found, strict=True)
+        }
     residual = data.y - waves[place]
     if plan.is_open:
         starts, heights = find_jumps(data.with_target(residual), least, bool(plan.noise))
         if len(starts):
             ends = np.column_stack([starts, starts + 1]).ravel()
             term = new_term(
-                len(plan.scales), "steps", np.interp(ends, np.arange(len(waves)), signal.x)
+                len(plan.scales) + len(plan.n_levels),
+                "steps",
+                np.interp(ends, np.arange(len(waves)), signal.x),
             )
             steps = staircase(len(waves), starts, heights)[place]
             parts.append(Part.uniform(term, float(np.mean(heights**2) + steps.var())))
             residual -= steps - steps.mean()
-    return parts, residual
+    return parts, residual, errors

@@ -19,6 +19,10 @@ class Plan(NamedTuple):
     is_tone: Mask
     is_open: bool
     """Whether the fit may add to these layers what it finds, such as jumps."""
+    is_stated: Mask
+    """Which tones the user knows to be there."""
+    n_levels: tuple[int, ...] = ()
+    """For each covariate, whose layers follow those of the scales. It is zero for a number."""
     epsilon: float = 0.0
     noise: float | None = None
     on_step: Callable[[], object] = lambda: None
@@ -44,6 +48,8 @@ class Spread(TypedDict):
     """The prior variance of each term, averaged over the rows."""
     noise: Floats
     """The variance of a new observation's noise, at each row."""
+    hidden_jumps: NotRequired[Floats]
+    """Two samples between which a jump may lie anywhere, and its RMS size, in each row."""
 
 
 class Fit(TypedDict):
@@ -51,6 +57,8 @@ class Fit(TypedDict):
 
     terms: list[Term]
     spread: NotRequired[Spread]
+    errors: NotRequired[dict[int, float]]
+    """The standard error of the frequency of each layer that is a cycle."""
 
 
 def inflation(n_left: float) -> float:

@@ -8,7 +8,6 @@ from scipy import sparse
 from ..._floats import TINY
 from ..._typing import Floats
 from .._neighbours import Neighbours
-from ._chain import Chain
 from ._lattices import Part, as_observed, cell_centres
 from ._terms import features
 from ._variances import Variances
@@ -44,8 +43,7 @@ class Gains:
 
         terms = [part.term for part in parts]
         bumps = [i for i, t in enumerate(terms) if t["kind"] == "splines" and not t["frequency"]]
-        scales, sizes = np.array([terms[i]["scale"] for i in bumps]), self.variances.sizes
-        self.chain = Chain(flats[bumps], scales, sizes[flats[bumps]]) if len(bumps) > 2 else None
+        bumps = [i for i in bumps if "column" not in terms[i]]
         for i in bumps:
             own = slice(flats[i] + 1 - len(parts[i].gains.sizes), flats[i] + 1)
             self.variances.ceilings[own] = _ceiling(terms[i]["scale"], data)
@@ -77,7 +75,7 @@ class Gains:
         discounts = np.minimum((1 - _LEAST_SHARE) * self.full_costs, _DISCOUNT)
         own.costs = self.full_costs - shares * discounts
         seen = as_observed(prior, self.overlap, scores, information)
-        own.update(seen, admit=admit, fall=_FASTEST_FALL, chain=self.chain)
+        own.update(seen, admit=admit, fall=_FASTEST_FALL)
 
 
 def _ceiling(scale: float, data: Neighbours) -> float:

@@ -1,19 +1,24 @@
-"""Keep the bumps near the range of y inside wide gaps.
+"""Wide gaps: the jumps that they may hide, and keeping the bumps near the range of y there.
 
 Exact data that falls steeply into a gap from both sides is continued smoothly, to any depth.
 Splines that lie wholly within the gap take that back, and touch no row.
 """
 
 import numpy as np
+from scipy import special
 
+from ..._floats import TINY
 from ..._solver import padded
 from ..._typing import Floats, Indices
+from .._spectra import Background, Signal
 from ._terms import Term, evaluate, new_term, spline_order, spline_pitch
 
 # A gap is wide if it is this share of the span, and this many times the usual spacing.
 _SHARE_OF_SPAN, _SPACINGS = 0.02, 10
 # How far the bumps may go beyond the range of y, as a share of it, and the splines across a gap
 _MARGIN, _CELLS = 0.2, 64
+# In log evidence: the prior odds against a jump in a gap, and the choice of its size
+_JUMP_COST = 7.0
 
 
 def wide_gaps(x: Floats) -> Indices:
@@ -23,10 +28,24 @@ def wide_gaps(x: Floats) -> Indices:
     return np.flatnonzero(gaps > max(_SHARE_OF_SPAN * np.ptp(x), _SPACINGS * usual))
 
 
+def hidden_jumps(signal: Signal) -> Floats:
+    """Return the ends of each wide gap, and the RMS size of the jump that it may hide."""
+    x, y, weights = signal
+    if not len(before := wide_gaps(x)):
+        return np.empty((0, 3))
+    background = Background.of((x - x[0]) / np.ptp(x), weights, y)
+    columns = np.c_[np.arange(len(x))[:, None] > before, y]
+    products = columns.T @ background.precision(columns)
+    loads, information = products[:-1, -1], products.diagonal()[:-1].clip(TINY)
+    gains = loads**2 / information / 2 / max(products[-1, -1] / len(x), TINY)
+    sizes = np.abs(loads / information) * np.sqrt(special.expit(gains - _JUMP_COST))
+    return np.c_[x[before], x[before + 1], sizes]
+
+
 def restraints(terms: list[Term], x: Floats, y: Floats) -> list[Term]:
     """Return a further term for each gap in the ascending x where the terms stray too far."""
     order = spline_order(1)
-    slow = [term for term in terms if not term["frequency"]]
+    slow = [term for term in terms if not (term["frequency"] or "column" in term)]
     if len(slow) < 2:
         return []
     margin, found = _MARGIN * np.ptp(y), []

@@ -14,7 +14,7 @@ from .._neighbours import Neighbours
 from ._gains import Gains
 from ._lattices import Part
 from ._noise import Noise
-from ._terms import Term, features
+from ._terms import Points, Term, features
 from ._variances import squared
 
 # Hats may come into use in the first rounds, or while the log of the noise moves by this much.
@@ -28,9 +28,9 @@ _MAX_NEWTON_STEPS = 50
 _LEAST_INFORMATION = 0.1
 
 
-def design_of(terms: list[Term], X: Floats) -> Design:
+def design_of(terms: list[Term], points: Points) -> Design:
     """Return the features of the terms at rows in `dissection_order`."""
-    return Design(lambda rows: features(terms, X[rows]), len(X))
+    return Design(lambda rows: features(terms, points.take(rows)), len(points.axes))
 
 
 def fit_jointly(
@@ -41,7 +41,8 @@ def fit_jointly(
     on_step: Callable[[], object],
 ) -> Posterior:
     """Learn the gains and the noise. The fit assumes a noise of at least `least`, or just that."""
-    design, gains = design_of([part.term for part in parts], data.X), Gains(parts, data)
+    design = design_of([part.term for part in parts], Points(data.X, data.covariates))
+    gains = Gains(parts, data)
     fitted: Floats = np.zeros(len(data.y))
     levels = np.maximum(noise.values if noise else fitted, least)
     loss, admit = np.inf, True
@@ -104,9 +105,8 @@ def _sensitivities(
     that is not in use rests on that. The rest is exact.
     """
     design, precision, determined = posterior.design, posterior.precision, posterior.determined
-    diagonal = sum(precision[rows] @ squared(matrix) for rows, matrix in design)
     scores, information = np.zeros((2, len(determined)))
-    shares, leverage = determined / (diagonal + TINY), np.empty(len(residual))
+    shares, leverage = determined / (posterior.diagonal + TINY), np.empty(len(residual))
     for rows, matrix in design:
         squares = squared(matrix)
         leverage[rows] = precision[rows] * (squares @ shares)

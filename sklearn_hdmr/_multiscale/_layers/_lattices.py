@@ -10,7 +10,7 @@ from ..._solver import coordinates, padded, spline_spectrum, touched_cells
 from ..._typing import Floats, Mask
 from .._neighbours import Neighbours
 from ._terms import Term, new_term, spline_order, spline_pitch
-from ._variances import FEW_WEIGHTS, LOCAL_COST, Observed, Variances, hat_functions, ranged, squared
+from ._variances import LOCAL_COST, Observed, Variances, hat_functions, squared
 
 # In units of the rows' spacing: the pitch below which a layer has no cells, and that below which
 # it looks so much like noise that only its narrowest hats are on offer.
@@ -21,8 +21,6 @@ _COST_OF_PLACE = 0.6
 _FEW_ROWS = 400
 # A layer is fine below this many rows a cell, and a heavy tail then costs its flat hat up to this.
 _FINE_ROWS, _FINE_COST = 8, 30
-# What a gain that follows the level of the signal costs beyond a flat one
-_RAMP_COST = 2.0
 
 
 class Part(NamedTuple):
@@ -75,17 +73,8 @@ def lattice_term(
     return new_term(layer, "splines", padded(touched_cells(points, order), order), scale, frequency)
 
 
-def lattice_part(
-    term: Term,
-    data: Neighbours,
-    matrix: sparse.csr_array,
-    reach: float,
-    level: Floats | None = None,
-) -> Part:
-    """Offer hats to a term of splines, given its features and the reach of the noise's tail.
-
-    `level` is the fit of the coarser layers at each row.
-    """
+def lattice_part(term: Term, data: Neighbours, matrix: sparse.csr_array, reach: float) -> Part:
+    """Offer hats to a term of splines, given its features and the reach of the noise's tail."""
     n_inputs, keys, squares = data.X.shape[1], term["centres"], squared(matrix)
     order, n_copies = spline_order(n_inputs), 2 if term["frequency"] else 1
     # A spline is close to a normal density of variance order / 12, whose squared peak this is.
@@ -113,12 +102,6 @@ def lattice_part(
     is_fine = len(data.y) < _FINE_ROWS * len(cells)
     # For the cost of a place, every 200 cells count as one.
     costs[-1] = _COST_OF_PLACE * np.log1p(len(cells) / 200) + is_fine * min(tails[-1], _FINE_COST)
-    if level is not None and len(cells) > FEW_WEIGHTS:
-        # The detail of a quantity often grows with its size, which may be measured up or down.
-        heights = (ranged(level) @ squares)[cells] / peak / n_rows[cells]
-        ramps = sparse.csc_array((is_resolved * np.array([heights, 1 - heights]).clip(0)).T)
-        hats = sparse.hstack([hats[:, :-1], ramps, hats[:, -1:]], format="csc")
-        costs = np.r_[costs[:-1], costs[-1] + np.array([1, 1, 0]) * (_RAMP_COST + reach**2)]
     rows = cells.astype(np.int32)[hats.indices]
     hats = sparse.csc_array((hats.data, rows, hats.indptr), (len(keys), len(costs)))
     hats = sparse.vstack([hats] * n_copies, format="csc") if n_copies > 1 else hats
@@ -135,7 +118,7 @@ def cell_centres(term: Term, n_inputs: int) -> Floats:
 
 def mean_power(part: Part, prior: Floats, n_inputs: int) -> float:
     """Return the prior variance of a term of splines, averaged over its cells. Others have none."""
-    if part.term["kind"] != "splines":
+    if part.term["kind"] != "splines" or "column" in part.term:
         return 0.0
     # The integral of the square of a normal density of variance order / 12 along each input
     sum_of_squares = (3 / np.pi / spline_order(n_inputs)) ** (n_inputs / 2)

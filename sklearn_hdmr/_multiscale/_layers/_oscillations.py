@@ -1,22 +1,25 @@
 """Layers that oscillate: each is a steady tone, plus envelopes that let its amplitude drift."""
 
+from heapq import nlargest
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 
-from ..._typing import Floats, Indices
+from ..._typing import Floats, Indices, Mask
 from .._neighbours import Neighbours
-from .._spectra import Tones
+from .._spectra import Cycle, Cycles
 from ._lattices import Part, lattice_part, lattice_term
 from ._stages import Stages
-from ._terms import Term, features, new_term
-from ._variances import LOCAL_COST, NARROWEST, squared
+from ._terms import features, new_term
+from ._variances import LOCAL_COST, NARROWEST, Variances, squared
 
 # The strongest tones may drift, on these shares of the span but over no less than about a period.
 _N_DRIFTING, _DRIFT_SCALES = 8, 0.5 / 4.0 ** np.arange(5)
 # What the prior charges a steady tone for being in use.
 _TONE_COST = 4.0
+# In variances of y: the least from which a period that the user states starts
+_STATED_POWER = 0.1
 # In units of the samples' spacing: a carrier, and the scale of envelopes that span 1/4 to 1/2
 _FAST_FREQUENCY, _FAST_SCALE = 0.375, 4.0
 # Passes the frequencies around 0.2, and keeps the variance of white noise.
@@ -26,30 +29,48 @@ _BURST_GAPS, _BURST_HATS = 64, 4
 # Their noise is this many times the power in the band below, smoothed over this many samples, plus
 # this share of the noise of the other layers.
 _EXCESS, _WINDOW, _FLOOR = 1.5, 16, 1e-3
-# An envelope's scale exceeds this many periods. The steady tone that is taken out before it lacks
-# any phase whose amplitude at the samples is below this share of the other's.
-_DRIFT_PERIODS, _FAINT_PHASE = 0.3, 0.05
+# An envelope's scale exceeds this many periods.
+_DRIFT_PERIODS = 0.3
 
 
-def tone_parts(
-    data: Neighbours, tones: Tones, layers: Indices, frequencies: Floats, place: Indices
+def cycle_parts(
+    data: Neighbours,
+    cycles: Cycles,
+    layers: list[int],
+    frequencies: Floats,
+    is_stated: Mask,
+    place: Indices,
 ) -> list[Part]:
-    """Return the parts for tones that have had a first fit. `place` is each row's sample in it."""
-    parts, powers = [], np.array([np.mean(tones.wave(i) ** 2) for i in range(len(layers))])
-    for rank, number in enumerate(np.argsort(-powers, kind="stable").tolist()):
-        steady = new_term(int(layers[number]), "constant", frequency=float(frequencies[number]))
-        own = [Part.uniform(steady, powers[number], _TONE_COST)]
-        waves = features([steady], data.X).toarray()
-        if rank < _N_DRIFTING:
-            own += _envelopes(data, steady, waves, (tones.residual + tones.wave(number))[place])
-        # Near half the sampling rate the sine is hardly seen, and could swing between samples.
-        # A phase counts in full from a mean square of 1/4, which is half the usual one.
-        seen = np.minimum(4 * np.mean(waves**2, axis=0), 1)
-        for part in own:
-            hats = part.gains.hats
-            hats.data *= seen[2 * hats.indices // hats.shape[0]]
-        parts += own
+    """Return the parts for cycles that have had a first fit. `place` is each row's sample in it."""
+    parts, lines = [], []
+    for layer, frequency, cycle in zip(layers, frequencies.tolist(), cycles.found, strict=True):
+        term = new_term(layer, "harmonics", cycle.numbers.astype(float), frequency=frequency)
+        gains = _harmonic_gains(cycle, is_stated[layer], cycles.periodogram.rhythm > 0)
+        parts.append(Part(term, gains, np.ones(size := len(term["weights"])), size))
+        lines += [
+            (abs(c), layer, frequency * float(k))
+            for k, c in zip(cycle.numbers, cycle.coef, strict=True)
+        ]
+    for _, layer, frequency in nlargest(_N_DRIFTING, lines):
+        parts += _envelopes(data, layer, frequency, cycles.residual[place])
     return parts
+
+
+def _harmonic_gains(cycle: Cycle, is_stated: bool, has_rhythm: bool) -> Variances:
+    """Return a gain on the power law that the harmonics share, and one for each alone.
+
+    If the sampling has a rhythm, a few harmonics would explain the phases that it shows, and leave
+    no doubt of the rest. So there, only those that stand out already get one.
+    """
+    powers = np.abs(cycle.coef) ** 2 / 2
+    # The first fit takes a period that is long beside the rows for a trend.
+    powers[0] = max(powers[0], is_stated * _STATED_POWER)
+    powers *= powers > _TONE_COST * cycle.priors
+    own = np.flatnonzero((powers > 0) | (len(powers) > 1 and not has_rhythm))
+    hats = np.c_[np.eye(len(powers))[:, own], cycle.priors / cycle.priors.max()]
+    costs = _TONE_COST * np.r_[np.ones(len(own)), not is_stated]
+    sizes = np.r_[powers[own], cycle.priors.max()]
+    return Variances(sparse.csc_array(np.r_[hats, hats]), costs, sizes)
 
 
 def fastest_band(stages: Stages, layer: int, scale: float) -> list[Part]:
@@ -73,11 +94,9 @@ def fastest_band(stages: Stages, layer: int, scale: float) -> list[Part]:
     return [part] if stages.solve(part, matrix, noise, 1).any() else []
 
 
-def _envelopes(data: Neighbours, steady: Term, waves: Floats, y: Floats) -> list[Part]:
+def _envelopes(data: Neighbours, layer: int, frequency: float, y: Floats) -> list[Part]:
     """Return an envelope for each band around the tone that is denser than the next wider one."""
-    layer, frequency, roots = steady["layer"], steady["frequency"], np.sqrt(data.weights)
-    waves = waves * roots[:, None]
-    drift = roots * (roots * y - waves @ np.linalg.lstsq(waves, roots * y, rcond=_FAINT_PHASE)[0])
+    drift = data.weights * y
     span, bands, parts = float(np.ptp(data.X)), [], []
     for scale in (span * _DRIFT_SCALES[_DRIFT_SCALES * span * frequency > _DRIFT_PERIODS]).tolist():
         if term := lattice_term(layer, scale, data, frequency):

@@ -12,10 +12,9 @@ from scipy import linalg, optimize
 from scipy.spatial.distance import cdist
 
 from ..._floats import MAX_DECAY
-from ..._solver import JITTER, Loss, solve_kernel_svr, warn_if_unconverged
+from ..._solver import JITTER, Landmarks, Loss, solve_kernel_svr, warn_if_unconverged
 from ..._typing import Floats
 from .._neighbours import Neighbours
-from ._chain import bends
 from ._fit import Fit, Plan, Spread, inflation
 from ._terms import gaussian_kernel, new_term
 
@@ -26,6 +25,8 @@ _IDLE = 0.01
 # The noise is at least this many times the jitter. Nearer to it, round-off would keep the solver
 # from showing that it has converged.
 _MARGIN = 30
+# The scale of a bend in log strength, and the octaves that two layers count as apart at the least
+_BEND, _LEAST_OCTAVES = 2.0, 0.1
 
 
 def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
@@ -54,19 +55,31 @@ def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
     return Fit(terms=[new_term(0, "constant", weights=np.array([level])), *terms], spread=spread)
 
 
-def scattered_variance(fit: Fit, X: Floats) -> Callable[[Floats], Floats]:
-    """Return the posterior variance as a function of points, given at most 2,000 of the rows."""
-    rows = np.random.default_rng(0).permutation(len(X))[:POSTERIOR_ROWS]
-    strengths = np.array(fit["spread"]["powers"])
-    kernel = _kernel_at(np.array([term["scale"] for term in fit["terms"]]), strengths, X[rows])
-    covariance = 1 + kernel(X[rows]) + np.diag(fit["spread"]["row_variances"][rows])
-    root = linalg.cholesky(covariance, lower=True)
+class ScatteredPosterior:
+    """Given at most 2,000 of the rows X."""
 
-    def variance(points: Floats) -> Floats:
-        whitened = linalg.solve_triangular(root, 1 + kernel(points).T, lower=True)
-        return np.maximum(1 + strengths.sum() - (whitened**2).sum(axis=0), 0)
+    def __init__(self, fit: Fit, X: Floats) -> None:
+        rows = np.random.default_rng(0).permutation(len(X))[:POSTERIOR_ROWS]
+        self._strengths = np.array(fit["spread"]["powers"])
+        self._at = partial(
+            _kernel_at, np.array([t["scale"] for t in fit["terms"]]), self._strengths
+        )
+        self._kernel = self._at(X[rows])
+        covariance = 1 + self._kernel(X[rows]) + np.diag(fit["spread"]["row_variances"][rows])
+        self._root = linalg.cholesky(covariance, lower=True)
 
-    return variance
+    def variance(self, points: Floats) -> Floats:
+        return np.maximum(1 + self._strengths.sum() - (self._whitened(points) ** 2).sum(axis=0), 0)
+
+    def root(self, points: Floats) -> Floats:
+        """Return a matrix whose rows have the covariance between the points as their products."""
+        whitened = self._whitened(points)
+        covariance = 1 + self._at(points)(points) - whitened.T @ whitened
+        chosen, root = Landmarks.of(covariance.copy())
+        return np.asarray(linalg.solve_triangular(root, covariance[chosen], lower=True).T)
+
+    def _whitened(self, points: Floats) -> Floats:
+        return linalg.solve_triangular(self._root, 1 + self._kernel(points).T, lower=True)
 
 
 def _kernel_at(scales: Floats, strengths: Floats, centres: Floats) -> Callable[[Floats], Floats]:
@@ -79,6 +92,13 @@ def _kernel_at(scales: Floats, strengths: Floats, centres: Floats) -> Callable[[
     return kernel
 
 
+def _bends(scales: Floats) -> Floats:
+    """Return the map from the log strengths to their standardised second differences."""
+    octaves = np.maximum(-np.diff(np.log2(scales)), _LEAST_OCTAVES)
+    slopes = np.diff(np.eye(len(scales)), axis=0) / octaves[:, None]
+    return np.diff(slopes, axis=0) / np.sqrt(octaves[1:, None]) / _BEND
+
+
 def _learn(data: Neighbours, plan: Plan) -> tuple[Floats, float]:
     """Return the strength of each layer, and the variance of the noise."""
     rows = np.random.default_rng(0).permutation(len(data.y))[:_TUNING_ROWS]
@@ -87,7 +107,7 @@ def _learn(data: Neighbours, plan: Plan) -> tuple[Floats, float]:
     kernels = np.array(
         [np.exp(-np.minimum(squares / scale**2, MAX_DECAY)) for scale in plan.scales]
     )
-    stiffness, freedom = bends(plan.scales).T @ bends(plan.scales), np.zeros(len(kernels))
+    stiffness, freedom = _bends(plan.scales).T @ _bends(plan.scales), np.zeros(len(kernels))
 
     def objective(logarithms: Floats) -> tuple[float, Floats]:
         plan.on_step()

@@ -61,7 +61,7 @@ class Stages:
     def fit(self, term: Term, *, final: bool) -> tuple[Part, Floats]:
         """Set the term's weights. Return its gains, and the posterior variances of the weights."""
         matrix = features([term], self.data.X)
-        part = lattice_part(term, self.data, matrix, self.tail.reach, self.data.y - self.residual)
+        part = lattice_part(term, self.data, matrix, self.tail.reach)
         part.gains.costs *= _FINAL_COSTS if final else 1
         counts = np.abs(self.data.counts @ matrix) + 1e-100
         squares = self.data.counts * self.data.weights * self.residual**2

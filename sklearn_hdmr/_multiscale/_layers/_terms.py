@@ -1,6 +1,6 @@
 """The terms that layers are made of, and their values. They are plain dicts, as they are saved."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from ..._runtime import cache_blocks
 from ..._solver import bump_taps, padded, spline_taps, tap_matrix
 from ..._typing import Floats, Indices, Mask
 
-Kind = Literal["constant", "splines", "steps", "gaussians", "bumps"]
+Kind = Literal["constant", "harmonics", "splines", "steps", "gaussians", "bumps"]
 
 
 class Term(TypedDict):
@@ -20,6 +20,7 @@ class Term(TypedDict):
     | Kind | Features | Centres |
     |---|---|---|
     | constant | 1 | |
+    | harmonics | Waves at these multiples of the frequency | The multiples |
     | splines | B-splines, whose kernel is close to exp(−r²/scale²) | Padded cells |
     | steps | 1 between two jumps, and 0 elsewhere | The samples on both sides of each jump |
     | gaussians | exp(−‖x/scale − z‖²) | Points z |
@@ -33,6 +34,22 @@ class Term(TypedDict):
     frequency: float
     """If positive, each feature is there twice: times the cosine, then times the sine."""
     weights: Floats
+    column: NotRequired[int]
+    """The covariate that the term is a function of, in place of the axes."""
+
+
+class Points(NamedTuple):
+    """The times or places of some rows, and their covariates."""
+
+    axes: Floats
+    covariates: Floats
+
+    def take(self, rows: slice | Indices) -> Points:
+        return Points(self.axes[rows], self.covariates[rows])
+
+    def of(self, term: Term) -> Floats:
+        """Return what the term is a function of."""
+        return self.covariates[:, [term["column"]]] if "column" in term else self.axes
 
 
 def new_term(
@@ -70,11 +87,11 @@ def gaussian_kernel(points: Floats, centres: Floats) -> Floats:
     return np.exp(np.negative(matrix, out=matrix), out=matrix)
 
 
-def features(terms: list[Term], points: Floats) -> sparse.csr_array:
+def features(terms: list[Term], points: Points | Floats) -> sparse.csr_array:
     """Return the features of all the terms, side by side."""
     places, values, start = [], [], 0
     for term in terms:
-        own = _taps(term, points, None)
+        own = _taps(term, points.of(term) if isinstance(points, Points) else points, None)
         places.append((own[0] + start).astype(np.int32))
         values.append(own[1])
         start += len(term["weights"])
@@ -84,7 +101,9 @@ def features(terms: list[Term], points: Floats) -> sparse.csr_array:
 def evaluate(term: Term, points: Floats, axis: int | None = None) -> Floats:
     """Return the term at points of shape (n, n_inputs), or its derivative along an axis."""
     total, weights = np.empty(len(points)), term["weights"]
-    n_taps = len(weights) if term["kind"] == "gaussians" else 4 ** max(points.shape[1], 2)
+    n_taps = (
+        len(weights) if term["kind"] in ("gaussians", "harmonics") else 4 ** max(points.shape[1], 2)
+    )
     for rows in cache_blocks(len(points), n_taps):
         places, values = _taps(term, points[rows], axis)
         # Along contiguous rows, so that a point's value does not depend on its company.
@@ -92,13 +111,15 @@ def evaluate(term: Term, points: Floats, axis: int | None = None) -> Floats:
     return total
 
 
-def envelope(term: Term, points: Floats) -> np.ndarray:
-    """Return the complex amplitude of an oscillating term."""
+def lines(term: Term, points: Floats) -> dict[float, np.ndarray]:
+    """Return the complex amplitude at the points of each frequency in an oscillating term."""
+    cosine, sine = np.split(term["weights"], 2)
+    if term["kind"] == "harmonics":
+        return dict(zip(term["frequency"] * term["centres"], cosine - 1j * sine, strict=True))
     cosine, sine = (
-        evaluate(term | {"frequency": 0.0, "weights": half}, points)
-        for half in np.split(term["weights"], 2)
+        evaluate(term | {"frequency": 0.0, "weights": own}, points) for own in (cosine, sine)
     )
-    return cosine - 1j * sine
+    return {term["frequency"]: cosine - 1j * sine}
 
 
 def pruned(term: Term, is_used: Mask, n_inputs: int) -> tuple[Term, Indices]:
@@ -106,7 +127,7 @@ def pruned(term: Term, is_used: Mask, n_inputs: int) -> tuple[Term, Indices]:
 
     The place of a weight that only pads the others is −1.
     """
-    if term["kind"] != "splines":
+    if term["kind"] != "splines" or "column" in term:
         return term, np.arange(len(is_used))
     n_copies = 2 if term["frequency"] else 1
     old = np.arange(len(is_used)).reshape(n_copies, -1)
@@ -120,6 +141,11 @@ def pruned(term: Term, is_used: Mask, n_inputs: int) -> tuple[Term, Indices]:
 
 def _taps(term: Term, points: Floats, axis: int | None) -> tuple[Indices, Floats]:
     """Return the features that each point meets, and their values: (n_taps, n_points) each."""
+    if term["kind"] == "harmonics":
+        rates = 2j * np.pi * term["frequency"] * term["centres"][:, None]
+        waves = np.exp(rates * points[:, 0].clip(-HUGE, HUGE)) * (1 if axis is None else rates)
+        places = np.broadcast_to(np.arange(2 * len(rates))[:, None], (2 * len(rates), len(points)))
+        return places, np.vstack([waves.real, waves.imag])
     places, values = _envelope_taps(term, points, axis)
     if not term["frequency"]:
         return places, values

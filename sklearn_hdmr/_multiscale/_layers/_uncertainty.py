@@ -1,18 +1,20 @@
-"""The variance of a new observation: its noise, and the posterior variance of the layers."""
+"""The posterior of the layers at some points, as a root R of its covariance, in blocks."""
 
-from typing import TypedDict
+from collections.abc import Iterator
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
+from scipy import sparse
 
 from ..._floats import HUGE
 from ..._runtime import memory_blocks
-from ..._solver import Posterior, dissection_order
-from ..._typing import Floats
+from ..._solver import Posterior, dissection_order, extent, padded, touched_cells
+from ..._typing import Floats, Indices
 from .._neighbours import nearest_rows
 from ._fit import Fit
 from ._joint import design_of
-from ._scattered import POSTERIOR_ROWS, scattered_variance
-from ._terms import features
+from ._scattered import POSTERIOR_ROWS, ScatteredPosterior
+from ._terms import Points, Term, features, new_term, spline_order, spline_pitch
 from ._variances import squared
 
 # The width of a front, at most, for the memory that a point takes
@@ -26,38 +28,88 @@ class Sites(TypedDict):
 
     X: Floats
     spacing: Floats
+    covariates: NotRequired[Floats]
+    """Format 3 lacks this and the next."""
+    weight: NotRequired[float]
+    """The sample weight of a typical row."""
 
 
-def predictive_variances(fits: list[Fit], sites: Sites, points: Floats) -> Floats:
-    """Return the variance at each point under each fit, of shape (n_points, n_fits)."""
-    points = points.clip(-HUGE, HUGE)
-    distances, rows_near = nearest_rows(sites["X"], 1, points)
-    nearest = rows_near[:, 0]
-    depth = np.maximum(distances[:, 0] - _GAP_SPACINGS * sites["spacing"][nearest], 0)
-    variances = np.array([fit["spread"]["noise"][nearest] for fit in fits]).T
-    for fit, total in zip(fits, variances.T, strict=True):
-        if not fit["spread"]["priors"]:
-            variance = scattered_variance(fit, sites["X"])
-            for rows in memory_blocks(len(points), POSTERIOR_ROWS):
-                total[rows] += variance(points[rows])
-            continue
-        for rows in memory_blocks(len(points), _FRONT):
-            total[rows] += _on_lattices(fit, sites["X"], points[rows])
-        # A lattice has no cells deep in a gap, where its layer is as strong as it is on average.
-        for term, power in zip(fit["terms"], fit["spread"]["powers"], strict=True):
-            total -= power * np.expm1(-(np.minimum(depth / term["scale"] / _GAP_SCALES, 10) ** 3))
-    return variances * [fit["spread"]["inflation"] for fit in fits]
+def noise_variances(fit: Fit, sites: Sites, points: Points) -> Floats:
+    """Return the variance of a typical observation about the curve, at each point."""
+    nearest = nearest_rows(sites["X"], 1, points.axes.clip(-HUGE, HUGE))[1][:, 0]
+    return np.asarray(fit["spread"]["inflation"] * fit["spread"]["noise"][nearest])
 
 
-def _on_lattices(fit: Fit, X: Floats, points: Floats) -> Floats:
-    """Return the posterior variance of the terms. The points join the rows, with no precision."""
-    spread, n_joint = fit["spread"], len(fit["spread"]["priors"])
-    precision = np.r_[np.zeros(len(points)), 1 / spread["row_variances"]]
-    both = np.vstack([points, X])
-    order = dissection_order(both.clip(X.min(axis=0), X.max(axis=0)))
-    design, prior = design_of(fit["terms"][:n_joint], both[order]), np.concatenate(spread["priors"])
-    posterior = Posterior(design, prior, precision[order], np.zeros(len(order)))
-    variance = posterior.row_variance[np.argsort(order)[: len(points)]].clip(0)
+def curve_variances(fit: Fit, sites: Sites, points: Points) -> Floats:
+    """Return the posterior variance of the sum of the layers, at each point."""
+    variances = np.zeros(len(points.axes))
+    if not fit["spread"]["priors"]:
+        posterior = ScatteredPosterior(fit, sites["X"])
+        for block in memory_blocks(len(variances), POSTERIOR_ROWS):
+            variances[block] = posterior.variance(points.axes[block].clip(-HUGE, HUGE))
+        return fit["spread"]["inflation"] * variances
+    for block in memory_blocks(len(variances), _FRONT):
+        for rows, root in curve_roots(fit, sites, points.take(block)):
+            squares = squared(root) if sparse.issparse(root) else root**2
+            variances[block][rows] += squares.sum(axis=1)
+    return variances
+
+
+def curve_roots(fit: Fit, sites: Sites, points: Points) -> Iterator[tuple[Indices, Any]]:
+    """Yield some of the points, and their loads on standard normal variables of their own."""
+    spread, points = fit["spread"], points._replace(axes=points.axes.clip(-HUGE, HUGE))
+    if spread["priors"]:
+        blocks = [*_on_lattices(fit, sites, points), *_in_gaps(fit, sites, points.axes)]
+    else:
+        root = ScatteredPosterior(fit, sites["X"]).root(points.axes)
+        blocks = [(np.arange(len(root)), root)]
+    return ((rows, spread["inflation"] ** 0.5 * root) for rows, root in blocks)
+
+
+def _on_lattices(fit: Fit, sites: Sites, points: Points) -> Iterator[tuple[Indices, Any]]:
+    """Yield the part of the terms. The points join the rows, with no precision."""
+    spread, n_joint, X = fit["spread"], len(fit["spread"]["priors"]), sites["X"]
+    precision = np.r_[np.zeros(len(points.axes)), 1 / spread["row_variances"]]
+    covariates = np.r_[points.covariates, sites.get("covariates", X[:, :0])]
+    both = Points(np.r_[points.axes, X], covariates)
+    order = dissection_order(both.axes.clip(X.min(axis=0), X.max(axis=0)))
+    design, prior = (
+        design_of(fit["terms"][:n_joint], both.take(order)),
+        np.concatenate(spread["priors"]),
+    )
+    for rows, root in Posterior(design, prior, precision[order], np.zeros(len(order))).roots():
+        yield order[rows], root
     for term, variances in zip(fit["terms"][n_joint:], spread["posteriors"], strict=True):
-        variance += squared(features([term], points)) @ variances
-    return variance
+        root = features([term], points) @ sparse.diags_array(np.sqrt(variances))
+        yield np.arange(len(points.axes)), root
+
+
+def _in_gaps(fit: Fit, sites: Sites, axes: Floats) -> Iterator[tuple[Indices, Any]]:
+    """Yield the part of what a gap may hide: a jump, and layers of their average strength."""
+    distances, nearest = nearest_rows(sites["X"], 1, axes)
+    depth = (distances - _GAP_SPACINGS * sites["spacing"][nearest])[:, 0]
+    deep = np.flatnonzero(depth > 0)
+    for term, power in zip(fit["terms"], fit["spread"]["powers"], strict=True):
+        if power and len(deep):
+            shares = -np.expm1(-(np.minimum(depth[deep] / term["scale"] / _GAP_SCALES, 10) ** 3))
+            root = _fresh_splines(term, axes[deep])
+            yield (
+                deep,
+                sparse.diags_array(np.sqrt(power * shares / squared(root).sum(axis=1))) @ root,
+            )
+    for start, end, size in fit["spread"].get("hidden_jumps", ()):
+        inside = np.flatnonzero((axes[:, 0] > start) & (axes[:, 0] < end))
+        # The jump is as likely anywhere in the gap, which gives a Brownian bridge.
+        places = (axes[inside, :1] - start) / (end - start)
+        passed = np.clip(_FRONT * places - np.arange(_FRONT), 0, 1)
+        yield inside, size / _FRONT**0.5 * (passed - places)
+
+
+def _fresh_splines(term: Term, axes: Floats) -> sparse.csr_array:
+    """Return the features of a term like this one, with cells wherever the points are."""
+    n_inputs = axes.shape[1]
+    order, pitch = spline_order(n_inputs), spline_pitch(term["scale"], n_inputs)
+    axes = axes.clip(-pitch * extent(n_inputs), pitch * extent(n_inputs))
+    keys = padded(touched_cells(axes / pitch, order), order)
+    fresh = new_term(0, "splines", keys, term["scale"], term["frequency"])
+    return features([fresh], Points(axes, axes[:, :0]))

@@ -17,8 +17,7 @@ from scipy import sparse
 
 from ..._floats import TINY
 from ..._solver import padded, spline_taps, tap_matrix, touched_cells
-from ..._typing import Floats, Indices
-from ._chain import Chain
+from ..._typing import Floats
 
 # The width of the narrowest hats, in positions, and the factor from each width to the next.
 NARROWEST, _WIDENING = 2.0, 4.0
@@ -31,17 +30,10 @@ _RELIEF = 0.8
 _N_STEPS, _RAMP = 14, 7
 # The degrees of freedom below which a hat is idle
 _IDLE = 0.03
-# A layer is idle if it lowers the squared error by less than this share. One of this few weights
-# stays in use, as only then does it show how much of its information the others take.
-_LEAST_BENEFIT, FEW_WEIGHTS = 0.004, 64
-# In a damped update: the share of its first step that a hat takes, and a newcomer's start.
-_FIRST_RATE, _NEWCOMER = 0.6, 0.25
-# That share grows by this factor with each step that keeps its direction.
-_GROWTH = 1.3
+# The share of its first size from which a newcomer starts, in a damped update
+_NEWCOMER = 0.25
 # An idle hat is tried once its energy exceeds chance by this share of 2√(cost × N) + cost.
 _ADMISSION = 0.8
-# For `_LEAST_BENEFIT`, the squared error is taken as the degrees of freedom in use plus this.
-_BASE = 10
 
 
 class Observed(NamedTuple):
@@ -59,7 +51,6 @@ class Variances:
         self.hats, self.costs = hats, costs
         self.sizes = np.zeros(len(costs)) if sizes is None else sizes
         self.ceilings: Floats = np.full(len(costs), np.inf)
-        self._steps, self._rates = np.zeros(len(costs)), np.full(len(costs), _FIRST_RATE)
 
     @classmethod
     def uniform(cls, size: int, variance: float, cost: float = 0.0) -> Self:
@@ -86,38 +77,25 @@ class Variances:
         """The variances."""
         return self.hats @ self.sizes
 
-    def update(
-        self,
-        seen: Observed,
-        *,
-        admit: bool = True,
-        fall: float | None = None,
-        chain: Chain | None = None,
-    ) -> None:
+    def update(self, seen: Observed, *, admit: bool = True, fall: float | None = None) -> None:
         """Raise the posterior. Idle hats can come into use only with `admit`.
 
         Where other variances change at the same time and can stand in for these, all would
-        overshoot. `fall` damps the update, and is the factor by which a hat may fall at most.
+        overshoot. With `fall`, a hat goes halfway in the logarithm, to at least its size over that.
         """
         before = self.sizes.copy()
         start = self._with_newcomers(seen) if admit else self.sizes
-        if chain:
-            before[chain.hats] = start[chain.hats] = chain.restart(start[chain.hats])
         used = np.flatnonzero(start)
         self.sizes = np.zeros(len(start))
         if not len(used):
             return
-        linked = used.searchsorted(chain.hats) if chain else used[:0]
         hats, costs = self.hats[:, used], self.costs[used]
-        sizes, rates, curvatures = _maximise(hats, start[used], costs, seen, chain, linked)
+        sizes, rates = _maximise(hats, start[used], costs, seen)
         if fall:
-            sizes = self._damped(used, before[used], np.maximum(sizes, before[used] / fall))
+            before = np.where(before[used] > 0, before[used], _NEWCOMER * sizes)
+            sizes = np.sqrt(before * np.maximum(sizes, before / fall))
         sizes = sizes.clip(0, self.ceilings[used])
         is_kept = sizes * rates > _IDLE * np.minimum(costs, 1)
-        if chain:
-            chain.logarithms = np.log(sizes[linked])
-            helps = (sizes**2 * curvatures)[linked] > _LEAST_BENEFIT * (_BASE + sizes @ rates)
-            is_kept[linked] = helps | (np.diff(hats.indptr)[linked] <= FEW_WEIGHTS)
         self.sizes[used] = sizes * is_kept
 
     def _with_newcomers(self, seen: Observed) -> Floats:
@@ -129,14 +107,6 @@ class Variances:
         share = np.minimum(self.costs * curvatures / (rates**2 + 1e-280), 1e6)
         is_due = excess > _ADMISSION * rates * (share + 2 * np.sqrt(share))
         return np.where(is_due & (self.sizes * rates < _IDLE / 3), excess / curvatures, self.sizes)
-
-    def _damped(self, used: Indices, old: Floats, new: Floats) -> Floats:
-        """Go part of the way in the logarithm: less after a turn, and more while there is none."""
-        old = np.where(old > 0, old, _NEWCOMER * new)
-        steps, rates = np.log((new + TINY) / (old + TINY)), self._rates[used]
-        rates = np.where(steps * self._steps[used] < 0, rates / 2, np.minimum(_GROWTH * rates, 1))
-        self._steps[used], self._rates[used] = steps, rates
-        return old * np.exp(rates * steps)
 
 
 def hat_functions(positions: Floats) -> tuple[sparse.csc_array, int]:
@@ -165,14 +135,9 @@ def squared(matrix: sparse.sparray) -> sparse.sparray:
 
 
 def _maximise(
-    hats: sparse.csc_array,
-    sizes: Floats,
-    costs: Floats,
-    seen: Observed,
-    chain: Chain | None,
-    linked: Indices,
-) -> tuple[Floats, Floats, Floats]:
-    """Take MacKay's steps. Return the sizes, and for each its freedom and curvature per unit."""
+    hats: sparse.csc_array, sizes: Floats, costs: Floats, seen: Observed
+) -> tuple[Floats, Floats]:
+    """Take MacKay's steps. Return the sizes, and for each its freedom per unit."""
     gather, gather_squared = hats.T, squared(hats).T
     for step in range(_N_STEPS):
         total = seen.rest + hats @ sizes
@@ -184,6 +149,4 @@ def _maximise(
             charges = costs * (1 - _RELIEF * sizes * curvatures / (rates + TINY))
         sizes = sizes * energy / (freedom + min(step / _RAMP, 1) * charges + 1e-30)
         sizes[sizes * rates < 1e-12] = 0
-        if chain:
-            sizes[linked] = chain.step(energy[linked], freedom[linked], costs[linked])
-    return sizes, rates, curvatures
+    return sizes, rates

@@ -1,5 +1,16 @@
 """What a signal's spectrum says: its tones, and the scales that it needs."""
 
+from ._background import Background
+from ._cycles import (
+    TONE,
+    Cycles,
+    cycles_at,
+    find_cycles,
+    is_part_of,
+    merged_tones,
+    tone_table,
+    with_all_fields,
+)
 from ._dmd import Modes, hankel_modes
 from ._fourier import (
     SCALES_A_PERIOD,
@@ -7,26 +18,35 @@ from ._fourier import (
     finest_scale,
     fourier_spectrum,
     ladder,
+    sampling_rhythm,
     thinned_scales,
+    uneven_spectrum,
 )
 from ._grid import Signal, average_repeats, resample
-from ._tones import TONE, Tones, find_tones, merged_tones, tone_table
+from ._harmonics import Cycle
 
 __all__ = [
     "SCALES_A_PERIOD",
     "TONE",
+    "Background",
+    "Cycle",
+    "Cycles",
     "Modes",
     "Signal",
-    "Tones",
     "average_repeats",
     "critical_scale",
-    "find_tones",
+    "cycles_at",
+    "find_cycles",
     "finest_scale",
     "fourier_spectrum",
     "hankel_modes",
+    "is_part_of",
     "ladder",
     "merged_tones",
     "resample",
+    "sampling_rhythm",
     "thinned_scales",
     "tone_table",
+    "uneven_spectrum",
+    "with_all_fields",
 ]

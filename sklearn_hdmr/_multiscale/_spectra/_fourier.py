@@ -7,6 +7,7 @@ from ..._floats import TINY
 from ..._typing import Floats
 from .._points import MAX_LAYERS
 from ._grid import Signal, resample
+from ._periodogram import Periodogram
 
 # A Kaiser window with side lobes below 1e-6. Its main lobe spans the first six bins.
 _TAPER, _FIRST_BIN = 16.0, 7
@@ -20,6 +21,8 @@ _SCALES_A_STEP = 2.9
 _FINEST_A_PERIOD = 10
 # A frequency stands above the noise if its power is over log n plus this many times the noise's.
 _MARGIN = 8
+# Samples are even if their gaps differ by less than this share.
+_EVEN = 0.5
 
 
 def fourier_spectrum(signal: Signal, noise: float = 0.0) -> tuple[Floats, Floats, float]:
@@ -32,6 +35,22 @@ def fourier_spectrum(signal: Signal, noise: float = 0.0) -> tuple[Floats, Floats
     floor = np.sqrt(noise / signal.weights.sum()) * np.count_nonzero(~np.isnan(values))
     top = moduli.max() or 1.0
     return fft.rfftfreq(len(values), step)[1:], moduli / top, float(floor / top)
+
+
+def uneven_spectrum(signal: Signal, noise: float) -> tuple[Floats, Floats, float]:
+    """Return `fourier_spectrum` on the true axis, as far up as the samples tell tones apart."""
+    (x, y, weights), span = signal, np.ptp(signal.x)
+    if np.ptp(np.diff(x)) < _EVEN * span / len(x):
+        return fourier_spectrum(signal, noise)
+    spectrum = Periodogram((x - x[0]) / span)(weights * (y - np.average(y, weights=weights)))
+    top = np.sqrt(spectrum.power[1:].max()) or 1.0
+    floor = float(np.sqrt(noise * weights.sum()) / top)
+    return spectrum.frequencies[1:] / span, np.sqrt(spectrum.power[1:]) / top, floor
+
+
+def sampling_rhythm(x: Floats) -> float:
+    """Return the `rhythm` of ascending samples, in cycles per unit of x."""
+    return float(Periodogram((x - x[0]) / np.ptp(x)).rhythm / np.ptp(x))
 
 
 def thinned_scales(frequencies: Floats, decay: float) -> Floats:

@@ -1,0 +1,67 @@
+"""The layer of a covariate: a weight for each level, or a line and bumps of a few scales."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from ..._solver import padded, touched_cells
+from ..._typing import Floats
+from .._neighbours import Neighbours
+from .._ragged import channels
+from ._lattices import Part
+from ._terms import Points, Term, evaluate, features, new_term, spline_order, spline_pitch
+from ._variances import Variances
+
+# In ranges of the covariate. A part starts with this variance in y's, which is 1 for a line.
+_SCALES = 0.5, 0.18, 0.06
+# What the prior charges a part for being in use
+_COST = 2.0
+
+
+def effect_parts(n_levels: Sequence[int], first_layer: int) -> list[Part]:
+    """Return the parts for covariates with so many levels, or none. A last level is the unseen."""
+    parts, order = [], spline_order(1)
+    for column, count in enumerate(n_levels):
+        layer, edges = first_layer + column, np.arange(max(count, 1) + 1.0).repeat(2)[1:-1]
+        parts.append(Part.uniform(new_term(layer, "steps", edges) | {"column": column}, 1.0, _COST))
+        for scale in () if count else _SCALES:
+            pitch = spline_pitch(scale, 1)
+            cells = touched_cells(np.arange(0, 1 / pitch + 0.01)[:, None], order)
+            term = new_term(layer, "splines", keys := padded(cells, order), scale)
+            hats = sparse.csc_array(np.isin(keys, cells)[:, None].astype(float))
+            gains = Variances(hats, np.array([_COST]), np.array([scale**2]))
+            parts.append(Part(term | {"column": column}, gains, np.ones(len(keys)), len(cells)))
+    return parts
+
+
+def first_effects(data: Neighbours, Y: Floats, n_levels: Sequence[int]) -> Floats:
+    """Return the covariates' part of each column of Y, from the differences between neighbours."""
+    if not (parts := effect_parts(n_levels, 0)):
+        return np.zeros_like(Y)
+    if np.isnan(Y).any():
+        effects = np.zeros_like(Y)
+        for own, effect in zip(channels(data, Y), effects.T, strict=True):
+            effect[own.origin] = first_effects(own, own.y[:, None], n_levels)[:, 0]
+        return effects
+    terms: list[Term] = [part.term for part in parts]
+    roots = np.sqrt(np.concatenate([part.gains.values for part in parts]))
+    matrix = features(terms, Points(data.X, data.covariates)) @ sparse.diags_array(roots)
+    changes, units = data.contrasts @ matrix, np.where(np.ptp(Y, axis=0), np.ptp(Y, axis=0), 1)
+    Y = (Y - Y.mean(axis=0)) / units
+    noises = data.roughness(Y) / (Y.var(axis=0) + 1e-20) + 1e-9
+    sizes, axes = np.linalg.eigh((changes.T @ changes).toarray())
+    loads = axes.T @ (changes.T @ (data.contrasts @ Y))
+    effects = matrix @ (axes @ (loads / (sizes.clip(0)[:, None] + noises)))
+    return np.asarray(units * (effects - effects.mean(axis=0)))
+
+
+def centring(terms: list[Term], data: Neighbours) -> list[Term]:
+    """Return constants that move the mean of each covariate's effect into the first layer."""
+    points, constants = Points(data.X, data.covariates), []
+    for term in (own for own in terms if "column" in own):
+        mean = np.average(evaluate(term, points.of(term)), weights=data.weights, keepdims=True)
+        constants += [
+            new_term(k, "constant", weights=own) for k, own in [(term["layer"], -mean), (0, mean)]
+        ]
+    return constants

@@ -1,0 +1,307 @@
+"""Find the cycles of a signal, on its true axis. The periodogram proposes; the evidence decides.
+
+A peak is fitted as a tone, beside a background, and then as a harmonic of some slower period. The
+likeliest of these is kept if it pays for the choice of its frequency. Since no background suits all
+signals, its gain is measured against the spectrum that it leaves around each harmonic.
+"""
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+
+import numpy as np
+
+from ..._floats import TINY
+from ..._typing import Floats, Indices, Mask
+from ._background import Background
+from ._grid import Signal
+from ._harmonics import Cycle, fit_cycle
+from ._periodogram import SLOWEST, Periodogram
+
+TONE = np.dtype(
+    [(name, float) for name in ("frequency", "period", "amplitude", "damping", "period_error")]
+)
+# The most cycles, and the most harmonics of each
+_MAX_CYCLES = 64
+_HARMONICS = np.arange(1, 65)
+# In log evidence: what a cycle costs beyond the log of the number of its periods in the signal
+_MARGIN = 6.0
+# A further harmonic is expected to have this many times the power of the spectrum around it.
+_WORTHWHILE = 2.5
+# With fewer samples, the periodogram is too rough to rule out harmonics.
+_FEW_SAMPLES = 600
+# In cycles over the stretches that hold samples: the least distance between two lines
+_APART = 1.5
+# The most peaks that are compared by their evidence
+_N_ALIASES = 5
+# Up to this harmonic, a line is part of its cycle however strong it is. A day is no part of a week.
+_CLOSE_HARMONICS = 4
+
+
+class Cycles:
+    """A signal as some cycles, and a residual that a background describes."""
+
+    def __init__(self, signal: Signal) -> None:
+        self.x, self.span = signal.x, float(np.ptp(signal.x))
+        self.t, self.weights = (signal.x - signal.x[0]) / self.span, signal.weights
+        self.periodogram, self.found = Periodogram(self.t), list[Cycle]()
+        self.background = Background.of(self.t, self.weights, signal.y)
+        self._leave(signal.y)
+
+    def total(self) -> Floats:
+        """Return the sum of the cycles at the samples."""
+        return sum((cycle.wave(self.t) for cycle in self.found), start=np.zeros(len(self.t)))
+
+    def loss(self) -> float:
+        """Return the negative log evidence, up to a constant."""
+        fit = (len(self.t) - 3) * np.log(abs(self.residual @ self._whitened) + TINY)
+        costs = sum(cycle.occam + _cost(cycle) for cycle in self.found)
+        return float(fit + self.background.log_determinant) / 2 + costs
+
+    def plus(self, cycle: Cycle) -> Cycles:
+        """Return these cycles and one more, with the background that it leaves."""
+        more = copy(self)
+        more.found = [*self.found, cycle]
+        more._leave(self.residual - cycle.wave(self.t))
+        return more
+
+    def plus_period(self, frequency: float) -> Cycles:
+        """Return these cycles and one of this very frequency, in cycles per unit of x.
+
+        It lacks the harmonics that earlier cycles have, as a week lacks those of the day.
+        """
+        rate, frequency = 2j * np.pi * frequency * self.span, frequency * self.span
+        tone = self._fit(rate, _HARMONICS[:1], 0)
+        more = self.plus(tone)
+        numbers = more._harmonics(frequency, 1)[0]
+        for own in self.found:
+            multiples = numbers * frequency / own.frequency
+            numbers = numbers[
+                (np.abs(multiples - multiples.round()) * own.frequency > 0.5)
+                | (multiples < 0.5)
+                | (numbers == 1)
+            ]
+        cycle = fit_cycle(self.t, self.residual, more.background, rate, numbers, 0)
+        tone = fit_cycle(self.t, self.residual, more.background, rate, _HARMONICS[:1], 0)
+        return self.plus(cycle) if cycle.gain - _cost(cycle) > tone.gain - _cost(tone) else more
+
+    def less(self, values: Floats) -> Cycles:
+        """Return these cycles, fitted to the signal less some values."""
+        new = copy(self)
+        new._leave(self.residual - values)
+        return new.refitted(2) if new.found else new
+
+    def refitted(self, n_steps: int) -> Cycles:
+        """Return the cycles, each fitted again given the others."""
+        new, residual = copy(self), self.residual
+        new.found = []
+        for old in self.found:
+            target = residual + old.wave(self.t)
+            own = fit_cycle(self.t, target, self.background, old.rate, old.numbers, n_steps)
+            residual = target - own.wave(self.t)
+            new.found.append(own)
+        new._leave(residual)
+        return new
+
+    def with_next(self, least: float, guesses: Floats) -> Cycles | None:
+        """Return these cycles and the next, if there is one with an amplitude above `least`."""
+        tones = [self._fit(rate, _HARMONICS[:1], 4) for rate in self._proposals(guesses)]
+        tones = [
+            own
+            for own in tones
+            if own.envelope(self.t).max() > least and self._is_new(own.frequency)
+        ]
+        # The likeliest may be part of a broad hump, beside which the sharpest peak can still count.
+        for k in dict.fromkeys(
+            [int(np.argmax([own.gain - _cost(own) for own in tones])), 0] if tones else []
+        ):
+            more = self._with_harmonics(tones[k])
+            if more._last_gain() > _cost(more.found[-1]):
+                return more
+        return None
+
+    def table(self) -> np.ndarray:
+        """Return the cycles as records. One that is a harmonic of another has joined it."""
+        kept: list[Cycle] = []
+        for own in sorted(self.found, key=lambda cycle: cycle.frequency):
+            for k, slower in enumerate(kept):
+                if joined := _joined(slower, own):
+                    kept[k] = joined
+                    break
+            else:
+                kept.append(own)
+        frequencies, errors = (
+            np.reshape([(own.frequency, own.error) for own in kept], (-1, 2)).T / self.span
+        )
+        return tone_table(self.x, frequencies, [own.envelope(self.t) for own in kept], errors)
+
+    def _leave(self, residual: Floats) -> None:
+        self.residual = residual
+        self.background = Background.of(self.t, self.weights, residual, self.background.point)
+        self._whitened = self.background.precision(residual[:, None])[:, 0]
+        self.spectrum = self.periodogram(self._whitened)
+
+    def _fit(self, rate: complex, numbers: Indices, n_steps: int) -> Cycle:
+        return fit_cycle(self.t, self.residual, self.background, rate, numbers, n_steps)
+
+    def _is_new(self, frequencies: Floats | float) -> Mask:
+        """Tell which frequencies are fast enough, and clear of the strong lines that are known."""
+        is_new = np.asarray(frequencies >= SLOWEST * self.periodogram.resolution)
+        for own in self.found:
+            width = max(abs(own.rate.real) / np.pi, _APART * self.periodogram.resolution)
+            for line in own.frequency * own.numbers[own.energies > own.energies.max() / 10]:
+                is_new &= (frequencies < line - width) | (frequencies > line + width)
+        return is_new
+
+    def _proposals(self, guesses: Floats) -> list[complex]:
+        """Return the rates of the sharpest peaks, of the highest, and of guesses on them."""
+        frequencies, resolution = self.spectrum.frequencies, self.periodogram.resolution
+        is_open, peaks = self._is_new(frequencies), []
+        scores = self.spectrum.excess(frequencies) - np.log(frequencies + resolution)
+        if not is_open.any() or (
+            len(self.t) > _FEW_SAMPLES and scores[is_open].max() < _MARGIN / 2
+        ):
+            return []
+        top = scores[is_open].max()
+        peaks.append(frequencies[np.where(is_open, self.spectrum.power, 0).argmax()])
+        # Aliases are about as high as the peak itself, and may lie one cycle from it.
+        scores[~is_open] = -np.inf
+        while len(peaks) <= _N_ALIASES and scores.max() >= min(top, top / 2):
+            peaks.insert(-1, frequencies[scores.argmax()])
+            scores[np.abs(frequencies - peaks[-2]) < 1] = -np.inf
+        known = guesses * self.span
+        is_near = np.abs(known[:, 0] - peaks[0]) < resolution + np.abs(known[:, 1]) / np.pi
+        guessed = [complex(-damping, 2 * np.pi * own) for own, damping in known[is_near][:1]]
+        return [*(2j * np.pi * own for own in dict.fromkeys(peaks)), *guessed]
+
+    def _harmonics(self, frequency: float, number: int) -> tuple[Indices, float]:
+        """Return the likely harmonics of a period that has this one, and what they promise."""
+        lines = _HARMONICS * frequency / number
+        numbers = _HARMONICS[(lines <= self.periodogram.nyquist) | (number >= _HARMONICS)]
+        excess = self.spectrum.excess(lines[: len(numbers)])
+        gains = np.where(numbers == number, 0, excess - _WORTHWHILE)
+        last = number + np.cumsum(gains)[number - 1 :].argmax()
+        # Most harmonics must show, however strong some are, or unrelated lines would be bundled.
+        promise = np.cumsum(np.minimum(gains, _WORTHWHILE - 0.5))[number - 1 :].max()
+        return numbers[: max(3 * last // 2, 8)], float(promise)
+
+    def _with_harmonics(self, tone: Cycle) -> Cycles:
+        """Return these cycles and the tone, or the likeliest cycle that has it as a harmonic."""
+        more = self.plus(tone)
+        slowest = int(tone.frequency / SLOWEST / self.periodogram.resolution)
+        options = {k: more._harmonics(tone.frequency, k) for k in _HARMONICS[: max(slowest, 1)]}
+        ranked = sorted(options, key=lambda k: -options[k][1])
+        tried = [k for k in ranked[:2] if options[k][1] > 1]
+        tried += list(options)[:3] if len(self.t) < _FEW_SAMPLES else []
+        # Samples that are taken by day say that the day is a period: it costs nothing to choose.
+        rhythm = self.periodogram.rhythm
+        known = [k for k in options if abs(tone.frequency / k - rhythm) < 1]
+        trials = []
+        for k in dict.fromkeys([0, *tried, *known]):
+            rate = complex(tone.rate.real, tone.rate.imag / max(k, 1))
+            numbers = options[k][0] if k else _HARMONICS[:1]
+            own = fit_cycle(self.t, self.residual, more.background, rate, numbers, 3)
+            is_known = max(k, 1) in known
+            trials.append(
+                (own.gain - _cost(own) + is_known * (_MARGIN + np.log(own.frequency)), own)
+            )
+        best = max(trials, key=lambda trial: trial[0])[1]
+        return more if len(best.numbers) == 1 else self.plus(best)
+
+    def _last_gain(self) -> float:
+        """Return the log evidence for the last cycle, given the spectrum that it has left."""
+        last = self.found[-1]
+        target = self.residual + last.wave(self.t)
+        own = fit_cycle(self.t, target, self.background, last.rate, last.numbers, 0)
+        excess = own.energies / self.spectrum.level(own.frequency * own.numbers) / 2
+        if len(own.numbers) > 1:
+            # The harmonics have emptied this share of the spectrum, and so lowered its median.
+            emptied = self.periodogram.resolution / own.frequency
+            excess *= np.log2(2 * (1 - min(emptied, 1 / SLOWEST)))
+        # The level is itself uncertain, which turns the exponential tail into a power law.
+        count = self.periodogram.n_levels(own.frequency * own.numbers[excess.argmax()])
+        return count * float(np.log1p(max(excess.sum() - own.occam, 0) / count))
+
+
+def find_cycles(start: Cycles, least: float, guesses: Iterable[tuple[float, float]] = ()) -> Cycles:
+    """Return the cycles of `start`, and all further ones whose amplitude is above `least`.
+
+    `guesses` are pairs of frequency and damping, which are tried for the peaks that they lie on.
+    """
+    cycles, known = start, np.reshape(list(guesses), (-1, 2))
+    while len(cycles.found) < _MAX_CYCLES and (more := cycles.with_next(least, known)):
+        # A cycle's first fit was bent by those that were still in the residual.
+        cycles = more.refitted(2) if len(more.found).bit_count() == 1 else more
+    return cycles.refitted(2) if len(cycles.found).bit_count() > 1 else cycles
+
+
+def cycles_at(signal: Signal, frequencies: Sequence[float] | Floats) -> Cycles:
+    """Return the cycles of these descending frequencies."""
+    cycles = Cycles(signal)
+    for frequency in frequencies:
+        cycles = cycles.plus_period(frequency)
+    return cycles.refitted(0)
+
+
+def _joined(slower: Cycle, own: Cycle) -> Cycle | None:
+    """Return the two as one cycle, if the second is a harmonic of the first or its drift."""
+    number = round(own.frequency / slower.frequency)
+    doubt = np.hypot(own.error, number * slower.error)
+    miss = own.frequency - number * slower.frequency
+    is_weaker = np.linalg.norm(own.coef) < np.linalg.norm(slower.coef)
+    if number > (len(_HARMONICS) if is_weaker else _CLOSE_HARMONICS):
+        return None
+    if abs(miss) > (1 if number == 1 else min(4 * doubt, 0.5)):
+        return None
+    shift = miss / number * (number * slower.error / doubt) ** 2
+    return slower._replace(rate=slower.rate + 2j * np.pi * shift, coef=np.r_[slower.coef, own.coef])
+
+
+def _cost(cycle: Cycle) -> float:
+    """Return the negative log prior. Each octave of periods is as likely, and damping is rare."""
+    return (
+        _MARGIN
+        + float(np.log(cycle.frequency) + np.log1p(cycle.rate.real**2) / 2)
+        + 2.0 * (len(cycle.numbers) > 1)
+    )
+
+
+def is_part_of(periods: Floats, known: Floats, span: float) -> Mask:
+    """Tell which periods a span cannot tell from known ones, or from their first harmonics."""
+    lines = np.outer(1 / known, _HARMONICS[:_CLOSE_HARMONICS]).ravel()
+    return np.asarray(np.abs(1 / periods[:, None] - lines).min(axis=1) * span < 1)
+
+
+def merged_tones(tables: list[np.ndarray], span: float) -> np.ndarray:
+    """Return the strongest tones of several signals. Those too close to tell apart become one."""
+    merged, table = np.empty(0, TONE), np.concatenate([np.empty(0, TONE), *tables])
+    for tone in table[np.argsort(-table["amplitude"], kind="stable")]:
+        same = np.flatnonzero(np.abs(merged["frequency"] - tone["frequency"]) < 0.5 / span)
+        if len(same):
+            merged["amplitude"][same[0]] = np.hypot(merged["amplitude"][same[0]], tone["amplitude"])
+        elif tone["frequency"] * span > 1 and len(merged) < _MAX_CYCLES:
+            merged = np.append(merged, tone)
+    return merged
+
+
+def tone_table(
+    x: Floats, frequencies: Floats, envelopes: list[Floats], errors: Floats
+) -> np.ndarray:
+    """Describe tones by the RMS and the exponential decay of their amplitudes at x."""
+    table, t = np.zeros(len(frequencies), TONE), (x - x[0]) / (np.ptp(x) or 1.0)
+    for i, (frequency, envelope, error) in enumerate(
+        zip(frequencies, envelopes, errors, strict=True)
+    ):
+        top = envelope.max() or 1.0
+        shape = envelope / top + 1e-100
+        offsets = t - np.average(t, weights=shape**2)
+        slope = (shape**2 * offsets) @ np.log(shape) / (shape**2 @ offsets**2 + TINY)
+        amplitude, period = top * np.sqrt(np.mean(shape**2)), 1 / frequency
+        table[i] = frequency, period, amplitude, -slope / np.ptp(x), period * error / frequency
+    return table[np.argsort(-table["amplitude"], kind="stable")]
+
+
+def with_all_fields(table: np.ndarray) -> np.ndarray:
+    """Return a saved table of tones, with NaN in the fields that its format lacks."""
+    whole = np.full(len(table), np.nan, TONE)
+    whole[list(table.dtype.names or ())] = table
+    return whole

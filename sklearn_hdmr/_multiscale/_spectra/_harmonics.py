@@ -1,0 +1,111 @@
+"""One cycle: Re Σ cₖ exp((σ + ikω) t), where cₖ has the prior variance v k⁻ᵖ."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._floats import TINY
+from ..._typing import Floats, Indices
+from ._background import Background
+
+# The choices of p: from a train of pulses to nearly a sine
+_DECAYS = 0, 1, 2, 3, 5, 8
+# The choices of v, as the ratio of signal to noise in the best seen direction
+_STRENGTHS = np.logspace(-1, 15, 65)[:, None]
+# A step in σ + iω is at most the damping or this, which is about half a cycle over the signal.
+_MAX_STEP = 3
+
+
+class Cycle(NamedTuple):
+    """As fitted to a target, on t from 0 to 1."""
+
+    rate: complex
+    numbers: Indices
+    """Those of the harmonics."""
+    coef: np.ndarray
+    priors: Floats
+    """The variance of the real and of the imaginary part of each coefficient."""
+    energies: Floats
+    """What each harmonic takes from the weighted squared error, times its information."""
+    occam: float
+    gain: float
+    """In log evidence, less `occam`."""
+    step: complex
+    """That of Gauss and Newton, in the rate."""
+    error: float
+    """The standard error of the frequency."""
+
+    @property
+    def frequency(self) -> float:
+        return abs(self.rate.imag) / (2 * np.pi)
+
+    def wave(self, t: Floats) -> Floats:
+        """Return the cycle's values."""
+        return np.asarray((_waves(t, self.rate, self.numbers) @ self.coef).real)
+
+    def envelope(self, t: Floats) -> Floats:
+        """Return the amplitude of a sine that is as strong."""
+        return np.linalg.norm(self.coef) * np.abs(_waves(t, self.rate.real, np.ones(1, int))[:, 0])
+
+
+def fit_cycle(
+    t: Floats, y: Floats, background: Background, rate: complex, numbers: Indices, n_steps: int
+) -> Cycle:
+    """Return the likeliest cycle with these harmonics, after some steps in its rate."""
+    best = _at_rate(t, y, background, rate, numbers)
+    for _ in range(n_steps):
+        if abs(best.step) < 0.05 * 2 * np.pi * best.error:
+            break
+        step = best.step / max(1, abs(best.step) / max(_MAX_STEP, abs(best.rate.real)))
+        if (found := _at_rate(t, y, background, best.rate + step, numbers)).gain <= best.gain:
+            break
+        best = found
+    return best
+
+
+def _waves(t: Floats, rate: complex, numbers: Indices) -> np.ndarray:
+    waves = np.empty((numbers[-1], len(t)), complex)
+    turn = np.exp(1j * rate.imag * t)
+    # From the end at which it is largest, so that it cannot overflow
+    waves[0] = turn * np.exp(rate.real * (t - (rate.real > 0)))
+    for k in range(1, len(waves)):
+        np.multiply(waves[k - 1], turn, out=waves[k])
+    return waves[numbers - 1].T
+
+
+def _at_rate(
+    t: Floats, y: Floats, background: Background, rate: complex, numbers: Indices
+) -> Cycle:
+    waves = _waves(t, rate, numbers)
+    columns = np.vstack([waves.real.T, -waves.imag.T, y]).T
+    solved = background.precision(columns)
+    products = solved.T @ columns
+    gram, loads, total = products[:-1, :-1], products[:-1, -1], max(products[-1, -1], TINY)
+    trials = []
+    for decay in _DECAYS if len(numbers) > 1 else [0]:
+        roots = np.tile((numbers / numbers[0]) ** (-decay / 2), 2)
+        sizes, axes = np.linalg.eigh(gram * roots * roots[:, None])
+        sizes, axes = sizes.clip(0), axes * roots[:, None]
+        strengths = _STRENGTHS / max(sizes[-1], 1e-100)
+        shares = strengths / (1 + strengths * sizes)
+        left = np.maximum(total - shares @ (loads @ axes) ** 2, 1e-14 * total)
+        occams = np.log1p(strengths * sizes).sum(axis=1) / 2
+        gains = (len(t) - 3) / 2 * np.log(total / left) - occams
+        k = gains.argmax()
+        trials.append(
+            (gains[k], occams[k], left[k], strengths[k] * roots**2, axes * shares[k] @ axes.T)
+        )
+    gain, occam, left, priors, covariance = max(trials, key=lambda trial: trial[0])
+    weights, noise = covariance @ loads, left / max(len(t) - 3, 1)
+    coef = weights[: len(numbers)] + 1j * weights[len(numbers) :]
+
+    slopes = (t - 0.5)[:, None] * (waves @ np.c_[coef, 1j * numbers * coef]).real
+    shared = solved.T @ slopes
+    curvature = background.precision(slopes).T @ slopes - shared[:-1].T @ covariance @ shared[:-1]
+    inverse = np.linalg.pinv(curvature, 1e-12, hermitian=True)
+    step = complex(*inverse @ (shared[-1] - weights @ shared[:-1]))
+    by_phase = np.array([weights * loads, gram.diagonal(), noise * priors]).reshape(3, 2, -1).sum(1)
+    error = float(np.sqrt(noise * abs(inverse[1, 1]))) / (2 * np.pi)
+    return Cycle(
+        rate, numbers, coef, by_phase[2] / 2, by_phase[0] * by_phase[1], occam, gain, step, error
+    )
