@@ -6,11 +6,10 @@ import numpy as np
 from sklearn.base import clone
 
 from .._anova import FullKernel, InputTerms, Mixture, Surrogate
-from .._inputs import Input, Measure, declared_by_position, plain_form
+from .._inputs import Input, Measure, declared_by_position, from_portable, plain_form, to_portable
 from .._solver import Loss
 from ..kernels import HDMRKernel
 from ._fitting import Settings
-from ._portable import from_portable, to_portable
 from ._processes import FeatureProcess
 from ._response import Response
 from ._seen import seen_values

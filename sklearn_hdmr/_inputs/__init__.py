@@ -42,6 +42,7 @@ from ._parameters import (
     random_generator,
     target_position,
 )
+from ._portable import from_portable, to_portable
 from ._replicates import N_FOLDS, held_out_units, observations
 from ._sampling import (
     Marginal,
@@ -98,6 +99,7 @@ __all__ = [
     "feature_names",
     "fit_columns",
     "form_of",
+    "from_portable",
     "given_positions",
     "held_out_units",
     "in_form",
@@ -125,6 +127,7 @@ __all__ = [
     "take_rows",
     "target_names",
     "target_position",
+    "to_portable",
     "training_rows",
     "two_sided_score",
     "typed",

@@ -3,15 +3,26 @@
 from typing import Any, TypedDict
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+from sklearn.base import clone
 
-from .._inputs import Column, column_position
+from .._inputs import Column, Rows, column_position, feature_names, take_columns, take_rows
 from .._typing import Floats
-from ._points import equal_spread
+from ._channels import observe
+from ._layers import first_effects
+from ._neighbours import Neighbours, nearest_rows
+from ._points import equal_spread, is_published
 
 # Each level is a weight that reaches across all the rows.
 _MAX_LEVELS = 256
-# A column is the time of a series if it has this share of distinct values, in enough rows to tell.
+# Even steps are a time if this share of the values is distinct, in enough rows to tell.
 _DISTINCT, _ENOUGH_ROWS = 0.9, 30
+# Any column may be, if the ranks of y in so many rows change along it by less than this share of
+# their change between nearest rows.
+_RANKED_ROWS, _SMOOTHER = 5000, 0.7
+# The rows on which a series with covariates is compared with a field
+_TRIAL_ROWS = 1500
 
 
 class Covariate(TypedDict):
@@ -26,7 +37,62 @@ class Covariate(TypedDict):
     """What a missing value or an unseen level stands for."""
 
 
-def named_covariates(covariates: Any, names: list[str]) -> list[int]:
+def choose_covariates(estimator: Any, X: ArrayLike, rows: Rows) -> list[Covariate]:
+    """Return the covariates that the estimator's parameter stands for."""
+    names, columns, given = feature_names(estimator), estimator._columns, estimator.covariates
+    positions = [i for i, own in enumerate(columns) if own["kind"] == "category"]
+    if not (isinstance(given, str) and given == "auto"):
+        positions = _named(given, names)
+    elif is_published(estimator.rule) or len(positions) == len(names):
+        positions = []
+    elif (time := _time_column(rows, columns)) is not None:
+        others = [i for i in range(len(names)) if i != time]
+        # A field takes no missing values or periods, and has covariates only if it is a map.
+        is_field = not positions or len(others) == len(positions) + 1
+        is_field &= estimator.periods is None and not np.isnan(rows.X).any()
+        if not is_field or _prefers(estimator, X, rows, time, [others, positions]):
+            positions = others
+    return [_described(i, rows.X[:, i], columns[i], names[i]) for i in positions]
+
+
+def observed(covariates: list[Covariate], rows: Rows) -> tuple[Neighbours, Floats, Floats]:
+    """Return the observations, their channels, and a first fit of the covariates' effects."""
+    axes = np.delete(rows.X, [own["column"] for own in covariates], axis=1)
+    axes -= axes.min(axis=0)
+    stretch = equal_spread(axes)
+    points = (axes * stretch)[:, stretch > 0] if stretch.any() else axes[:, :1]
+    data, Y = observe(points, rows, covariate_values(covariates, rows.X))
+    return data, Y, first_effects(data, Y, [own["n_levels"] for own in covariates])
+
+
+def signal_alone(
+    covariates: list[Covariate], X: ArrayLike, rows: Rows
+) -> tuple[Any, Floats, Floats]:
+    """Return X, y and the weights without the covariates, for a selector."""
+    data, Y, effects = observed(covariates, rows)
+    axes = sorted({*range(rows.X.shape[1])} - {own["column"] for own in covariates})
+    return take_rows(take_columns(X, axes), rows.origin[data.origin]), Y - effects, data.weights
+
+
+def _prefers(estimator: Any, X: ArrayLike, rows: Rows, time: int, pair: list[list[int]]) -> bool:
+    """Tell whether the first covariates predict a fifth of the last rows as well as the second."""
+    rows = rows.take(np.argsort(rows.X[:, time])[-_TRIAL_ROWS:])
+    # A channel that is nearly absent from these rows could not be judged.
+    Y = rows.y.reshape(len(rows.y), -1)
+    Y = Y[:, (counts := np.sum(~np.isnan(Y), axis=0)) >= counts.max() / 2]
+    is_held = np.random.default_rng(0).permutation(len(Y)) % 5 == 0
+    X, trial = take_rows(X, rows.origin), clone(estimator).set_params(verbose=False, noise="auto")
+    y = np.ma.masked_invalid(Y)
+    first, second = (
+        trial.set_params(covariates=own)
+        ._fit(X, y, rows.weights * ~is_held, warns=False)
+        .score(X, y, rows.weights * is_held)
+        for own in pair
+    )
+    return bool(first >= second)
+
+
+def _named(covariates: Any, names: list[str]) -> list[int]:
     """Return the positions of the columns that the parameter lists. None lists none."""
     keys = [covariates] if isinstance(covariates, str | int | np.integer) else covariates
     positions = {
@@ -39,24 +105,34 @@ def named_covariates(covariates: Any, names: list[str]) -> list[int]:
     return sorted(positions)
 
 
-def time_column(X: Floats, columns: list[Column]) -> int | None:
-    """Return the one column that looks like the time of a series, if there are others beside it."""
-    is_complete = np.array([own["kind"] != "category" for own in columns]) & ~np.isnan(X).any(
-        axis=0
-    )
-    candidates, found = np.flatnonzero(is_complete), []
-    distinct = candidates[equal_spread(X[:, candidates]) > 0]
-    if len(X) < _ENOUGH_ROWS or len(distinct) + np.sum(~is_complete) < 2:
+def _time_column(rows: Rows, columns: list[Column]) -> int | None:
+    """Return the one column that may be the time of a series, if there are others beside it.
+
+    It holds dates or even steps, or else y is smoother along it than among all columns together.
+    """
+    is_complete = np.array([own["kind"] != "category" for own in columns])
+    is_complete &= ~np.isnan(rows.X).any(axis=0)
+    stretch = equal_spread(rows.X[:, is_complete])
+    positions = np.flatnonzero(is_complete)[stretch > 0].tolist()
+    if len(rows.y) < _ENOUGH_ROWS or not positions or len(positions) + np.sum(~is_complete) < 2:
         return None
-    for position in distinct.tolist():
-        gaps = np.diff(np.unique(X[:, position]))
-        is_even = np.mean(np.isclose(gaps, np.median(gaps), 1e-6, 0)) > 0.5
-        if len(gaps) > _DISTINCT * len(X) and (is_even or columns[position]["kind"] != "number"):
-            found.append(position)
-    return found[0] if len(found) == 1 else None
+    if len(found := [i for i in positions if _is_clock(rows.X[:, i], columns[i])]) == 1:
+        return int(found[0])
+    rows = rows.take(np.random.default_rng(0).permutation(len(rows.y))[:_RANKED_ROWS])
+    X = (rows.X[:, is_complete] * stretch)[:, stretch > 0]
+    ranks = stats.rankdata(np.nan_to_num(rows.y.reshape(len(X), -1)[:, 0]))
+    alone = [np.abs(np.diff(ranks[np.argsort(x, kind="stable")])).mean() for x in X.T]
+    together = np.abs(ranks[nearest_rows(X, 1)[1][:, 0]] - ranks).mean()
+    return int(positions[np.argmin(alone)]) if min(alone) < _SMOOTHER * together else None
 
 
-def describe_covariate(position: int, x: Floats, column: Column, name: str) -> Covariate:
+def _is_clock(x: Floats, column: Column) -> bool:
+    gaps = np.diff(np.unique(x))
+    is_even = np.mean(np.isclose(gaps, np.median(gaps), 1e-6, 0)) > 0.5
+    return column["kind"] != "number" or bool(is_even and len(gaps) > _DISTINCT * len(x))
+
+
+def _described(position: int, x: Floats, column: Column, name: str) -> Covariate:
     """Return the description of a column with these encoded values."""
     if (n_levels := len(column["levels"])) > _MAX_LEVELS:
         raise ValueError(

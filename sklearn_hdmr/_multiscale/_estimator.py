@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, compress
 from typing import Any, Self
-from warnings import catch_warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,20 +18,18 @@ from .._inputs import (
     checked_count,
     checked_noise,
     decode,
-    feature_names,
     given_positions,
     new_weights,
     number_or_auto,
     random_generator,
-    take_columns,
-    take_rows,
+    to_portable,
 )
 from .._runtime import Progress, Versioned, blas_threads
 from .._typing import Floats, Indices
 from ._axes import unwarped, warped
 from ._bands import covariances, curve_errors, deviations, noise_deviations, noise_levels
 from ._channels import observe
-from ._covariates import covariate_values, describe_covariate, named_covariates, time_column
+from ._covariates import choose_covariates, covariate_values, observed, signal_alone
 from ._dmd_selector import DMDScaleSelector
 from ._fft_selector import FFTScaleSelector
 from ._layers import Plan, Points, first_effects
@@ -45,13 +42,11 @@ from ._model import (
     published_model,
     tones_of,
 )
-from ._neighbours import Neighbours
 from ._outliers import find_spikes, warn_of_spikes
 from ._points import (
     check_axes,
     check_rows,
     check_scales,
-    equal_spread,
     is_published,
     lengths,
     measures_time,
@@ -61,11 +56,9 @@ from ._points import (
 )
 from ._precomputed import read_layers
 from ._selector import ScaleSelector
-from ._spectra import SCALES_A_PERIOD, is_part_of
+from ._spectra import SCALES_A_PERIOD, with_periods
 
 _SELECTORS = {"fft": FFTScaleSelector, "dmd": DMDScaleSelector}
-# The rows on which a series with covariates is compared with a field
-_TRIAL_ROWS = 1500
 
 
 def as_selector(scales: object, rule: str) -> ScaleSelector | None:
@@ -202,6 +195,9 @@ class HierarchicalSVR(Regressor, Versioned):
         self : HierarchicalSVR
             The fitted estimator.
         """
+        return self._fit(X, y, sample_weight, warns=not self.robust)
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Any, *, warns: bool) -> Self:
         # So that a fit that fails or is interrupted leaves no mixture of two models.
         self.__dict__.pop("_model", None)
         published = is_published(self.rule)
@@ -209,7 +205,7 @@ class HierarchicalSVR(Regressor, Versioned):
         check_flag("robust", self.robust)
         rows, places = read_training_rows(self, X, y, sample_weight)
         noise, self._shape = checked_noise(self.noise, rows.y[0].size), rows.y.shape[1:]
-        self._choose_covariates(X, rows)
+        self._covariates = choose_covariates(self, X, rows)
         check_axes(self, X, rows)
         self.outliers_ = np.empty(0, dtype=np.intp)
         if self.robust:
@@ -217,7 +213,9 @@ class HierarchicalSVR(Regressor, Versioned):
         self.selector_ = as_selector(self.scales, self.rule)
         if self.selector_ is not None:
             self.selector_.fit(
-                *self._signal(X, rows) if self._covariates else (X, y, sample_weight)
+                *signal_alone(self._covariates, X, rows)
+                if self._covariates
+                else (X, y, sample_weight)
             )
         plan = self._choose_layers(rows)
         points = self._points(rows.X)
@@ -236,7 +234,7 @@ class HierarchicalSVR(Regressor, Versioned):
                 model["sites"]["weight"] = float(
                     np.median(rows.weights[data.origin] / data.weights)
                 )
-                if not self.robust:
+                if warns:
                     warn_of_spikes(data, Y - first_effects(data, Y, plan.n_levels), places)
             progress.finish()
         self._describe(model, points.axes, plan)
@@ -409,46 +407,6 @@ class HierarchicalSVR(Regressor, Versioned):
         has_std = with_std and "sites" in self._model
         return mean, deviations(self._model, points) if has_std else None
 
-    def _choose_covariates(self, X: ArrayLike, rows: Rows) -> None:
-        names, columns = feature_names(self), self._columns
-        if not (isinstance(self.covariates, str) and self.covariates == "auto"):
-            positions = named_covariates(self.covariates, names)
-        elif is_published(self.rule) or all(own["kind"] == "category" for own in columns):
-            positions = []
-        else:
-            positions = [i for i, own in enumerate(columns) if own["kind"] == "category"]
-            if (time := time_column(rows.X, columns)) is not None:
-                others = [i for i in range(len(names)) if i != time]
-                # A field takes no missing values, and has covariates only if it is a map.
-                is_field = not positions or len(others) == len(positions) + 1
-                if (
-                    np.isnan(rows.X).any()
-                    or not is_field
-                    or self._prefers(X, rows, time, others, positions)
-                ):
-                    positions = others
-        self._covariates = [
-            describe_covariate(i, rows.X[:, i], columns[i], names[i]) for i in positions
-        ]
-
-    def _prefers(
-        self, X: ArrayLike, rows: Rows, time: int, more: list[int], fewer: list[int]
-    ) -> bool:
-        """Tell whether more covariates predict a fifth of the last rows as well as fewer do."""
-        if self.periods is not None:
-            return True
-        rows = rows.take(np.argsort(rows.X[:, time])[-_TRIAL_ROWS:])
-        is_held = np.random.default_rng(0).permutation(len(rows.y)) % 5 == 0
-        X, trial = take_rows(X, rows.origin), clone(self).set_params(verbose=False)
-        with catch_warnings(action="ignore"):
-            scores = [
-                trial.set_params(covariates=own)
-                .fit(X, rows.y, rows.weights * ~is_held)
-                .score(X, rows.y, rows.weights * is_held)
-                for own in (more, fewer)
-            ]
-        return bool(scores[0] >= scores[1])
-
     def _check_signal(self, n_axes: int) -> None:
         """Refuse periods and covariates where the layers cannot carry them."""
         is_plain = is_published(self.rule) or self._is_precomputed
@@ -463,24 +421,9 @@ class HierarchicalSVR(Regressor, Versioned):
                     f"{n_axes}. List further columns in covariates."
                 )
 
-    def _observed(self, rows: Rows) -> tuple[Neighbours, Floats, Floats]:
-        """Return the observations, their channels, and a first fit of the covariates' effects."""
-        axes = np.delete(rows.X, [own["column"] for own in self._covariates], axis=1)
-        axes -= axes.min(axis=0)
-        stretch = equal_spread(axes)
-        points = (axes * stretch)[:, stretch > 0] if stretch.any() else axes[:, :1]
-        data, Y = observe(points, rows, covariate_values(self._covariates, rows.X))
-        return data, Y, first_effects(data, Y, [own["n_levels"] for own in self._covariates])
-
-    def _signal(self, X: ArrayLike, rows: Rows) -> tuple[Any, Floats, Floats]:
-        """Return X, y and the weights without the covariates, for the selector."""
-        data, Y, effects = self._observed(rows)
-        axes = sorted({*range(self.n_features_in_)} - {own["column"] for own in self._covariates})
-        return take_rows(take_columns(X, axes), rows.origin[data.origin]), Y - effects, data.weights
-
     def _without_spikes(self, rows: Rows, places: Indices) -> tuple[Rows, Floats]:
         """Set `outliers_`. Return the other rows, and weights for X that leave only them."""
-        data, Y, effects = self._observed(rows)
+        data, Y, effects = observed(self._covariates, rows)
         is_spike = np.isin(np.arange(len(rows.y)), find_spikes(data, Y - effects))
         self.outliers_, rows = given_positions(is_spike, places), rows.take(~is_spike)
         return rows, np.bincount(rows.origin, rows.weights, len(places)).astype(float)
@@ -507,24 +450,17 @@ class HierarchicalSVR(Regressor, Versioned):
             is_tone = np.zeros(len(scales), dtype=bool)
         is_tone, is_stated = is_tone & (not is_published(self.rule)), np.zeros_like(is_tone)
         if self.periods is not None:
-            periods = np.unique(
-                lengths("periods", self.periods, "None or a list", is_time=measures_time(self))
+            periods = lengths(
+                "periods", self.periods, "None or a list", is_time=measures_time(self)
             )
-            is_kept = ~(
-                is_tone & is_part_of(SCALES_A_PERIOD * scales, periods, np.ptp(X, axis=0).max())
-            )
-            scales = np.r_[scales[is_kept], periods / SCALES_A_PERIOD]
-            order, stated = np.argsort(-scales, kind="stable"), np.ones(len(periods), dtype=bool)
-            scales, is_stated = scales[order], order >= is_kept.sum()
-            is_tone = np.r_[is_tone[is_kept], stated][order]
+            span = np.ptp(X, axis=0).max()
+            scales, is_tone, is_stated = with_periods(scales, is_tone, np.unique(periods), span)
         self.scales_, self.layer_kinds_ = scales, np.where(is_tone, "tone", "bumps")
         self._origin, self._factors = origin, stretch / scales[0] * (np.ptp(X, axis=0) > 0)
         # Rounded, so that scales read back from a selector's columns give the very same model.
         ratios = np.array([float(f"{ratio:.10e}") for ratio in scales / scales[0]])
-        is_open, n_levels = (
-            selector is not None or self._is_precomputed,
-            tuple(own["n_levels"] for own in self._covariates),
-        )
+        n_levels = tuple(own["n_levels"] for own in self._covariates)
+        is_open = selector is not None or self._is_precomputed
         return Plan(ratios, is_tone, is_open, is_stated, n_levels)
 
     def _describe(self, model: Model, axes: Floats, plan: Plan) -> None:
@@ -569,6 +505,10 @@ class HierarchicalSVR(Regressor, Versioned):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | {name: to_portable(state[name]) for name in ("periods", "scales")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(migrated(state))

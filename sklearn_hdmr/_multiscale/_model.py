@@ -184,7 +184,7 @@ def tones_of(
             lambda: np.zeros((len(points), len(loadings)), complex)
         )
         for number, fit in enumerate(model["fits"]):
-            for term in (own for own in fit["terms"] if own["layer"] == layer):
+            for term in (t for t in fit["terms"] if t["layer"] == layer and t["frequency"]):
                 for line, amplitude in lines(term, points).items():
                     waves[line][:, number] += amplitude
         if waves:

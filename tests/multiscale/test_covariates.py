@@ -43,9 +43,11 @@ def test_a_missing_value_and_an_unseen_level_get_a_usual_effect(shop, rng):
     assert ((rain < snow) & (snow < sun)).all()
 
 
-def test_an_idle_column_does_not_hurt_a_series(rng):
-    truth, is_seen = np.sin(T) + np.sin(T / 40), T % 50 < 40
-    X, y = np.c_[T, rng.random(len(T))], rng.normal(truth, 0.2)
+@pytest.mark.parametrize("jitter", [0, 0.5])
+def test_an_idle_column_does_not_hurt_a_series(rng, jitter):
+    t = rng.normal(T, jitter)
+    truth, is_seen = np.sin(t / 2) + np.sin(t / 40), T % 50 < 40
+    X, y = np.c_[t, rng.random(len(T))], rng.normal(truth, 0.2)
     both, alone = (
         rms(HierarchicalSVR().fit(own[is_seen], y[is_seen]).predict(own) - truth)
         for own in (X, X[:, :1])

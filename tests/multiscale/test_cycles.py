@@ -92,6 +92,10 @@ def test_a_stated_period_needs_no_repeats(rng):
     assert rms(model.predict(days) - wave(365)) < 0.1
 
 
+def test_a_stated_period_may_be_far_longer_than_the_data():
+    assert rms(HierarchicalSVR(periods=1e6).fit(X, wave(50)).predict(X) - wave(50)) < 1e-3
+
+
 def test_a_stated_period_takes_the_place_of_the_one_found(rng):
     model = HierarchicalSVR(periods=[24]).fit(X, rng.normal(wave(24) + wave(7.1) / 2, 0.1))
     assert_allclose(model.tones_["period"], [24, 7.1], rtol=1e-3)

@@ -7,7 +7,6 @@ from scipy import sparse
 
 from ..._floats import TINY
 from ..._typing import Floats
-from .._neighbours import Neighbours
 from ._lattices import Part, as_observed, cell_centres
 from ._terms import features
 from ._variances import Variances
@@ -17,23 +16,16 @@ from ._variances import Variances
 _DISCOUNT, _FULL_SUPPORT = 14.0, 0.15
 # The share of its cost that a hat pays however well it is supported
 _LEAST_SHARE = 0.12
-# The largest standard deviation of a weight, as a share of the range of y
-_CEILING = 0.2
 # Layers that can stand in for each other would otherwise all give way in the same round.
 _FASTEST_FALL = 10.0
 # A layer's local gains count as a steady one by their mean over this.
 _LOCAL_TO_STEADY = 4
-# The ceiling rises for a scale above the span over this, by at most the square of this factor.
-_TREND, _MAX_TREND = 8, 100
-# It also rises for a scale below this many spacings of the rows, by at most this factor.
-_SPIKE, _MAX_SPIKE = 16, 8
 
 
 class Gains:
     """The variances of the parts, one after another."""
 
-    def __init__(self, parts: list[Part], data: Neighbours) -> None:
-        n_inputs = data.X.shape[1]
+    def __init__(self, parts: list[Part], n_inputs: int) -> None:
         self.variances = Variances.joined([part.gains for part in parts])
         self.overlap = np.concatenate([part.overlap for part in parts])
         self.full_costs = self.variances.costs.copy()
@@ -44,9 +36,6 @@ class Gains:
         terms = [part.term for part in parts]
         bumps = [i for i, t in enumerate(terms) if t["kind"] == "splines" and not t["frequency"]]
         bumps = [i for i in bumps if "column" not in terms[i]]
-        for i in bumps:
-            own = slice(flats[i] + 1 - len(parts[i].gains.sizes), flats[i] + 1)
-            self.variances.ceilings[own] = _ceiling(terms[i]["scale"], data)
         starts = np.cumsum([0] + [len(part.overlap) for part in parts])
         self.links: list[tuple[slice, slice, sparse.csr_array]] = [
             (
@@ -76,14 +65,3 @@ class Gains:
         own.costs = self.full_costs - shares * discounts
         seen = as_observed(prior, self.overlap, scores, information)
         own.update(seen, admit=admit, fall=_FASTEST_FALL)
-
-
-def _ceiling(scale: float, data: Neighbours) -> float:
-    """Return the largest size of a hat in a layer of bumps.
-
-    Exact data would reward huge weights that cancel, and swing widely in a gap. Only the coarsest
-    layers need those, to make a trend, and the finest, to make a spike.
-    """
-    coarseness = np.clip(_TREND * scale / (float(np.ptp(data.X)) or np.inf), 1, _MAX_TREND)
-    sharpness = np.clip(_SPIKE * float(np.median(data.spacing)) / scale, 1, _MAX_SPIKE)
-    return float(_CEILING * np.ptp(data.y) * sharpness * coarseness**2) ** 2 + 1e-20

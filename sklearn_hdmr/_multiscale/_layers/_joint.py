@@ -42,7 +42,7 @@ def fit_jointly(
 ) -> Posterior:
     """Learn the gains and the noise. The fit assumes a noise of at least `least`, or just that."""
     design = design_of([part.term for part in parts], Points(data.X, data.covariates))
-    gains = Gains(parts, data)
+    gains = Gains(parts, data.X.shape[1])
     fitted: Floats = np.zeros(len(data.y))
     levels = np.maximum(noise.values if noise else fitted, least)
     loss, admit = np.inf, True

@@ -50,7 +50,6 @@ class Variances:
     def __init__(self, hats: sparse.csc_array, costs: Floats, sizes: Floats | None = None) -> None:
         self.hats, self.costs = hats, costs
         self.sizes = np.zeros(len(costs)) if sizes is None else sizes
-        self.ceilings: Floats = np.full(len(costs), np.inf)
 
     @classmethod
     def uniform(cls, size: int, variance: float, cost: float = 0.0) -> Self:
@@ -94,7 +93,6 @@ class Variances:
         if fall:
             before = np.where(before[used] > 0, before[used], _NEWCOMER * sizes)
             sizes = np.sqrt(before * np.maximum(sizes, before / fall))
-        sizes = sizes.clip(0, self.ceilings[used])
         is_kept = sizes * rates > _IDLE * np.minimum(costs, 1)
         self.sizes[used] = sizes * is_kept
 

@@ -6,10 +6,10 @@ from ._cycles import (
     Cycles,
     cycles_at,
     find_cycles,
-    is_part_of,
     merged_tones,
     tone_table,
     with_all_fields,
+    with_periods,
 )
 from ._dmd import Modes, hankel_modes
 from ._fourier import (
@@ -40,7 +40,6 @@ __all__ = [
     "finest_scale",
     "fourier_spectrum",
     "hankel_modes",
-    "is_part_of",
     "ladder",
     "merged_tones",
     "resample",
@@ -49,4 +48,5 @@ __all__ = [
     "tone_table",
     "uneven_spectrum",
     "with_all_fields",
+    "with_periods",
 ]

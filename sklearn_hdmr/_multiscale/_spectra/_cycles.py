@@ -13,6 +13,7 @@ import numpy as np
 from ..._floats import TINY
 from ..._typing import Floats, Indices, Mask
 from ._background import Background
+from ._fourier import SCALES_A_PERIOD
 from ._grid import Signal
 from ._harmonics import Cycle, fit_cycle
 from ._periodogram import SLOWEST, Periodogram
@@ -23,6 +24,8 @@ TONE = np.dtype(
 # The most cycles, and the most harmonics of each
 _MAX_CYCLES = 64
 _HARMONICS = np.arange(1, 65)
+# The most harmonics times samples, which bounds the memory of a long signal
+_MAX_ENTRIES = 2**25
 # In log evidence: what a cycle costs beyond the log of the number of its periods in the signal
 _MARGIN = 6.0
 # A further harmonic is expected to have this many times the power of the spectrum around it.
@@ -177,6 +180,7 @@ class Cycles:
         """Return the likely harmonics of a period that has this one, and what they promise."""
         lines = _HARMONICS * frequency / number
         numbers = _HARMONICS[(lines <= self.periodogram.nyquist) | (number >= _HARMONICS)]
+        numbers = numbers[: max(number, _MAX_ENTRIES // len(self.t))]
         excess = self.spectrum.excess(lines[: len(numbers)])
         gains = np.where(numbers == number, 0, excess - _WORTHWHILE)
         last = number + np.cumsum(gains)[number - 1 :].argmax()
@@ -265,10 +269,19 @@ def _cost(cycle: Cycle) -> float:
     )
 
 
-def is_part_of(periods: Floats, known: Floats, span: float) -> Mask:
-    """Tell which periods a span cannot tell from known ones, or from their first harmonics."""
-    lines = np.outer(1 / known, _HARMONICS[:_CLOSE_HARMONICS]).ravel()
-    return np.asarray(np.abs(1 / periods[:, None] - lines).min(axis=1) * span < 1)
+def with_periods(
+    scales: Floats, is_tone: Mask, periods: Floats, span: float
+) -> tuple[Floats, Mask, Mask]:
+    """Return the layers with tones of these periods, which are tones, and which are the new ones.
+
+    They replace any that the span cannot tell from them, or from their first harmonics.
+    """
+    lines = np.outer(1 / periods, _HARMONICS[:_CLOSE_HARMONICS]).ravel()
+    misses = np.abs(1 / (SCALES_A_PERIOD * scales[:, None]) - lines).min(axis=1)
+    is_kept = ~is_tone | (misses * span >= 1)
+    scales = np.r_[scales[is_kept], periods / SCALES_A_PERIOD]
+    order = np.argsort(-scales, kind="stable")
+    return scales[order], np.r_[is_tone[is_kept], periods > 0][order], order >= is_kept.sum()
 
 
 def merged_tones(tables: list[np.ndarray], span: float) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._floats import TINY
+from ..._runtime import memory_blocks
 from ..._typing import Floats, Indices
 from ._background import Background
 
@@ -41,11 +42,11 @@ class Cycle(NamedTuple):
 
     def wave(self, t: Floats) -> Floats:
         """Return the cycle's values."""
-        return np.asarray((_waves(t, self.rate, self.numbers) @ self.coef).real)
+        return _columns(t, self.rate, self.numbers) @ _parts(self.coef)
 
     def envelope(self, t: Floats) -> Floats:
         """Return the amplitude of a sine that is as strong."""
-        return np.linalg.norm(self.coef) * np.abs(_waves(t, self.rate.real, np.ones(1, int))[:, 0])
+        return np.linalg.norm(self.coef) * _decay(t, self.rate)
 
 
 def fit_cycle(
@@ -63,23 +64,33 @@ def fit_cycle(
     return best
 
 
-def _waves(t: Floats, rate: complex, numbers: Indices) -> np.ndarray:
-    waves = np.empty((numbers[-1], len(t)), complex)
-    turn = np.exp(1j * rate.imag * t)
+def _columns(t: Floats, rate: complex, numbers: Indices, y: Floats | float = 0.0) -> Floats:
+    """Return what multiplies the real parts of the coefficients, the imaginary parts, and y."""
+    columns, turn = np.empty((2 * len(numbers) + 1, len(t))), np.exp(1j * rate.imag * t)
+    wave = _decay(t, rate).astype(complex)
+    for k, rise in enumerate(np.diff(numbers, prepend=0)):
+        for _ in range(rise):
+            wave *= turn
+        columns[k], columns[len(numbers) + k] = wave.real, -wave.imag
+    columns[-1] = y
+    return columns.T
+
+
+def _decay(t: Floats, rate: complex) -> Floats:
     # From the end at which it is largest, so that it cannot overflow
-    waves[0] = turn * np.exp(rate.real * (t - (rate.real > 0)))
-    for k in range(1, len(waves)):
-        np.multiply(waves[k - 1], turn, out=waves[k])
-    return waves[numbers - 1].T
+    return np.exp(rate.real * (t - (rate.real > 0)))
+
+
+def _parts(coef: np.ndarray) -> Floats:
+    return np.r_[coef.real, coef.imag, 0]
 
 
 def _at_rate(
     t: Floats, y: Floats, background: Background, rate: complex, numbers: Indices
 ) -> Cycle:
-    waves = _waves(t, rate, numbers)
-    columns = np.vstack([waves.real.T, -waves.imag.T, y]).T
-    solved = background.precision(columns)
-    products = solved.T @ columns
+    columns = _columns(t, rate, numbers, y)
+    blocks = memory_blocks(columns.shape[1], len(t), 2**20)
+    products = np.vstack([background.precision(columns[:, own]).T @ columns for own in blocks])
     gram, loads, total = products[:-1, :-1], products[:-1, -1], max(products[-1, -1], TINY)
     trials = []
     for decay in _DECAYS if len(numbers) > 1 else [0]:
@@ -99,9 +110,9 @@ def _at_rate(
     weights, noise = covariance @ loads, left / max(len(t) - 3, 1)
     coef = weights[: len(numbers)] + 1j * weights[len(numbers) :]
 
-    slopes = (t - 0.5)[:, None] * (waves @ np.c_[coef, 1j * numbers * coef]).real
-    shared = solved.T @ slopes
-    curvature = background.precision(slopes).T @ slopes - shared[:-1].T @ covariance @ shared[:-1]
+    slopes = ((t - 0.5) * ([_parts(coef), _parts(1j * numbers * coef)] @ columns.T)).T
+    shared = columns.T @ (solved := background.precision(slopes))
+    curvature = solved.T @ slopes - shared[:-1].T @ covariance @ shared[:-1]
     inverse = np.linalg.pinv(curvature, 1e-12, hermitian=True)
     step = complex(*inverse @ (shared[-1] - weights @ shared[:-1]))
     by_phase = np.array([weights * loads, gram.diagonal(), noise * priors]).reshape(3, 2, -1).sum(1)

@@ -1,4 +1,4 @@
-"""The `distributions` parameter in a form that every way of saving a model can load.
+"""Parameters in a form that every way of saving a model can load.
 
 skops writes the keys of a dict as JSON, which loses None and confuses True with False, and it
 cannot rebuild pandas' times.
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import level_label
+from ._cells import level_label
 
 _PAIRS = "(level, probability) pairs"
 
