@@ -211,12 +211,10 @@ class HierarchicalSVR(Regressor, Versioned):
         if self.robust:
             rows, sample_weight = self._without_spikes(rows, places)
         self.selector_ = as_selector(self.scales, self.rule)
-        if self.selector_ is not None:
-            self.selector_.fit(
-                *signal_alone(self._covariates, X, rows)
-                if self._covariates
-                else (X, y, sample_weight)
-            )
+        if self.selector_ is not None and self._covariates:
+            self.selector_.fit(*signal_alone(self._covariates, X, rows))
+        elif self.selector_ is not None:
+            self.selector_.fit(X, y, sample_weight)
         plan = self._choose_layers(rows)
         points = self._points(rows.X)
         check_rows(*points.axes.shape)
@@ -355,10 +353,8 @@ class HierarchicalSVR(Regressor, Versioned):
             slopes = np.zeros((len(rows), self.n_features_in_, len(self._model["offsets"])))
             points, is_effect = self._points(rows), self.layer_kinds_ == "covariate"
             for axis, column in enumerate(np.flatnonzero(self._factors)):
-                factor, layers = (
-                    self._factors[column],
-                    np.array([*self._layer_values(points, axis)]),
-                )
+                factor = self._factors[column]
+                layers = np.array([*self._layer_values(points, axis)])
                 rates = factor * np.exp(-points.axes[:, [axis]].clip(0) / factor / self._warp)
                 slopes[:, column] = rates * layers[~is_effect].sum(axis=0)
             effects = compress(self._layer_values(points, 0), is_effect)

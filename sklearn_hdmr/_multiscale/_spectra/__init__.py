@@ -1,16 +1,7 @@
 """What a signal's spectrum says: its tones, and the scales that it needs."""
 
 from ._background import Background
-from ._cycles import (
-    TONE,
-    Cycles,
-    cycles_at,
-    find_cycles,
-    merged_tones,
-    tone_table,
-    with_all_fields,
-    with_periods,
-)
+from ._cycles import Cycles, cycles_at, find_cycles, with_periods
 from ._dmd import Modes, hankel_modes
 from ._fourier import (
     SCALES_A_PERIOD,
@@ -24,6 +15,7 @@ from ._fourier import (
 )
 from ._grid import Signal, average_repeats, resample
 from ._harmonics import Cycle
+from ._tones import TONE, merged_tones, tone_table, with_all_fields
 
 __all__ = [
     "SCALES_A_PERIOD",

@@ -17,12 +17,9 @@ from ._fourier import SCALES_A_PERIOD
 from ._grid import Signal
 from ._harmonics import Cycle, fit_cycle
 from ._periodogram import SLOWEST, Periodogram
+from ._tones import MAX_TONES, tone_table
 
-TONE = np.dtype(
-    [(name, float) for name in ("frequency", "period", "amplitude", "damping", "period_error")]
-)
-# The most cycles, and the most harmonics of each
-_MAX_CYCLES = 64
+# The numbers of the harmonics that a cycle may have
 _HARMONICS = np.arange(1, 65)
 # The most harmonics times samples, which bounds the memory of a long signal
 _MAX_ENTRIES = 2**25
@@ -78,11 +75,8 @@ class Cycles:
         numbers = more._harmonics(frequency, 1)[0]
         for own in self.found:
             multiples = numbers * frequency / own.frequency
-            numbers = numbers[
-                (np.abs(multiples - multiples.round()) * own.frequency > 0.5)
-                | (multiples < 0.5)
-                | (numbers == 1)
-            ]
+            is_known = np.abs(multiples - multiples.round().clip(1)) * own.frequency <= 0.5
+            numbers = numbers[~is_known | (numbers == 1)]
         cycle = fit_cycle(self.t, self.residual, more.background, rate, numbers, 0)
         tone = fit_cycle(self.t, self.residual, more.background, rate, _HARMONICS[:1], 0)
         return self.plus(cycle) if cycle.gain - _cost(cycle) > tone.gain - _cost(tone) else more
@@ -107,16 +101,12 @@ class Cycles:
 
     def with_next(self, least: float, guesses: Floats) -> Cycles | None:
         """Return these cycles and the next, if there is one with an amplitude above `least`."""
-        tones = [self._fit(rate, _HARMONICS[:1], 4) for rate in self._proposals(guesses)]
-        tones = [
-            own
-            for own in tones
-            if own.envelope(self.t).max() > least and self._is_new(own.frequency)
-        ]
+        fitted = (self._fit(rate, _HARMONICS[:1], 4) for rate in self._proposals(guesses))
+        strong = (own for own in fitted if own.envelope(self.t).max() > least)
+        if not (tones := [own for own in strong if self._is_new(own.frequency)]):
+            return None
         # The likeliest may be part of a broad hump, beside which the sharpest peak can still count.
-        for k in dict.fromkeys(
-            [int(np.argmax([own.gain - _cost(own) for own in tones])), 0] if tones else []
-        ):
+        for k in dict.fromkeys([int(np.argmax([own.gain - _cost(own) for own in tones])), 0]):
             more = self._with_harmonics(tones[k])
             if more._last_gain() > _cost(more.found[-1]):
                 return more
@@ -160,11 +150,9 @@ class Cycles:
         frequencies, resolution = self.spectrum.frequencies, self.periodogram.resolution
         is_open, peaks = self._is_new(frequencies), []
         scores = self.spectrum.excess(frequencies) - np.log(frequencies + resolution)
-        if not is_open.any() or (
-            len(self.t) > _FEW_SAMPLES and scores[is_open].max() < _MARGIN / 2
-        ):
+        top = scores[is_open].max(initial=-np.inf)
+        if top <= (_MARGIN / 2 if len(self.t) > _FEW_SAMPLES else -np.inf):
             return []
-        top = scores[is_open].max()
         peaks.append(frequencies[np.where(is_open, self.spectrum.power, 0).argmax()])
         # Aliases are about as high as the peak itself, and may lie one cycle from it.
         scores[~is_open] = -np.inf
@@ -199,15 +187,14 @@ class Cycles:
         # Samples that are taken by day say that the day is a period: it costs nothing to choose.
         rhythm = self.periodogram.rhythm
         known = [k for k in options if abs(tone.frequency / k - rhythm) < 1]
+        # Zero stands for the tone alone.
         trials = []
         for k in dict.fromkeys([0, *tried, *known]):
             rate = complex(tone.rate.real, tone.rate.imag / max(k, 1))
             numbers = options[k][0] if k else _HARMONICS[:1]
             own = fit_cycle(self.t, self.residual, more.background, rate, numbers, 3)
-            is_known = max(k, 1) in known
-            trials.append(
-                (own.gain - _cost(own) + is_known * (_MARGIN + np.log(own.frequency)), own)
-            )
+            relief = (max(k, 1) in known) * (_MARGIN + np.log(own.frequency))
+            trials.append((own.gain - _cost(own) + relief, own))
         best = max(trials, key=lambda trial: trial[0])[1]
         return more if len(best.numbers) == 1 else self.plus(best)
 
@@ -232,7 +219,7 @@ def find_cycles(start: Cycles, least: float, guesses: Iterable[tuple[float, floa
     `guesses` are pairs of frequency and damping, which are tried for the peaks that they lie on.
     """
     cycles, known = start, np.reshape(list(guesses), (-1, 2))
-    while len(cycles.found) < _MAX_CYCLES and (more := cycles.with_next(least, known)):
+    while len(cycles.found) < MAX_TONES and (more := cycles.with_next(least, known)):
         # A cycle's first fit was bent by those that were still in the residual.
         cycles = more.refitted(2) if len(more.found).bit_count() == 1 else more
     return cycles.refitted(2) if len(cycles.found).bit_count() > 1 else cycles
@@ -282,39 +269,3 @@ def with_periods(
     scales = np.r_[scales[is_kept], periods / SCALES_A_PERIOD]
     order = np.argsort(-scales, kind="stable")
     return scales[order], np.r_[is_tone[is_kept], periods > 0][order], order >= is_kept.sum()
-
-
-def merged_tones(tables: list[np.ndarray], span: float) -> np.ndarray:
-    """Return the strongest tones of several signals. Those too close to tell apart become one."""
-    merged, table = np.empty(0, TONE), np.concatenate([np.empty(0, TONE), *tables])
-    for tone in table[np.argsort(-table["amplitude"], kind="stable")]:
-        same = np.flatnonzero(np.abs(merged["frequency"] - tone["frequency"]) < 0.5 / span)
-        if len(same):
-            merged["amplitude"][same[0]] = np.hypot(merged["amplitude"][same[0]], tone["amplitude"])
-        elif tone["frequency"] * span > 1 and len(merged) < _MAX_CYCLES:
-            merged = np.append(merged, tone)
-    return merged
-
-
-def tone_table(
-    x: Floats, frequencies: Floats, envelopes: list[Floats], errors: Floats
-) -> np.ndarray:
-    """Describe tones by the RMS and the exponential decay of their amplitudes at x."""
-    table, t = np.zeros(len(frequencies), TONE), (x - x[0]) / (np.ptp(x) or 1.0)
-    for i, (frequency, envelope, error) in enumerate(
-        zip(frequencies, envelopes, errors, strict=True)
-    ):
-        top = envelope.max() or 1.0
-        shape = envelope / top + 1e-100
-        offsets = t - np.average(t, weights=shape**2)
-        slope = (shape**2 * offsets) @ np.log(shape) / (shape**2 @ offsets**2 + TINY)
-        amplitude, period = top * np.sqrt(np.mean(shape**2)), 1 / frequency
-        table[i] = frequency, period, amplitude, -slope / np.ptp(x), period * error / frequency
-    return table[np.argsort(-table["amplitude"], kind="stable")]
-
-
-def with_all_fields(table: np.ndarray) -> np.ndarray:
-    """Return a saved table of tones, with NaN in the fields that its format lacks."""
-    whole = np.full(len(table), np.nan, TONE)
-    whole[list(table.dtype.names or ())] = table
-    return whole
