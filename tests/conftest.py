@@ -3,6 +3,9 @@ import os
 # Before SciPy is imported; without it, check_estimator skips a check.
 os.environ["SCIPY_ARRAY_API"] = "1"
 os.environ["MPLBACKEND"] = "Agg"
+# Idle threads of the processes that tests start would otherwise spin, and slow the other workers.
+os.environ["OMP_WAIT_POLICY"] = "passive"
+os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
 
 import numpy as np
 import pytest
