@@ -15,6 +15,7 @@ from .._inputs import (
     check_confidence_level,
     check_flag,
     check_result_size,
+    check_std_or_cov,
     checked_count,
     encode,
     encode_in_blocks,
@@ -274,8 +275,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             With `return_cov`, the covariance of new observations. Its diagonal is ``y_std ** 2``.
         """
         check_is_fitted(self)
-        if return_std and return_cov:
-            raise ValueError("Ask for one of return_std and return_cov: the second holds both.")
+        check_std_or_cov(return_std, return_cov)
         if return_cov:
             encoded = self._encode(X)
             check_result_size(

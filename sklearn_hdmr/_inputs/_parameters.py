@@ -47,6 +47,12 @@ def check_result_size(count: int, n_targets: int, noun: str, remedy: str) -> Non
         )
 
 
+def check_std_or_cov(return_std: bool, return_cov: bool) -> None:
+    """Refuse a request for both."""
+    if return_std and return_cov:
+        raise ValueError("Ask for one of return_std and return_cov: the second holds both.")
+
+
 def check_confidence_level(level: Any) -> None:
     """Require None, or a probability."""
     if level is not None:

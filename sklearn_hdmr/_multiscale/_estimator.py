@@ -15,6 +15,7 @@ from .._inputs import (
     Rows,
     check_flag,
     check_result_size,
+    check_std_or_cov,
     checked_count,
     checked_noise,
     decode,
@@ -271,8 +272,7 @@ class HierarchicalSVR(Regressor, Versioned):
         y_cov : ndarray of shape (n_samples, n_samples) or (n_samples, n_samples, n_targets)
             With `return_cov`, the covariance of new observations. Its diagonal is ``y_std ** 2``.
         """
-        if return_std and return_cov:
-            raise ValueError("Ask for one of return_std and return_cov: the second holds both.")
+        check_std_or_cov(return_std, return_cov)
         mean = self._by_blocks(X, lambda points: sum(self._layer_values(points)))
         if not (return_std or return_cov):
             return mean
@@ -354,9 +354,10 @@ class HierarchicalSVR(Regressor, Versioned):
             points, is_effect = self._points(rows), self.layer_kinds_ == "covariate"
             for axis, column in enumerate(np.flatnonzero(self._factors)):
                 factor = self._factors[column]
-                layers = np.array([*self._layer_values(points, axis)])
                 rates = factor * np.exp(-points.axes[:, [axis]].clip(0) / factor / self._warp)
-                slopes[:, column] = rates * layers[~is_effect].sum(axis=0)
+                slopes[:, column] = rates * sum(
+                    compress(self._layer_values(points, axis), ~is_effect)
+                )
             effects = compress(self._layer_values(points, 0), is_effect)
             for own, effect in zip(self._covariates, effects, strict=False):
                 x = rows[:, [own["column"]]] - own["low"]

@@ -18,6 +18,7 @@ from ._layers import (
     Sites,
     adaptive_fit,
     evaluate,
+    jump_table,
     lines,
     published_terms,
 )
@@ -159,17 +160,11 @@ def layer_values(model: Model, n_layers: int, points: Points, axis: int | None) 
 
 def jumps_of(model: Model) -> tuple[Floats, Floats]:
     """Return the middle of each jump of any target, and its size in each."""
-    steps = [
-        [t for t in fit["terms"] if t["kind"] == "steps" and "column" not in t]
-        for fit in model["fits"]
-    ]
-    edges = np.concatenate([[], *(term["centres"] for own in steps for term in own)]).reshape(-1, 2)
-    middles, places = np.unique(edges.mean(axis=1), return_inverse=True)
-    sizes = np.zeros((len(middles), len(steps)))
-    modes = [k for k, own in enumerate(steps) for term in own for _ in term["weights"][1:]]
-    sizes[places, modes] = [
-        rise for own in steps for term in own for rise in np.diff(term["weights"])
-    ]
+    tables = [jump_table(fit["terms"]) for fit in model["fits"]]
+    middles = np.unique(np.vstack(tables)[:, :2].mean(axis=1))
+    sizes = np.zeros((len(middles), len(tables)))
+    for own, table in zip(sizes.T, tables, strict=True):
+        own[middles.searchsorted(table[:, :2].mean(axis=1))] = table[:, 2]
     return middles, sizes @ model["loadings"]
 
 

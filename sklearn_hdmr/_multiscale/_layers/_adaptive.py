@@ -17,7 +17,7 @@ from ._noise import Noise, resolution
 from ._oscillations import cycle_parts, fastest_band
 from ._scattered import scattered_fit
 from ._stages import Stages
-from ._terms import new_term, pruned, spline_pitch
+from ._terms import jump_table, new_term, pruned, spline_pitch
 
 # The most weights of splines that are fitted jointly, for one, two and three inputs. Finer layers
 # follow one at a time.
@@ -62,10 +62,7 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
         noise = Noise(data, start, data.y - stages.residual, stages.tail.reach)
     fit, stages.residual = _joint_fit(parts, data, plan, noise, least)
     spread, fit["errors"] = fit["spread"], errors
-    steps = [own for own in fit["terms"] if own["kind"] == "steps" and "column" not in own]
-    spread["hidden_jumps"] = np.vstack(
-        [hidden, *(np.c_[own["centres"].reshape(-1, 2), np.diff(own["weights"])] for own in steps)]
-    )
+    spread["hidden_jumps"] = np.r_[hidden, jump_table(fit["terms"])]
     for layer in layers:
         plan.on_step()
         if term := stages.propose(*layer):

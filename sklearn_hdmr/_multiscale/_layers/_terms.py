@@ -111,6 +111,13 @@ def evaluate(term: Term, points: Floats, axis: int | None = None) -> Floats:
     return total
 
 
+def jump_table(terms: list[Term]) -> Floats:
+    """Return a row for each jump of a signal: the samples on both sides, and its size."""
+    steps = (own for own in terms if own["kind"] == "steps" and "column" not in own)
+    tables = (np.c_[own["centres"].reshape(-1, 2), np.diff(own["weights"])] for own in steps)
+    return np.vstack([np.empty((0, 3)), *tables])
+
+
 def lines(term: Term, points: Floats) -> dict[float, np.ndarray]:
     """Return the complex amplitude at the points of each frequency in an oscillating term."""
     cosine, sine = np.split(term["weights"], 2)
