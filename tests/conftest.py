@@ -6,6 +6,8 @@ os.environ["MPLBACKEND"] = "Agg"
 # Idle threads of the processes that tests start would otherwise spin, and slow the other workers.
 os.environ["OMP_WAIT_POLICY"] = "passive"
 os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
+# Workers keep the memory that they free, since mapping it again takes a tenth of their time.
+os.environ["MALLOC_TOP_PAD_"] = str(2**27)
 
 import numpy as np
 import pytest

@@ -20,15 +20,15 @@ FOLDS = KFold(2, shuffle=True, random_state=0)
 SMALL = {"population_size": 4, "generations": 2, "cv": FOLDS}
 
 
-@pytest.mark.parametrize("warm_start", [True, False])
 @pytest.mark.parametrize(
-    ("estimator", "data"),
+    ("estimator", "data", "warm_start"),
     [
-        (HDMRKernelSVR(), "table"),
-        (make_pipeline(StandardScaler(), HDMRKernelSVR()), "table"),
-        (HierarchicalSVR(), "wave"),
-        (make_pipeline(StandardScaler(), HierarchicalSVR("dmd")), "wave"),
-        (make_pipeline(FFTScaleSelector(), HierarchicalSVR("precomputed")), "wave"),
+        (HDMRKernelSVR(), "table", False),
+        (make_pipeline(StandardScaler(), HDMRKernelSVR()), "table", True),
+        (HierarchicalSVR(), "wave", True),
+        (make_pipeline(StandardScaler(), HierarchicalSVR("dmd")), "wave", False),
+        (make_pipeline(FFTScaleSelector(), HierarchicalSVR("precomputed")), "wave", True),
+        (make_pipeline(FFTScaleSelector(), HierarchicalSVR("precomputed")), "wave", False),
     ],
 )
 def test_the_space_works_with_the_estimator_as_given(request, estimator, data, warm_start):

@@ -62,6 +62,8 @@ class Knots:
         self.values = np.r_[values, [np.nan] * n_absent]
         self.interpolation = 1.0 * np.outer(~is_present, np.isnan(self.values))
         self.interpolation[is_present, : len(values)] = loads(present)
+        # A spline's loads die away into subnormal numbers, on which some processors are very slow.
+        self.interpolation[np.abs(self.interpolation) < np.finfo(float).eps] = 0
 
         further, further_mass = _unreached(column, ~is_reached, size)
         self.points = np.r_[self.values, further]
