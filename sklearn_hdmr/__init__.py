@@ -3,8 +3,10 @@
 from ._design import sample_inputs
 from ._hdmr import (
     CovarianceShare,
+    FailureProbability,
     GroupIndex,
     HDMRKernelSVR,
+    InferredInputs,
     OutputDistribution,
     ShapleyEffects,
     SobolIndices,
@@ -16,9 +18,11 @@ __all__ = [
     "CovarianceShare",
     "DMDScaleSelector",
     "FFTScaleSelector",
+    "FailureProbability",
     "GroupIndex",
     "HDMRKernelSVR",
     "HierarchicalSVR",
+    "InferredInputs",
     "OutputDistribution",
     "ShapleyEffects",
     "SobolIndices",

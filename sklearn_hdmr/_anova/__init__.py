@@ -2,7 +2,7 @@
 
 from ._compression import compress
 from ._conditional import Conditional, drawn_nodes
-from ._coordinate import Coordinate, quartiles
+from ._coordinate import CHANCE_WARP, MAX_WARP, Coordinate, natural_warp, quartiles
 from ._feature_map import FeatureMap
 from ._full_kernel import FullKernel
 from ._mixture import Mixture
@@ -17,8 +17,10 @@ from ._variances import AnyVariances, variances_of
 
 __all__ = [
     "ABSENCE",
+    "CHANCE_WARP",
     "EFFECT_ROWS",
     "MAIN",
+    "MAX_WARP",
     "SHARED",
     "STANDARD",
     "AnyVariances",
@@ -36,6 +38,7 @@ __all__ = [
     "balanced_orders",
     "compress",
     "drawn_nodes",
+    "natural_warp",
     "quartiles",
     "symmetric_sums",
     "variances_of",

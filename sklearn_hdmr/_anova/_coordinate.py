@@ -22,6 +22,8 @@ _STRAIGHT = 2.0**-100
 # The most mass with which one value counts toward the quartiles, which a common value such as
 # zero would otherwise draw together.
 _LARGEST_ATOM = 0.02
+# A warp of about the first size can come from the scatter of a small, even sample.
+CHANCE_WARP, MAX_WARP = 3.0, 30.0
 
 
 class Coordinate(NamedTuple):
@@ -115,3 +117,11 @@ def quartiles(measure: Measure) -> Floats:
     """Return the three quartiles, with common values counting for no more than the others."""
     mass = np.minimum(measure.weights, _LARGEST_ATOM)
     return np.interp([0.25, 0.5, 0.75], (np.cumsum(mass) - mass / 2) / mass.sum(), measure.nodes)
+
+
+def natural_warp(measure: Measure) -> float:
+    """Return the warp that brings the median to the middle of the range, shrunk if it is slight."""
+    median = quartiles(measure)[1]
+    below, above = median - measure.low, measure.high - median
+    warp = 2 * (np.log(above) - np.log(below)) if min(below, above) > 0 else 0.0
+    return float(np.clip(warp**3 / (warp**2 + CHANCE_WARP**2), -MAX_WARP, MAX_WARP))

@@ -1,12 +1,22 @@
 """HDMRKernelSVR: likelihood tuning, components, sensitivity and uncertainty."""
 
-from ._analysis import CovarianceShare, GroupIndex, OutputDistribution, ShapleyEffects, SobolIndices
+from ._analysis import (
+    CovarianceShare,
+    FailureProbability,
+    GroupIndex,
+    InferredInputs,
+    OutputDistribution,
+    ShapleyEffects,
+    SobolIndices,
+)
 from ._estimator import HDMRKernelSVR, unlearned_kernel
 
 __all__ = [
     "CovarianceShare",
+    "FailureProbability",
     "GroupIndex",
     "HDMRKernelSVR",
+    "InferredInputs",
     "OutputDistribution",
     "ShapleyEffects",
     "SobolIndices",

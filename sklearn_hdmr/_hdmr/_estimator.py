@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._inputs import (
+    Input,
     Regressor,
     check_confidence_level,
     check_flag,
@@ -35,15 +36,22 @@ from ..kernels import HDMRKernel, InputKernel, Kernel
 from ._analysis import (
     MAX_SUGGESTIONS,
     CovarianceShare,
+    FailureProbability,
     GroupIndex,
+    InferredInputs,
+    LimitState,
+    Measurements,
     OutputDistribution,
     Population,
+    ScoreSpace,
     Sensitivity,
     ShapleyEffects,
     SobolIndices,
     changed_inputs,
     covariance_shares,
     dependent_inputs,
+    failure_probability,
+    infer_inputs,
     model_mean,
     propagate,
     shapley_effects,
@@ -60,6 +68,7 @@ from ._saving import from_saved, to_saved
 from ._tuning import N_STAGES
 
 Distributions = Sequence[Any] | Mapping[Any, Any] | None
+Thresholds = ArrayLike | Mapping[str, float] | None
 
 
 class HDMRKernelSVR(Regressor, Versioned):
@@ -193,7 +202,14 @@ class HDMRKernelSVR(Regressor, Versioned):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        gradients: ArrayLike | None = None,
+    ) -> Self:
         """Learn whatever was not given, and solve the SVR.
 
         Parameters
@@ -205,6 +221,9 @@ class HDMRKernelSVR(Regressor, Versioned):
             has a weight of zero, at which y may be NaN, and `suggest` takes it for a crash.
         sample_weight : array-like of shape (n_samples,), default=None
             Multiplies each row's loss. An integer weight equals repeating the row.
+        gradients : array-like or data frame, default=None
+            The derivatives of y, in the shape and units of `predict_gradient`. NaN marks one that
+            is not known. The loss is then quadratic, and a run is held out with its derivatives.
 
         Returns
         -------
@@ -218,7 +237,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_flag("robust", self.robust)
         check_link(self.link)
 
-        data = read_training_data(self, X, y, sample_weight)
+        data = read_training_data(self, X, y, sample_weight, gradients)
         self._names, self._groups, self._declared, self._columns, self._form = data.layout
         noise = None if isinstance(self.noise, str) else tuple(data.noise)
         settings = Settings(clone(self.kernel, safe=False), self.max_order, C, epsilon, noise=noise)
@@ -285,8 +304,7 @@ class HDMRKernelSVR(Regressor, Versioned):
                 "Pass fewer rows, or use sample_y",
             )
             weights = new_weights(sample_weight, len(encoded))
-            self._calibrate()
-            covariance = self._response.covariance(encoded, weights)
+            covariance = self._calibrated().covariance(encoded, weights)
             return self.predict(X), self._response.shaped(covariance)
         if return_std:
             return self._with_std(X, sample_weight=sample_weight)
@@ -323,9 +341,9 @@ class HDMRKernelSVR(Regressor, Versioned):
             "draws",
             "Lower n_samples, or pass fewer rows",
         )
-        self._calibrate()
+        response = self._calibrated()
         with blas_threads(len(encoded)):
-            draws = self._response.draws(
+            draws = response.draws(
                 encoded, n_samples, random_generator(random_state), has_noise=noise
             )
         return np.moveaxis(self._response.shaped(draws), 1, -1)
@@ -409,8 +427,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             outliers are left out, and a large table has a sample of 1,600.
         """
         check_is_fitted(self)
-        self._calibrate()
-        y_true, y_pred = self._response.held_out_in_order()
+        y_true, y_pred = self._calibrated().held_out_in_order()
         return self._response.shaped(y_true), self._response.shaped(y_pred)
 
     def sobol_indices(
@@ -534,9 +551,9 @@ class HDMRKernelSVR(Regressor, Versioned):
         """
         check_is_fitted(self)
         population = self._population(distributions, correlation)
-        self._prepare(confidence_level)
+        response = self._prepared(population.inputs, confidence_level)
         found = shapley_effects(
-            self._response, population, confidence_level, random_generator(random_state)
+            response, population, confidence_level, random_generator(random_state)
         )
         return replace(found, dependent_features=population.untied(self._dependent))
 
@@ -605,20 +622,77 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_result_size(n_samples, len(self.intercept_), "samples", "Lower n_samples")
         population = self._population(distributions, correlation)
         rng = random_generator(random_state)
-        self._prepare(confidence_level, has_noise=noise)
-        found = propagate(
-            self._response, population, n_samples, confidence_level, rng, has_noise=noise
-        )
+        response = self._prepared(population.inputs, confidence_level, has_noise=noise)
+        found = propagate(response, population, n_samples, confidence_level, rng, has_noise=noise)
+        return replace(found, dependent_features=population.untied(self._dependent))
+
+    def failure_probability(
+        self,
+        *,
+        above: Thresholds = None,
+        below: Thresholds = None,
+        distributions: Distributions = None,
+        correlation: ArrayLike | None = None,
+        confidence_level: float | None = None,
+        random_state: Any = None,
+    ) -> FailureProbability:
+        """Find the probability that y passes a threshold, down to 1e-9.
+
+        This is importance sampling on the model, aimed by subset simulation. The inputs depend on
+        each other as in `shapley_effects`. Noise in y does not count.
+
+        Parameters
+        ----------
+        above, below : float, array-like of shape (n_targets,) or dict, default=None
+            Give one of them: the value beyond which y fails. For a 2-D y, a failure of any target
+            counts. A target has no limit if its value is infinite, or if a dict lacks its name.
+        distributions : list or dict, default=None
+            Other distributions for some or all of the inputs, as in `sobol_indices`.
+        correlation : array-like or data frame of shape (n_features, n_features), default=None
+            That of a Gaussian copula, as in `shapley_effects`.
+        confidence_level : float, default=None
+            Add an interval at this level, which counts the model's own error. The first such call
+            has the cost that `predict` describes.
+        random_state : int, Generator, RandomState or None, default=None
+            The seed.
+
+        Returns
+        -------
+        FailureProbability
+            The probability, the most likely failure, and each input's importance for it.
+
+        Warns
+        -----
+        UserWarning
+            If no run has failed and no interval is asked for, or if the failure is rarer than the
+            training rows can show of an input that has no declared distribution.
+        """
+        check_is_fitted(self)
+        state = LimitState.of(self._response, above, below)
+        population = self._population(distributions, correlation)
+        state = replace(state, response=self._prepared(population.inputs, confidence_level))
+        rng = random_generator(random_state)
+        with blas_threads():
+            found = failure_probability(
+                state, ScoreSpace(population), confidence_level, self._in_form, rng
+            )
         return replace(found, dependent_features=population.untied(self._dependent))
 
     def suggest(
-        self, n_samples: int, random_state: Any = None, *, candidates: ArrayLike | None = None
+        self,
+        n_samples: int,
+        random_state: Any = None,
+        *,
+        above: Thresholds = None,
+        below: Thresholds = None,
+        candidates: ArrayLike | None = None,
     ) -> Any:
         """Choose the next batch of runs: those that should lower the model's error the most.
 
         The error is averaged over the inputs, which depend on each other as in `shapley_effects`,
-        and over the targets, each as a share of its variance. The runs keep away from rows whose y
-        was masked. They repeat no earlier run, unless y is known to be noisy or no other is left.
+        and over the targets, each as a share of its variance. With a threshold, it is the error of
+        `failure_probability`. The runs keep away from rows whose y was masked. They repeat no
+        earlier run, unless y is known to be noisy or no other is left.
 
         Parameters
         ----------
@@ -626,6 +700,9 @@ class HDMRKernelSVR(Regressor, Versioned):
             The number of runs, up to 1,000.
         random_state : int, Generator, RandomState or None, default=None
             The seed.
+        above, below : float, array-like of shape (n_targets,) or dict, default=None
+            At most one of them, as in `failure_probability`. The runs then lie where failure is
+            likely and in doubt, and where one could hide that no run has found.
         candidates : array-like or data frame of shape (n_candidates, n_features), default=None
             The rows to choose from. Of more than 2,048, that many are compared, at random.
 
@@ -638,12 +715,62 @@ class HDMRKernelSVR(Regressor, Versioned):
         n_samples = checked_count("n_samples", n_samples, 1, MAX_SUGGESTIONS)
         offered = None if candidates is None else self._encode(candidates)
         rng = random_generator(random_state)
+        is_aimed = above is not None or below is not None
+        population = self._population()
+        response = self._prepared(population.inputs, None)
+        state = LimitState.of(response, above, below) if is_aimed else None
         rows, positions = suggested_rows(
-            self._response, self._population(), self._columns, offered, n_samples, rng
+            response, population, self._columns, offered, state, n_samples, rng
         )
-        if candidates is None:
-            return in_form(rows, self._form, self._columns, self._names)
-        return take_rows(candidates, positions)
+        return self._in_form(rows) if candidates is None else take_rows(candidates, positions)
+
+    def infer_inputs(
+        self,
+        observed: ArrayLike | Mapping[str, ArrayLike],
+        noise: ArrayLike | Mapping[str, ArrayLike],
+        *,
+        known: Any = None,
+        n_samples: int = 4000,
+        random_state: Any = None,
+    ) -> InferredInputs:
+        """Find the posterior of the inputs, given measurements of the outputs.
+
+        The input distributions are the prior. The model's own error counts beside the noise, so the
+        first call has the cost that `predict` describes.
+
+        Parameters
+        ----------
+        observed : array-like, data frame or dict
+            The measured outputs, in the form of y: one row, or one for each of several experiments
+            that share the unknown inputs. NaN marks an output that was not measured.
+        noise : float, array-like or dict
+            The standard deviation of the measurements' independent Gaussian errors: one for all,
+            one for each target, or in the form of `observed`.
+        known : data frame or dict, default=None
+            The inputs that were set, by column name or position, with a value for each experiment
+            or one for all.
+        n_samples : int, default=4000
+            The number of draws from the posterior.
+        random_state : int, Generator, RandomState or None, default=None
+            The seed.
+
+        Returns
+        -------
+        InferredInputs
+            The draws, and whether they explain the measurements.
+
+        Warns
+        -----
+        UserWarning
+            If no likely inputs explain the measurements.
+        """
+        check_is_fitted(self)
+        n_samples = checked_count("n_samples", n_samples, 2)
+        measured = Measurements.of(self._response, self._columns, observed, noise, known)
+        measured = replace(measured, response=self._calibrated())
+        space, rng = ScoreSpace(self._population(), measured.known), random_generator(random_state)
+        with blas_threads():
+            return infer_inputs(measured, space, n_samples, self._in_form, rng)
 
     @property
     def noise_(self) -> Any:
@@ -691,32 +818,35 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_is_fitted(self)
         return encode(read_columns(self, X, reset=False), self._columns)
 
+    def _in_form(self, rows: Floats, positions: Sequence[int] | None = None) -> Any:
+        return in_form(rows, self._form, self._columns, self._names, positions)
+
     def _with_std(
         self, X: ArrayLike, subset: Sequence[int] = (), sample_weight: ArrayLike | None = None
     ) -> tuple[Floats, ...]:
-        self._calibrate()
+        response = self._calibrated()
         if sample_weight is None:
-            both = self._by_blocks(X, lambda rows: self._response.with_deviation(rows, subset))
+            both = self._by_blocks(X, lambda rows: response.with_deviation(rows, subset))
         else:
             weights = new_weights(sample_weight, len(rows := self._encode(X)))
-            both = self._response.shaped(self._response.with_deviation(rows, subset, weights))
+            both = response.shaped(response.with_deviation(rows, subset, weights))
         return tuple(both.swapaxes(0, 1).copy())
 
-    def _calibrate(self) -> None:
+    def _calibrated(self, inputs: Sequence[Input] | None = None) -> Response:
         self._response.posterior.calibrate(self.n_jobs, verbose=self.verbose)
+        return self._response.under(inputs or self._response.inputs)
 
-    def _prepare(self, level: float | None, *, has_noise: bool = False) -> None:
+    def _prepared(
+        self, inputs: Sequence[Input], level: float | None, *, has_noise: bool = False
+    ) -> Response:
         """Check the level, and calibrate the posterior if the question needs it."""
         check_confidence_level(level)
-        if level is not None or has_noise:
-            self._calibrate()
+        return self._calibrated(inputs) if level or has_noise else self._response.under(inputs)
 
     def _sensitivity(self, level: float | None, distributions: Distributions) -> Sensitivity:
-        found = Sensitivity(
-            self._response, changed_inputs(self._response, self._columns, distributions)
-        )
-        self._prepare(level)
-        return found
+        changed = changed_inputs(self._response, self._columns, distributions)
+        inputs = [changed.get(i, own) for i, own in enumerate(self._response.inputs)]
+        return Sensitivity(self._prepared(inputs, level), changed)
 
     def _population(
         self, distributions: Distributions = None, correlation: Any = None

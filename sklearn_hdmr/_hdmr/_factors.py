@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._anova import MAX_WARP
 from .._inputs import Input, Measure
-from ._model import MAX_WARP
 
 # The range reaches so many gaps beyond a sample, and at most by this ratio.
 _GAPS_BEYOND, _MAX_MARGIN = 10, 100.0

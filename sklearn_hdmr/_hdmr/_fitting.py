@@ -16,7 +16,8 @@ from ._large_table import MAX_KERNEL_ROWS
 from ._levels import candidate_levels, given_levels, is_in_doubt, is_polynomial, on_levels
 from ._model import KernelModel, resolve_kernel
 from ._noise import learn_precisions
-from ._solving import Solved, solve_on_features, solve_on_matrix
+from ._solving import Solved, solve_on_features, solve_on_matrix, solve_on_stencil
+from ._stencil import Stencil
 from ._tuning import Score, is_better, learn
 from ._weighting import are_worthwhile, may_reweight
 
@@ -84,7 +85,8 @@ def fit_rows(
     must_reweight = problem.template.noise_varies
     if must_reweight and problem.is_tuned:
         return problem.reweighted(problem.template)
-    cache = {} if cache is None else cache
+    # Each output may know other derivatives, and so have other points.
+    cache = {} if cache is None or rows.gradients is not None else cache
     model = problem.tuned(cache)
     progress.stage("solving")
     fit = problem.solved(model)
@@ -129,7 +131,8 @@ class _Problem:
         self.is_sharp = not has_noise and self.C is not None and self.epsilon is not None
         self.is_tuned = self.template.is_complete() and (has_noise or self.is_sharp)
         # The paper's SVR is exact for as long as its matrix can be solved.
-        self.is_large = len(rows.y) > (MAX_DENSE_ROWS if self.is_sharp else MAX_KERNEL_ROWS)
+        is_dense = self.is_sharp or rows.gradients is not None
+        self.is_large = len(rows.y) > (MAX_DENSE_ROWS if is_dense else MAX_KERNEL_ROWS)
 
     def tuned(self, cache: dict[Any, Any], precisions: Floats | None = None) -> KernelModel:
         """Return the complete kernel, learned on rows with these factors on the weights."""
@@ -138,6 +141,8 @@ class _Problem:
         own = None if precisions is None else precisions[self.rows.places_of(self.observed)]
         observed = _weighted(self.observed, own)
         levels = list(map(candidate_levels, self.template.inputs, self.inputs, observed.X.T))
+        # Derivatives show the shape between the levels of a design.
+        levels = levels if observed.gradients is None else [()] * len(levels)
         template = self.template.with_levels([()] * len(levels))
         inputs = list(map(on_levels, self.inputs, levels))
         with blas_threads():
@@ -177,12 +182,14 @@ class _Problem:
         loss = _loss(model.noise or 0.0, self.C, epsilon, self.rows)
         full = self._kernel(model)
         rows, on_step = _weighted(self.rows, precisions), self.progress.step
+        is_final = self.is_final and not is_trial
         # Features are made by many small calls to both BLAS libraries.
         with blas_threads(0 if self.is_large else len(rows.y)):
             if self.is_large:
                 svr = solve_on_features(full, self.inputs, rows, loss, on_step)
+            elif rows.gradients is not None:
+                svr = solve_on_stencil(full, Stencil.of(rows, self.inputs), loss, is_final=is_final)
             else:
-                is_final = self.is_final and not is_trial
                 svr = solve_on_matrix(
                     full, rows, loss, on_step, is_final=is_final, stated_noise=self.stated_noise
                 )

@@ -43,7 +43,7 @@ def fit_with_link(
     def fit(link: str) -> Modes:
         own, rows, observed = settings._replace(link=link), data.rows, data.observed
         if link == "log":
-            rows, observed = (each._replace(y=np.log(each.y)) for each in (rows, observed))
+            rows, observed = _logarithm(rows), _logarithm(observed)
         if settings.noise is not None:
             own = own._replace(noise=tuple(data.noise / typical_slopes(rows.y, link)))
         if robust:
@@ -65,6 +65,11 @@ def log_smearing(modes: Modes) -> Floats:
     """Return Duan's correction, which turns the mean of log y into the logarithm of its mean."""
     shares = modes.rows.weights / modes.rows.weights.sum()
     return np.asarray(special.logsumexp(modes.errors(), axis=0, b=shares[:, None]))
+
+
+def _logarithm(rows: Rows) -> Rows:
+    gradients = None if rows.gradients is None else rows.gradients / rows.y[:, None]
+    return rows._replace(y=np.log(rows.y), gradients=gradients)
 
 
 def _check_positive(rows: Rows, target_names: list[str]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
+from .._anova import MAX_WARP
 from .._inputs import Input, check_flag, check_number, column_position
 from ..kernels import (
     Categorical,
@@ -21,7 +22,6 @@ from ..kernels import (
 from ..kernels._gaps import Gaps, check_gaps
 from ..kernels._levels import Levels, check_levels
 
-MAX_WARP = 30.0
 MAX_ORDER = 30
 
 

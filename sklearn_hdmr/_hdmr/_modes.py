@@ -167,7 +167,10 @@ def _principal_modes(
 
 
 def _projected(rows: Rows, centres: Floats, direction: Floats) -> Rows:
-    return rows._replace(y=(rows.y - centres) @ direction)
+    # An output that has no part in the mode must not bring in its NaN.
+    used = direction != 0
+    gradients = None if rows.gradients is None else rows.gradients[..., used] @ direction[used]
+    return rows._replace(y=(rows.y - centres) @ direction, gradients=gradients)
 
 
 def _alike(rows: Rows) -> Mask:

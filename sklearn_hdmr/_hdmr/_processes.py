@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from .._anova import FeatureMap, FullKernel, TabulatedKernel
 from .._inputs import Rows, held_out_units
 from .._runtime import blas_threads, memory_blocks
 from .._solver import JITTER
-from .._typing import Floats
+from .._typing import Floats, Indices
 
 # How far tables may move a variance, as a share of it, and the rows at which that is checked.
 _TABLE_ERROR, _N_CHECKS = 0.02, 64
@@ -31,24 +31,43 @@ _LEAST_FREEDOM = 1e-6
 class KernelProcess:
     """Conditioned on the rows X, which hold the part `share` of the training weight.
 
-    A row of unit weight has the noise variance `ridge`, and a typical new row has `noise`.
+    A row of unit weight has the noise variance `ridge`, and a typical new row has `noise`. With the
+    `operator` of a stencil, X are its points, and the noise is on what the operator gives.
     """
 
     def __init__(
-        self, kernel: FullKernel, X: Floats, weights: Floats, ridge: float, share: float = 1.0
+        self,
+        kernel: FullKernel,
+        X: Floats,
+        weights: Floats,
+        ridge: float,
+        operator: sparse.csr_array | None = None,
+        share: float = 1.0,
     ) -> None:
         self.kernel, self.X, self.ridge = kernel, X, ridge
-        covariance = kernel.matrix(X, X)
-        self.constant = float(covariance.diagonal().mean()) or 1.0
-        covariance += self.constant
-        jitter = JITTER * float(np.trace(covariance))
+        prior = kernel.matrix(X, X)
+        self.constant = float(prior.diagonal().mean()) or 1.0
+        prior += self.constant
+        prior = prior if operator is None else operator @ (operator @ prior).T
+        # Round-off can leave the matrix indefinite, and then the jitter grows.
+        for jitter in JITTER * float(np.trace(prior)) * 10.0 ** np.arange(13):
+            # Each row of a subsample stands for those that were not kept.
+            self.own_noise, covariance = ridge * share / weights + jitter, prior.copy("F")
+            covariance[np.diag_indices_from(covariance)] += self.own_noise
+            root, has_failed = linalg.lapack.dpotrf(covariance, lower=True, overwrite_a=True)
+            if not has_failed:
+                break
         self.noise = ridge / weights.mean() + jitter
-        # Each row of a subsample stands for those that were not kept.
-        self.own_noise = ridge * share / weights + jitter
-        covariance[np.diag_indices_from(covariance)] += self.own_noise
-        root = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        self._whitening = linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+        whitening = linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+        self._whitening = np.asfortranarray(whitening if operator is None else whitening @ operator)
         self.may_tabulate = False
+
+    def solve(self, y: Floats, groups: Indices) -> tuple[Floats, Floats]:
+        """Return the dual coefficients, and the error at the first row of each group without it."""
+        white = self._whitening @ y
+        blocks = (self._whitening[:, groups == own] for own in np.unique(groups))
+        errors = [np.linalg.lstsq(block, white)[0][0] for block in blocks]
+        return white @ self._whitening, np.array(errors)
 
     def variance(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
         """Return the variance of the function at each row, or of its component on `subset`."""

@@ -27,7 +27,9 @@ from .._inputs import (
     salib_groups,
     salib_names,
     target_names,
+    with_gradients,
 )
+from .._solver import MAX_DENSE_ROWS
 from .._typing import Floats, Indices
 from ._large_table import MAX_KERNEL_ROWS
 
@@ -62,7 +64,7 @@ class TrainingData(NamedTuple):
 
 
 def read_training_data(
-    estimator: Any, X: ArrayLike, y: Any, sample_weight: ArrayLike | None
+    estimator: Any, X: ArrayLike, y: Any, sample_weight: ArrayLike | None, gradients: Any = None
 ) -> TrainingData:
     """Read the data as the estimator's parameters say, and set its record of the columns' names."""
     raw, names = read_columns(estimator, X, reset=True), feature_names(estimator)
@@ -77,6 +79,12 @@ def read_training_data(
 
     given, places = merged_rows(encoded := encode_for_fit(raw, columns), y, sample_weight)
     rows, design = given._replace(y=given.y.reshape(len(given.y), -1)), Design.of(given.X)
+    rows = with_gradients(rows, gradients, names, len(encoded))
+    if rows.gradients is not None and len(rows.y) >= MAX_DENSE_ROWS:
+        raise ValueError(
+            f"With gradients there must be fewer than {MAX_DENSE_ROWS:,} runs; got "
+            f"{len(rows.y):,}. Leave the gradients out."
+        )
     parts = zip(names, columns, declared, rows.X.T, strict=True)
     inputs = [describe_input(*part, rows.weights, design) for part in parts]
     observed = observations(rows)

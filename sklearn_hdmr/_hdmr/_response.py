@@ -83,6 +83,23 @@ class Response:
         """Some or all of the training rows."""
         return self.posterior.modes[0].sample
 
+    def under(self, inputs: Sequence[Input]) -> Response:
+        """Return the model as judged by the rows on any level at which an input is fixed.
+
+        So once a column of fidelity is fixed, Q² and the error bars are those of its level.
+        """
+        if not (posterior := self.known_posterior):
+            return self
+        is_allowed = np.ones(len(posterior.targets), dtype=bool)
+        for own, x in zip(inputs, self.sample["X"].T, strict=True):
+            if own.is_declared and len(levels := own.measure.nodes[own.measure.weights > 0]) == 1:
+                is_allowed &= x == levels[0]
+        if is_allowed.all() or is_allowed.sum() < 2:
+            return self
+        modes = [mode.judged_by(is_allowed) for mode in posterior.modes]
+        part = replace(posterior, modes=modes, targets=posterior.targets[is_allowed])
+        return replace(self, known_posterior=part)
+
     def shaped(self, result: Floats) -> Any:
         """Drop the last axis of outputs if y had none."""
         return result if self.target_names else result[..., 0][()]

@@ -17,7 +17,7 @@ from ._uncertainty import Calibration, ModePosterior, Posterior
 
 _PORTABLE = "distributions", "_declared"
 # The parts of a sample that differ between modes.
-_OWN = "y", "precisions", "residuals", "errors"
+_OWN = "y", "gradients", "precisions", "residuals", "errors"
 _PLAIN = "target_names", "seen", "crashed", "stated_noise"
 
 

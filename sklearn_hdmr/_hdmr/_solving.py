@@ -22,7 +22,8 @@ from .._solver import (
 )
 from .._typing import Floats, Indices
 from ._large_table import LargeTable
-from ._processes import FeatureProcess, with_replicates
+from ._processes import FeatureProcess, KernelProcess, with_replicates
+from ._stencil import Stencil
 
 # What the expansion may leave out, as a share of the median leave-one-out error.
 _TRUNCATION = 0.003
@@ -75,6 +76,21 @@ def solve_on_matrix(
             compress(kernel, centres, solution.coef, tolerance), support, solution, errors
         )
     return Solved(Surrogate.exact(kernel, centres, solution.coef), support, solution, errors)
+
+
+def solve_on_stencil(kernel: FullKernel, stencil: Stencil, loss: Loss, *, is_final: bool) -> Solved:
+    """Fit runs and their derivatives, with the quadratic loss that is as stiff as the given one."""
+    runs = np.unique(stencil.runs)
+    centre, scale = standardisation(stencil.y[runs])
+    process = KernelProcess(kernel, stencil.X, stencil.weights, loss.ridge(), stencil.operator)
+    coef, errors = (
+        scale * own for own in process.solve((stencil.y - centre) / scale, stencil.runs)
+    )
+    solution = Solution(
+        np.bincount(stencil.runs, coef), centre + process.constant * coef.sum(), 1, True
+    )
+    tolerance = is_final * _TRUNCATION * float(np.median(np.abs(errors)))
+    return Solved(compress(kernel, stencil.X, coef, tolerance), runs, solution, errors)
 
 
 def solve_on_features(

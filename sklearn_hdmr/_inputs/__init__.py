@@ -7,6 +7,7 @@ from ._columns import (
     encode,
     encode_for_fit,
     encode_in_blocks,
+    encode_some,
     feature_names,
     fit_columns,
     marked_columns,
@@ -28,6 +29,7 @@ from ._foreign import (
     salib_names,
 )
 from ._form import Form, form_of, in_form, plain_form, take_columns, take_rows
+from ._gradients import with_gradients
 from ._measure import Measure, as_distribution, declared_measure, empirical_measure, is_bounds
 from ._parameters import (
     check_confidence_level,
@@ -57,6 +59,7 @@ from ._targets import (
     MAX_TABLE_ROWS,
     Regressor,
     Rows,
+    by_target,
     given_positions,
     merged_rows,
     new_weights,
@@ -81,6 +84,7 @@ __all__ = [
     "Rows",
     "as_distribution",
     "as_marginals",
+    "by_target",
     "check_confidence_level",
     "check_flag",
     "check_number",
@@ -98,6 +102,7 @@ __all__ = [
     "encode",
     "encode_for_fit",
     "encode_in_blocks",
+    "encode_some",
     "feature_names",
     "fit_columns",
     "form_of",
@@ -135,4 +140,5 @@ __all__ = [
     "typed",
     "warn_of_far_rows",
     "weighted_target",
+    "with_gradients",
 ]

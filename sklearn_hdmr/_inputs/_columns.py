@@ -1,6 +1,6 @@
 """Read the columns of a table, learn how to encode each, and encode them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import narwhals.stable.v2 as nw
@@ -153,6 +153,30 @@ def encode(raw: list[RawColumn], columns: list[Column], first: int = 0) -> Float
             "Replace those values, or drop the rows."
         )
     return table
+
+
+def encode_some(
+    given: Any, columns: list[Column], names: list[str], parameter: str
+) -> dict[int, Floats]:
+    """Return by position the complete columns of a frame, or of a dict by name or position."""
+    frame = nw.from_native(given, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        given = {own.name: _read_series(own)[0] for own in frame.iter_columns()}
+    if not isinstance(given, Mapping):
+        raise ValueError(
+            f"{parameter} must be a data frame, or a dict by column name or position; "
+            f"got {type(given).__name__}."
+        )
+    encoded = {}
+    for key, cells in given.items():
+        i = column_position(key, names, parameter)
+        encoded[i] = encode_cells(np.ravel(cells), columns[i], names[i])
+        if not np.isfinite(encoded[i]).all():
+            raise ValueError(
+                f"{parameter} has a value of {names[i]!r} that is missing, infinite or a level "
+                "that fit did not see. Supply it, or leave that experiment out."
+            )
+    return encoded
 
 
 def encode_for_fit(raw: list[RawColumn], columns: list[Column]) -> Floats:

@@ -177,7 +177,9 @@ def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measu
     odds = dict(zip(labels, declared.values(), strict=True))
     # A missing value needs no probability: without one it is averaged out.
     seen = [levels[int(code)] for code in np.unique(x)]
-    if unlisted := [level for level in seen if level is not None and level not in odds]:
+    unlisted = [level for level in seen if level is not None and level not in odds]
+    # A single level fixes the input there, as for the fidelity of a simulator.
+    if unlisted and not (len(odds) == 1 and set(odds) <= set(seen)):
         raise ValueError(
             f"Column {name!r} is categorical, and its distribution gives no probability for "
             f"{unlisted}. Give a dict with the probability of every level."
@@ -187,7 +189,9 @@ def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measu
         x[x == levels.index(None)] = np.nan
         levels[levels.index(None)] = ""  # No cell has this label, so missing ones become NaN.
     levels += [level for level in odds if level not in levels]
-    return empirical_measure(np.array([levels.index(level) for level in odds], float), values)
+    codes = np.array([levels.index(level) for level in odds], float)
+    is_kept = (values > 0) | (np.count_nonzero(values) > 1)
+    return empirical_measure(codes[is_kept], values[is_kept])
 
 
 def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> None:

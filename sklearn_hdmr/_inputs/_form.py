@@ -1,7 +1,7 @@
 """The form in which X was given, so that new rows can be handed back in it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, TypedDict
 
@@ -55,13 +55,21 @@ def plain_form(columns: list[Column], *, has_names: bool) -> Form:
     )
 
 
-def in_form(rows: Floats, form: Form, columns: list[Column], names: list[str]) -> Any:
-    """Return encoded rows as a frame or an array of their original values."""
-    values = list(map(_decoded, rows.T, columns, form["cells"]))
+def in_form(
+    rows: Floats,
+    form: Form,
+    columns: list[Column],
+    names: list[str],
+    positions: Sequence[int] | None = None,
+) -> Any:
+    """Return encoded rows, or the columns at some positions, as a frame or an array of values."""
+    positions = range(len(names)) if positions is None else positions
+    values = [_decoded(rows[:, i], columns[i], form["cells"][i]) for i in positions]
+    names, given = [names[i] for i in positions], [form["dtypes"][i] for i in positions]
     # An input that is declared continuous may have been whole in training by design.
     dtypes = [
         ["Float64"] if "Int" in dtype[0] and own.dtype == float and (own % 1).any() else dtype
-        for own, dtype in zip(values, form["dtypes"], strict=True)
+        for own, dtype in zip(values, given, strict=True)
     ]
     if form["backend"] is None:
         if not all(own.dtype.kind in "biuf" for own in values):

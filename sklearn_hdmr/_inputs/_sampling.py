@@ -23,8 +23,8 @@ class Marginal:
     """The quantile function of an input. Tables make it several times faster than SciPy's."""
 
     def __init__(self, column: Input) -> None:
-        self._is_discrete = column.distribution is None or is_discrete(column.distribution)
-        if self._is_discrete:
+        self.is_discrete = column.distribution is None or is_discrete(column.distribution)
+        if self.is_discrete:
             self._values, mass = _in_order(column.measure)
             self._places = np.cumsum(mass[:-1])
         else:
@@ -33,7 +33,7 @@ class Marginal:
         values = self._exact(np.linspace(0, 1, 2 * _N_CELLS + 1))
         self._starts, self._rises = values[:-1:2].copy(), np.diff(values[::2])
         misses = np.abs(values[1::2] - self._starts - self._rises / 2)
-        is_line = self._rises == 0 if self._is_discrete else misses <= _STRAIGHT * self._rises
+        is_line = self._rises == 0 if self.is_discrete else misses <= _STRAIGHT * self._rises
         self._starts[~is_line] = np.nan
 
     def __call__(self, levels: Floats) -> Floats:
@@ -46,8 +46,14 @@ class Marginal:
         places[bent] = self._exact(levels[bent])
         return places
 
+    def at_scores(self, scores: Floats) -> Floats:
+        """Return the quantiles at standard normal scores, which resolve both tails."""
+        if self.is_discrete:
+            return self._exact(special.ndtr(scores))
+        return np.interp(scores, self._places, self._values)
+
     def _exact(self, levels: Floats) -> Floats:
-        if self._is_discrete:
+        if self.is_discrete:
             return self._values[self._places.searchsorted(levels)]
         return np.interp(special.ndtri(levels), self._places, self._values)
 

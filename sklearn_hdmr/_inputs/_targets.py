@@ -1,5 +1,6 @@
 """Targets and weights, and the canonical rows that both models are fitted on."""
 
+from collections.abc import Mapping
 from itertools import starmap
 from numbers import Real
 from typing import Any, NamedTuple
@@ -33,10 +34,12 @@ class Rows(NamedTuple):
     weights: Floats
     origin: Indices
     """The position of each row in the caller's data."""
+    gradients: Floats | None = None
+    """The derivatives of y, with an axis of inputs after that of the rows. NaN is not known."""
 
     def take(self, chosen: Indices | Mask) -> Rows:
         """Return some of the rows."""
-        return Rows._make(field[chosen] for field in self)
+        return Rows._make(field if field is None else field[chosen] for field in self)
 
     def places_of(self, some: Rows) -> Indices:
         """Return the position among these rows of each of some that were taken from them."""
@@ -195,6 +198,26 @@ def target_names(y: Any, n_targets: int) -> list[str]:
     if isinstance(frame, nw.DataFrame):
         return list(map(str, frame.columns))
     return [f"y{i}" for i in range(n_targets)] if n_targets > 1 else ["y"]
+
+
+def by_target(name: str, given: Any, targets: list[str] | None, absent: float) -> Floats:
+    """Return numbers for the targets. Those given by name get a last axis in the targets' order."""
+    frame = nw.from_native(given, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        given = {own.name: own.to_numpy() for own in frame.iter_columns()}
+    named = {str(key): own for key, own in given.items()} if hasattr(given, "items") else {}
+    if targets and set(named) & set(targets):
+        if unknown := sorted(set(named) - set(targets)):
+            raise ValueError(f"{name} refers to {unknown}, but the targets are {targets}.")
+        given = np.stack(np.broadcast_arrays(*(named.get(own, absent) for own in targets)), -1)
+    elif isinstance(frame, nw.DataFrame):
+        given = frame.to_numpy()
+    elif isinstance(given, Mapping):
+        raise ValueError(f"{name} refers to {list(given)}, but y has the columns {targets or []}.")
+    try:
+        return np.ma.array(given, dtype=float).filled(np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers; got {given!r}.") from error
 
 
 def _check_target(y: ArrayLike | None) -> Floats:

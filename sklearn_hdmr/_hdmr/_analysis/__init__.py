@@ -1,10 +1,15 @@
 """A study's questions: indices, dependent inputs, propagation and the next runs."""
 
 from ._dependence import CovarianceShare, covariance_shares, dependent_inputs
+from ._failure import FailureProbability, failure_probability
 from ._indices import GroupIndex, SobolIndices
+from ._inference import InferredInputs, infer_inputs
+from ._limit_state import LimitState
+from ._measurements import Measurements
 from ._output_distribution import OutputDistribution
 from ._population import Population, changed_inputs
 from ._propagation import propagate
+from ._scores import ScoreSpace
 from ._sensitivity import Sensitivity, model_mean
 from ._shapley import ShapleyEffects, shapley_effects
 from ._suggestions import MAX_SUGGESTIONS, suggested_rows
@@ -12,15 +17,22 @@ from ._suggestions import MAX_SUGGESTIONS, suggested_rows
 __all__ = [
     "MAX_SUGGESTIONS",
     "CovarianceShare",
+    "FailureProbability",
     "GroupIndex",
+    "InferredInputs",
+    "LimitState",
+    "Measurements",
     "OutputDistribution",
     "Population",
+    "ScoreSpace",
     "Sensitivity",
     "ShapleyEffects",
     "SobolIndices",
     "changed_inputs",
     "covariance_shares",
     "dependent_inputs",
+    "failure_probability",
+    "infer_inputs",
     "model_mean",
     "propagate",
     "shapley_effects",

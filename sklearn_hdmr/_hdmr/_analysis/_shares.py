@@ -71,8 +71,7 @@ class Shares(ABC):
             repeated = [target for target in targets for _ in self.feature_names]
             keys = {"target": repeated, "feature": self.feature_names * len(targets)}
         columns = {name: own.ravel() for name, own in self._columns().items()}
-        frame = nw.from_dict({**keys, **columns}, backend=backend)  # type: ignore[arg-type]
-        return nw.maybe_set_index(frame, list(keys)).to_native()
+        return named_frame(keys, columns, backend)
 
     def __repr__(self) -> str:
         names = self.target_names or []
@@ -115,6 +114,17 @@ class Shares(ABC):
     def _without_targets(self, fields: dict[str, Any]) -> Self:
         plain = {name: own if np.ndim(own) else float(own) for name, own in fields.items()}
         return replace(self, **plain, target_names=None)  # type: ignore[type-var]
+
+
+def named_frame(keys: dict[str, list[str]], columns: dict[str, Any], backend: str) -> Any:
+    """Return a frame of the columns, with the keys as its index or as its first columns."""
+    frame = nw.from_dict({**keys, **columns}, backend=backend)  # type: ignore[arg-type]
+    return nw.maybe_set_index(frame, list(keys)).to_native()
+
+
+def cell(value: Any) -> str:
+    """Return the value of an input as it is printed: a number, a time or a level."""
+    return f"{value:.5g}" if isinstance(value, float | np.floating) else str(value)
 
 
 def q2_line(q2: float | Floats) -> str:

@@ -8,6 +8,10 @@ resolve for noise. So an exact process that treats all inputs alike counts too, 
 apart in every input.
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 from scipy import linalg, stats
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
@@ -18,8 +22,11 @@ from ..._runtime import blas_threads
 from ..._solver import standardisation
 from ..._typing import Floats, Indices, Mask
 from .._response import Response
+from ._aiming import doubtful_points
+from ._limit_state import LimitState
 from ._pool import pool
 from ._population import Population
+from ._scores import ScoreSpace, input_scores
 
 MAX_SUGGESTIONS = 1000
 # The points over which the variance is averaged: more for more runs, within these limits
@@ -36,21 +43,39 @@ _N_PROBES = 128
 _SHARPNESS = 6
 
 
+class _Process(NamedTuple):
+    """A posterior covariance among the rows on offer, and the weight of each point's variance."""
+
+    covariance: Floats
+    noise: float
+    weights: Floats
+
+
 def suggested_rows(
     response: Response,
     population: Population,
     columns: list[Column],
     candidates: Floats | None,
+    state: LimitState | None,
     n_runs: int,
     rng: np.random.Generator,
 ) -> tuple[Floats, Indices]:
-    """Return encoded rows, the most useful first, and their positions among any candidates."""
+    """Return encoded rows, the most useful first, and their positions among any candidates.
+
+    With a limit `state`, they are for its probability of failure.
+    """
     n_points = int(np.clip(2 << (len(response.sample["y"]) + 4 * n_runs).bit_length(), *_N_POINTS))
-    X, order = pool(population, columns, n_points, rng), np.arange(2 * n_points)
+    with blas_threads():
+        aim = (
+            _failure_aim(state, population, n_points, rng)
+            if state
+            else _average_aim(response, pool(population, columns, n_points, rng))
+        )
+    X, order = aim.rows, np.arange(len(aim.rows))
     if candidates is not None:
         is_new = _novelty(candidates, response)
         order = np.lexsort([rng.random(len(candidates)), ~is_new[0], ~is_new[1]])[:_MAX_CANDIDATES]
-        X = np.r_[X[:n_points], candidates[order]]
+        X = np.r_[X[: len(aim.neutral_weights)], candidates[order]]
     # Without candidates, the points that stand for the inputs are on offer too.
     n_hidden = len(X) - len(order)
     is_distinct, is_new = np.pad(_novelty(X[n_hidden:], response), [(0, 0), (n_hidden, 0)])
@@ -61,42 +86,92 @@ def suggested_rows(
             f"{n_runs} runs were asked for, but only {is_open.sum()} can be found that have not "
             "been made. Ask for fewer, or widen the distributions or the candidates."
         )
-    chosen = _greedy_batch(response, X, n_points, is_distinct, is_open.copy(), n_runs)
+    with blas_threads():
+        processes, success = _processes(response, X, aim)
+        chosen = _greedy_batch(processes, success, is_distinct, is_open.copy(), n_runs)
     return X[chosen], order[chosen - n_hidden]
 
 
+class _Aim(NamedTuple):
+    """Rows to offer. The variance counts at the leading ones, with these weights."""
+
+    rows: Floats
+    weights: Floats
+    """On the variance of each mode."""
+    neutral_weights: Floats
+    coordinates: Callable[[Floats], Floats]
+    """From rows to where the neutral process sees them, with unit variance in each input."""
+
+
+def _average_aim(response: Response, X: Floats) -> _Aim:
+    """Weigh each output by its variance, at the typical rows that are the first half of X."""
+    predicted = response.predict(X[: len(X) // 2])
+    units = np.array([standardisation(own)[1] for own in predicted.T])
+    slopes = predicted / units if response.link == "log" else np.ones_like(predicted) / units
+    scale = slopes.max(axis=0)
+    loadings = _mode_units(response) * response.posterior.loadings * scale
+    weights = np.square(loadings) @ np.square(slopes / scale).T
+    return _Aim(X, weights, np.ones(len(predicted)), _ranks)
+
+
+def _failure_aim(
+    state: LimitState, population: Population, count: int, rng: np.random.Generator
+) -> _Aim:
+    """Weigh the points that may be on the wrong side by the inverse of their own variance."""
+    response = state.response
+
+    scores = partial(input_scores, population.inputs)
+    runs = scores(np.r_[response.sample["X"], response.crashed])
+
+    def deviation(X: Floats) -> Floats:
+        return np.sqrt(1 + _NEUTRAL_NOISE - np.sum(_neutral_loads(scores(X), runs) ** 2, axis=0))
+
+    X, slopes = doubtful_points(state, ScoreSpace(population), deviation, count, rng)
+    weights = np.pad(np.square(_mode_units(response) * slopes), [(0, 0), (0, count)])
+    return _Aim(X, weights, np.r_[np.zeros(count), deviation(X[count:]) ** -2], scores)
+
+
+def _processes(response: Response, X: Floats, aim: _Aim) -> tuple[list[_Process], Floats]:
+    """Return those of the modes that err most and the neutral one, and each row's chance to run.
+
+    They need no calibration, since a choice does not depend on the scale.
+    """
+    modes, n_points, probes = response.posterior.modes, len(aim.neutral_weights), X[:_N_PROBES]
+    variances = np.array([mode.process.covariance(probes, probes).trace() for mode in modes])
+    kept = np.argsort(-variances * aim.weights.mean(axis=1))[:_MAX_MODES]
+    parts = [
+        (np.ascontiguousarray(modes[k].process.covariance(X, X)), modes[k].process.noise, weights)
+        for k, weights in zip(kept, aim.weights[kept], strict=True)
+    ]
+    runs = response.sample["X"]
+    places = aim.coordinates(np.r_[X, runs, response.crashed])
+    new, good, bad = np.split(places, [len(X), len(X) + len(runs)])
+    loads, success = _neutral_loads(new, np.r_[good, bad]), _chance_of_success(new, good, bad)
+    neutral = _neutral_kernel(new, new) - loads.T @ loads
+    error = sum(own @ (matrix.diagonal()[:n_points].clip(0)) for matrix, _, own in parts) or 1.0
+    share = _DOUBT * error / (aim.neutral_weights @ neutral.diagonal()[:n_points])
+    parts.append((neutral, _NEUTRAL_NOISE, share * aim.neutral_weights))
+    return [_Process(*own, weights * success[:n_points]) for *own, weights in parts], success
+
+
 def _greedy_batch(
-    response: Response, X: Floats, n_points: int, is_distinct: Mask, is_open: Mask, n_runs: int
+    processes: list[_Process], success: Floats, is_distinct: Mask, is_open: Mask, n_runs: int
 ) -> Indices:
-    """Return the positions of the best open rows. The first `n_points` stand for the inputs."""
-    runs, crashed = response.sample["X"], response.crashed
-    ranks = stats.rankdata(np.nan_to_num(np.r_[X, runs, crashed], nan=np.inf), axis=0)
-    ranks /= np.maximum(ranks.std(axis=0), 1) * np.sqrt(2 * X.shape[1])
-    new, good, bad = np.split(ranks, [len(X), len(X) + len(runs)])
+    """Return the positions of the best open rows. This uses up the covariances."""
     is_unused, chosen = is_distinct.copy(), []
-    with blas_threads():
-        success = _chance_of_success(new, good, bad)
-        covariances, noises, weights = _weighted_processes(response, X, n_points)
-        neutral = _neutral_covariance(new, np.r_[good, bad])
-        error = weights.mean(axis=1) @ [max(own.trace(), 0) for own in covariances]
-        weights = np.r_[weights, np.full((1, n_points), _DOUBT * (error or 1) / neutral.trace())]
-        covariances, noises = [*covariances, neutral], np.r_[noises, _NEUTRAL_NOISE]
-        weights *= success[:n_points]
-        for _ in range(n_runs):
-            gains = success**2 * sum(
-                own @ np.square(covariance[:n_points]) / (covariance.diagonal().clip(0) + noise)
-                for covariance, noise, own in zip(covariances, noises, weights, strict=True)
-            )
-            # A point is repeated only when the inputs have no other.
-            is_unused = is_unused if is_unused.any() else is_distinct.copy()
-            allowed = is_open if is_open.any() else is_unused
-            chosen.append(best := int(np.where(allowed, gains, -1).argmax()))
-            is_open[best] = is_unused[best] = False
-            for covariance, noise in zip(covariances, noises, strict=True):
-                row = covariance[best].copy()
-                linalg.blas.dger(
-                    -1 / (max(row[best], 0) + noise), row, row, a=covariance.T, overwrite_a=1
-                )
+    for _ in range(n_runs):
+        gains = success**2 * sum(
+            weights @ np.square(matrix[: len(weights)]) / (matrix.diagonal().clip(0) + noise)
+            for matrix, noise, weights in processes
+        )
+        # A point is repeated only when the inputs have no other.
+        is_unused = is_unused if is_unused.any() else is_distinct.copy()
+        allowed = is_open if is_open.any() else is_unused
+        chosen.append(best := int(np.where(allowed, gains, -1).argmax()))
+        is_open[best] = is_unused[best] = False
+        for matrix, noise, _ in processes:
+            row = matrix[best].copy()
+            linalg.blas.dger(-1 / (max(row[best], 0) + noise), row, row, a=matrix.T, overwrite_a=1)
     return np.array(chosen)
 
 
@@ -125,32 +200,23 @@ def _chance_of_success(X: Floats, good: Floats, bad: Floats) -> Floats:
     return np.asarray(to_bad / (to_good + to_bad + TINY))
 
 
-def _neutral_covariance(X: Floats, runs: Floats) -> Floats:
-    """Return the posterior at X of a Gaussian kernel with one length."""
-    prior = rbf_kernel(runs, gamma=1) + _NEUTRAL_NOISE * np.eye(len(runs))
+def _neutral_kernel(A: Floats, B: Floats) -> Floats:
+    """Return a Gaussian kernel whose one length is the typical distance between two rows."""
+    return np.asarray(rbf_kernel(A, B, gamma=0.5 / A.shape[1]))
+
+
+def _neutral_loads(X: Floats, runs: Floats) -> Floats:
+    """Return L, such that the runs take LᵀL from the neutral covariance at X."""
+    prior = _neutral_kernel(runs, runs) + _NEUTRAL_NOISE * np.eye(len(runs))
     root = linalg.cholesky(prior, lower=True)
-    whitened = linalg.solve_triangular(root, rbf_kernel(runs, X, gamma=1), lower=True)
-    return np.asarray(rbf_kernel(X, gamma=1) - whitened.T @ whitened)
+    return np.asarray(linalg.solve_triangular(root, _neutral_kernel(runs, X), lower=True))
 
 
-def _weighted_processes(
-    response: Response, X: Floats, n_points: int
-) -> tuple[list[Floats], Floats, Floats]:
-    """Return for some modes the covariance, the noise, and the weight of each point's variance.
+def _ranks(X: Floats) -> Floats:
+    ranks = stats.rankdata(np.nan_to_num(X, nan=np.inf), axis=0)
+    return np.asarray(ranks / np.maximum(ranks.std(axis=0), 1))
 
-    They need no calibration, since a choice does not depend on the scale.
-    """
-    posterior, points = response.posterior, X[:n_points]
-    predicted = response.predict(points)
-    units = np.array([standardisation(own)[1] for own in predicted.T])
-    slopes = predicted / units if response.link == "log" else np.ones_like(predicted) / units
-    # A kernel's unit is the variance of its target.
-    sizes = np.array([standardisation(mode.sample["y"])[1] for mode in posterior.modes])
-    scale = slopes.max(axis=0)
-    weights = np.square(sizes[:, None] * posterior.loadings * scale) @ np.square(slopes / scale).T
-    probes = points[:_N_PROBES]
-    variances = np.array([m.process.covariance(probes, probes).trace() for m in posterior.modes])
-    kept = np.argsort(-variances * weights.mean(axis=1))[:_MAX_MODES]
-    processes = [posterior.modes[k].process for k in kept]
-    covariances = [np.ascontiguousarray(process.covariance(X, X)) for process in processes]
-    return covariances, np.array([process.noise for process in processes]), weights[kept]
+
+def _mode_units(response: Response) -> Floats:
+    """Return as a column the standard deviation of each mode's target, which is its kernel's unit."""
+    return np.array([[standardisation(mode.sample["y"])[1]] for mode in response.posterior.modes])

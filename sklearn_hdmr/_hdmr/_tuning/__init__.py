@@ -1,7 +1,7 @@
 """Learn the kernel: its prior, two ways to compute its likelihood, and the choice of its form."""
 
 from ._learning import N_STAGES, learn
-from ._rule import EXACT, Score, is_better
+from ._rule import EXACT, MARGIN, Score, is_better
 from ._screening import MAX_UNSCREENED
 
-__all__ = ["EXACT", "MAX_UNSCREENED", "N_STAGES", "Score", "is_better", "learn"]
+__all__ = ["EXACT", "MARGIN", "MAX_UNSCREENED", "N_STAGES", "Score", "is_better", "learn"]

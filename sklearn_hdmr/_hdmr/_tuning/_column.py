@@ -8,20 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._anova import Coordinate, quartiles
+from ..._anova import CHANCE_WARP, Coordinate, natural_warp, quartiles
 from ..._inputs import Input, Measure, empirical_measure
 from ..._typing import Floats
 from ...kernels import InputKernel, Profile
 from ...kernels._gaps import Gaps, cut, cut_measure
-from .._model import MAX_WARP
 
 # The binary digits that are kept
 _DIGITS = 21
 # How far the range of a light-tailed input reaches from its median, in halves of the interquartile
 # range. That of a normal input reaches 5.5.
 _LIGHT_TAIL = 6.0
-# A warp of about this size can come from the scatter of a small, even sample.
-_CHANCE_WARP = 3.0
 
 
 def rounded(values: Floats) -> Floats:
@@ -81,23 +78,15 @@ class Column:
 
     def _suggest_coordinate(self, log_warp: float | None) -> None:
         measure = self.measure
-        self.natural_warp = _natural_warp(measure)
+        self.natural_warp = natural_warp(measure)
         # The logarithm is taken if the distribution suggests about as much.
-        if log_warp and abs(log_warp - self.natural_warp) < _CHANCE_WARP + 0.4 * self.natural_warp:
+        if log_warp and abs(log_warp - self.natural_warp) < CHANCE_WARP + 0.4 * self.natural_warp:
             self.natural_warp = self.line_warp = log_warp
         else:
             self.natural_saturation = _natural_saturation(measure, self.natural_warp)
         if not self.line_warp and _natural_saturation(measure, 0.0):
             # Nearly straight across the rows, and level at three times their reach.
             self.line_saturation = 0.5 / _reach(measure, 0.0, self._ends)
-
-
-def _natural_warp(measure: Measure) -> float:
-    """Return the warp that brings the median to the middle of the range, shrunk if it is slight."""
-    median = quartiles(measure)[1]
-    below, above = median - measure.low, measure.high - median
-    warp = 2 * (np.log(above) - np.log(below)) if min(below, above) > 0 else 0.0
-    return float(np.clip(warp**3 / (warp**2 + _CHANCE_WARP**2), -MAX_WARP, MAX_WARP))
 
 
 def _natural_saturation(measure: Measure, warp: float) -> float:

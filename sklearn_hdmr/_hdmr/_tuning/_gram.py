@@ -10,6 +10,7 @@ from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import blas, hankel
 
 from ..._anova import symmetric_sums
@@ -155,3 +156,29 @@ class Gram:
             if rows != columns:
                 dK_alpha[:, columns] += coef[rows] @ products
         return responses, (traces * weights[1:], dK_alpha * weights[1:, None])
+
+
+class StencilGram(Gram):
+    """D (1 + K) Dᵀ, for the `operator` D of a stencil. Its differences need double precision."""
+
+    def __init__(
+        self, parts: Sequence[Parts], order_weights: Floats, operator: sparse.csr_array
+    ) -> None:
+        super().__init__(parts, order_weights, operator.shape[0], 0.0)
+        self._operator = operator
+
+    def upper(self) -> Floats:
+        """Return the whole matrix."""
+        matrix = np.triu(super().upper())
+        matrix += np.triu(matrix, 1).T
+        return np.asarray(self._operator @ (self._operator @ matrix).T)
+
+    def derivatives(
+        self, upper: Floats, coef: Floats, changes: Sequence[Changes]
+    ) -> tuple[Floats, Floats]:
+        """Return the same as for K, by moving D onto the other factor of each product."""
+        transposed = self._operator.T
+        moved = transposed @ (transposed @ upper).T
+        moved = np.triu(moved) + np.triu(moved.T, 1)
+        traces, dK_alpha = super().derivatives(moved, transposed @ coef, changes)
+        return traces, dK_alpha @ transposed

@@ -14,6 +14,7 @@ from ...kernels import InputKernel, Polynomial
 from ...kernels._gaps import Gaps
 from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel, idle_kernel, without_idle_terms
+from .._stencil import Stencil
 from ._choice import best_form
 from ._column import Column, rounded
 from ._forms import FORMS, NOISE_FLOOR, with_effects
@@ -46,6 +47,8 @@ def learn(
     """
     table, mean_weight = _Table(template, inputs, rows, progress, cache), float(rows.weights.mean())
     given_noise, is_wide = template.noise, auto and len(inputs) > MAX_UNSCREENED
+    # Derivatives tell of each input, however few the runs are.
+    is_wide &= rows.gradients is None
     template = replace(template, noise=given_noise and given_noise / mean_weight)
 
     progress.stage("columns")
@@ -83,13 +86,14 @@ class _Table:
         cache: dict[Any, Any],
     ) -> None:
         self.template, self.inputs, self.progress, self.cache = template, inputs, progress, cache
-        self.X, y, weights, _ = rows.take(
-            np.random.default_rng(0).permutation(len(rows.y))[:_MAX_ROWS]
-        )
+        runs = rows.take(np.random.default_rng(0).permutation(len(rows.y))[:_MAX_ROWS])
+        self.X, y, weights, _, self.operator = Stencil.of(runs, inputs)
         centre, scale = standardisation(rows.y)
-        self.y = rounded((y - centre) / scale)
+        y = (y - centre) / scale
+        self.y = rounded(y if self.operator is None else self.operator @ y)
         self.weights = (weights / rows.weights.mean()).astype(np.float32).astype(float)
-        self.units = held_out_units(self.X)
+        units = held_out_units(runs.X)
+        self.units = np.r_[units, units.max() + 1 + np.arange(len(y) - len(units))]
 
     def search(self, positions: list[int], gaps: dict[int, Gaps], y: Floats) -> Search:
         keys = [(i, tuple((start, end) for start, end in gaps.get(i, ()))) for i in positions]
@@ -99,7 +103,15 @@ class _Table:
                     self.inputs[i], self.X[:, i], self.template.inputs[i], own
                 )
         columns = [self.cache[key] for key in keys]
-        return Search(columns, y, self.weights, self.units, self.progress.step, self.cache)
+        return Search(
+            columns,
+            y,
+            self.weights,
+            self.units,
+            self.progress.step,
+            self.cache,
+            operator=self.operator,
+        )
 
     def screened(self, template: KernelModel) -> Screened:
         """Return the columns that matter, as a few steps on the plain form show them."""

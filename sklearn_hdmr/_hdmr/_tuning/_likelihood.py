@@ -10,11 +10,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from ..._solver import JITTER
 from ..._typing import Floats, Indices
-from ._gram import Changes, Gram, Parts
+from ._gram import Changes, Gram, Parts, StencilGram
 
 
 class Derivatives(NamedTuple):
@@ -36,10 +36,15 @@ class Likelihood:
         y: Floats,
         weights: Floats,
         least_variance: float = 0.0,
+        operator: sparse.csr_array | None = None,
     ) -> None:
         self.noise, self.weights = noise, weights
         resolution = max(noise / float(weights.max()), least_variance)
-        self.gram = Gram(parts, order_weights, len(y), resolution)
+        self.gram = (
+            Gram(parts, order_weights, len(y), resolution)
+            if operator is None
+            else StencilGram(parts, order_weights, operator)
+        )
         cholesky, solve = linalg.get_lapack_funcs(["potrf", "potrs"], dtype=self.gram.dtype)
         # Round-off can leave the matrix indefinite, and then the jitter grows.
         for self.jitter_share in JITTER * 100.0 ** np.arange(7):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import log2
 
 import numpy as np
+from scipy import sparse
 
 from ..._anova import STANDARD, view_of
 from ..._typing import Floats
@@ -63,7 +64,9 @@ class Objective:
         knots: Sequence[Knots],
         y: Floats,
         weights: Floats,
+        operator: sparse.csr_array | None = None,
     ) -> None:
+        self._operator = operator
         self.template, self.model, self.y, self.weights = template, model, y, weights
         self.prior = Prior(template, model, [own.column for own in knots])
         moving: dict[int, dict[int, Parameter]] = defaultdict(dict)
@@ -94,7 +97,7 @@ class Objective:
         parts = [own for group in self._groups for own in group.parts()]
         weights, noise = np.array(self.model.order_weights, dtype=float), float(np.exp(values[-1]))
         least = near.least_variance * min(noise / near.noise, 1) if near else 0.0
-        return Likelihood(parts, weights, noise, self.y, self.weights, least)
+        return Likelihood(parts, weights, noise, self.y, self.weights, least, self._operator)
 
     def derivatives(self, likelihood: Likelihood) -> Derivatives:
         """Return the derivatives of the likelihood, which must be the last one made."""

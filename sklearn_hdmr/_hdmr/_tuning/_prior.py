@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
+from ..._anova import MAX_WARP
 from ..._floats import TINY
 from ..._typing import Floats
 from ...kernels import Exponential, Family, Gaussian, InputKernel, Matern
-from .._model import MAX_WARP, KernelModel
+from .._model import KernelModel
 from ._column import Column
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..._typing import Floats, Indices
 from ...kernels import Gaussian, InputKernel, Profile
@@ -77,12 +78,17 @@ class Search:
     cache: dict[Any, Any] = field(default_factory=dict)
     """The columns' knots and ranks, which other searches and other outputs share."""
     on_features: bool = False
+    operator: sparse.csr_array | None = None
+    """That of a stencil, if the columns hold its points and y holds runs and derivatives."""
 
     def first(self, n_rows: int, *, on_features: bool = False) -> Search:
         """Return the search on this many of the rows."""
         units = np.unique(self.units[:n_rows], return_inverse=True)[1]
         y, weights = self.y[:n_rows], self.weights[:n_rows]
-        return replace(self, y=y, weights=weights, units=units, on_features=on_features)
+        operator = None if self.operator is None else self.operator[:n_rows, :n_rows]
+        return replace(
+            self, y=y, weights=weights, units=units, on_features=on_features, operator=operator
+        )
 
     def smallest(self) -> Search:
         """Return the search on the sample from which the larger ones double."""
@@ -97,7 +103,11 @@ class Search:
             return None
         # Features hold profiles still, so those are first made from as many rows as can be.
         is_slow = n_rows * (1 if tuned.model.has(Profile, is_shared=True) else 2) > MAX_KERNEL_ROWS
-        if is_slow and suits_features(tuned.model, tuned.noise, self.columns, self.y, self.weights):
+        if (
+            is_slow
+            and self.operator is None
+            and suits_features(tuned.model, tuned.noise, self.columns, self.y, self.weights)
+        ):
             return self.first(len(self.y), on_features=True)
         return self.first(n_rows) if n_rows <= MAX_KERNEL_ROWS else None
 
@@ -159,7 +169,7 @@ class Search:
             template,
             model,
             likelihood.noise + likelihood.jitter,
-            likelihood.coef,
+            likelihood.coef if self.operator is None else likelihood.coef @ self.operator,
             score,
             loss,
             descent.loss + occam - likelihood.loss,
@@ -168,7 +178,9 @@ class Search:
         )
 
     def missed(self, optimum: Optimum) -> list[Effect]:
-        """Return the effects that the scan finds in the residuals."""
+        """Return the effects that the scan finds in the residuals. It cannot read derivatives."""
+        if self.operator is not None:
+            return []
         ranks = [self._cached(_ranks, own, len(self.y)) for own in self.columns]
         return scan(ranks, optimum.coef / np.sqrt(self.weights))
 
@@ -186,7 +198,7 @@ class Search:
         if self.on_features:
             return FeatureObjective(template, model, noise, self.columns, *rows)
         knots = [self.knots(*own, noise) for own in enumerate(start.inputs)]
-        return Objective(template, model, noise, knots, *rows)
+        return Objective(template, model, noise, knots, *rows, self.operator)
 
     def _cached(self, *call: Any) -> Any:
         if call not in self.cache:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from ..._anova import FullKernel
-from ..._inputs import N_FOLDS, Input, held_out_units, training_rows, two_sided_score
+from ..._inputs import N_FOLDS, Input, Rows, held_out_units, training_rows, two_sided_score
 from ..._runtime import Progress, blas_threads
 from ..._typing import Floats, Indices, Mask
 from .._fitting import Settings, fit_rows
@@ -16,6 +16,7 @@ from .._large_table import MAX_KERNEL_ROWS
 from .._modes import Modes
 from .._noise import Line, as_if_complete, learn_noise, noise_factors
 from .._processes import FeatureProcess, KernelProcess, Process, with_replicates
+from .._stencil import Stencil
 
 # The share of unseen rows that the band is scaled to hold.
 _COVERAGE = 0.95
@@ -38,6 +39,7 @@ class Sample(TypedDict):
     """The position of each row in the caller's data. Format 2 lacks this."""
     precisions: NotRequired[Floats]
     """Where the noise varies, the factor that the fit put on each weight."""
+    gradients: NotRequired[Floats]
     residuals: NotRequired[Floats]
     """Of a large table, as `with_replicates` gives them."""
     errors: NotRequired[Floats]
@@ -64,8 +66,10 @@ def kept_sample(fitted: Modes) -> tuple[list[Sample], Floats]:
     kept, samples = rows.take(chosen), []
     share = float(kept.weights.sum() / rows.weights.sum())
     for mode in fitted.modes:
-        X, y, weights, origin = fitted.projected(kept, mode)
+        X, y, weights, origin, gradients = fitted.projected(kept, mode)
         samples.append(Sample(X=X, y=y, weights=weights, share=share, origin=origin))
+        if gradients is not None:
+            samples[-1]["gradients"] = gradients
         if (precisions := mode.fit.precisions) is not None:
             samples[-1]["precisions"] = precisions[fitted.rows.places_of(kept)]
         if is_large:
@@ -74,9 +78,16 @@ def kept_sample(fitted: Modes) -> tuple[list[Sample], Floats]:
     return samples, kept.y
 
 
-def fit_weights(sample: Sample) -> Floats:
-    """Return the weights that the rows had in the solve."""
-    return sample["weights"] * sample.get("precisions", 1.0)
+def solved_rows(sample: Sample) -> Rows:
+    """Return the rows, with the weights that they had in the solve."""
+    weights = sample["weights"] * sample.get("precisions", 1.0)
+    return Rows(sample["X"], sample["y"], weights, np.arange(len(weights)), sample.get("gradients"))
+
+
+def part_of(sample: Sample, chosen: Mask) -> Sample:
+    """Return some of the rows."""
+    fields: Any = {key: own[chosen] if np.ndim(own) else own for key, own in sample.items()}
+    return Sample(**fields)
 
 
 def folds_of(
@@ -165,11 +176,14 @@ def _refitted(
     """
     X, y, results = sample["X"], sample["y"], np.zeros((3, len(held)))
     rows = training_rows(X[~held], y[~held], sample["weights"][~held])
+    if "gradients" in sample:
+        rows = rows._replace(gradients=sample["gradients"][~held][rows.origin])
+    stencil = Stencil.of(solved_rows(sample).take(~held), inputs)
     fit = fit_rows(settings, inputs, rows, Progress(0, verbose=False), is_final=False)
     errors = y - fit.predict(X)
 
     def expected(kernel: FullKernel, ridge: float) -> Floats:
-        process = KernelProcess(kernel, X[~held], fit_weights(sample)[~held], ridge)
+        process = KernelProcess(kernel, stencil.X, stencil.weights, ridge, stencil.operator)
         return process.variance(X[held]) + process.noise
 
     with blas_threads(len(rows.y)):

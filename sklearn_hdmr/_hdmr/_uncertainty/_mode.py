@@ -1,7 +1,7 @@
 """The posterior of one fitted function: its Gaussian process, scaled to its held-out errors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,13 +11,14 @@ from ..._anova import EFFECT_ROWS, Surrogate
 from ..._floats import TINY
 from ..._inputs import Input
 from ..._runtime import blas_threads, memory_blocks
-from ..._solver import Landmarks, Loss
-from ..._typing import Floats
+from ..._solver import Landmarks, Loss, standardisation
+from ..._typing import Floats, Mask
 from .._fitting import Settings
 from .._noise import PREDICTION, Line, noise_factors
 from .._processes import FeatureProcess, KernelProcess, Process
+from .._stencil import Stencil
 from ._aliases import Aliases, find_aliases
-from ._calibration import Calibration, Sample, calibrated, fit_weights
+from ._calibration import Calibration, Sample, calibrated, part_of, solved_rows
 
 # Draws are exact at this many points. At further ones, what these leave open is independent.
 _MAX_JOINT = 2048
@@ -41,15 +42,24 @@ class ModePosterior:
     def calibrate(self, held_out: Floats) -> None:
         """Take the held-out errors, and keep any calibration that an earlier format has saved."""
         if not self.calibration:
-            sample, predicted = self.sample, self._predicted(self.sample["X"])
-            lacking = self._lacking(sample["X"], 1.0)
-            found = calibrated(
-                held_out, lacking, sample, self.inputs, predicted, self.process.noise
-            )
-            with blas_threads(len(predicted)):
-                aliases = find_aliases(self._dense, self.inputs, sample["y"])
-            self.calibration = found | {"aliases": list(aliases)}
+            with blas_threads(len(self.sample["y"])):
+                aliases = find_aliases(self._dense, self.inputs, self._stencil.y)
+            self.calibration = self._scaled_to(held_out) | {"aliases": list(aliases)}
         self.held_out = held_out
+
+    def judged_by(self, chosen: Mask) -> ModePosterior:
+        """Return the same process, with only these rows as its sample and its calibration."""
+        part = replace(self, sample=part_of(self.sample, chosen))
+        part._dense = self._dense
+        if self.held_out.size:
+            part.held_out = self.held_out[:, chosen]
+            part.calibration = self.calibration | {"shape": []} | part._scaled_to(part.held_out)
+        return part
+
+    def _scaled_to(self, held_out: Floats) -> Calibration:
+        X, noise = self.sample["X"], self.process.noise
+        lacking, predicted = self._lacking(X, 1.0), self._predicted(X)
+        return calibrated(held_out, lacking, self.sample, self.inputs, predicted, noise)
 
     def deviation(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
         """Return the standard deviation of the function, or of its component on `subset`."""
@@ -62,6 +72,11 @@ class ModePosterior:
             aliased = np.hypot.reduce(self._aliased(X[rows], subset), axis=1)
             deviation[rows] = np.hypot(deviation[rows], aliased)
         return deviation
+
+    def tuned_deviation(self, X: Floats) -> Floats:
+        """Return the error that the tuning expects, noise included. This needs no calibration."""
+        unit = standardisation(self.sample["y"])[1]
+        return unit * np.sqrt(self.process.variance(X) + self.process.noise)
 
     def noise(self, X: Floats) -> Floats:
         """Return the standard deviation of an observation about the function."""
@@ -128,17 +143,23 @@ class ModePosterior:
     @cached_property
     def _dense(self) -> KernelProcess:
         """The process on the rows of the sample."""
-        X, y, weights = self.sample["X"], self.sample["y"], fit_weights(self.sample)
+        X, y, stencil = self.sample["X"], self.sample["y"], self._stencil
         if len(y) < 2:
             raise ValueError("Uncertainty needs at least two different rows. Fit on more.")
         ridge = self.loss.ridge(y - self._predicted(X))
         share = 1.0 if self.features else self.sample["share"]
         with blas_threads(len(X)):
-            process = KernelProcess(self.surrogate.kernel, X, weights, ridge, share)
+            process = KernelProcess(
+                self.surrogate.kernel, stencil.X, stencil.weights, ridge, stencil.operator, share
+            )
         # A model that is evaluated exactly has exact error bars too.
         has_tables = any(own.n_cells for own in self.surrogate.features.bases.values())
         process.may_tabulate = has_tables and not self.features
         return process
+
+    @property
+    def _stencil(self) -> Stencil:
+        return Stencil.of(solved_rows(self.sample), self.inputs)
 
     @cached_property
     def _aliases(self) -> Aliases:

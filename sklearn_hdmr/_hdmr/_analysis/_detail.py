@@ -1,0 +1,77 @@
+"""What a fit leaves of its runs, interpolated between them.
+
+A kernel that is tuned for the average error takes a kink or a narrow well for noise. A decision
+hangs on one small region, where aimed runs can resolve it. So the residuals there get a process of
+their own: a Matérn kernel M of smoothness 3/2 on the inputs' normal scores, plus a nugget ρ. The
+nugget is the likeliest for y ~ N(0, a K + b (M + ρ I)), so that true noise is left alone.
+"""
+
+import numpy as np
+from scipy import linalg
+from scipy.spatial.distance import cdist
+
+from ..._floats import TINY
+from ..._runtime import cache_blocks
+from ..._solver import standardisation
+from ..._typing import Floats, Indices
+from .._response import Response
+from .._tuning import MARGIN
+from .._uncertainty import ModePosterior
+from ._scores import input_scores
+
+MAX_RUNS = 256
+# In RMS differences of the scores. So long a kernel bends little between the runs.
+_LENGTH = 2.0
+_NUGGETS = np.r_[1e-8, np.logspace(-5, 3, 9)]
+
+
+class Detail:
+    """Interpolates the residuals at these `runs`, which are positions in the model's sample."""
+
+    def __init__(self, response: Response, runs: Indices) -> None:
+        self._response, X = response, response.sample["X"][runs]
+        self._runs = input_scores(response.inputs, X)
+        gram, eye, nuggets, coef = _matern(self._runs, self._runs), np.eye(len(X)), [], []
+        for mode in response.posterior.modes:
+            y = mode.sample["y"][runs]
+            nuggets.append(_nugget(mode, X, y, gram))
+            residuals = y - mode.mean - mode.surrogate.predict(X)
+            coef.append(np.linalg.solve(gram + nuggets[-1] * eye, residuals))
+        self._coef, self._nugget = np.transpose(coef), max(nuggets)
+        self._whitening = np.linalg.inv(np.linalg.cholesky(gram + self._nugget * eye))
+
+    def predict(self, X: Floats) -> Floats:
+        """Return the outputs with their detail, on the link's scale."""
+        mixture, scores = self._response.mixture, input_scores(self._response.inputs, X)
+        blocks = cache_blocks(len(X), len(self._runs))
+        modes = np.vstack([_matern(scores[rows], self._runs) @ self._coef for rows in blocks])
+        return mixture.predict(X) + modes @ mixture.loadings
+
+    def deviation(self, X: Floats) -> Floats:
+        """Return the calibrated error. It shrinks where a run is nearer than a held-out one was."""
+        cross = _matern(input_scores(self._response.inputs, X), self._runs)
+        variances = 1 + self._nugget - np.sum((cross @ self._whitening.T) ** 2, axis=1)
+        shares = variances * np.median(np.sum(self._whitening**2, axis=0))
+        return self._response.posterior.deviation(X) * np.sqrt(shares.clip(0, 1))[:, None]
+
+
+def _matern(A: Floats, B: Floats) -> Floats:
+    distances = cdist(A, B) * (np.sqrt(3 / A.shape[1]) / _LENGTH)
+    return np.asarray((1 + distances) * np.exp(-distances))
+
+
+def _nugget(mode: ModePosterior, X: Floats, y: Floats, gram: Floats) -> float:
+    """Return the likeliest nugget. Any but the least must gain a margin of evidence."""
+    centre, unit = standardisation(y)
+    kernel = mode.surrogate.kernel.matrix(X, X)
+    kernel += kernel.diagonal().mean() + 1
+    losses = []
+    for nugget in _NUGGETS:
+        detail = (gram + nugget * np.eye(len(y))) / (1 + nugget)
+        sizes, axes = linalg.eigh(kernel, detail)
+        variances = sizes.clip(0) + np.logspace(-10, 3, 40)[:, None]
+        scales = np.mean(((y - centre) / unit @ axes) ** 2 / variances, axis=1) + TINY
+        profile = len(y) * np.log(scales) + np.log(variances).sum(axis=1)
+        losses.append((profile.min() + np.linalg.slogdet(detail)[1]) / 2)
+    losses[0] -= MARGIN
+    return float(_NUGGETS[np.argmin(losses)])

@@ -1,0 +1,201 @@
+"""The probability of a rare failure, where it is likeliest, and which inputs drive it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+
+from ..._inputs import two_sided_score
+from ..._runtime import warn_caller
+from ..._typing import Floats
+from ._limit_state import LimitState
+from ._rare_events import Margin, Weighted, sample_failures
+from ._scores import ScoreSpace
+from ._shares import aligned, cell, named_frame, q2_line, untied_notice
+
+# The sizes of the importance samples. The bounds of an interval do without the last.
+_COUNTS = 2**12, 2**14, 2**16
+# The failures from which the likeliest is sought, and the step of the margin's differences
+_N_STARTS, _STEP = 4, 1e-3
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FailureProbability:
+    """The probability that y passes a threshold when its inputs are uncertain.
+
+    It prints as a table.
+
+    Attributes
+    ----------
+    probability : float
+        That of the model's prediction. It is 0 if no failure is found, down to about 1e-12.
+    sampling_error : float
+        Its standard error from the sampling. This leaves out the model's own error.
+    interval : ndarray of shape (2,) or None
+        With a `confidence_level`, bounds on the probability for the true function.
+    reliability_index : float
+        β = −Φ⁻¹(probability), where Φ is the standard normal distribution function.
+    design_point : ndarray or data frame of shape (1, n_features), or None
+        The most likely failure point, in the form that X had: the failure whose normal scores are
+        nearest to zero.
+    importance : ndarray of shape (n_features,)
+        Each input's share in how far the failures depart from the input distributions. For a plane
+        limit state these are close to FORM's α². They sum to 1, or are 0 if nothing fails.
+    feature_names : list of str
+        The names of the inputs.
+    event : str
+        What counts as a failure, in words.
+    confidence_level : float or None
+        The level that was asked for.
+    q2 : float or None
+        With a level, the least R² on held-out rows of any target that has a limit.
+    dependent_features : list of str
+        The declared inputs that were drawn independently, though the training rows disagree.
+    """
+
+    probability: float
+    sampling_error: float
+    design_point: Any
+    importance: Floats
+    feature_names: list[str]
+    event: str
+    interval: Floats | None = None
+    confidence_level: float | None = None
+    q2: float | None = None
+    dependent_features: list[str] = field(default_factory=list)
+
+    @property
+    def reliability_index(self) -> float:
+        """The normal score that is exceeded with this probability."""
+        return float(-special.ndtri(self.probability))
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return the importance of each input.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
+            The library to use. In pandas the names are the index, and elsewhere ``feature``.
+
+        Returns
+        -------
+        DataFrame
+            The table.
+        """
+        return named_frame(
+            {"feature": self.feature_names}, {"importance": self.importance}, backend
+        )
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Probability of {self.event}: {self.probability:.3g} "
+            f"(± {self.sampling_error:.1g} from sampling)"
+        ]
+        if self.interval is not None and self.confidence_level and self.q2 is not None:
+            low, high = self.interval
+            lines.append(f"{100 * self.confidence_level:g}% interval: [{low:.2g}, {high:.2g}]")
+            lines.append(q2_line(self.q2))
+        lines.append(f"Reliability index: {self.reliability_index:.2f}")
+        if self.design_point is not None:
+            point = np.asarray(self.design_point)[0]
+            shares = ["importance", *(f"{share:.3f}" for share in self.importance)]
+            columns = [["most likely failure", *map(cell, point)], shares]
+            lines += aligned(["input", *self.feature_names], columns)
+        return "\n".join([*lines, *untied_notice(self.dependent_features)])
+
+
+def failure_probability(
+    state: LimitState,
+    space: ScoreSpace,
+    level: float | None,
+    in_form: Callable[[Floats], Any],
+    rng: np.random.Generator,
+) -> FailureProbability:
+    """Return the probability for the model, and with a level its bounds for the true function."""
+
+    def margin(scores: Floats, n_deviations: float = 0.0) -> Floats:
+        return state.margin(space.rows(scores), n_deviations)
+
+    def sampled(n_deviations: float, counts: Sequence[int]) -> Weighted:
+        return sample_failures(partial(margin, n_deviations=n_deviations), space.size, counts, rng)
+
+    found, names = sampled(0, _COUNTS), state.response.names
+    point, importance = None, np.zeros(len(names))
+    if found.failures.any():
+        point = in_form(space.rows(_design_point(margin, found, space)))
+        importance = _importance(space.by_input(found.scores), found.failures)
+    _warn_if_unfounded(state, space, found.probability, has_interval=level is not None)
+    result = FailureProbability(
+        found.probability, found.error, point, importance, names, state.description
+    )
+    if level is None:
+        return result
+    score = two_sided_score(level)
+    # Each bound allows for the error of its own sampling too.
+    low, high = (
+        own.probability + sign * score * own.error
+        for sign, own in ((-1, sampled(score, _COUNTS[:-1])), (1, sampled(-score, _COUNTS[:-1])))
+    )
+    interval = np.clip([min(low, found.probability), max(high, found.probability)], 0, 1)
+    q2 = float(state.response.q2()[state.outputs].min())
+    return replace(result, interval=interval, confidence_level=level, q2=q2)
+
+
+def _importance(scores: Floats, weights: Floats) -> Floats:
+    """Share out the Kullback–Leibler divergences of Gaussian fits to each input's failures."""
+    means = np.average(scores, 0, weights)
+    variances = np.average((scores - means) ** 2, 0, weights).clip(1e-3)
+    divergences = (means**2 + variances - 1 - np.log(variances)) * scores.any(axis=0)
+    return np.asarray(divergences / divergences.sum())
+
+
+def _design_point(margin: Margin, found: Weighted, space: ScoreSpace) -> Floats:
+    """Return the failure that is nearest to the origin, as one row. Discrete scores stay put."""
+    failures, free = found.scores[found.margins < 0], space.is_continuous
+    starts = failures[np.argsort(np.sum(failures**2, axis=1))[:_N_STARTS]]
+    steps = _STEP * np.eye(space.size)[free]
+
+    def nearest(start: Floats) -> Floats:
+        def at(own: Floats) -> Floats:
+            return np.where(free, 0, start) + own @ steps / _STEP
+
+        def slopes(own: Floats) -> Floats:
+            return (
+                np.diff(margin(at(own) + np.r_[steps, -steps]).reshape(2, -1), axis=0) / 2 / _STEP
+            )
+
+        # A little inside, so that round-off leaves it a failure
+        fails = {"type": "ineq", "fun": lambda own: -margin(at(own)[None]) - 1e-5, "jac": slopes}
+        best = optimize.minimize(
+            lambda own: (own @ own / 2, own), start[free], jac=True, constraints=fails
+        )
+        return at(best.x)
+
+    points = np.vstack([starts, *map(nearest, starts[: _N_STARTS * free.any()])])
+    distances = np.where(margin(points) < 0, np.sum(points**2, axis=1), np.inf)
+    return points[[distances.argmin()]]
+
+
+def _warn_if_unfounded(
+    state: LimitState, space: ScoreSpace, probability: float, *, has_interval: bool
+) -> None:
+    response = state.response
+    undeclared = [own.name for own in space.population.inputs if not own.is_declared]
+    if undeclared and probability < 1 / response.posterior.n_rows:
+        warn_caller(
+            f"The columns {undeclared} have no declared distribution, so they never leave the "
+            "values of the training rows, and a failure this rare may be far likelier. Pass their "
+            "distributions."
+        )
+    ends = np.transpose([own["ends"] for own in response.seen])
+    if (
+        not has_interval
+        and state.margins(np.log(ends) if response.link == "log" else ends).min() > 0
+    ):
+        warn_caller(
+            "No run has failed, so this probability is an extrapolation. Pass a confidence_level "
+            "to see how far it can be trusted, or add the runs that suggest aims at the threshold."
+        )

@@ -1,0 +1,175 @@
+"""The posterior of the inputs given measured outputs, by tempered sequential Monte Carlo."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, special, stats
+
+from ..._runtime import warn_caller
+from ..._typing import Floats
+from ._measurements import Measurements, Misfit
+from ._particles import Gaussians, Particles
+from ._scores import ScoreSpace
+from ._shares import aligned, cell, named_frame
+
+# The particles of the search that finds where the model's error counts, and the least of the next
+_N_SCOUTS, _N_PARTICLES = 256, 2048
+# Each stage leaves this share of the particles in effect, and moves them at most so many times.
+_EFFECTIVE, _MAX_MOVES = 0.5, 16
+# Measurements are not explained if a misfit as large has less than this chance.
+_UNEXPLAINED = 1e-3
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class InferredInputs:
+    """The posterior of a model's inputs, given measurements of its outputs.
+
+    It prints as a table.
+
+    Attributes
+    ----------
+    samples : ndarray or data frame of shape (n_samples, n_unknown)
+        Draws from the posterior, in the form that X had, less the columns that were `known`.
+    prior_samples : ndarray or data frame of the same shape
+        Draws from the input distributions.
+    feature_names : list of str
+        The names of these columns.
+    p_value : float
+        About the chance that measurements would fit the prior and the model this poorly.
+    """
+
+    samples: Any
+    prior_samples: Any
+    feature_names: list[str]
+    p_value: float
+    _is_category: list[bool]
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether some likely inputs explain the measurements, by a `p_value` above 0.001."""
+        return self.p_value > _UNEXPLAINED
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return the mean, standard deviation and quantiles of each input that is a number.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
+            The library to use. In pandas the names are the index, and elsewhere ``feature``.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``mean``, ``std``, ``5%``, ``50%``, ``95%`` and ``prior_std``.
+        """
+        numbers = {name: own for name, own in self._columns().items() if own[0].dtype.kind in "iuf"}
+        table = np.reshape([_summary(*own) for own in numbers.values()], (-1, len(_TITLES)))
+        columns = dict(zip(_TITLES, table.T, strict=True))
+        return named_frame({"feature": list(numbers)}, columns, backend)
+
+    def __repr__(self) -> str:
+        rows, levels = {"input": list(_TITLES)}, []
+        for name, (posterior, prior) in self._columns().items():
+            if posterior.dtype == object:
+                shares = posterior.value_counts(normalize=True, dropna=False).head().items()
+                levels.append(f"{name}: " + ", ".join(f"{k} {p:.0%}" for k, p in shares))
+            else:
+                rows[name] = list(map(cell, _summary(posterior, prior)))
+        lines = [f"Inputs given the measurements ({len(self.samples):,} samples)"]
+        lines += aligned(list(rows), np.transpose(list(rows.values())).tolist()) * (len(rows) > 1)
+        verdict = "fit" if self.is_explained else "are NOT EXPLAINED by"
+        return "\n".join(
+            [*lines, *levels, f"The measurements {verdict} the model (p = {self.p_value:.2g})"]
+        )
+
+    def _columns(self) -> dict[str, tuple[pd.Series, pd.Series]]:
+        """Return the posterior and the prior draws of each input. Levels have the dtype object."""
+        posterior, prior = (
+            np.asarray(own, dtype=object).T for own in (self.samples, self.prior_samples)
+        )
+        parts = zip(self.feature_names, self._is_category, posterior, prior, strict=True)
+        return {
+            name: (_series(after, is_category), _series(before, is_category))
+            for name, is_category, after, before in parts
+        }
+
+
+_TITLES = "mean", "std", "5%", "50%", "95%", "prior_std"
+
+
+def _series(cells: np.ndarray, is_category: bool) -> pd.Series:
+    return pd.Series(cells, dtype=object) if is_category else pd.Series(cells.tolist())
+
+
+def _summary(posterior: pd.Series, prior: pd.Series) -> list[Any]:
+    values = posterior.astype(float) if posterior.dtype == bool else posterior
+    return [values.mean(), values.std(), *values.quantile([0.05, 0.5, 0.95]), prior.std()]
+
+
+def infer_inputs(
+    measured: Measurements,
+    space: ScoreSpace,
+    n_samples: int,
+    in_form: Callable[[Floats, list[int]], Any],
+    rng: np.random.Generator,
+) -> InferredInputs:
+    """Return the posterior. The model's error is taken where a first, small search ends."""
+    inputs, count = space.population.inputs, max(n_samples, _N_PARTICLES)
+    measured.check_size(count)
+    scores = prior = rng.standard_normal((count, space.size))
+    for n_particles in _N_SCOUTS, count:
+        misfit = Misfit(measured.error_root(space.rows(scores)))
+
+        def function(scores: Floats, misfit: Misfit = misfit) -> Floats:
+            return misfit(measured.residuals(space.rows(scores)))
+
+        particles = _tempered(Particles(function, n_particles, space.size, rng))
+        scores = rng.permutation(particles.scores)
+
+    # For a linear model, this is the χ² of the measurements under the prior.
+    statistic = np.mean(particles.values + np.sum(particles.scores**2, axis=1)) - space.size
+    unknown = [i for i in range(len(inputs)) if i not in measured.known]
+    found = InferredInputs(
+        in_form(space.rows(scores[:n_samples]), unknown),
+        in_form(space.rows(prior[:n_samples]), unknown),
+        [inputs[i].name for i in unknown],
+        float(stats.chi2.sf(statistic, len(measured.values))),
+        [inputs[i].is_category for i in unknown],
+    )
+    if not found.is_explained:
+        warn_caller(
+            f"No likely inputs explain the measurements (χ² = {statistic:.3g} for "
+            f"{len(measured.values)} values), so the samples are only the least bad. Check the "
+            "units and the noise, widen the distributions, or look for what the simulator lacks."
+        )
+    return found
+
+
+def _tempered(particles: Particles) -> Particles:
+    """Raise the power of the likelihood exp(−χ² / 2) from 0 to 1. The values are χ²."""
+    power = 0.0
+    while power < 1:
+        rise = _rise(particles.values - particles.values.min(), 1 - power)
+        power = 1.0 if rise == 1 - power else power + rise
+        particles.resample(-rise * particles.values / 2)
+        reference, renewed = Gaussians.of(particles.scores), 0.0
+        for _ in range(_MAX_MOVES):
+            renewed += particles.move(lambda values, power=power: -power * values / 2, reference)
+            if renewed > 1 + power:
+                break
+    return particles
+
+
+def _rise(misfits: Floats, most: float) -> float:
+    """Return the rise in the power that leaves `_EFFECTIVE` of the particles, by Kish's count."""
+
+    def excess(log_rise: float) -> float:
+        weights = special.softmax(-np.exp(log_rise) * misfits / 2)
+        return float(1 / (weights @ weights) / len(weights) - _EFFECTIVE)
+
+    if excess(np.log(most)) >= 0:
+        return most
+    return float(np.exp(optimize.brentq(excess, -np.log(misfits.max()), np.log(most), xtol=0.01)))

@@ -1,0 +1,66 @@
+"""A population as a function of independent standard normal scores: Nataf's transformation."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from scipy import special
+
+from ..._inputs import Input, Marginal, mid_levels, normal_scores
+from ..._typing import Floats
+from ._population import Population
+
+
+def input_scores(inputs: Sequence[Input], X: Floats) -> Floats:
+    """Return the normal score of each value under the distribution of its input."""
+    pairs = zip(inputs, X.T, strict=True)
+    return normal_scores(np.transpose([mid_levels(own.measure, x) for own, x in pairs]))
+
+
+class ScoreSpace:
+    """Each input that is drawn alone has a score. A last one picks a row for those that are tied.
+
+    The `known` inputs have none, and are left as NaN.
+    """
+
+    def __init__(self, population: Population, known: Collection[int] = ()) -> None:
+        self.population, inputs, tied = population, population.inputs, population.tied
+        self._drawn = [i for i in range(len(inputs)) if i not in tied and i not in known]
+        self._marginals = [Marginal(inputs[i]) for i in self._drawn]
+        self._picks_rows = not set(tied) <= set(known)
+        self.size = len(self._drawn) + self._picks_rows
+        correlation = population.correlation
+        self._root = None if correlation is None else np.linalg.cholesky(correlation)
+        self.is_continuous = np.array(
+            [not own.is_discrete for own in self._marginals] + [False] * self._picks_rows
+        )
+        """For each score, whether the row moves smoothly with it."""
+
+    def rows(self, scores: Floats) -> Floats:
+        """Return the encoded row at each point."""
+        population = self.population
+        X = np.full((len(population.inputs), len(scores)), np.nan)
+        for i, marginal, own in zip(
+            self._drawn, self._marginals, self._correlated(scores).T, strict=True
+        ):
+            X[i] = marginal.at_scores(own)
+        if self._picks_rows:
+            numbers = population.row_numbers(special.ndtr(scores[:, -1]))
+            X[population.tied] = population.rows[numbers].T
+        return X.T
+
+    def by_input(self, scores: Floats) -> Floats:
+        """Return a score for each input, with zero mean and unit variance in the population."""
+        population = self.population
+        found = np.zeros((len(scores), len(population.inputs)))
+        found[:, self._drawn] = self._correlated(scores)
+        numbers = population.row_numbers(special.ndtr(scores[:, -1]))
+        for i, x in zip(population.tied, population.rows.T, strict=True):
+            own = normal_scores(mid_levels(population.inputs[i].measure, x))
+            own -= np.average(own, weights=population.weights)
+            found[:, i] = own[numbers] / (
+                np.average(own**2, weights=population.weights) ** 0.5 or 1
+            )
+        return found
+
+    def _correlated(self, scores: Floats) -> Floats:
+        return scores[:, : len(self._drawn)] if self._root is None else scores @ self._root.T

@@ -1,0 +1,47 @@
+"""The derivatives of y that the caller knows."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._typing import Floats
+from ._parameters import column_position
+from ._targets import Rows
+
+
+def with_gradients(rows: Rows, gradients: Any, names: list[str], n_given: int) -> Rows:
+    """Return rows of a 2-D y with their derivatives, of shape (n_rows, n_inputs, n_outputs)."""
+    if gradients is None:
+        return rows
+    shape = n_given, len(names), rows.y.shape[1]
+    values = _read(gradients, names)
+    if values.shape != shape and (*values.shape, 1) != shape:
+        expected = shape if shape[2] > 1 else shape[:2]
+        raise ValueError(
+            f"gradients must have the shape {expected}, as predict_gradient gives it; got "
+            f"{values.shape}. Mark a derivative that is not known as NaN."
+        )
+    values = values.reshape(shape)[rows.origin]
+    if len(infinite := np.argwhere(np.isinf(values))):
+        raise ValueError(
+            f"gradients is infinite for {names[infinite[0, 1]]!r} in row "
+            f"{rows.origin[infinite[0, 0]]}. Mark that derivative as NaN."
+        )
+    return rows if np.isnan(values).all() else rows._replace(gradients=values)
+
+
+def _read(gradients: Any, names: list[str]) -> Floats:
+    """Return the numbers. A frame whose columns are named as those of X may have only some."""
+    frame = nw.from_native(gradients, eager_only=True, pass_through=True)
+    is_frame = isinstance(frame, nw.DataFrame)
+    try:
+        cells = frame.select(nw.all().cast(nw.Float64)).to_numpy() if is_frame else gradients
+        values = np.ma.array(cells, dtype=float).filled(np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError("gradients must hold numbers, with NaN for any not known.") from error
+    if not (is_frame and set(frame.columns) & set(names)):
+        return values
+    table = np.full((len(values), len(names)), np.nan)
+    table[:, [column_position(key, names, "gradients") for key in frame.columns]] = values
+    return table
