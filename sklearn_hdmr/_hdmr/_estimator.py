@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -51,11 +52,13 @@ from ._analysis import (
     covariance_shares,
     dependent_inputs,
     failure_probability,
+    goal_sign,
     infer_inputs,
     model_mean,
     propagate,
+    runs_for_accuracy,
+    runs_for_optimum,
     shapley_effects,
-    suggested_rows,
 )
 from ._fitting import Settings
 from ._link import check_link, fit_with_link
@@ -685,6 +688,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         *,
         above: Thresholds = None,
         below: Thresholds = None,
+        goal: str | None = None,
         candidates: ArrayLike | None = None,
     ) -> Any:
         """Choose the next batch of runs: those that should lower the model's error the most.
@@ -703,6 +707,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         above, below : float, array-like of shape (n_targets,) or dict, default=None
             At most one of them, as in `failure_probability`. The runs then lie where failure is
             likely and in doubt, and where one could hide that no run has found.
+        goal : {"min", "max"} or None, default=None
+            In place of a threshold, seek the optimum of a single target, by expected improvement.
         candidates : array-like or data frame of shape (n_candidates, n_features), default=None
             The rows to choose from. Of more than 2,048, that many are compared, at random.
 
@@ -715,13 +721,18 @@ class HDMRKernelSVR(Regressor, Versioned):
         n_samples = checked_count("n_samples", n_samples, 1, MAX_SUGGESTIONS)
         offered = None if candidates is None else self._encode(candidates)
         rng = random_generator(random_state)
-        is_aimed = above is not None or below is not None
         population = self._population()
-        response = self._prepared(population.inputs, None)
-        state = LimitState.of(response, above, below) if is_aimed else None
-        rows, positions = suggested_rows(
-            response, population, self._columns, offered, state, n_samples, rng
-        )
+        response, choose = self._prepared(population.inputs, None), runs_for_accuracy
+        if above is not None or below is not None:
+            if goal is not None:
+                raise ValueError(
+                    "Give a threshold or a goal, not both: a batch serves one of them."
+                )
+            choose = partial(runs_for_accuracy, state=LimitState.of(response, above, below))
+        elif goal is not None:
+            choose = partial(runs_for_optimum, sign=goal_sign(goal, response))
+        with blas_threads():
+            rows, positions = choose(response, population, self._columns, offered, n_samples, rng)
         return self._in_form(rows) if candidates is None else take_rows(candidates, positions)
 
     def infer_inputs(

@@ -6,13 +6,14 @@ from ._indices import GroupIndex, SobolIndices
 from ._inference import InferredInputs, infer_inputs
 from ._limit_state import LimitState
 from ._measurements import Measurements
+from ._optimum import goal_sign, runs_for_optimum
 from ._output_distribution import OutputDistribution
 from ._population import Population, changed_inputs
 from ._propagation import propagate
 from ._scores import ScoreSpace
 from ._sensitivity import Sensitivity, model_mean
 from ._shapley import ShapleyEffects, shapley_effects
-from ._suggestions import MAX_SUGGESTIONS, suggested_rows
+from ._suggestions import MAX_SUGGESTIONS, runs_for_accuracy
 
 __all__ = [
     "MAX_SUGGESTIONS",
@@ -32,9 +33,11 @@ __all__ = [
     "covariance_shares",
     "dependent_inputs",
     "failure_probability",
+    "goal_sign",
     "infer_inputs",
     "model_mean",
     "propagate",
+    "runs_for_accuracy",
+    "runs_for_optimum",
     "shapley_effects",
-    "suggested_rows",
 ]

@@ -20,8 +20,7 @@ def pool(
     # The best runs lie further out than typical inputs do, as the nodes of a good rule do.
     cubes[1] = np.sin(np.pi / 2 * cubes[1]) ** 2
     blanks = [[k for k, level in enumerate(own["levels"]) if not level] for own in columns]
-    most = min(MAX_DESIGN_LEVELS, len(population.weights) - 1)
-    has_levels = np.array([own.is_category or len(own.measure.nodes) <= most for own in inputs])
+    has_levels = _has_levels(population)
     X = np.column_stack(list(map(_quantiles, inputs, has_levels, blanks, np.vstack(cubes).T)))
     is_whole = ~np.isnan(population.rows).any(axis=1)
     for i, x in zip(tied, population.rows.T, strict=True):
@@ -31,6 +30,39 @@ def pool(
         starts = rng.choice(len(rows), len(X), p=weights / weights.sum())
         X[:, tied] = _between([inputs[i] for i in tied], has_levels[tied], rows, starts, rng)
     return X
+
+
+def nearby(
+    population: Population, centre: Floats, rows: Floats, count: int, rng: np.random.Generator
+) -> Floats:
+    """Return points at all distances from the centre, along the differences between pooled rows.
+
+    Tied inputs move straight toward a row, which keeps their constraints.
+    """
+    first, second = rng.choice(rows, (2, count))
+    centre = np.where(np.isnan(centre), first, centre)
+    second[:, population.tied] = centre[:, population.tied]
+    shares = 10 ** rng.uniform(-3, 0, (count, 1))
+    X, jumps = centre + shares * (first - second), rng.random(first.shape) < shares
+    for i, (own, has_levels) in enumerate(
+        zip(population.inputs, _has_levels(population), strict=True)
+    ):
+        nodes = own.measure.nodes
+        if has_levels:
+            X[:, i] = np.where(
+                jumps[:, i] | ~np.isin(centre[:, i], nodes), first[:, i], centre[:, i]
+            )
+        else:
+            ends = max(nodes[0], own.measure.low), min(nodes[-1], own.measure.high)
+            X[:, i] = _on_grid(own, X[:, i].clip(*ends))
+    return np.asarray(X)
+
+
+def _has_levels(population: Population) -> Mask:
+    most = min(MAX_DESIGN_LEVELS, len(population.weights) - 1)
+    return np.array(
+        [own.is_category or len(own.measure.nodes) <= most for own in population.inputs]
+    )
 
 
 def _quantiles(column: Input, has_levels: bool, blanks: list[int], levels: Floats) -> Floats:

@@ -14,16 +14,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, stats
-from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
+from sklearn.metrics.pairwise import rbf_kernel
 
-from ..._floats import TINY
 from ..._inputs import Column
-from ..._runtime import blas_threads
 from ..._solver import standardisation
-from ..._typing import Floats, Indices, Mask
+from ..._typing import Floats, Indices
 from .._response import Response
 from ._aiming import doubtful_points
 from ._limit_state import LimitState
+from ._offer import Offer, chance_of_success
 from ._pool import pool
 from ._population import Population
 from ._scores import ScoreSpace, input_scores
@@ -31,16 +30,12 @@ from ._scores import ScoreSpace, input_scores
 MAX_SUGGESTIONS = 1000
 # The points over which the variance is averaged: more for more runs, within these limits
 _N_POINTS = 256, 1024
-# The most of the caller's candidates that are compared
-_MAX_CANDIDATES = 2048
 # The modes that count: those whose errors weigh most among the outputs.
 _MAX_MODES = 6
 # The variance of the neutral process, beside that of the fitted ones, and its noise.
 _DOUBT, _NEUTRAL_NOISE = 0.5, 1e-6
 # The points at which the modes' errors are compared. That only ranks them, so a few are enough.
 _N_PROBES = 128
-# The odds of a crash are this power of the ratio of the distances to a good and to a crashed run.
-_SHARPNESS = 6
 
 
 class _Process(NamedTuple):
@@ -51,45 +46,38 @@ class _Process(NamedTuple):
     weights: Floats
 
 
-def suggested_rows(
+def runs_for_accuracy(
     response: Response,
     population: Population,
     columns: list[Column],
     candidates: Floats | None,
-    state: LimitState | None,
     n_runs: int,
     rng: np.random.Generator,
+    *,
+    state: LimitState | None = None,
 ) -> tuple[Floats, Indices]:
     """Return encoded rows, the most useful first, and their positions among any candidates.
 
     With a limit `state`, they are for its probability of failure.
     """
     n_points = int(np.clip(2 << (len(response.sample["y"]) + 4 * n_runs).bit_length(), *_N_POINTS))
-    with blas_threads():
-        aim = (
-            _failure_aim(state, population, n_points, rng)
-            if state
-            else _average_aim(response, pool(population, columns, n_points, rng))
+    aim = (
+        _failure_aim(state, population, n_points, rng)
+        if state
+        else _average_aim(response, pool(population, columns, n_points, rng))
+    )
+    offer = Offer(response, aim.rows, len(aim.neutral_weights), candidates, n_runs, rng)
+    processes, success = _processes(response, offer.rows, aim)
+    for _ in range(n_runs):
+        gains = sum(
+            weights @ np.square(matrix[: len(weights)]) / (matrix.diagonal().clip(0) + noise)
+            for matrix, noise, weights in processes
         )
-    X, order = aim.rows, np.arange(len(aim.rows))
-    if candidates is not None:
-        is_new = _novelty(candidates, response)
-        order = np.lexsort([rng.random(len(candidates)), ~is_new[0], ~is_new[1]])[:_MAX_CANDIDATES]
-        X = np.r_[X[: len(aim.neutral_weights)], candidates[order]]
-    # Without candidates, the points that stand for the inputs are on offer too.
-    n_hidden = len(X) - len(order)
-    is_distinct, is_new = np.pad(_novelty(X[n_hidden:], response), [(0, 0), (n_hidden, 0)])
-    is_open = is_distinct if _may_repeat(response) else is_new
-    is_bound = candidates is not None or (response.stated_noise == 0).all()
-    if is_open.sum() < n_runs and (is_bound or not is_distinct.any()):
-        raise ValueError(
-            f"{n_runs} runs were asked for, but only {is_open.sum()} can be found that have not "
-            "been made. Ask for fewer, or widen the distributions or the candidates."
-        )
-    with blas_threads():
-        processes, success = _processes(response, X, aim)
-        chosen = _greedy_batch(processes, success, is_distinct, is_open.copy(), n_runs)
-    return X[chosen], order[chosen - n_hidden]
+        best = offer.take(success**2 * gains)
+        for matrix, noise, _ in processes:
+            row = matrix[best].copy()
+            linalg.blas.dger(-1 / (max(row[best], 0) + noise), row, row, a=matrix.T, overwrite_a=1)
+    return offer.taken()
 
 
 class _Aim(NamedTuple):
@@ -146,58 +134,12 @@ def _processes(response: Response, X: Floats, aim: _Aim) -> tuple[list[_Process]
     runs = response.sample["X"]
     places = aim.coordinates(np.r_[X, runs, response.crashed])
     new, good, bad = np.split(places, [len(X), len(X) + len(runs)])
-    loads, success = _neutral_loads(new, np.r_[good, bad]), _chance_of_success(new, good, bad)
+    loads, success = _neutral_loads(new, np.r_[good, bad]), chance_of_success(new, good, bad)
     neutral = _neutral_kernel(new, new) - loads.T @ loads
     error = sum(own @ (matrix.diagonal()[:n_points].clip(0)) for matrix, _, own in parts) or 1.0
     share = _DOUBT * error / (aim.neutral_weights @ neutral.diagonal()[:n_points])
     parts.append((neutral, _NEUTRAL_NOISE, share * aim.neutral_weights))
     return [_Process(*own, weights * success[:n_points]) for *own, weights in parts], success
-
-
-def _greedy_batch(
-    processes: list[_Process], success: Floats, is_distinct: Mask, is_open: Mask, n_runs: int
-) -> Indices:
-    """Return the positions of the best open rows. This uses up the covariances."""
-    is_unused, chosen = is_distinct.copy(), []
-    for _ in range(n_runs):
-        gains = success**2 * sum(
-            weights @ np.square(matrix[: len(weights)]) / (matrix.diagonal().clip(0) + noise)
-            for matrix, noise, weights in processes
-        )
-        # A point is repeated only when the inputs have no other.
-        is_unused = is_unused if is_unused.any() else is_distinct.copy()
-        allowed = is_open if is_open.any() else is_unused
-        chosen.append(best := int(np.where(allowed, gains, -1).argmax()))
-        is_open[best] = is_unused[best] = False
-        for matrix, noise, _ in processes:
-            row = matrix[best].copy()
-            linalg.blas.dger(-1 / (max(row[best], 0) + noise), row, row, a=matrix.T, overwrite_a=1)
-    return np.array(chosen)
-
-
-def _novelty(X: Floats, response: Response) -> Mask:
-    """Mark one of each row that has not crashed, and then those of them that were never run."""
-
-    def is_first(known: Floats) -> Mask:
-        first = np.unique(np.nan_to_num(np.r_[known, X], nan=np.inf), axis=0, return_index=True)[1]
-        return np.isin(len(known) + np.arange(len(X)), first)
-
-    crashed = response.crashed
-    return np.array([is_first(crashed), is_first(np.r_[crashed, response.sample["X"]])])
-
-
-def _may_repeat(response: Response) -> bool:
-    """Tell whether y is known to be noisy: by the caller's word, or by replicates that disagree."""
-    sample = np.nan_to_num(response.sample["X"], nan=np.inf)
-    return bool((response.stated_noise > 0).any()) or len(np.unique(sample, axis=0)) < len(sample)
-
-
-def _chance_of_success(X: Floats, good: Floats, bad: Floats) -> Floats:
-    """Return for each row the chance that it runs, by the nearest runs that did and did not."""
-    if not len(bad):
-        return np.ones(len(X))
-    to_good, to_bad = (euclidean_distances(X, own).min(axis=1) ** _SHARPNESS for own in (good, bad))
-    return np.asarray(to_bad / (to_good + to_bad + TINY))
 
 
 def _neutral_kernel(A: Floats, B: Floats) -> Floats:

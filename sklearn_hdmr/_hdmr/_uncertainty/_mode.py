@@ -78,6 +78,11 @@ class ModePosterior:
         unit = standardisation(self.sample["y"])[1]
         return unit * np.sqrt(self.process.variance(X) + self.process.noise)
 
+    def leave_one_out_errors(self) -> Floats:
+        """Return the error at each row of the sample with the kernel held fixed."""
+        stencil = self._stencil
+        return self._dense.solve(stencil.y - self.mean, stencil.runs)[1]
+
     def noise(self, X: Floats) -> Floats:
         """Return the standard deviation of an observation about the function."""
         noise = self.scales(X) * self.process.noise**0.5

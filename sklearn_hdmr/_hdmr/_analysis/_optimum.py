@@ -1,0 +1,146 @@
+"""The next runs toward an optimum: a greedy batch, by expected improvement.
+
+The model sees far along additive structure, and blurs a narrow well. A plain Matérn process does
+the opposite. So each chooses a part of the batch, by how well it predicts the better runs. After
+each choice, both lose the variance that such a run would take from the plain process.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import linalg, optimize, special, stats
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+
+from ..._floats import TINY
+from ..._inputs import Column, Input, mid_levels
+from ..._solver import standardisation
+from ..._typing import Floats, Indices
+from .._response import Response
+from ._detail import MAX_RUNS, Detail
+from ._offer import Offer, chance_of_success
+from ._pool import nearby, pool
+from ._population import Population
+
+# The points that span the inputs, and the rounds of so many more around the best so far
+_N_POINTS, _N_ROUNDS, _N_NEARBY = 1024, 8, 256
+# The prior variance of the log of each length of the plain process
+_LENGTH_VARIANCE = 3.0
+
+
+def goal_sign(goal: Any, response: Response) -> int:
+    """Return the factor that makes y something to minimise."""
+    if not (isinstance(goal, str) and goal in ("min", "max")):
+        raise ValueError(f'goal must be "min", "max" or None; got {goal!r}.')
+    if (n_targets := len(response.mixture.offsets)) > 1:
+        raise ValueError(
+            f"goal needs one target, but y has {n_targets}. Fit the one quantity to optimise."
+        )
+    return 1 if goal == "min" else -1
+
+
+def runs_for_optimum(
+    response: Response,
+    population: Population,
+    columns: list[Column],
+    candidates: Floats | None,
+    n_runs: int,
+    rng: np.random.Generator,
+    *,
+    sign: int,
+) -> tuple[Floats, Indices]:
+    """Return encoded rows that should lower sign × y, and their positions among any candidates."""
+    mode, y = response.posterior.modes[0], sign * response.posterior.targets[:, 0]
+    order = np.argsort(y)[:MAX_RUNS]
+    X, detail, (centre, unit) = mode.sample["X"][order], Detail(response, order), standardisation(y)
+
+    def predict(X: Floats) -> Floats:
+        return np.asarray((sign * detail.predict(X)[:, 0] - centre) / unit)
+
+    rows = pool(population, columns, _N_POINTS, rng)
+    rows = np.r_[rows, nearby(population, X[0], rows, _N_ROUNDS * _N_NEARBY, rng)]
+    values = predict(rows)
+    for _ in range(_N_ROUNDS):
+        further = nearby(population, rows[values.argmin()], rows[:_N_POINTS], _N_NEARBY, rng)
+        rows, values = np.r_[rows, further], np.r_[values, predict(further)]
+    offer = Offer(response, rows, 0, candidates, n_runs, rng)
+    new, good, bad = (_places(population.inputs, own) for own in (offer.rows, X, response.crashed))
+    plain, success = (
+        _PlainProcess(good, (y[order] - centre) / unit, new),
+        chance_of_success(new, good, bad),
+    )
+
+    errors = np.abs([mode.leave_one_out_errors()[order] / unit, plain.errors])
+    misses = np.median(errors[:, : len(order) // 2 + 1], axis=1) ** 2 + TINY
+    n_plain = np.clip(round(n_runs * misses[0] / misses.sum()), n_runs > 1, max(n_runs - 1, 1))
+    # The turns of the two are spread evenly, so that any first part of the batch has both.
+    turns = np.diff(np.arange(n_runs + 1) * n_plain // n_runs)
+    means, least = [predict(offer.rows), plain.means], [predict(X).min(), plain.least]
+    ratios = (
+        mode.tuned_deviation(offer.rows) / unit / np.sqrt(np.maximum(plain.variances, plain.usual))
+    )
+    for turn in turns:
+        deviations = np.sqrt(plain.variances) * (1 if turn else ratios)
+        gains = _log_improvement(least[turn] - means[turn], deviations + 1e-12)
+        best = offer.take(gains + 2 * np.log(success + TINY))
+        least[turn] = min(least[turn], means[turn][best])
+        plain.observe(best)
+    return offer.taken()
+
+
+class _PlainProcess:
+    """A Matérn process with a length for each input, and its posterior at the `new` points."""
+
+    def __init__(self, runs: Floats, y: Floats, new: Floats) -> None:
+        lengths = np.full(runs.shape[1], 2 * np.sqrt(runs.shape[1]))
+        # So wide that the limits of the search are met first, since these bounds would warn
+        wide = 1e-20, 1e20
+        kernel = ConstantKernel(1, wide) * Matern(lengths, wide, nu=2.5) + WhiteKernel(0.02, wide)
+        fit = GaussianProcessRegressor(kernel, optimizer=_likeliest).fit(runs, y)
+        self._kernel, self._noise, self._new = fit.kernel_.k1, fit.kernel_.k2.noise_level, new
+        precisions = np.square(linalg.inv(fit.L_)).sum(axis=0)
+        self.errors, self.usual = fit.alpha_ / precisions, np.median(1 / precisions)
+        """At each run given the others, and their median variance."""
+        self.means, self.least = fit.predict(new), fit.predict(runs).min()
+        self._loads = linalg.solve_triangular(fit.L_, self._kernel(runs, new), lower=True)
+        self.variances = (self._kernel.diag(new) - np.square(self._loads).sum(axis=0)).clip(0)
+
+    def observe(self, position: int) -> None:
+        """Lower the variances as a run at one of the new points would."""
+        row = self._kernel(self._new[[position]], self._new)[0]
+        row -= self._loads[:, position] @ self._loads
+        row /= np.sqrt(self.variances[position] + self._noise)
+        self._loads, self.variances = (
+            np.vstack([self._loads, row]),
+            (self.variances - row**2).clip(0),
+        )
+
+
+def _likeliest(
+    objective: Callable[[Floats], tuple[float, Floats]], start: Floats, bounds: Floats
+) -> tuple[Floats, float]:
+    """Maximise the posterior of the logs of the variance, the lengths and the noise."""
+    precisions = np.r_[0, np.full(len(start) - 2, 1 / _LENGTH_VARIANCE), 0]
+
+    def loss(values: Floats) -> tuple[float, Floats]:
+        (value, gradient), pull = objective(values), precisions * (values - start)
+        return value + pull @ (values - start) / 2, gradient + pull
+
+    limits = [(-5, 10), *[(-4, 9)] * (len(start) - 2), (-20, 1)]
+    starts = start, start - 1.5 * (precisions > 0)
+    found = [optimize.minimize(loss, own, jac=True, bounds=limits) for own in starts]
+    return min(((own.x, own.fun) for own in found), key=lambda pair: pair[1])
+
+
+def _places(inputs: Sequence[Input], X: Floats) -> Floats:
+    """Return the probability below each value, scaled to a variance of one."""
+    pairs = zip(inputs, X.T, strict=True)
+    return np.sqrt(12) * np.transpose([mid_levels(own.measure, x) for own, x in pairs])
+
+
+def _log_improvement(gaps: Floats, deviations: Floats) -> Floats:
+    """Return log E max(gap + error, 0), which still ranks points whose chances underflow."""
+    z = np.maximum(gaps / deviations, -1e4)
+    mills = np.exp(stats.norm.logpdf(z) - special.log_ndtr(z))
+    return np.asarray(np.log(deviations * (z + mills).clip(TINY)) + special.log_ndtr(z))
