@@ -26,6 +26,8 @@ EXPECTED = {
     "diabetes": r"R² on new patients: 0\.[34]",
     "shap_plots": r"add up to the predictions within \de-(0[6-9]|1\d)",
     "electricity": r"days: \[7\.\]\s+In the gaps: RMSE 0\.1\d GW, (8[5-9]|9\d|100)% in",
+    "system_failure": r"From 49 runs: (3\.[4-9]|4\.[0-4])e-05; from two million: [34]\.\de-05",
+    "inferred_inputs": r"(?s)stiffness +2[1-4]\..*The measurements fit the model",
     "co2": r"error on held-out weeks: 0\.3\d ppm",
 }
 # Only the docs extra installs these.

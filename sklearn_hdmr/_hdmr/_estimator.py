@@ -667,8 +667,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         Warns
         -----
         UserWarning
-            If no run has failed and no interval is asked for, or if the failure is rarer than the
-            training rows can show of an input that has no declared distribution.
+            If no run has failed, or if the failure is rarer than the training rows can show of an
+            input that has no declared distribution.
         """
         check_is_fitted(self)
         state = LimitState.of(self._response, above, below)

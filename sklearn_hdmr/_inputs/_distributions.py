@@ -207,7 +207,9 @@ def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> No
     # A replicate is no further chance to land in a gap.
     if _warn_if_empty(name, min(1, mass), len(values) if drawn else min(n_points, len(x))):
         return
-    inside = (x >= measure.low - slack) & (x <= measure.high + slack)
+    # Out to the last nodes, since runs that are aimed at a rare failure lie far in the tails.
+    low, high = min(measure.low, measure.nodes[0]), max(measure.high, measure.nodes[-1])
+    inside = (x >= low - slack) & (x <= high + slack)
     if np.sum(~inside) > max(_STRAY_ROWS, _STRAY_SHARE * len(x)):
         _warn(
             f"{1 - inside.mean():.0%} of the data in column {name!r} lies outside its declared "

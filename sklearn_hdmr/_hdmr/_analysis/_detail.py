@@ -51,7 +51,7 @@ class Detail:
         """Return the calibrated error. It shrinks where a run is nearer than a held-out one was."""
         cross = _matern(input_scores(self._response.inputs, X), self._runs)
         variances = 1 + self._nugget - np.sum((cross @ self._whitening.T) ** 2, axis=1)
-        shares = variances * np.median(np.sum(self._whitening**2, axis=0))
+        shares = variances / np.mean(1 / np.sum(self._whitening**2, axis=0))
         return self._response.posterior.deviation(X) * np.sqrt(shares.clip(0, 1))[:, None]
 
 

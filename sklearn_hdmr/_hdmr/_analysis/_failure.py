@@ -127,7 +127,7 @@ def failure_probability(
     if found.failures.any():
         point = in_form(space.rows(_design_point(margin, found, space)))
         importance = _importance(space.by_input(found.scores), found.failures)
-    _warn_if_unfounded(state, space, found.probability, has_interval=level is not None)
+    _warn_if_unfounded(state, space, found.probability)
     result = FailureProbability(
         found.probability, found.error, point, importance, names, state.description
     )
@@ -179,9 +179,7 @@ def _design_point(margin: Margin, found: Weighted, space: ScoreSpace) -> Floats:
     return points[[distances.argmin()]]
 
 
-def _warn_if_unfounded(
-    state: LimitState, space: ScoreSpace, probability: float, *, has_interval: bool
-) -> None:
+def _warn_if_unfounded(state: LimitState, space: ScoreSpace, probability: float) -> None:
     response = state.response
     undeclared = [own.name for own in space.population.inputs if not own.is_declared]
     if undeclared and probability < 1 / response.posterior.n_rows:
@@ -191,11 +189,8 @@ def _warn_if_unfounded(
             "distributions."
         )
     ends = np.transpose([own["ends"] for own in response.seen])
-    if (
-        not has_interval
-        and state.margins(np.log(ends) if response.link == "log" else ends).min() > 0
-    ):
+    if state.margins(np.log(ends) if response.link == "log" else ends).min() > 0:
         warn_caller(
-            "No run has failed, so this probability is an extrapolation. Pass a confidence_level "
-            "to see how far it can be trusted, or add the runs that suggest aims at the threshold."
+            "No run has failed, so this probability is an extrapolation, which misses any failure "
+            "that sets in abruptly. Add the runs that suggest aims at the threshold."
         )

@@ -1,0 +1,62 @@
+"""
+The failure of a system: a frame with three mechanisms
+======================================================
+
+A steel portal frame collapses if any of three plastic mechanisms forms. Each is an output of the
+simulator, and is smooth, whereas their least has kinks. So the model is fitted to all three, and
+``failure_probability`` counts a failure of any.
+"""
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from scipy import stats
+
+from sklearn_hdmr import HDMRKernelSVR, sample_inputs
+
+inputs = {
+    "column": stats.lognorm(0.1, scale=150),  # plastic moments, in kN m
+    "beam": stats.lognorm(0.1, scale=170),
+    "wind": stats.gumbel_r(35, 7),  # loads, in kN
+    "snow": stats.gumbel_r(45, 7),
+}
+
+
+def safety_factors(X):
+    """The factor on the loads at which each mechanism forms, for a frame of 5 m by 10 m."""
+    return pd.DataFrame(
+        {
+            "sway": 4 * X["column"] / (5 * X["wind"]),
+            "sag": (2 * X["column"] + 2 * X["beam"]) / (5 * X["snow"]),
+            "both": (4 * X["column"] + 2 * X["beam"]) / (5 * X["wind"] + 5 * X["snow"]),
+        }
+    )
+
+
+first = X = sample_inputs(inputs, 25, random_state=0)
+model = HDMRKernelSVR(distributions=inputs).fit(X, safety_factors(X))
+for seed in range(3):
+    X = pd.concat([X, model.suggest(8, below=1, random_state=seed)])
+    model.fit(X, safety_factors(X))
+
+result = model.failure_probability(below=1, confidence_level=0.95, random_state=0)
+print(result)
+
+runs = safety_factors(sample_inputs(inputs, 2_000_000, random_state=1))
+print(
+    f"From {len(X)} runs: {result.probability:.1e}; from two million: {(runs < 1).any(axis=1).mean():.1e}"
+)
+
+# %%
+# The aimed runs lie far out, where the loads are large enough for a collapse.
+
+_, (left, right) = plt.subplots(1, 2, figsize=(8, 3.2), layout="constrained")
+left.plot(first["wind"], first["snow"], ".", color="0.5", label="first design")
+left.plot(X["wind"][len(first) :], X["snow"][len(first) :], "C0.", label="aimed runs")
+left.plot(
+    result.design_point["wind"], result.design_point["snow"], "C3*", label="likeliest failure"
+)
+left.set(xlabel="Wind (kN)", ylabel="Snow (kN)")
+left.legend()
+right.barh(result.feature_names, result.importance)
+right.set(xlabel="Importance for failure")
+plt.show()

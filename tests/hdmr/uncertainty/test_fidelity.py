@@ -1,0 +1,35 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from sklearn_hdmr import HDMRKernelSVR
+
+
+def simulator(X):
+    """Fine runs, at the level 1, show detail that coarse ones smooth away."""
+    return np.sin(4 * X[:, 0]) + X[:, 1] + X[:, 2] * (0.5 + 0.3 * np.sin(60 * X[:, 0] * X[:, 1]))
+
+
+def runs(n_coarse, n_fine, rng):
+    return np.c_[rng.random((n_coarse + n_fine, 2)), np.repeat([0, 1], [n_coarse, n_fine])]
+
+
+@pytest.mark.parametrize("when", ["in fit", "with zeros", "later"])
+def test_q2_and_intervals_describe_the_level_that_is_fixed(when, rng):
+    X, Z, fine = runs(120, 24, rng), runs(0, 4000, rng), {2: {1: 1.0}}
+    fixed = {"in fit": fine, "with zeros": {2: {0: 0.0, 1: 1.0}}, "later": {}}[when]
+    model = HDMRKernelSVR(distributions={0: (0, 1), 1: (0, 1)} | fixed).fit(X, simulator(X))
+    model, options = pickle.loads(pickle.dumps(model)), {"distributions": None if fixed else fine}
+    found = model.propagate(confidence_level=0.95, random_state=0, **options)
+    assert 0.5 < (1 - found.q2) / (1 - model.score(Z, simulator(Z))) < 3
+    assert model.sobol_indices(0.95, **options).q2 == found.q2
+    assert found.mean_interval[0] < simulator(Z).mean() < found.mean_interval[1]
+    if fixed:
+        mean, std = model.predict(Z, return_std=True)
+        assert np.mean(np.abs(mean - simulator(Z)) < 1.96 * std) > 0.85
+        assert_allclose(model.mean_, mean.mean(), atol=0.04)
+        assert model.score(X[:120], simulator(X[:120])) > 0.95
+        assert len(model.held_out_predictions()[0]) == 24
+        assert (model.suggest(4, 0)[:, 2] == 1).all()
