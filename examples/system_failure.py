@@ -42,9 +42,8 @@ result = model.failure_probability(below=1, confidence_level=0.95, random_state=
 print(result)
 
 runs = safety_factors(sample_inputs(inputs, 2_000_000, random_state=1))
-print(
-    f"From {len(X)} runs: {result.probability:.1e}; from two million: {(runs < 1).any(axis=1).mean():.1e}"
-)
+counted = (runs < 1).any(axis=1).mean()
+print(f"From {len(X)} runs: {result.probability:.1e}; from two million: {counted:.1e}")
 
 # %%
 # The aimed runs lie far out, where the loads are large enough for a collapse.

@@ -92,7 +92,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         The distribution of each input, in a list, or in a dict by column name or position. An
         entry is a frozen ``scipy.stats`` distribution, a ``(low, high)`` pair for a uniform one,
         or a dict of level probabilities. An input without one uses its empirical distribution.
-        A SALib problem and OpenTURNS distributions are read too.
+        A dict of one level fixes the input there, and Q² and the error bars then describe that
+        level. A SALib problem and OpenTURNS distributions are read too.
     link : {"identity", "log", "auto"}, default="identity"
         With "log", the components sum to the logarithm of the prediction, which suits products and
         a positive y that spans decades. Predictions, `mean_` and indices are still those of y.
@@ -153,7 +154,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         The coefficients of the support vectors. Beyond 1,600 rows, they are those for the part of
         the kernel that the model's features hold.
     intercept_ : ndarray of shape (n_targets,)
-        f₀, the constant term on the link's scale. Under the identity link it equals `mean_`.
+        f₀, the constant term on the link's scale. Under the identity link it equals `mean_`,
+        unless a level is fixed.
     n_iter_ : int
         The number of the solver's steps, or 1 if a large table needed a single solve.
     n_features_in_ : int
@@ -411,8 +413,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         Returns
         -------
         ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_targets)
-            Each input's part of each prediction. A row sums to ``predict(X) - mean_``, or under the
-            log link to ``log(predict(X)) - intercept_``.
+            Each input's part of each prediction. A row sums to ``predict(X) - intercept_``, or
+            under the log link to ``log(predict(X)) - intercept_``.
         """
         check_is_fitted(self)
         return self._by_blocks(X, self._response.shap_values)
@@ -521,7 +523,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         """
         n_components = checked_count("n_components", n_components, 1)
         check_is_fitted(self)
-        return Sensitivity(self._response).largest(n_components)
+        return self._sensitivity(None, None).largest(n_components)
 
     def shapley_effects(
         self,
@@ -554,7 +556,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         """
         check_is_fitted(self)
         population = self._population(distributions, correlation)
-        response = self._prepared(population.inputs, confidence_level)
+        response = self._prepared(population.changed, confidence_level)
         found = shapley_effects(
             response, population, confidence_level, random_generator(random_state)
         )
@@ -625,7 +627,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_result_size(n_samples, len(self.intercept_), "samples", "Lower n_samples")
         population = self._population(distributions, correlation)
         rng = random_generator(random_state)
-        response = self._prepared(population.inputs, confidence_level, has_noise=noise)
+        response = self._prepared(population.changed, confidence_level, needs_errors=noise)
         found = propagate(response, population, n_samples, confidence_level, rng, has_noise=noise)
         return replace(found, dependent_features=population.untied(self._dependent))
 
@@ -673,7 +675,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_is_fitted(self)
         state = LimitState.of(self._response, above, below)
         population = self._population(distributions, correlation)
-        state = replace(state, response=self._prepared(population.inputs, confidence_level))
+        state = replace(state, response=self._prepared(population.changed, confidence_level))
         rng = random_generator(random_state)
         with blas_threads():
             found = failure_probability(
@@ -722,7 +724,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         offered = None if candidates is None else self._encode(candidates)
         rng = random_generator(random_state)
         population = self._population()
-        response, choose = self._prepared(population.inputs, None), runs_for_accuracy
+        response, choose = self._prepared(population.changed, None), runs_for_accuracy
         if above is not None or below is not None:
             if goal is not None:
                 raise ValueError(
@@ -819,7 +821,9 @@ class HDMRKernelSVR(Regressor, Versioned):
             warn_if_unconverged(fit.svr.solution)
         self.loadings_ = response.mixture.loadings.copy()
         self.intercept_ = response.mixture.offsets.copy()
-        self.mean_ = response.shaped(model_mean(response))
+        self.mean_ = response.shaped(
+            model_mean(response, changed_inputs(response, self._columns, self._declared))
+        )
 
     def _by_blocks(self, X: ArrayLike, function: Callable[[Floats], Floats]) -> Any:
         blocks = encode_in_blocks(read_columns(self, X, reset=False), self._columns)
@@ -843,21 +847,24 @@ class HDMRKernelSVR(Regressor, Versioned):
             both = response.shaped(response.with_deviation(rows, subset, weights))
         return tuple(both.swapaxes(0, 1).copy())
 
-    def _calibrated(self, inputs: Sequence[Input] | None = None) -> Response:
-        self._response.posterior.calibrate(self.n_jobs, verbose=self.verbose)
-        return self._response.under(inputs or self._response.inputs)
+    def _calibrated(self) -> Response:
+        return self._prepared(self._changed(None), None, needs_errors=True)
 
     def _prepared(
-        self, inputs: Sequence[Input], level: float | None, *, has_noise: bool = False
+        self, changed: dict[int, Input], level: float | None, *, needs_errors: bool = False
     ) -> Response:
         """Check the level, and calibrate the posterior if the question needs it."""
         check_confidence_level(level)
-        return self._calibrated(inputs) if level or has_noise else self._response.under(inputs)
+        if level or needs_errors:
+            self._response.posterior.calibrate(self.n_jobs, verbose=self.verbose)
+        return self._response.under(changed)
+
+    def _changed(self, distributions: Distributions) -> dict[int, Input]:
+        return changed_inputs(self._response, self._columns, self._declared, distributions)
 
     def _sensitivity(self, level: float | None, distributions: Distributions) -> Sensitivity:
-        changed = changed_inputs(self._response, self._columns, distributions)
-        inputs = [changed.get(i, own) for i, own in enumerate(self._response.inputs)]
-        return Sensitivity(self._prepared(inputs, level), changed)
+        changed = self._changed(distributions)
+        return Sensitivity(self._prepared(changed, level), changed)
 
     def _population(
         self, distributions: Distributions = None, correlation: Any = None

@@ -17,6 +17,7 @@ from .._inputs import Rows, held_out_units
 from .._runtime import blas_threads, memory_blocks
 from .._solver import JITTER
 from .._typing import Floats, Indices
+from ._stencil import differenced
 
 # How far tables may move a variance, as a share of it, and the rows at which that is checked.
 _TABLE_ERROR, _N_CHECKS = 0.02, 64
@@ -48,7 +49,7 @@ class KernelProcess:
         prior = kernel.matrix(X, X)
         self.constant = float(prior.diagonal().mean()) or 1.0
         prior += self.constant
-        prior = prior if operator is None else operator @ (operator @ prior).T
+        prior = prior if operator is None else differenced(prior, operator)
         # Round-off can leave the matrix indefinite, and then the jitter grows.
         for jitter in JITTER * float(np.trace(prior)) * 10.0 ** np.arange(13):
             # Each row of a subsample stands for those that were not kept.

@@ -1,6 +1,6 @@
 """A fitted model, on encoded rows: y = link⁻¹(mixture of modes), with a last axis of outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -83,7 +83,7 @@ class Response:
         """Some or all of the training rows."""
         return self.posterior.modes[0].sample
 
-    def under(self, inputs: Sequence[Input]) -> Response:
+    def under(self, changed: Mapping[int, Input]) -> Response:
         """Return the model as judged by the rows on any level at which an input is fixed.
 
         So once a column of fidelity is fixed, Q² and the error bars are those of its level.
@@ -91,9 +91,9 @@ class Response:
         if not (posterior := self.known_posterior):
             return self
         is_allowed = np.ones(len(posterior.targets), dtype=bool)
-        for own, x in zip(inputs, self.sample["X"].T, strict=True):
-            if own.is_declared and len(levels := own.measure.nodes[own.measure.weights > 0]) == 1:
-                is_allowed &= x == levels[0]
+        for i, own in changed.items():
+            if len(own.measure.nodes) == 1:
+                is_allowed &= self.sample["X"][:, i] == own.measure.nodes[0]
         if is_allowed.all() or is_allowed.sum() < 2:
             return self
         modes = [mode.judged_by(is_allowed) for mode in posterior.modes]

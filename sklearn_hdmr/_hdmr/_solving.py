@@ -87,7 +87,10 @@ def solve_on_stencil(kernel: FullKernel, stencil: Stencil, loss: Loss, *, is_fin
         scale * own for own in process.solve((stencil.y - centre) / scale, stencil.runs)
     )
     solution = Solution(
-        np.bincount(stencil.runs, coef), centre + process.constant * coef.sum(), 1, True
+        np.bincount(stencil.runs, coef).astype(float),
+        centre + process.constant * coef.sum(),
+        1,
+        True,
     )
     tolerance = is_final * _TRUNCATION * float(np.median(np.abs(errors)))
     return Solved(compress(kernel, stencil.X, coef, tolerance), runs, solution, errors)

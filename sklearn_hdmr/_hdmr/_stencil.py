@@ -58,6 +58,13 @@ class Stencil(NamedTuple):
         return cls(X, y, rows.weights[runs], runs, (operator - bases).tocsr())
 
 
+def differenced(matrix: Floats, operator: sparse.csr_array) -> Floats:
+    """Return D K Dᵀ, plus the variance of a difference's own error at a curvature of one."""
+    matrix = operator @ (operator @ matrix).T
+    matrix[np.diag_indices_from(matrix)] += (operator.diagonal() > 1) * (_STEP / 2) ** 2
+    return matrix
+
+
 def _steps(column: Input, x: Floats) -> Floats:
     """Return a step from each value toward the median, or NaN where a derivative has no use."""
     if column.is_category or column.is_constant:

@@ -19,6 +19,7 @@ from ._distributions import (
     Input,
     declared_by_position,
     describe_input,
+    fixes_level,
     level_odds,
     numeric_distribution,
 )
@@ -105,6 +106,7 @@ __all__ = [
     "encode_some",
     "feature_names",
     "fit_columns",
+    "fixes_level",
     "form_of",
     "from_portable",
     "given_positions",

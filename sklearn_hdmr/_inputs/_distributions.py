@@ -132,6 +132,16 @@ def describe_input(
     is_category, is_constant = column["kind"] == "category", len(np.unique(x)) == 1
     if declared is None:
         return Input(name, is_category, is_constant, empirical_measure(x, weights))
+    if fixes_level(declared):
+        # Components are centred on the rows, so that the other levels inform this one. Each
+        # question then sets the level, as it would another distribution.
+        level = np.fromiter((key for key, p in level_odds(name, declared).items() if p), object)
+        if not np.isin(encode_cells(level, column, name), x).all():
+            raise ValueError(
+                f"The distribution of {name!r} fixes it at {level[0]!r}, but its rows have the "
+                f"levels {column['levels']}. Give one of these."
+            )
+        return Input(name, True, is_constant, empirical_measure(x, weights), True)
     if is_category:
         measure = _level_measure(name, column, declared, x)
         _warn_if_empty(
@@ -142,6 +152,11 @@ def describe_input(
     measure = declared_measure(distribution, USUAL_STEPS)
     _check_coverage(name, measure, x[~np.isnan(x)], len(design.points))
     return Input(name, False, is_constant, measure, True, distribution)
+
+
+def fixes_level(declared: Any) -> bool:
+    """Tell whether a distribution gives all its probability to one level, as for a fidelity."""
+    return isinstance(declared, Mapping) and np.count_nonzero(list(declared.values())) == 1
 
 
 def numeric_distribution(name: str, column: Column, declared: Any) -> Any:
@@ -177,9 +192,7 @@ def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measu
     odds = dict(zip(labels, declared.values(), strict=True))
     # A missing value needs no probability: without one it is averaged out.
     seen = [levels[int(code)] for code in np.unique(x)]
-    unlisted = [level for level in seen if level is not None and level not in odds]
-    # A single level fixes the input there, as for the fidelity of a simulator.
-    if unlisted and not (len(odds) == 1 and set(odds) <= set(seen)):
+    if unlisted := [level for level in seen if level is not None and level not in odds]:
         raise ValueError(
             f"Column {name!r} is categorical, and its distribution gives no probability for "
             f"{unlisted}. Give a dict with the probability of every level."
@@ -189,9 +202,7 @@ def _level_measure(name: str, column: Column, declared: Any, x: Floats) -> Measu
         x[x == levels.index(None)] = np.nan
         levels[levels.index(None)] = ""  # No cell has this label, so missing ones become NaN.
     levels += [level for level in odds if level not in levels]
-    codes = np.array([levels.index(level) for level in odds], float)
-    is_kept = (values > 0) | (np.count_nonzero(values) > 1)
-    return empirical_measure(codes[is_kept], values[is_kept])
+    return empirical_measure(np.array([levels.index(level) for level in odds], float), values)
 
 
 def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> None:

@@ -37,7 +37,7 @@ def _read(gradients: Any, names: list[str]) -> Floats:
     is_frame = isinstance(frame, nw.DataFrame)
     try:
         cells = frame.select(nw.all().cast(nw.Float64)).to_numpy() if is_frame else gradients
-        values = np.ma.array(cells, dtype=float).filled(np.nan)
+        values: Floats = np.ma.array(cells, dtype=float).filled(np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError("gradients must hold numbers, with NaN for any not known.") from error
     if not (is_frame and set(frame.columns) & set(names)):

@@ -22,7 +22,7 @@ def redeclared(own: Input, column: Column, declared: Any, x: Floats) -> Input:
     """Return a fitted input with another distribution, and warn if that leaves its values x."""
     name, distribution = own.name, None
     if own.is_category or isinstance(declared, Mapping):
-        odds = level_odds(name, declared)
+        odds = {level: p for level, p in level_odds(name, declared).items() if p}
         values = encode_cells(levels := np.fromiter(odds, dtype=object), column, name)
         if own.is_category and np.isnan(values).any():
             raise ValueError(

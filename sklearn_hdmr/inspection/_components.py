@@ -119,8 +119,7 @@ class ComponentDisplay(Display):
         if confidence_level is not None and len(subset) == 1:
             check_confidence_level(confidence_level)
             score = two_sided_score(confidence_level)
-            model._calibrate()
-            margin = score * response.posterior.deviation(rows, subset)[:, k]
+            margin = score * model._calibrated().posterior.deviation(rows, subset)[:, k]
         can_miss = len(subset) == 1 and response.inputs[subset[0]].measure.missing
         return cls(
             [axis for _, axis in parts],

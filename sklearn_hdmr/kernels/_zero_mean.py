@@ -31,9 +31,7 @@ class ZeroMean:
         self.total = family.grand_mean(measure) if has_closed_form else float(weights @ means)
         diagonal = float(weights @ family.evaluate(measure.nodes, measure.nodes))
         variance = diagonal - float(weights @ means**2) / self.total
-        # An input that is fixed has no variance, yet k₀ holds what its other values would change.
-        is_fixed = len(weights) == 1
-        self.unit_gain = 1 / variance if variance > _ROUND_OFF * diagonal else float(is_fixed)
+        self.unit_gain = 1 / variance if variance > _ROUND_OFF * diagonal else 0.0
         """The factor that gives k₀(x, x) a mean of one."""
 
     def against(self, z: Floats) -> Callable[[Floats], Floats]:
@@ -61,8 +59,7 @@ def unit_tables(tables: Floats, mass: Floats, is_seen: Floats) -> Floats:
     shares, diagonals = means / np.where(totals, totals, 1.0), tables.diagonal(axis1=1, axis2=2)
     # A rule of high degree can have negative weights, which must not make a variance negative.
     size, variance = np.sum(mass.clip(0) * [diagonals, diagonals - means * shares], axis=2)
-    variance = np.where(variance > _ROUND_OFF * size, variance, np.inf)
-    gains = is_seen / np.where(np.count_nonzero(mass, axis=1) == 1, 1, variance)[:, None]
+    gains = is_seen / np.where(variance > _ROUND_OFF * size, variance, np.inf)[:, None]
     tables -= means[:, :, None] * shares[:, None]
     tables *= gains[:, :, None] * is_seen[:, None]
     return tables

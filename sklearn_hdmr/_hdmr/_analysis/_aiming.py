@@ -42,7 +42,8 @@ def doubtful_points(
     margins = state.margins(state.detail.predict(X))
     loadings = response.posterior.loadings[:, state.outputs] / state.units
     deviations = np.array([mode.tuned_deviation(X) for mode in response.posterior.modes])
-    errors = np.hypot(np.sqrt(deviations.T**2 @ loadings**2), _LEAST_ERROR)
+    units = deviations.max(axis=1, keepdims=True)
+    errors = np.sqrt((deviations / units).T ** 2 @ (units * loadings) ** 2 + _LEAST_ERROR**2)
     critical = (margins / errors).argmin(axis=1)
     margins, errors = (np.take_along_axis(a, critical[:, None], 1)[:, 0] for a in (margins, errors))
 

@@ -123,7 +123,8 @@ def failure_probability(
         return sample_failures(partial(margin, n_deviations=n_deviations), space.size, counts, rng)
 
     found, names = sampled(0, _COUNTS), state.response.names
-    point, importance = None, np.zeros(len(names))
+    point = None
+    importance: Floats = np.zeros(len(names))
     if found.failures.any():
         point = in_form(space.rows(_design_point(margin, found, space)))
         importance = _importance(space.by_input(found.scores), found.failures)

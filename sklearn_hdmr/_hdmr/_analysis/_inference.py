@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -157,7 +158,7 @@ def _tempered(particles: Particles) -> Particles:
         particles.resample(-rise * particles.values / 2)
         reference, renewed = Gaussians.of(particles.scores), 0.0
         for _ in range(_MAX_MOVES):
-            renewed += particles.move(lambda values, power=power: -power * values / 2, reference)
+            renewed += particles.move(partial(np.multiply, -power / 2), reference)
             if renewed > 1 + power:
                 break
     return particles

@@ -17,6 +17,7 @@ from ..._inputs import (
     Marginal,
     checked_correlation,
     declared_by_position,
+    fixes_level,
     normal_scores,
     numeric_distribution,
     redeclared,
@@ -30,12 +31,17 @@ _BLOCK_ROWS, _BLOCK_VALUES = 2**14, 2**22
 
 
 def changed_inputs(
-    response: Response, columns: list[Column], distributions: Any
+    response: Response, columns: list[Column], declared: list[Any], distributions: Any = None
 ) -> dict[int, Input]:
-    """Return the inputs for which other distributions are given, by position."""
+    """Return by position the inputs with other distributions, or `declared` fixed at a level."""
+    given = declared_by_position(distributions, response.names)
+    given = [
+        old if new is None and fixes_level(old) else new
+        for old, new in zip(declared, given, strict=True)
+    ]
     return {
         i: redeclared(response.inputs[i], columns[i], entry, response.sample["X"][:, i])
-        for i, entry in enumerate(declared_by_position(distributions, response.names))
+        for i, entry in enumerate(given)
         if entry is not None
     }
 
@@ -45,6 +51,8 @@ class Population:
     """The inputs at the positions `tied` come from the `rows`, in proportion to their weights."""
 
     inputs: list[Input]
+    changed: dict[int, Input]
+    """Those of the inputs whose distributions are not the fit's."""
     correlation: Floats | None
     tied: list[int]
     rows: Floats
@@ -60,7 +68,10 @@ class Population:
         correlation: Any = None,
     ) -> Population:
         """Take the distributions that are given, or else those `declared` in fit, or the rows."""
-        changed, inputs = changed_inputs(response, columns, distributions), list(response.inputs)
+        changed, inputs = (
+            changed_inputs(response, columns, declared, distributions),
+            list(response.inputs),
+        )
         for i, (own, column, entry) in enumerate(zip(inputs, columns, declared, strict=True)):
             if entry is not None and not own.is_category:
                 own = replace(own, distribution=numeric_distribution(own.name, column, entry))
@@ -68,9 +79,9 @@ class Population:
         if correlation is None and response.known_posterior:
             X, weights = response.sample["X"], response.sample["weights"]
             tied = tied_inputs(X, weights, inputs)
-            return cls(inputs, None, tied, X[:, tied], weights)
+            return cls(inputs, changed, None, tied, X[:, tied], weights)
         matrix = None if correlation is None else checked_correlation(correlation, response.names)
-        return cls(inputs, matrix, [], np.empty((1, 0)), np.ones(1))
+        return cls(inputs, changed, matrix, [], np.empty((1, 0)), np.ones(1))
 
     def untied(self, dependent: Sequence[int]) -> list[str]:
         """Return the names of those `dependent` inputs that are taken as independent regardless."""

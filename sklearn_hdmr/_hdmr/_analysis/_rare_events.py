@@ -2,14 +2,20 @@
 
 Subset simulation finds the regions of failure. Importance sampling from a mixture of unit Gaussians
 on them then gives an unbiased estimate, whose error hardly grows as the event gets rarer.
+
+A centre that is off by δ multiplies the variance by exp(|δ|²), and a mean of few points in many
+inputs is far off. So centres start at design points, and move only as far as the samples prove.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import spatial
 
+from ..._floats import MAX_DECAY, TINY
+from ..._runtime import memory_blocks
 from ..._typing import Floats
 from ._particles import Gaussians, Particles, resampled
 
@@ -17,9 +23,14 @@ type Margin = Callable[[Floats], Floats]
 
 # Each level keeps this share of the particles, so the last has a probability of 1e-12.
 _N_PARTICLES, _KEPT, _N_LEVELS, _N_MOVES = 1024, 0.2, 17, 3
-_N_CENTRES, _N_EM_STEPS = 32, 4
+# The particles from which design points are sought, and the steps from each
+_N_STARTS, _N_STEPS = 96, 3
+# In scores: half the span of a secant, which also sees a level change, and the longest step
+_SECANT, _FARTHEST = 0.5, 8.0
 # The standard deviations of further Gaussians on the origin, which meet what the search has missed
-_WIDE = np.array([1.0, 2.0, 3.0])
+_WIDE = 1.0, 2.0, 3.0
+# The part of a Gaussian's share that it keeps, whatever one sample says of it
+_INERTIA = 0.1
 
 
 class Weighted(NamedTuple):
@@ -55,19 +66,34 @@ def sample_failures(
     wide_share: float = 0.15,
 ) -> Weighted:
     """Return the last of samples of these sizes, each aimed by the failures of the one before."""
-    failures = _least_margins(margin, size, rng)
+    levels = _subset_simulation(margin, size, rng)
+    starts = rng.choice(np.vstack(levels), _N_STARTS, replace=False)
+    centres = _apart(np.r_[_design_points(margin, starts), rng.choice(levels[-1], _N_STARTS // 3)])
+    # Failures in all directions, as outside a sphere, are best met by a spread like theirs.
+    spread = max(float(np.sqrt(np.mean(levels[-1] ** 2))), 1.0)
+    widths = np.r_[np.ones(len(centres)), spread, _WIDE]
+    centres = np.pad(centres, [(0, 1 + len(_WIDE)), (0, 0)])
+    is_wide = np.arange(len(widths)) >= len(widths) - len(_WIDE)
+    shares = np.where(is_wide, 0, 1 / np.sum(~is_wide))
     for count in counts:
-        found = _importance_sample(margin, *_clusters(failures, rng), count, wide_share, rng)
+        used = (1 - wide_share) * shares + wide_share * is_wide / len(_WIDE)
+        chosen = resampled(used, count, rng)
+        scores = centres[chosen] + widths[chosen, None] * rng.standard_normal((count, size))
+        densities = _densities(scores, centres, widths) * used
+        found = Weighted(scores, 1 / densities.sum(axis=1) / count, margin(scores))
         if found.failures.any():
-            failures = found.scores[resampled(found.failures, 2 * _N_PARTICLES, rng)]
+            # One step of expectation–maximisation
+            loads = densities * (found.failures * found.weights)[:, None] * ~is_wide
+            shares = _INERTIA * shares + (1 - _INERTIA) * loads.sum(axis=0) / loads.sum()
+            centres = _moved(centres, scores, loads * centres.any(axis=1))
     return found
 
 
-def _least_margins(margin: Margin, size: int, rng: np.random.Generator) -> Floats:
-    """Return draws given failure, or if there is none given the lowest level that was reached."""
-    particles = Particles(margin, _N_PARTICLES, size, rng)
+def _subset_simulation(margin: Margin, size: int, rng: np.random.Generator) -> list[Floats]:
+    """Return draws given ever lower margins. The last are given failure, if that was reached."""
+    particles, levels = Particles(margin, _N_PARTICLES, size, rng), list[Floats]()
     for _ in range(_N_LEVELS):
-        level = max(np.quantile(particles.values, _KEPT, method="lower"), 0)
+        level = max(float(np.quantile(particles.values, _KEPT, method="lower")), 0.0)
 
         def log_indicator(values: Floats, level: float = level) -> Floats:
             return np.where(values <= level, 0, -np.inf)
@@ -75,36 +101,45 @@ def _least_margins(margin: Margin, size: int, rng: np.random.Generator) -> Float
         particles.resample(log_indicator(particles.values))
         for _ in range(_N_MOVES):
             particles.move(log_indicator, Gaussians.standard(size))
+        levels.append(particles.scores.copy())
         if not level:
             break
-    return particles.scores
+    return levels
 
 
-def _clusters(points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Fit a mixture of unit Gaussians by expectation–maximisation. Return centres and shares."""
-    centres, shares = rng.choice(points, _N_CENTRES), np.full(_N_CENTRES, 1 / _N_CENTRES)
-    for _ in range(_N_EM_STEPS):
-        logs = points @ centres.T - np.sum(centres**2, axis=1) / 2 + np.log(shares)
-        memberships = special.softmax(logs, axis=1) + 1e-12
-        shares = memberships.mean(axis=0)
-        centres = memberships.T @ points / memberships.sum(axis=0)[:, None]
-    return centres, shares / shares.sum()
+def _design_points(margin: Margin, points: Floats) -> Floats:
+    """Go to the likeliest failure of the plane through each point: Hasofer and Lind's iteration."""
+    points, size = points.copy(), points.shape[1]
+    steps = _SECANT * np.r_[np.zeros((1, size)), np.eye(size), -np.eye(size)]
+    for _, rows in product(range(_N_STEPS), memory_blocks(len(points), steps.size, 2**22)):
+        values = margin((points[rows, None] + steps).reshape(-1, size)).reshape(-1, len(steps))
+        slopes = (values[:, 1 : size + 1] - values[:, size + 1 :]) / (2 * _SECANT)
+        lengths = np.linalg.norm(slopes, axis=1, keepdims=True).clip(1e-12)
+        distances = (values[:, :1] - np.sum(slopes * points[rows], 1, keepdims=True)) / lengths
+        found = -slopes / lengths * distances.clip(0, _FARTHEST)
+        points[rows] = np.where(slopes.any(axis=1, keepdims=True), found, points[rows])
+    return points
 
 
-def _importance_sample(
-    margin: Margin,
-    centres: Floats,
-    shares: Floats,
-    count: int,
-    wide_share: float,
-    rng: np.random.Generator,
-) -> Weighted:
-    size, widths = centres.shape[1], np.r_[np.ones(len(centres)), _WIDE]
-    centres = np.pad(centres, [(0, len(_WIDE)), (0, 0)])
-    shares = np.r_[(1 - wide_share) * shares, np.full(len(_WIDE), wide_share / len(_WIDE))]
-    chosen = resampled(shares, count, rng)
-    scores = centres[chosen] + widths[chosen, None] * rng.standard_normal((count, size))
-    # The logarithm of each component's density over that of the prior
+def _apart(points: Floats) -> Floats:
+    """Return the points, less each that is within 1 of an earlier one which is kept."""
+    is_near, kept = spatial.distance.cdist(points, points) < 1, list[int]()
+    for number, own in enumerate(is_near):
+        kept += [] if own[kept].any() else [number]
+    return points[kept]
+
+
+def _densities(scores: Floats, centres: Floats, widths: Floats) -> Floats:
+    """Return each Gaussian's density over that of the prior. The wide ones lie on the origin."""
     logs = scores @ centres.T + np.outer(np.sum(scores**2, axis=1), 1 - widths**-2) / 2
-    logs -= np.sum(centres**2, axis=1) / 2 + size * np.log(widths)
-    return Weighted(scores, 1 / (np.exp(logs.clip(-300, 300)) @ shares) / count, margin(scores))
+    logs -= np.sum(centres**2, axis=1) / 2 + scores.shape[1] * np.log(widths)
+    return np.asarray(np.exp(logs.clip(-MAX_DECAY, MAX_DECAY)))
+
+
+def _moved(centres: Floats, scores: Floats, loads: Floats) -> Floats:
+    """Move the centres toward the means under these loads, with James and Stein's shrinkage."""
+    loads = loads / (loads.sum(axis=0) + TINY)
+    shifts = loads.T @ scores - centres * loads.any(axis=0)[:, None]
+    # Twice the squared shift that chance gives, since the loads are too uneven to trust their count
+    chance = 2 * scores.shape[1] * np.sum(loads**2, axis=0)
+    return centres + shifts * (1 - chance / (np.sum(shifts**2, axis=1) + TINY)).clip(0)[:, None]

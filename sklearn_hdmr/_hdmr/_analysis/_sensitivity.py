@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._anova import AnyVariances, ExponentialVariances, variances_of
+from ..._anova import AnyVariances, Conditional, ExponentialVariances, variances_of
 from ..._inputs import Input
 from ..._runtime import blas_threads, warn_caller
 from ..._typing import Floats
@@ -22,13 +22,15 @@ _POOR_Q2 = 0.7
 _WIDE_SPAN = 30.0
 
 
-def model_mean(response: Response) -> Floats:
-    """Return the mean of each output under the inputs' distributions."""
+def model_mean(response: Response, changed: Mapping[int, Input]) -> Floats:
+    """Return the mean of each output under the fit's distributions, save the `changed` ones."""
     mixture = response.mixture
-    if response.link == "identity":
-        return mixture.offsets.copy()
-    with blas_threads():
-        return inverse_link(ExponentialVariances(mixture, mixture.measures).log_mean, "log")
+    measures = [changed.get(i, own).measure for i, own in enumerate(response.inputs)]
+    if response.link == "log":
+        with blas_threads():
+            return inverse_link(ExponentialVariances(mixture, measures).log_mean, "log")
+    shift = Conditional(mixture, measures, np.ones(1)).mean if changed else 0
+    return mixture.offsets + shift
 
 
 def constant_model_error() -> ValueError:
@@ -42,8 +44,8 @@ def constant_model_error() -> ValueError:
 class Sensitivity:
     """Under the fit's distributions, save the `changed` ones. A constant output has no shares."""
 
-    def __init__(self, response: Response, changed: Mapping[int, Input] | None = None) -> None:
-        mixture, resolution, changed = response.mixture, response.resolution(), changed or {}
+    def __init__(self, response: Response, changed: Mapping[int, Input]) -> None:
+        mixture, resolution = response.mixture, response.resolution()
         self._response, self._names = response, response.names
         self._measures = [changed.get(i, own).measure for i, own in enumerate(response.inputs)]
         self._variances: AnyVariances

@@ -5,7 +5,7 @@ whole batch is chosen before any of it is run, with a rank-one update of C after
 
 A kernel that was tuned on few runs is too sure of what does not matter, and takes what it cannot
 resolve for noise. So an exact process that treats all inputs alike counts too, which keeps the runs
-apart in every input.
+apart in every input. For a probability of failure, only the points and their weights differ.
 """
 
 from collections.abc import Callable
@@ -139,7 +139,9 @@ def _processes(response: Response, X: Floats, aim: _Aim) -> tuple[list[_Process]
     error = sum(own @ (matrix.diagonal()[:n_points].clip(0)) for matrix, _, own in parts) or 1.0
     share = _DOUBT * error / (aim.neutral_weights @ neutral.diagonal()[:n_points])
     parts.append((neutral, _NEUTRAL_NOISE, share * aim.neutral_weights))
-    return [_Process(*own, weights * success[:n_points]) for *own, weights in parts], success
+    return [
+        _Process(matrix, noise, own * success[:n_points]) for matrix, noise, own in parts
+    ], success
 
 
 def _neutral_kernel(A: Floats, B: Floats) -> Floats:
@@ -160,5 +162,5 @@ def _ranks(X: Floats) -> Floats:
 
 
 def _mode_units(response: Response) -> Floats:
-    """Return as a column the standard deviation of each mode's target, which is its kernel's unit."""
+    """Return as a column the unit of each mode's kernel: the standard deviation of its target."""
     return np.array([[standardisation(mode.sample["y"])[1]] for mode in response.posterior.modes])

@@ -15,6 +15,7 @@ from scipy.linalg import blas, hankel
 
 from ..._anova import symmetric_sums
 from ..._typing import Floats, Indices
+from .._stencil import differenced
 
 # The bytes of a tile of all the shared kernels together
 _TILE_BYTES = 2**19
@@ -171,7 +172,7 @@ class StencilGram(Gram):
         """Return the whole matrix."""
         matrix = np.triu(super().upper())
         matrix += np.triu(matrix, 1).T
-        return np.asarray(self._operator @ (self._operator @ matrix).T)
+        return differenced(matrix, self._operator)
 
     def derivatives(
         self, upper: Floats, coef: Floats, changes: Sequence[Changes]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 from scipy import stats
@@ -86,8 +86,8 @@ def solved_rows(sample: Sample) -> Rows:
 
 def part_of(sample: Sample, chosen: Mask) -> Sample:
     """Return some of the rows."""
-    fields: Any = {key: own[chosen] if np.ndim(own) else own for key, own in sample.items()}
-    return Sample(**fields)
+    fields: Any = dict(sample)
+    return cast(Sample, {key: own[chosen] if np.ndim(own) else own for key, own in fields.items()})
 
 
 def folds_of(

@@ -33,3 +33,16 @@ def test_q2_and_intervals_describe_the_level_that_is_fixed(when, rng):
         assert model.score(X[:120], simulator(X[:120])) > 0.95
         assert len(model.held_out_predictions()[0]) == 24
         assert (model.suggest(4, 0)[:, 2] == 1).all()
+
+
+def test_a_few_fine_runs_count_in_a_large_table(rng):
+    X = runs(1700, 40, rng)
+    y = np.sin(4 * X[:, 0]) + X[:, 1] * X[:, 2]
+    model = HDMRKernelSVR(distributions={0: (0, 1), 1: (0, 1), 2: {1: 1}}).fit(X, y)
+    assert_allclose(model.mean_, (1 - np.cos(4)) / 4 + 0.5, atol=1e-3)
+    assert model.largest_components().keys() == {("x0",), ("x1",)}
+
+
+def test_a_level_that_no_row_has_is_named(rng):
+    with pytest.raises(ValueError, match="'x2' fixes it at 2, but its rows have the levels"):
+        HDMRKernelSVR(distributions={2: {2: 1.0}}).fit(X := runs(5, 5, rng), simulator(X))
