@@ -26,11 +26,11 @@ _NUGGETS = np.r_[1e-8, np.logspace(-5, 3, 9)]
 
 
 class Detail:
-    """Interpolates the residuals at these `runs`, which are positions in the model's sample."""
+    """Interpolates the residuals at these `runs` of the model's sample, the most telling first."""
 
     def __init__(self, response: Response, runs: Indices) -> None:
         self._response, X = response, response.sample["X"][runs]
-        self._runs = input_scores(response.inputs, X)
+        self._runs, self._foremost = input_scores(response.inputs, X), runs[: len(runs) // 2 + 1]
         gram, eye, nuggets, coef = _matern(self._runs, self._runs), np.eye(len(X)), [], []
         for mode in response.posterior.modes:
             y = mode.sample["y"][runs]
@@ -48,11 +48,16 @@ class Detail:
         return mixture.predict(X) + modes @ mixture.loadings
 
     def deviation(self, X: Floats) -> Floats:
-        """Return the calibrated error. It shrinks where a run is nearer than a held-out one was."""
+        """Return the calibrated error far from the runs, and less among them.
+
+        There it follows the interpolant's variance, from what the foremost runs had when held out.
+        """
+        posterior, whitening = self._response.posterior, self._whitening
         cross = _matern(input_scores(self._response.inputs, X), self._runs)
-        variances = 1 + self._nugget - np.sum((cross @ self._whitening.T) ** 2, axis=1)
-        shares = variances / np.mean(1 / np.sum(self._whitening**2, axis=0))
-        return self._response.posterior.deviation(X) * np.sqrt(shares.clip(0, 1))[:, None]
+        variances = 1 + self._nugget - np.sum((cross @ whitening.T) ** 2, axis=1, keepdims=True)
+        shares = variances / np.mean(1 / np.sum(whitening**2, axis=0))
+        shares = shares * np.mean(posterior.scores[self._foremost] ** 2, axis=0)
+        return posterior.deviation(X) * np.sqrt(shares.clip(0, 1))
 
 
 def _matern(A: Floats, B: Floats) -> Floats:
