@@ -840,12 +840,13 @@ class HDMRKernelSVR(Regressor, Versioned):
         self, X: ArrayLike, subset: Sequence[int] = (), sample_weight: ArrayLike | None = None
     ) -> tuple[Floats, ...]:
         response = self._calibrated()
-        if sample_weight is None:
-            both = self._by_blocks(X, lambda rows: response.with_deviation(rows, subset))
-        else:
-            weights = new_weights(sample_weight, len(rows := self._encode(X)))
-            both = response.shaped(response.with_deviation(rows, subset, weights))
-        return tuple(both.swapaxes(0, 1).copy())
+        columns = read_columns(self, X, reset=False)
+        weights, start, parts = new_weights(sample_weight, len(columns[0].cells)), 0, []
+        for rows in encode_in_blocks(columns, self._columns):
+            block = slice(start, start := start + len(rows))
+            own = None if weights is None else weights[block]
+            parts.append(response.with_deviation(rows, subset, own))
+        return tuple(response.shaped(np.concatenate(parts)).swapaxes(0, 1).copy())
 
     def _calibrated(self) -> Response:
         return self._prepared(self._changed(None), None, needs_errors=True)

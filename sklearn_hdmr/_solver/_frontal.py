@@ -185,7 +185,8 @@ class Posterior:
             matrix = np.zeros((size, size))
             for front, reaching, precision in parts:
                 places = self._places[reaching].astype(np.intp)
-                matrix.ravel()[(size * places[:, None] + places).ravel()] += precision.ravel()
+                cells = (size * places[:, None] + places).ravel()
+                np.add.at(matrix.ravel(), cells, precision.ravel())
                 children.append((front, places))
 
         size = len(own)
