@@ -22,8 +22,9 @@ _STRAIGHT = 2.0**-100
 # The most mass with which one value counts toward the quartiles, which a common value such as
 # zero would otherwise draw together.
 _LARGEST_ATOM = 0.02
-# A warp of about the first size can come from the scatter of a small, even sample.
-CHANCE_WARP, MAX_WARP = 3.0, 30.0
+# A warp of about this size can come from the scatter of a small, even sample.
+CHANCE_WARP = 3.0
+MAX_WARP = 30.0
 
 
 class Coordinate(NamedTuple):

@@ -48,6 +48,7 @@ from ._analysis import (
     Sensitivity,
     ShapleyEffects,
     SobolIndices,
+    Thresholds,
     changed_inputs,
     covariance_shares,
     dependent_inputs,
@@ -56,10 +57,11 @@ from ._analysis import (
     infer_inputs,
     model_mean,
     propagate,
-    runs_for_accuracy,
     runs_for_optimum,
+    runs_for_variance,
     shapley_effects,
 )
+from ._contradiction import warn_of_contradiction
 from ._fitting import Settings
 from ._link import check_link, fit_with_link
 from ._model import resolve_kernel
@@ -71,7 +73,7 @@ from ._saving import from_saved, to_saved
 from ._tuning import N_STAGES
 
 Distributions = Sequence[Any] | Mapping[Any, Any] | None
-Thresholds = ArrayLike | Mapping[str, float] | None
+Limits = ArrayLike | Mapping[str, float] | None
 
 
 class HDMRKernelSVR(Regressor, Versioned):
@@ -257,6 +259,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         self.outliers_ = given_positions(is_left_out, data.places)
         if not self.robust:
             warn_of_outliers(fitted, data.places)
+        warn_of_contradiction(fitted, data.inputs)
         response = Response.of(fitted, self.link_, data)
         self._dependent = dependent_inputs(data.design, data.inputs)
         self._describe(fitted, response)
@@ -634,8 +637,8 @@ class HDMRKernelSVR(Regressor, Versioned):
     def failure_probability(
         self,
         *,
-        above: Thresholds = None,
-        below: Thresholds = None,
+        above: Limits = None,
+        below: Limits = None,
         distributions: Distributions = None,
         correlation: ArrayLike | None = None,
         confidence_level: float | None = None,
@@ -673,10 +676,12 @@ class HDMRKernelSVR(Regressor, Versioned):
             input that has no declared distribution.
         """
         check_is_fitted(self)
-        state = LimitState.of(self._response, above, below)
         population = self._population(distributions, correlation)
-        state = replace(state, response=self._prepared(population.changed, confidence_level))
-        rng = random_generator(random_state)
+        thresholds, rng = (
+            Thresholds.of(self._response, above, below),
+            random_generator(random_state),
+        )
+        state = LimitState(self._prepared(population.changed, confidence_level), thresholds)
         with blas_threads():
             found = failure_probability(
                 state, ScoreSpace(population), confidence_level, self._in_form, rng
@@ -688,8 +693,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         n_samples: int,
         random_state: Any = None,
         *,
-        above: Thresholds = None,
-        below: Thresholds = None,
+        above: Limits = None,
+        below: Limits = None,
         goal: str | None = None,
         candidates: ArrayLike | None = None,
     ) -> Any:
@@ -724,13 +729,15 @@ class HDMRKernelSVR(Regressor, Versioned):
         offered = None if candidates is None else self._encode(candidates)
         rng = random_generator(random_state)
         population = self._population()
-        response, choose = self._prepared(population.changed, None), runs_for_accuracy
+        response, choose = self._prepared(population.changed, None), runs_for_variance
         if above is not None or below is not None:
             if goal is not None:
                 raise ValueError(
                     "Give a threshold or a goal, not both: a batch serves one of them."
                 )
-            choose = partial(runs_for_accuracy, state=LimitState.of(response, above, below))
+            choose = partial(
+                runs_for_variance, state=LimitState(response, Thresholds.of(response, above, below))
+            )
         elif goal is not None:
             choose = partial(runs_for_optimum, sign=goal_sign(goal, response))
         with blas_threads():
@@ -780,10 +787,11 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_is_fitted(self)
         n_samples = checked_count("n_samples", n_samples, 2)
         measured = Measurements.of(self._response, self._columns, observed, noise, known)
-        measured = replace(measured, response=self._calibrated())
-        space, rng = ScoreSpace(self._population(), measured.known), random_generator(random_state)
+        population, rng = self._population(), random_generator(random_state)
+        response = self._calibrated()
         with blas_threads():
-            return infer_inputs(measured, space, n_samples, self._in_form, rng)
+            found = infer_inputs(response, population, measured, n_samples, self._in_form, rng)
+        return replace(found, dependent_features=population.untied(self._dependent))
 
     @property
     def noise_(self) -> Any:

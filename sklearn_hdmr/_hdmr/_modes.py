@@ -184,6 +184,10 @@ def _alike(rows: Rows) -> Mask:
         is_apart = 1 - closest > max(_APART, _UNUSUAL * np.median(1 - closest))
         is_alike = varies.copy()
         is_alike[varies] = ~is_apart & (closest > min(_BY_CHANCE**2 / len(scaled), 1 - _APART))
+    if rows.gradients is not None:
+        # A mode has only the derivatives that all its outputs know.
+        is_lacking = np.isnan(rows.gradients)
+        is_alike = is_alike & ~is_lacking[is_lacking.mean(axis=2) < 0.5].any(axis=0)
     if np.sum(varies & ~is_alike) > _MAX_ALONE:
         is_alike = varies
     return (is_alike | ~varies) & (is_alike.sum() > _FEW_OUTPUTS)

@@ -79,7 +79,7 @@ def read_training_data(
 
     given, places = merged_rows(encoded := encode_for_fit(raw, columns), y, sample_weight)
     rows, design = given._replace(y=given.y.reshape(len(given.y), -1)), Design.of(given.X)
-    rows = with_gradients(rows, gradients, names, len(encoded))
+    rows = with_gradients(rows, gradients, names, places)
     if rows.gradients is not None and len(rows.y) >= MAX_DENSE_ROWS:
         raise ValueError(
             f"With gradients there must be fewer than {MAX_DENSE_ROWS:,} runs; got "

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._anova import Mixture
 from .._inputs import Input
+from .._runtime import warn_caller
 from .._typing import Floats
 from ._link import inverse_link, log_smearing, typical_slopes
 from ._modes import Modes
@@ -40,6 +41,8 @@ class Response:
     """The rows of X whose y was masked."""
     stated_noise: Floats
     """That of each output, or NaN where it was learned."""
+    on_other_levels: Floats | None = None
+    """The rows of X that `under` has left out of the sample."""
 
     @classmethod
     def of(cls, fitted: Modes, link: str, data: TrainingData) -> Response:
@@ -94,11 +97,19 @@ class Response:
         for i, own in changed.items():
             if len(own.measure.nodes) == 1:
                 is_allowed &= self.sample["X"][:, i] == own.measure.nodes[0]
+        if is_allowed.sum() == 1 and any(own.is_category for own in changed.values()):
+            warn_caller(
+                "One row alone is on the fixed level, so Q² and the error bars are those of all "
+                "levels, and may flatter it. Add runs there."
+            )
         if is_allowed.all() or is_allowed.sum() < 2:
             return self
         modes = [mode.judged_by(is_allowed) for mode in posterior.modes]
         part = replace(posterior, modes=modes, targets=posterior.targets[is_allowed])
-        return replace(self, known_posterior=part)
+        ends = inverse_link(np.quantile(part.targets, [0, 1], axis=0), self.link)
+        seen = [own | {"ends": pair} for own, pair in zip(self.seen, ends.T, strict=True)]
+        others = self.sample["X"][~is_allowed]
+        return replace(self, known_posterior=part, seen=seen, on_other_levels=others)
 
     def shaped(self, result: Floats) -> Any:
         """Drop the last axis of outputs if y had none."""

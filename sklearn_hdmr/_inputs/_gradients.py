@@ -5,16 +5,16 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._typing import Floats
+from .._typing import Floats, Indices
 from ._parameters import column_position
-from ._targets import Rows
+from ._targets import Rows, are_names
 
 
-def with_gradients(rows: Rows, gradients: Any, names: list[str], n_given: int) -> Rows:
-    """Return rows of a 2-D y with their derivatives, of shape (n_rows, n_inputs, n_outputs)."""
+def with_gradients(rows: Rows, gradients: Any, names: list[str], places: Indices) -> Rows:
+    """Return rows of a 2-D y with their derivatives. `places` come from `merged_rows`."""
     if gradients is None:
         return rows
-    shape = n_given, len(names), rows.y.shape[1]
+    shape = len(places), len(names), rows.y.shape[1]
     values = _read(gradients, names)
     if values.shape != shape and (*values.shape, 1) != shape:
         expected = shape if shape[2] > 1 else shape[:2]
@@ -22,17 +22,22 @@ def with_gradients(rows: Rows, gradients: Any, names: list[str], n_given: int) -
             f"gradients must have the shape {expected}, as predict_gradient gives it; got "
             f"{values.shape}. Mark a derivative that is not known as NaN."
         )
-    values = values.reshape(shape)[rows.origin]
+    values = np.where(places[:, None, None] < 0, np.nan, values.reshape(shape))
     if len(infinite := np.argwhere(np.isinf(values))):
         raise ValueError(
             f"gradients is infinite for {names[infinite[0, 1]]!r} in row "
-            f"{rows.origin[infinite[0, 0]]}. Mark that derivative as NaN."
+            f"{infinite[0, 0]}. Mark that derivative as NaN."
         )
-    return rows if np.isnan(values).all() else rows._replace(gradients=values)
+    # Rows that were merged have the mean of the derivatives that they know.
+    sums, counts = np.zeros((2, len(rows.y), *shape[1:]))
+    np.add.at(sums, places, np.nan_to_num(values))
+    np.add.at(counts, places, ~np.isnan(values))
+    means = sums / np.where(counts, counts, np.nan)
+    return rows._replace(gradients=means) if counts.any() else rows
 
 
 def _read(gradients: Any, names: list[str]) -> Floats:
-    """Return the numbers. A frame whose columns are named as those of X may have only some."""
+    """Return the numbers. A frame is matched to X by name, and may have only some columns."""
     frame = nw.from_native(gradients, eager_only=True, pass_through=True)
     is_frame = isinstance(frame, nw.DataFrame)
     try:
@@ -40,7 +45,7 @@ def _read(gradients: Any, names: list[str]) -> Floats:
         values: Floats = np.ma.array(cells, dtype=float).filled(np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError("gradients must hold numbers, with NaN for any not known.") from error
-    if not (is_frame and set(frame.columns) & set(names)):
+    if not (is_frame and are_names(frame.columns, names, "x")):
         return values
     table = np.full((len(values), len(names)), np.nan)
     table[:, [column_position(key, names, "gradients") for key in frame.columns]] = values

@@ -1,6 +1,6 @@
 """Targets and weights, and the canonical rows that both models are fitted on."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import starmap
 from numbers import Real
 from typing import Any, NamedTuple
@@ -200,20 +200,28 @@ def target_names(y: Any, n_targets: int) -> list[str]:
     return [f"y{i}" for i in range(n_targets)] if n_targets > 1 else ["y"]
 
 
+def are_names(keys: Collection[Any], names: list[str], prefix: str) -> bool:
+    """Tell whether labels are meant as these names, which may be just a prefix and a count."""
+    is_made_up = names in ([prefix], [f"{prefix}{i}" for i in range(len(names))])
+    has_text = any(isinstance(key, str) for key in keys)
+    return bool({*map(str, keys)} & {*names}) or (has_text and not is_made_up)
+
+
 def by_target(name: str, given: Any, targets: list[str] | None, absent: float) -> Floats:
     """Return numbers for the targets. Those given by name get a last axis in the targets' order."""
     frame = nw.from_native(given, eager_only=True, pass_through=True)
+    named = dict(given.items()) if hasattr(given, "items") else {}
     if isinstance(frame, nw.DataFrame):
-        given = {own.name: own.to_numpy() for own in frame.iter_columns()}
-    named = {str(key): own for key, own in given.items()} if hasattr(given, "items") else {}
-    if targets and set(named) & set(targets):
-        if unknown := sorted(set(named) - set(targets)):
+        named = {own.name: own.to_numpy() for own in frame.iter_columns()}
+    if isinstance(given, Mapping) or (targets and are_names(named, targets, "y")):
+        named = {str(key): own for key, own in named.items()}
+        if unknown := sorted(set(named) - set(targets or ())):
             raise ValueError(f"{name} refers to {unknown}, but the targets are {targets}.")
-        given = np.stack(np.broadcast_arrays(*(named.get(own, absent) for own in targets)), -1)
-    elif isinstance(frame, nw.DataFrame):
-        given = frame.to_numpy()
-    elif isinstance(given, Mapping):
-        raise ValueError(f"{name} refers to {list(given)}, but y has the columns {targets or []}.")
+        if len({np.shape(own) for own in named.values()} - {()}) > 1:
+            raise ValueError(f"{name} must have as many values for each target. Pad them with NaN.")
+        given = np.stack(
+            np.broadcast_arrays(*(named.get(own, absent) for own in targets or ["y"])), -1
+        )
     try:
         return np.ma.array(given, dtype=float).filled(np.nan)
     except (TypeError, ValueError) as error:

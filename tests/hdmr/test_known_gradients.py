@@ -123,3 +123,18 @@ def test_noisy_runs_and_gradients_still_help_in_cross_validation(model, rng):
 def test_bad_gradients_are_named(gradients, message):
     with pytest.raises(ValueError, match=message):
         HDMRKernelSVR().fit(X, wave(X), gradients=gradients)
+
+
+def test_copies_of_a_run_and_other_outputs_keep_the_derivatives_that_one_lacks(model):
+    G = np.r_[np.full(X.shape, np.nan), slopes(X)]
+    assert error(clone(model).fit(np.r_[X, X], wave(np.r_[X, X]), gradients=G)) < 3 * error(model)
+    sizes = np.arange(1.0, 13)
+    G = slopes(X)[..., None] * np.r_[sizes[:-1], np.nan]
+    many = clone(model).fit(X, np.outer(wave(X), sizes), gradients=G)
+    assert np.var(many.predict(Z)[:, 0] - wave(Z)) < 3 * error(model) * wave(Z).var()
+
+
+@pytest.mark.parametrize("factors", [[1, 1, 1000, 1], [1, 1, -1, 1]])
+def test_gradients_that_contradict_the_runs_are_named(factors):
+    with pytest.warns(UserWarning, match="gradients contradict y, most of all in 'x2'"):
+        HDMRKernelSVR().fit(X, X**2 @ [1, 1, 3, 1], gradients=2 * X * [1, 1, 3, 1] * factors)

@@ -67,6 +67,7 @@ def cases():
             {"a": (2 * a[:60]).round() / 2, "b": b[:60].round()},
             ((2 * a[:60]).round() - 1) ** 2 + b[:60].round() + scatter[:60],
         ),
+        "hdmr_gradients": (HDMRKernelSVR(), points, np.sin(X).sum(axis=1)),
         "hdmr_table": (HDMRKernelSVR(), table, y),
         "hierarchical_signal": (HierarchicalSVR(), signal, wave),
         "hierarchical_cycles": (HierarchicalSVR(), signal, np.c_[cycle, wave, 2 * wave]),
@@ -87,7 +88,8 @@ if __name__ == "__main__":
     folder = Path(__file__).parent / f"format_{FORMAT_VERSION}"
     folder.mkdir()
     for name, (model, columns, target) in cases().items():
-        model.fit(pd.DataFrame(columns), target)
+        frame = pd.DataFrame(columns)
+        model.fit(frame, target, **({"gradients": np.cos(frame)} if "gradients" in name else {}))
         probe = {key: values[::5][:100] for key, values in columns.items()}
         method = "predict" if hasattr(model, "predict") else "transform"
         record = {"model": model, "probe": probe, "method": method}

@@ -4,7 +4,7 @@ from ._dependence import CovarianceShare, covariance_shares, dependent_inputs
 from ._failure import FailureProbability, failure_probability
 from ._indices import GroupIndex, SobolIndices
 from ._inference import InferredInputs, infer_inputs
-from ._limit_state import LimitState
+from ._limit_state import LimitState, Thresholds
 from ._measurements import Measurements
 from ._optimum import goal_sign, runs_for_optimum
 from ._output_distribution import OutputDistribution
@@ -13,7 +13,7 @@ from ._propagation import propagate
 from ._scores import ScoreSpace
 from ._sensitivity import Sensitivity, model_mean
 from ._shapley import ShapleyEffects, shapley_effects
-from ._suggestions import MAX_SUGGESTIONS, runs_for_accuracy
+from ._suggestions import MAX_SUGGESTIONS, runs_for_variance
 
 __all__ = [
     "MAX_SUGGESTIONS",
@@ -29,6 +29,7 @@ __all__ = [
     "Sensitivity",
     "ShapleyEffects",
     "SobolIndices",
+    "Thresholds",
     "changed_inputs",
     "covariance_shares",
     "dependent_inputs",
@@ -37,7 +38,7 @@ __all__ = [
     "infer_inputs",
     "model_mean",
     "propagate",
-    "runs_for_accuracy",
     "runs_for_optimum",
+    "runs_for_variance",
     "shapley_effects",
 ]

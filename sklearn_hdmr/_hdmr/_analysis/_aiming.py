@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from ..._floats import HUGE
+from ..._runtime import warn_caller
 from ..._typing import Floats, Indices
 from ._limit_state import LimitState
 from ._particles import resampled
@@ -37,9 +38,14 @@ def doubtful_points(
     Also return how each mode moves the margin at the first rows, in units of that margin's error.
     """
     response = state.response
+    if undeclared := space.population.undeclared:
+        warn_caller(
+            f"The columns {undeclared} have no declared distribution. The aimed runs would become "
+            "part of it, and raise the probability of failure. Declare their distributions."
+        )
     found = sample_failures(lambda u: state.margin(space.rows(u)), space.size, _COUNTS, rng, 0.5)
     X = space.rows(found.scores)
-    margins = state.margins(state.detail.predict(X))
+    margins = state.margins(X)
     loadings = response.posterior.loadings[:, state.outputs] / state.units
     deviations = np.array([mode.tuned_deviation(X) for mode in response.posterior.modes])
     units = deviations.max(axis=1, keepdims=True)

@@ -12,12 +12,12 @@ from ..._inputs import two_sided_score
 from ..._runtime import warn_caller
 from ..._typing import Floats
 from ._limit_state import LimitState
-from ._rare_events import Margin, Weighted, sample_failures
+from ._rare_events import ImportanceSample, Margin, sample_failures
 from ._scores import ScoreSpace
 from ._shares import aligned, cell, named_frame, q2_line, untied_notice
 
-# The sizes of the importance samples. The bounds of an interval do without the last.
-_COUNTS = 2**12, 2**14, 2**16
+# The sizes of the importance samples. The bounds of an interval take the first two.
+_COUNTS = 2**12, 2**14, 2**16, 2**16, 2**17
 # The failures from which the likeliest is sought, and the step of the margin's differences
 _N_STARTS, _STEP = 4, 1e-3
 
@@ -119,7 +119,7 @@ def failure_probability(
     def margin(scores: Floats, n_deviations: float = 0.0) -> Floats:
         return state.margin(space.rows(scores), n_deviations)
 
-    def sampled(n_deviations: float, counts: Sequence[int]) -> Weighted:
+    def sampled(n_deviations: float, counts: Sequence[int]) -> ImportanceSample:
         return sample_failures(partial(margin, n_deviations=n_deviations), space.size, counts, rng)
 
     found, names = sampled(0, _COUNTS), state.response.names
@@ -138,7 +138,7 @@ def failure_probability(
     # Each bound allows for the error of its own sampling too.
     low, high = (
         own.probability + sign * score * own.error
-        for sign, own in ((-1, sampled(score, _COUNTS[:-1])), (1, sampled(-score, _COUNTS[:-1])))
+        for sign, own in ((-1, sampled(score, _COUNTS[:2])), (1, sampled(-score, _COUNTS[:2])))
     )
     interval = np.clip([min(low, found.probability), max(high, found.probability)], 0, 1)
     q2 = float(state.response.q2()[state.outputs].min())
@@ -153,7 +153,7 @@ def _importance(scores: Floats, weights: Floats) -> Floats:
     return np.asarray(divergences / divergences.sum())
 
 
-def _design_point(margin: Margin, found: Weighted, space: ScoreSpace) -> Floats:
+def _design_point(margin: Margin, found: ImportanceSample, space: ScoreSpace) -> Floats:
     """Return the failure that is nearest to the origin, as one row. Discrete scores stay put."""
     failures, free = found.scores[found.margins < 0], space.is_continuous
     starts = failures[np.argsort(np.sum(failures**2, axis=1))[:_N_STARTS]]
@@ -175,22 +175,20 @@ def _design_point(margin: Margin, found: Weighted, space: ScoreSpace) -> Floats:
         )
         return at(best.x)
 
-    points = np.vstack([starts, *map(nearest, starts[: _N_STARTS * free.any()])])
+    points = np.vstack([starts, *map(nearest, starts)]) if free.any() else starts
     distances = np.where(margin(points) < 0, np.sum(points**2, axis=1), np.inf)
     return points[[distances.argmin()]]
 
 
 def _warn_if_unfounded(state: LimitState, space: ScoreSpace, probability: float) -> None:
-    response = state.response
-    undeclared = [own.name for own in space.population.inputs if not own.is_declared]
-    if undeclared and probability < 1 / response.posterior.n_rows:
+    undeclared = space.population.undeclared
+    if undeclared and probability < 1 / state.response.posterior.n_rows:
         warn_caller(
             f"The columns {undeclared} have no declared distribution, so they never leave the "
             "values of the training rows, and a failure this rare may be far likelier. Pass their "
             "distributions."
         )
-    ends = np.transpose([own["ends"] for own in response.seen])
-    if state.margins(np.log(ends) if response.link == "log" else ends).min() > 0:
+    if not state.has_failed_run:
         warn_caller(
             "No run has failed, so this probability is an extrapolation, which misses any failure "
             "that sets in abruptly. Add the runs that suggest aims at the threshold."

@@ -1,7 +1,7 @@
 """The posterior of the inputs given measured outputs, by tempered sequential Monte Carlo."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -9,14 +9,19 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special, stats
 
+from ..._inputs import check_result_size
 from ..._runtime import warn_caller
 from ..._typing import Floats
+from .._response import Response
+from ._conditioning import Conditioning
 from ._measurements import Measurements, Misfit
 from ._particles import Gaussians, Particles
+from ._pool import stays_on_levels
+from ._population import Population
 from ._scores import ScoreSpace
-from ._shares import aligned, cell, named_frame
+from ._shares import aligned, cell, named_frame, untied_notice
 
-# The particles of the search that finds where the model's error counts, and the least of the next
+# The particles of the first search, which finds where the model's error counts, and of the second
 _N_SCOUTS, _N_PARTICLES = 256, 2048
 # Each stage leaves this share of the particles in effect, and moves them at most so many times.
 _EFFECTIVE, _MAX_MOVES = 0.5, 16
@@ -40,13 +45,16 @@ class InferredInputs:
         The names of these columns.
     p_value : float
         About the chance that measurements would fit the prior and the model this poorly.
+    dependent_features : list of str
+        The declared inputs that the prior takes as independent, though the training rows disagree.
     """
 
     samples: Any
     prior_samples: Any
     feature_names: list[str]
     p_value: float
-    _is_category: list[bool]
+    _is_category: list[bool] = field(default_factory=list)
+    dependent_features: list[str] = field(default_factory=list)
 
     @property
     def is_explained(self) -> bool:
@@ -80,11 +88,11 @@ class InferredInputs:
             else:
                 rows[name] = list(map(cell, _summary(posterior, prior)))
         lines = [f"Inputs given the measurements ({len(self.samples):,} samples)"]
-        lines += aligned(list(rows), np.transpose(list(rows.values())).tolist()) * (len(rows) > 1)
+        if len(rows) > 1:
+            lines += aligned(list(rows), np.transpose(list(rows.values())).tolist())
         verdict = "fit" if self.is_explained else "are NOT EXPLAINED by"
-        return "\n".join(
-            [*lines, *levels, f"The measurements {verdict} the model (p = {self.p_value:.2g})"]
-        )
+        lines += [*levels, f"The measurements {verdict} the model (p = {self.p_value:.2g})"]
+        return "\n".join([*lines, *untied_notice(self.dependent_features)[:1]])
 
     def _columns(self) -> dict[str, tuple[pd.Series, pd.Series]]:
         """Return the posterior and the prior draws of each input. Levels have the dtype object."""
@@ -111,21 +119,24 @@ def _summary(posterior: pd.Series, prior: pd.Series) -> list[Any]:
 
 
 def infer_inputs(
+    response: Response,
+    population: Population,
     measured: Measurements,
-    space: ScoreSpace,
     n_samples: int,
     in_form: Callable[[Floats, list[int]], Any],
     rng: np.random.Generator,
 ) -> InferredInputs:
     """Return the posterior. The model's error is taken where a first, small search ends."""
-    inputs, count = space.population.inputs, max(n_samples, _N_PARTICLES)
-    measured.check_size(count)
+    inputs, count = population.inputs, max(n_samples, _N_PARTICLES)
+    width = max(len(measured.settings) * len(response.mixture.offsets), len(measured.values))
+    check_result_size(count, width, "samples", "Lower n_samples, or thin the measurements")
+    space = ScoreSpace(_smoothed(population), measured.known)
     scores = prior = rng.standard_normal((count, space.size))
     for n_particles in _N_SCOUTS, count:
-        misfit = Misfit(measured.error_root(space.rows(scores)))
+        misfit = Misfit(measured.error_root(response, space.rows(scores)))
 
         def function(scores: Floats, misfit: Misfit = misfit) -> Floats:
-            return misfit(measured.residuals(space.rows(scores)))
+            return misfit(measured.residuals(response, space.rows(scores)))
 
         particles = _tempered(Particles(function, n_particles, space.size, rng))
         scores = rng.permutation(particles.scores)
@@ -147,6 +158,22 @@ def infer_inputs(
             "units and the noise, widen the distributions, or look for what the simulator lacks."
         )
     return found
+
+
+def _smoothed(population: Population) -> Population:
+    """Fill in between the training rows, on which a sharp posterior would collapse.
+
+    An undeclared number gets a histogram, and inputs that are tied get their Gaussian copula.
+    """
+    inputs = list(population.inputs)
+    for i in np.flatnonzero(~stays_on_levels(population)):
+        if not inputs[i].is_declared:
+            nodes, masses = inputs[i].measure.nodes, inputs[i].measure.weights
+            edges = np.r_[2 * nodes[0] - nodes[1], nodes, 2 * nodes[-1] - nodes[-2]]
+            histogram = stats.rv_histogram((masses, (edges[1:] + edges[:-1]) / 2), density=False)
+            inputs[i] = replace(inputs[i], distribution=histogram())
+    correlation = Conditioning(population, []).whole
+    return replace(population, inputs=inputs, correlation=correlation, tied=[])
 
 
 def _tempered(particles: Particles) -> Particles:

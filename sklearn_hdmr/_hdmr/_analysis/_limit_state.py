@@ -1,8 +1,6 @@
 """The thresholds at which outputs fail, and how far a prediction is from them."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,24 +11,20 @@ from ..._solver import standardisation
 from ..._typing import Floats, Indices
 from .._response import Response
 from .._seen import past_ties
-from ._detail import MAX_RUNS, Detail
+from ._interpolant import MAX_RUNS, Interpolant
 
 
-@dataclass
-class LimitState:
-    """Any of the `outputs` fails beyond its limit, which is on the link's scale."""
+class Thresholds(NamedTuple):
+    """Any of the `outputs` fails beyond its limit, which is in the units of y."""
 
-    response: Response
     sign: int
     """1 if failure lies above the limits, and -1 if below."""
     outputs: Indices
     limits: Floats
-    units: Floats
-    """The standard deviation of each of these outputs in the training rows."""
     description: str
 
     @classmethod
-    def of(cls, response: Response, above: Any, below: Any) -> LimitState:
+    def of(cls, response: Response, above: Any, below: Any) -> Thresholds:
         """Check the caller's thresholds. One that is infinite leaves its output out."""
         if (above is None) == (below is None):
             raise ValueError(
@@ -38,51 +32,72 @@ class LimitState:
                 "limits on both sides, fit y and -y as two outputs."
             )
         name, sign, given = ("above", 1, above) if below is None else ("below", -1, below)
-        targets, names = response.posterior.targets, response.target_names or ["y"]
-        limits = _checked_thresholds(name, given, names, -sign * np.inf)
+        names = response.target_names or ["y"]
+        limits = _checked_thresholds(name, given, names, sign * np.inf)
         outputs = np.flatnonzero(np.isfinite(limits))
         description = "any target beyond its limit"
         if len(outputs) == 1:
             description = f"{names[outputs[0]]} {name} {limits[outputs[0]]:.6g}"
+        return cls(sign, outputs, limits[outputs], description)
+
+
+class LimitState:
+    """Margins are on the link's scale, in `units` of each output's deviation in the runs."""
+
+    def __init__(self, response: Response, thresholds: Thresholds) -> None:
+        self.response, (self._sign, self.outputs, limits, self.description) = response, thresholds
+        targets = response.posterior.targets[:, self.outputs]
+        self.units = np.array([standardisation(y)[1] for y in targets.T])
+        self._limits = self._on_link(limits)
         # A value that y takes again and again is no failure, however the prediction scatters.
-        cuts = np.array([past_ties(response.seen[k], limits[k]) for k in outputs])
-        limits = limits[outputs] + sign * (cuts - limits[outputs])
-        limits = np.log(limits.clip(TINY)) if response.link == "log" else limits
-        units = np.array([standardisation(targets[:, k])[1] for k in outputs])
-        return cls(response, sign, outputs, limits, units, description)
+        cuts = [
+            past_ties(response.seen[k], own) for k, own in zip(self.outputs, limits, strict=True)
+        ]
+        self._scatter = (self._on_link(np.array(cuts)) - self._limits) / self.units
+        nearness = np.abs(self._margins(response.mixture.predict(response.sample["X"])).min(axis=1))
+        self._model = Interpolant(response, np.argsort(nearness)[:MAX_RUNS])
 
-    def margins(self, values: Floats) -> Floats:
-        """Return how far each of the `outputs` is from failing, in its `units`."""
-        return self.sign * (self.limits - values[..., self.outputs]) / self.units
+    @property
+    def has_failed_run(self) -> bool:
+        """Whether any training row lies beyond a limit."""
+        ends = np.transpose([own["ends"] for own in self.response.seen])
+        return bool(self._margins(self._on_link(ends)).min() < 0)
 
-    @cached_property
-    def detail(self) -> Detail:
-        """The model with its residuals at the runs that are nearest to the limit."""
-        margins = self.margins(self.response.mixture.predict(self.response.sample["X"]))
-        return Detail(self.response, np.argsort(np.abs(margins.min(axis=1)))[:MAX_RUNS])
+    def margins(self, X: Floats, n_deviations: float = 0.0) -> Floats:
+        """Return how far each of the `outputs` is from failing, plus so many of its errors."""
+        margins = self._margins(self._model.predict(X))
+        if n_deviations:
+            margins += n_deviations * self._model.deviation(X)[:, self.outputs] / self.units
+        # What scatters about a floor may or may not be just off it, so the edges take both views.
+        if n_deviations > 0:
+            margins += self._scatter
+        elif n_deviations == 0 and self._scatter.any():
+            margins += self._scatter * np.sqrt(self._model.variance_shares(X).clip(0, 1))
+        return margins
 
     def margin(self, X: Floats, n_deviations: float = 0.0) -> Floats:
-        """Return the least margin at each row, widened by so many deviations of the model."""
-        least = np.empty(len(X))
-        for rows in memory_blocks(len(X), len(self.response.mixture.offsets) + MAX_RUNS, 2**22):
-            values = self.detail.predict(X[rows])
-            if n_deviations:
-                values -= self.sign * n_deviations * self.detail.deviation(X[rows])
-            least[rows] = self.margins(values).min(axis=1)
-        return least
+        """Return the least of the `margins` at each row."""
+        blocks = memory_blocks(len(X), len(self.response.mixture.offsets) + MAX_RUNS, 2**22)
+        return np.concatenate([self.margins(X[rows], n_deviations).min(axis=1) for rows in blocks])
+
+    def _margins(self, values: Floats) -> Floats:
+        return self._sign * (self._limits - values[:, self.outputs]) / self.units
+
+    def _on_link(self, y: Floats) -> Floats:
+        return np.log(y.clip(TINY)) if self.response.link == "log" else y
 
 
-def _checked_thresholds(name: str, given: Any, targets: list[str], certain: float) -> Floats:
+def _checked_thresholds(name: str, given: Any, targets: list[str], no_limit: float) -> Floats:
     """Return a threshold for each target, from one for all, a sequence, or some by name."""
-    values = np.atleast_1d(by_target(name, given, targets, -certain))
+    values = np.atleast_1d(by_target(name, given, targets, no_limit))
     if values.shape not in ((1,), (len(targets),)):
         raise ValueError(
             f"{name} must be a number, or one for each of the {len(targets)} targets; "
             f"got {given!r}."
         )
-    if np.isnan(values).any() or (values == certain).any() or np.isinf(values).all():
+    if np.isnan(values).any() or (values == -no_limit).any() or np.isinf(values).all():
         raise ValueError(
-            f"{name} must be finite, save {-certain} for some targets that have no limit; "
+            f"{name} must be finite, save {no_limit} for some targets that have no limit; "
             f"got {given!r}."
         )
     return np.broadcast_to(values, len(targets)).astype(float)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from ..._floats import TINY
-from ..._inputs import Column, by_target, check_result_size, encode_some
+from ..._inputs import Column, by_target, encode_some
+from ..._runtime import warn_caller
 from ..._typing import Floats, Indices, Mask
 from .._response import Response
 
@@ -19,7 +20,6 @@ _N_PROBES, _MAX_RANK = 32, 512
 class Measurements:
     """Experiments that share their unknown inputs. Those with equal known ones share a setting."""
 
-    response: Response
     known: list[int]
     settings: Floats
     """The values of the `known` inputs, in a row for each setting."""
@@ -44,31 +44,26 @@ class Measurements:
                     f"known has {len(own)} values of {response.names[i]!r}, but observed has "
                     f"{len(values)} experiments. Give one for each, or one for all."
                 )
+            _warn_if_beyond(response.names[i], own, response.sample["X"][:, i])
         table = np.reshape(
             [own + np.zeros(len(values)) for own in given.values()], (-1, len(values))
         )
         settings, numbers = np.unique(table.T, axis=0, return_inverse=True)
         cells = numbers[:, None] * values.shape[1] + np.arange(values.shape[1])
         parts = cells[is_measured], values[is_measured], noise[is_measured]
-        return cls(response, list(given), settings, *parts)
+        return cls(list(given), settings, *parts)
 
-    def check_size(self, n_points: int) -> None:
-        """Refuse to hold too many residuals at once."""
-        n_outputs = len(self.settings) * len(self.response.mixture.offsets)
-        remedy = "Lower n_samples, or thin the measurements"
-        check_result_size(n_points, max(n_outputs, len(self.values)), "samples", remedy)
-
-    def residuals(self, X: Floats) -> Floats:
+    def residuals(self, response: Response, X: Floats) -> Floats:
         """Return for each row what its predictions leave of the measurements, over their noise."""
-        predicted = self.response.predict(self._at_settings(X)).reshape(len(X), -1)
+        predicted = response.predict(self._at_settings(X)).reshape(len(X), -1)
         return np.asarray((self.values - predicted[:, self.cells]) / self.noise)
 
-    def error_root(self, X: Floats) -> Floats:
+    def error_root(self, response: Response, X: Floats) -> Floats:
         """Return a root of the covariance that the model's error at such rows adds to `residuals`.
 
         Outputs are correlated as their held-out errors are, and settings as in the first mode.
         """
-        response, posterior = self.response, self.response.posterior
+        posterior = response.posterior
         probes = self._at_settings(X[:: 1 + len(X) // _N_PROBES])
         sizes = np.hypot(posterior.deviation(probes), posterior.noise(probes))
         sizes *= response.predict(probes) if response.link == "log" else 1
@@ -105,13 +100,22 @@ class Misfit:
         return np.asarray(np.einsum("ij,ij->i", rest, rest) + along**2 @ self._precisions)
 
 
+def _warn_if_beyond(name: str, known: Floats, runs: Floats) -> None:
+    low, high = np.fmin.reduce(runs), np.fmax.reduce(runs)
+    if np.abs(known - known.clip(low, high)).max() > (high - low) / 2:
+        warn_caller(
+            f"known has a value of {name!r} far outside the training rows, where the model can "
+            "explain anything. Check its units, or add runs there."
+        )
+
+
 def _unit_rows(matrix: Floats) -> Floats:
     return np.asarray(matrix / (np.linalg.norm(matrix, axis=1, keepdims=True) + TINY))
 
 
 def _checked_observed(observed: Any, targets: list[str] | None) -> tuple[Floats, Mask]:
     """Return a row of values for each experiment, and which of them were measured."""
-    values, width = by_target("observed", observed, targets, np.nan), len(targets or "y")
+    values, width = by_target("observed", observed, targets, np.nan), len(targets or ["y"])
     values = values.reshape(-1, 1) if width == 1 and values.ndim < 2 else np.atleast_2d(values)
     if values.shape[1:] != (width,):
         raise ValueError(
@@ -134,6 +138,6 @@ def _checked_noise(noise: Any, targets: list[str] | None, is_measured: Mask) -> 
     values = np.broadcast_to(values, is_measured.shape)
     if not np.all((values > 0) & np.isfinite(values), where=is_measured):
         raise ValueError(
-            f"noise must be positive: the standard deviation of each measurement; got {noise!r}."
+            f"noise must be positive: a standard deviation for every measurement; got {noise!r}."
         )
     return values

@@ -71,8 +71,9 @@ def _novelty(X: Floats, response: Response) -> Mask:
         first = np.unique(np.nan_to_num(np.r_[known, X], nan=np.inf), axis=0, return_index=True)[1]
         return np.isin(len(known) + np.arange(len(X)), first)
 
-    crashed = response.crashed
-    return np.array([is_first(crashed), is_first(np.r_[crashed, response.sample["X"]])])
+    crashed, others = response.crashed, response.on_other_levels
+    made = np.r_[crashed, response.sample["X"], X[:0] if others is None else others]
+    return np.array([is_first(crashed), is_first(made)])
 
 
 def _may_repeat(response: Response) -> bool:

@@ -9,16 +9,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import linalg, optimize, special, stats
+from scipy import linalg, optimize, spatial, special, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
-from ..._floats import TINY
+from ..._floats import HUGE, TINY
 from ..._inputs import Column, Input, mid_levels
 from ..._solver import standardisation
 from ..._typing import Floats, Indices
 from .._response import Response
-from ._detail import MAX_RUNS, Detail
+from ._interpolant import MAX_RUNS, Interpolant
 from ._offer import Offer, chance_of_success
 from ._pool import nearby, pool
 from ._population import Population
@@ -27,6 +27,8 @@ from ._population import Population
 _N_POINTS, _N_ROUNDS, _N_NEARBY = 1024, 8, 256
 # The prior variance of the log of each length of the plain process
 _LENGTH_VARIANCE = 3.0
+# In standard deviations: a point this near to a run in every input would only repeat it.
+_APART = 4e-3
 
 
 def goal_sign(goal: Any, response: Response) -> int:
@@ -53,10 +55,14 @@ def runs_for_optimum(
     """Return encoded rows that should lower sign × y, and their positions among any candidates."""
     mode, y = response.posterior.modes[0], sign * response.posterior.targets[:, 0]
     order = np.argsort(y)[:MAX_RUNS]
-    X, detail, (centre, unit) = mode.sample["X"][order], Detail(response, order), standardisation(y)
+    X, model, (centre, unit) = (
+        mode.sample["X"][order],
+        Interpolant(response, order),
+        standardisation(y),
+    )
 
     def predict(X: Floats) -> Floats:
-        return np.asarray((sign * detail.predict(X)[:, 0] - centre) / unit)
+        return np.asarray((sign * model.predict(X)[:, 0] - centre) / unit)
 
     rows = pool(population, columns, _N_POINTS, rng)
     rows = np.r_[rows, nearby(population, X[0], rows, _N_ROUNDS * _N_NEARBY, rng)]
@@ -73,17 +79,20 @@ def runs_for_optimum(
 
     errors = np.abs([mode.leave_one_out_errors()[order] / unit, plain.errors])
     misses = np.median(errors[:, : len(order) // 2 + 1], axis=1) ** 2 + TINY
-    n_plain = np.clip(round(n_runs * misses[0] / misses.sum()), n_runs > 1, max(n_runs - 1, 1))
+    n_plain = round(n_runs * misses[0] / misses.sum())
+    n_plain = np.clip(n_plain, 1, n_runs - 1) if n_runs > 1 else n_plain
     # The turns of the two are spread evenly, so that any first part of the batch has both.
     turns = np.diff(np.arange(n_runs + 1) * n_plain // n_runs)
     means, least = [predict(offer.rows), plain.means], [predict(X).min(), plain.least]
     ratios = (
         mode.tuned_deviation(offer.rows) / unit / np.sqrt(np.maximum(plain.variances, plain.usual))
     )
+    distances = spatial.KDTree(good).query(new, p=np.inf)[0]
     for turn in turns:
         deviations = np.sqrt(plain.variances) * (1 if turn else ratios)
         gains = _log_improvement(least[turn] - means[turn], deviations + 1e-12)
-        best = offer.take(gains + 2 * np.log(success + TINY))
+        best = offer.take(gains + 2 * np.log(success + TINY) - HUGE * (distances < _APART))
+        distances = np.minimum(distances, np.abs(new - new[best]).max(axis=1))
         least[turn] = min(least[turn], means[turn][best])
         plain.observe(best)
     return offer.taken()
@@ -94,7 +103,7 @@ class _PlainProcess:
 
     def __init__(self, runs: Floats, y: Floats, new: Floats) -> None:
         lengths = np.full(runs.shape[1], 2 * np.sqrt(runs.shape[1]))
-        # So wide that the limits of the search are met first, since these bounds would warn
+        # scikit-learn warns of a parameter near its bounds, so the optimiser has its own limits.
         wide = 1e-20, 1e20
         kernel = ConstantKernel(1, wide) * Matern(lengths, wide, nu=2.5) + WhiteKernel(0.02, wide)
         fit = GaussianProcessRegressor(kernel, optimizer=_likeliest).fit(runs, y)

@@ -20,7 +20,7 @@ def pool(
     # The best runs lie further out than typical inputs do, as the nodes of a good rule do.
     cubes[1] = np.sin(np.pi / 2 * cubes[1]) ** 2
     blanks = [[k for k, level in enumerate(own["levels"]) if not level] for own in columns]
-    has_levels = _has_levels(population)
+    has_levels = stays_on_levels(population)
     X = np.column_stack(list(map(_quantiles, inputs, has_levels, blanks, np.vstack(cubes).T)))
     is_whole = ~np.isnan(population.rows).any(axis=1)
     for i, x in zip(tied, population.rows.T, strict=True):
@@ -45,7 +45,7 @@ def nearby(
     shares = 10 ** rng.uniform(-3, 0, (count, 1))
     X, jumps = centre + shares * (first - second), rng.random(first.shape) < shares
     for i, (own, has_levels) in enumerate(
-        zip(population.inputs, _has_levels(population), strict=True)
+        zip(population.inputs, stays_on_levels(population), strict=True)
     ):
         nodes = own.measure.nodes
         if has_levels:
@@ -58,7 +58,8 @@ def nearby(
     return np.asarray(X)
 
 
-def _has_levels(population: Population) -> Mask:
+def stays_on_levels(population: Population) -> Mask:
+    """Tell which inputs take no values between those that they have."""
     most = min(MAX_DESIGN_LEVELS, len(population.weights) - 1)
     return np.array(
         [own.is_category or len(own.measure.nodes) <= most for own in population.inputs]

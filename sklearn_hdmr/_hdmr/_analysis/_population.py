@@ -83,6 +83,11 @@ class Population:
         matrix = None if correlation is None else checked_correlation(correlation, response.names)
         return cls(inputs, changed, matrix, [], np.empty((1, 0)), np.ones(1))
 
+    @property
+    def undeclared(self) -> list[str]:
+        """The names of the inputs that vary as the training rows do."""
+        return [own.name for own in self.inputs if not (own.is_declared or own.is_constant)]
+
     def untied(self, dependent: Sequence[int]) -> list[str]:
         """Return the names of those `dependent` inputs that are taken as independent regardless."""
         inputs = [self.inputs[i] for i in dependent if self.correlation is None]

@@ -29,11 +29,14 @@ _N_STARTS, _N_STEPS = 96, 3
 _SECANT, _FARTHEST = 0.5, 8.0
 # The standard deviations of further Gaussians on the origin, which meet what the search has missed
 _WIDE = 1.0, 2.0, 3.0
-# The part of a Gaussian's share that it keeps, whatever one sample says of it
-_INERTIA = 0.1
+# The failures that each sample adds to the centres, and the share that these get. Each other
+# Gaussian keeps that much of its share, whatever one sample says of it.
+_N_SAMPLED, _RESERVE = 16, 0.1
+# The relative standard error at which the sampling stops
+_TOLERANCE = 0.015
 
 
-class Weighted(NamedTuple):
+class ImportanceSample(NamedTuple):
     """Points whose weights sum to the probability of any set of them, and the margin at each."""
 
     scores: Floats
@@ -64,28 +67,35 @@ def sample_failures(
     counts: Sequence[int],
     rng: np.random.Generator,
     wide_share: float = 0.15,
-) -> Weighted:
-    """Return the last of samples of these sizes, each aimed by the failures of the one before."""
+) -> ImportanceSample:
+    """Draw samples of these sizes, each aimed by the one before, until one is precise enough."""
     levels = _subset_simulation(margin, size, rng)
     starts = rng.choice(np.vstack(levels), _N_STARTS, replace=False)
-    centres = _apart(np.r_[_design_points(margin, starts), rng.choice(levels[-1], _N_STARTS // 3)])
+    centres = _apart(_design_points(margin, starts))
     # Failures in all directions, as outside a sphere, are best met by a spread like theirs.
     spread = max(float(np.sqrt(np.mean(levels[-1] ** 2))), 1.0)
-    widths = np.r_[np.ones(len(centres)), spread, _WIDE]
-    centres = np.pad(centres, [(0, 1 + len(_WIDE)), (0, 0)])
-    is_wide = np.arange(len(widths)) >= len(widths) - len(_WIDE)
-    shares = np.where(is_wide, 0, 1 / np.sum(~is_wide))
+    widths = np.r_[_WIDE, spread, np.ones(len(centres))]
+    centres = np.pad(centres, [(len(_WIDE) + 1, 0), (0, 0)])
+    shares, failures = np.full(len(widths) - len(_WIDE), 1 / (len(widths) - len(_WIDE))), levels[-1]
     for count in counts:
-        used = (1 - wide_share) * shares + wide_share * is_wide / len(_WIDE)
+        # Failures themselves serve as centres where no slope leads to them, as in a rare level.
+        centres = np.r_[centres, rng.choice(failures, _N_SAMPLED)]
+        widths = np.r_[widths, np.ones(_N_SAMPLED)]
+        shares = np.r_[(1 - _RESERVE) * shares, np.full(_N_SAMPLED, _RESERVE / _N_SAMPLED)]
+        used = np.r_[np.full(len(_WIDE), wide_share / len(_WIDE)), (1 - wide_share) * shares]
         chosen = resampled(used, count, rng)
         scores = centres[chosen] + widths[chosen, None] * rng.standard_normal((count, size))
         densities = _densities(scores, centres, widths) * used
-        found = Weighted(scores, 1 / densities.sum(axis=1) / count, margin(scores))
+        found = ImportanceSample(scores, 1 / densities.sum(axis=1) / count, margin(scores))
+        if found.error < _TOLERANCE * min(found.probability, 1 - found.probability):
+            break
         if found.failures.any():
             # One step of expectation–maximisation
-            loads = densities * (found.failures * found.weights)[:, None] * ~is_wide
-            shares = _INERTIA * shares + (1 - _INERTIA) * loads.sum(axis=0) / loads.sum()
+            loads = densities * (found.failures * found.weights)[:, None]
+            earned = loads.sum(axis=0)[len(_WIDE) :]
+            shares = _RESERVE * shares + (1 - _RESERVE) * earned / earned.sum()
             centres = _moved(centres, scores, loads * centres.any(axis=1))
+            failures = scores[resampled(found.failures, _N_PARTICLES, rng)]
     return found
 
 
@@ -125,7 +135,8 @@ def _apart(points: Floats) -> Floats:
     """Return the points, less each that is within 1 of an earlier one which is kept."""
     is_near, kept = spatial.distance.cdist(points, points) < 1, list[int]()
     for number, own in enumerate(is_near):
-        kept += [] if own[kept].any() else [number]
+        if not own[kept].any():
+            kept.append(number)
     return points[kept]
 
 

@@ -26,12 +26,15 @@ class ScoreSpace:
         self.population, inputs, tied = population, population.inputs, population.tied
         self._drawn = [i for i in range(len(inputs)) if i not in tied and i not in known]
         self._marginals = [Marginal(inputs[i]) for i in self._drawn]
-        self._picks_rows = not set(tied) <= set(known)
-        self.size = len(self._drawn) + self._picks_rows
+        self.size = len(self._drawn) + bool(tied)
         correlation = population.correlation
-        self._root = None if correlation is None else np.linalg.cholesky(correlation)
+        self._root = (
+            None
+            if correlation is None
+            else np.linalg.cholesky(correlation[self._drawn][:, self._drawn])
+        )
         self.is_continuous = np.array(
-            [not own.is_discrete for own in self._marginals] + [False] * self._picks_rows
+            [not own.is_discrete for own in self._marginals] + [False] * bool(tied)
         )
         """For each score, whether the row moves smoothly with it."""
 
@@ -43,7 +46,7 @@ class ScoreSpace:
             self._drawn, self._marginals, self._correlated(scores).T, strict=True
         ):
             X[i] = marginal.at_scores(own)
-        if self._picks_rows:
+        if population.tied:
             numbers = population.row_numbers(special.ndtr(scores[:, -1]))
             X[population.tied] = population.rows[numbers].T
         return X.T

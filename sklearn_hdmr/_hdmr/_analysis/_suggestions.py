@@ -46,7 +46,7 @@ class _Process(NamedTuple):
     weights: Floats
 
 
-def runs_for_accuracy(
+def runs_for_variance(
     response: Response,
     population: Population,
     columns: list[Column],

@@ -26,7 +26,7 @@ _MAX_JOINT = 2048
 
 @dataclass
 class ModePosterior:
-    """The error of `mean + surrogate`. The last two fields are found on first use, and saved."""
+    """The error of `mean + surrogate`. The calibration is found on first use, and saved."""
 
     surrogate: Surrogate
     mean: float
@@ -38,6 +38,8 @@ class ModePosterior:
     held_out: Floats = field(default_factory=lambda: np.empty(0))
     """The error at each row of the sample, were it unseen, and its variance in the process."""
     calibration: Calibration = field(default_factory=Calibration)
+    _chosen: Mask | slice = slice(None)
+    """The rows of the process that are in the sample."""
 
     def calibrate(self, held_out: Floats) -> None:
         """Take the held-out errors, and keep any calibration that an earlier format has saved."""
@@ -50,7 +52,7 @@ class ModePosterior:
     def judged_by(self, chosen: Mask) -> ModePosterior:
         """Return the same process, with only these rows as its sample and its calibration."""
         part = replace(self, sample=part_of(self.sample, chosen))
-        part._dense = self._dense
+        part._dense, part._stencil, part._chosen = self._dense, self._stencil, chosen
         if self.held_out.size:
             part.held_out = self.held_out[:, chosen]
             part.calibration = self.calibration | {"shape": []} | part._scaled_to(part.held_out)
@@ -81,7 +83,7 @@ class ModePosterior:
     def leave_one_out_errors(self) -> Floats:
         """Return the error at each row of the sample with the kernel held fixed."""
         stencil = self._stencil
-        return self._dense.solve(stencil.y - self.mean, stencil.runs)[1]
+        return self._dense.solve(stencil.y - self.mean, stencil.runs)[1][self._chosen]
 
     def noise(self, X: Floats) -> Floats:
         """Return the standard deviation of an observation about the function."""
@@ -162,7 +164,7 @@ class ModePosterior:
         process.may_tabulate = has_tables and not self.features
         return process
 
-    @property
+    @cached_property
     def _stencil(self) -> Stencil:
         return Stencil.of(solved_rows(self.sample), self.inputs)
 

@@ -66,7 +66,7 @@ def test_the_sampler_holds_in_a_hundred_inputs(margin, chance, rng):
         masses = np.diff(stats.lognorm(0.5).cdf(np.arange(-0.5, 2**16) / 256))
         total = np.fft.irfft(np.fft.rfft(masses) ** 100)
         chance = total[: 88 * 256].sum()
-    found = sample_failures(margin, 100, [2**12, 2**14, 2**16], rng)
+    found = sample_failures(margin, 100, [2**12, 2**14, 2**16, 2**16], rng)
     assert found.error < 0.03 * chance
     assert abs(found.probability - chance) < 4 * found.error
 
@@ -101,6 +101,8 @@ def test_a_failure_of_any_output_counts():
     ]:
         found = model.failure_probability(above=above, random_state=0)
         assert_allclose(found.probability, chance, rtol=0.05)
+    with pytest.raises(ValueError, match=r"above refers to \['Up'\]"):
+        model.failure_probability(above=pd.Series({"Up": 1}))
     assert found.event == "down above 4e+06"
 
 
@@ -137,6 +139,8 @@ def test_rows_stand_for_undeclared_inputs_and_a_rarer_failure_warns(rng):
     assert_allclose(found.probability, np.mean(y > 0.5), atol=0.01)
     with pytest.warns(UserWarning, match=r"\['x0', 'x1'\] have no declared distribution"):
         model.failure_probability(above=3)
+    with pytest.warns(UserWarning, match="aimed runs would become part of it"):
+        model.suggest(1, above=3)
 
 
 def test_an_extrapolation_warns(plane):
@@ -186,3 +190,22 @@ def test_aimed_candidates_lie_on_the_side_that_fails(rng):
 def test_bad_thresholds_are_named(plane, options, message):
     with pytest.raises(ValueError, match=message):
         plane.failure_probability(**options)
+
+
+def test_a_floor_is_no_failure_and_one_that_no_run_has_left_warns():
+    model = fitted([NORMAL] * 2, lambda X: np.maximum(X.sum(axis=1) - 1.5, 0), 60)
+    found = model.failure_probability(above=0, confidence_level=0.95, random_state=0)
+    chance = NORMAL.sf(1.5 / 2**0.5)
+    assert found.interval[0] < chance < found.interval[1]
+    assert_allclose(found.probability, chance, rtol=0.3)
+    with pytest.warns(UserWarning, match="No run has failed"):
+        fitted([NORMAL] * 2, lambda X: 0 * X[:, 0], 10).failure_probability(above=0)
+
+
+def test_the_sampler_finds_a_rare_level(rng):
+    def margin(U):
+        return 6 - U[:, 0] - 12 * (U[:, 2] > 4.75)
+
+    found = sample_failures(margin, 3, [2**12, 2**14, 2**16, 2**16], rng)
+    assert found.error < 0.03 * found.probability
+    assert abs(found.probability - NORMAL.sf(4.75) - NORMAL.sf(6)) < 4 * found.error

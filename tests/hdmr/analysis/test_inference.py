@@ -126,3 +126,20 @@ def test_measurements_that_nothing_explains_are_reported(linear, observed):
 def test_bad_measurements_are_named(linear, observed, noise, known, message):
     with pytest.raises(ValueError, match=message):
         linear.infer_inputs(observed, noise, known=known)
+
+
+@pytest.mark.parametrize("mixing", [0, 2])
+def test_the_rows_give_a_prior_that_is_smooth_between_them(mixing, rng):
+    X = rng.normal(size=(60, 2)) @ [[1, mixing], [0, 1]]
+    model = HDMRKernelSVR().fit(X, X @ [[1, 1], [1, -1]])
+    found = model.infer_inputs([0.5, 0.1], 0.005, random_state=0)
+    assert_allclose(found.samples.mean(axis=0), [0.3, 0.2], atol=0.002)
+    assert_allclose(found.samples.std(axis=0), 0.005 / 2**0.5, rtol=0.2)
+    assert_allclose(
+        np.corrcoef(found.prior_samples.T)[0, 1], mixing / np.hypot(mixing, 1), atol=0.1
+    )
+
+
+def test_a_known_value_far_from_the_runs_warns(linear):
+    with pytest.warns(UserWarning, match="known has a value of 'x2' far outside"):
+        linear.infer_inputs([1, np.nan], 1, known={2: 100})

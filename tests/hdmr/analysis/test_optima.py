@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial import distance
 
 from sklearn_hdmr import HDMRKernelSVR, sample_inputs
 
@@ -53,3 +54,9 @@ def test_a_bad_goal_is_named(table):
     ]:
         with pytest.raises(ValueError, match=message):
             model.suggest(2, **options)
+
+
+def test_runs_at_a_corner_do_not_crowd():
+    X = searched({"a": (0, 1), "b": (0, 1)}, lambda X: X["a"] + 2 * X["b"], 10, 3, "min")
+    assert distance.pdist(X).min() > 1e-3
+    assert (X["a"] + 2 * X["b"]).min() < 1e-3

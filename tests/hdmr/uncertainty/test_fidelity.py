@@ -33,6 +33,8 @@ def test_q2_and_intervals_describe_the_level_that_is_fixed(when, rng):
         assert model.score(X[:120], simulator(X[:120])) > 0.95
         assert len(model.held_out_predictions()[0]) == 24
         assert (model.suggest(4, 0)[:, 2] == 1).all()
+        assert (model.suggest(2, 0, goal="min")[:, 2] == 1).all()
+        assert_allclose(model.suggest(1, 0, candidates=np.r_[X, Z[:1]]), Z[:1])
 
 
 def test_a_few_fine_runs_count_in_a_large_table(rng):

@@ -25,8 +25,8 @@ _LENGTH = 2.0
 _NUGGETS = np.r_[1e-8, np.logspace(-5, 3, 9)]
 
 
-class Detail:
-    """Interpolates the residuals at these `runs` of the model's sample, the most telling first."""
+class Interpolant:
+    """The model, drawn through these `runs` of its sample. The most telling come first."""
 
     def __init__(self, response: Response, runs: Indices) -> None:
         self._response, X = response, response.sample["X"][runs]
@@ -41,22 +41,23 @@ class Detail:
         self._whitening = np.linalg.inv(np.linalg.cholesky(gram + self._nugget * eye))
 
     def predict(self, X: Floats) -> Floats:
-        """Return the outputs with their detail, on the link's scale."""
+        """Return the outputs on the link's scale."""
         mixture, scores = self._response.mixture, input_scores(self._response.inputs, X)
         blocks = cache_blocks(len(X), len(self._runs))
         modes = np.vstack([_matern(scores[rows], self._runs) @ self._coef for rows in blocks])
         return mixture.predict(X) + modes @ mixture.loadings
 
-    def deviation(self, X: Floats) -> Floats:
-        """Return the calibrated error far from the runs, and less among them.
-
-        There it follows the interpolant's variance, from what the foremost runs had when held out.
-        """
-        posterior, whitening = self._response.posterior, self._whitening
+    def variance_shares(self, X: Floats) -> Floats:
+        """Return as a column the interpolant's variance, over its mean at a held-out run."""
         cross = _matern(input_scores(self._response.inputs, X), self._runs)
-        variances = 1 + self._nugget - np.sum((cross @ whitening.T) ** 2, axis=1, keepdims=True)
-        shares = variances / np.mean(1 / np.sum(whitening**2, axis=0))
-        shares = shares * np.mean(posterior.scores[self._foremost] ** 2, axis=0)
+        explained = np.sum((cross @ self._whitening.T) ** 2, axis=1, keepdims=True)
+        usual = np.mean(1 / np.sum(self._whitening**2, axis=0))
+        return np.asarray((1 + self._nugget - explained) / usual)
+
+    def deviation(self, X: Floats) -> Floats:
+        """Return the calibrated error. Among the runs it is less, as the foremost of them show."""
+        posterior = self._response.posterior
+        shares = self.variance_shares(X) * np.mean(posterior.scores[self._foremost] ** 2, axis=0)
         return posterior.deviation(X) * np.sqrt(shares.clip(0, 1))
 
 
