@@ -12,7 +12,7 @@ from ._surrogate import EFFECT_ROWS, Surrogate
 from ._symmetric import symmetric_sums
 from ._tabulated_kernel import TabulatedKernel
 from ._terms import ABSENCE, MAIN, SHARED, STANDARD, InputTerms, view_of, views
-from ._truncation import Spectrum, Truncation
+from ._truncation import Eigenfunctions, Truncation
 from ._variances import AnyVariances, variances_of
 
 __all__ = [
@@ -26,12 +26,12 @@ __all__ = [
     "AnyVariances",
     "Conditional",
     "Coordinate",
+    "Eigenfunctions",
     "ExponentialVariances",
     "FeatureMap",
     "FullKernel",
     "InputTerms",
     "Mixture",
-    "Spectrum",
     "Surrogate",
     "TabulatedKernel",
     "Truncation",

@@ -9,7 +9,7 @@ from ._full_kernel import FullKernel
 from ._kernel_sum import KernelSum
 from ._symmetric import symmetric_sums
 from ._terms import MAIN, SHARED
-from ._truncation import Spectrum, joined_basis, mixtures
+from ._truncation import Eigenfunctions, joined_basis, mixtures
 
 # The even values of an input on which its eigenfunctions are found.
 _N_KNOTS = 160
@@ -29,7 +29,7 @@ class TabulatedKernel:
             terms = kernel.inputs[i]
             knots = range_values(terms, _N_KNOTS, centres[:, i])
             mass = np.full(len(knots), 1 / len(knots))
-            spectra = [Spectrum.of(terms, own, knots, mass) for own in mixtures(kernel)]
+            spectra = [Eigenfunctions.of(terms, own, knots, mass) for own in mixtures(kernel)]
             spectra = [own.first(int(np.sum(own.variances > faint))) for own in spectra]
             if len(kernel.order_weights) == 1:
                 spectra[SHARED] = spectra[SHARED].first(0)

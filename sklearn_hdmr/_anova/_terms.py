@@ -42,7 +42,7 @@ def view_measures(measure: Measure, coordinate: Coordinate) -> tuple[Measure, Me
     return coordinate.carry(measure), measure, absence
 
 
-class Term(NamedTuple):
+class CentredTerm(NamedTuple):
     """A family with zero mean, scaled to the variance of its weight."""
 
     kernel: ZeroMean
@@ -69,7 +69,9 @@ class InputTerms:
             if family.weight:
                 view, role = view_of(family), SHARED if is_shared else MAIN
                 centred = ZeroMean(family, measures[view], prepared_mean(family, measures[view]))
-                self.terms.append(Term(centred, family.weight * centred.unit_gain, view, role))
+                self.terms.append(
+                    CentredTerm(centred, family.weight * centred.unit_gain, view, role)
+                )
         self._between = interpolation and Between(
             interpolation, self.measure, self._against, self._diagonal
         )
@@ -136,6 +138,6 @@ class InputTerms:
         return views(cut(x, self.gaps), self.coordinate)
 
 
-def _gain(term: Term, seen: tuple[Floats, Floats, Floats]) -> Floats:
+def _gain(term: CentredTerm, seen: tuple[Floats, Floats, Floats]) -> Floats:
     """Return the term's gain where it has something to see, and 0 elsewhere."""
     return term.gain * (1 - seen[ABSENCE] * (term.view != ABSENCE))

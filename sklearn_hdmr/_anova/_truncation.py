@@ -24,7 +24,7 @@ _LEAST_KNOTS, _MOST_KNOTS, _CROWDED = 40, 1000, 0.6
 _LEAST_CELLS, _N_CHECKS = 256, 64
 
 
-class Spectrum(NamedTuple):
+class Eigenfunctions(NamedTuple):
     """The leading eigenfunctions of a mixture of an input's two kernels, by Nyström's method."""
 
     knots: Floats
@@ -33,16 +33,16 @@ class Spectrum(NamedTuple):
     """Of shape (n_knots, n_functions): ψ(x) is the mixture between x and the knots, times this."""
 
     @classmethod
-    def of(cls, terms: InputTerms, mixture: Floats, knots: Floats, mass: Floats) -> Spectrum:
+    def of(cls, terms: InputTerms, mixture: Floats, knots: Floats, mass: Floats) -> Eigenfunctions:
         root = np.sqrt(mass)[:, None]
         matrix = np.tensordot(mixture, terms.against(knots)(knots), 1) * root * root.T
         variances, vectors = linalg.eigh(matrix, driver="evd", overwrite_a=True, check_finite=False)
         kept = np.flatnonzero(variances > 1e-14 * variances[-1])[::-1]
         return cls(knots, variances[kept], root * vectors[:, kept] / np.sqrt(variances[kept]))
 
-    def first(self, count: int) -> Spectrum:
+    def first(self, count: int) -> Eigenfunctions:
         """Return this many of the functions."""
-        return Spectrum(self.knots, self.variances[:count], self.loads[:, :count])
+        return Eigenfunctions(self.knots, self.variances[:count], self.loads[:, :count])
 
 
 def mixtures(kernel: FullKernel) -> Floats:
@@ -51,7 +51,7 @@ def mixtures(kernel: FullKernel) -> Floats:
 
 
 def joined_basis(
-    terms: InputTerms, spectra: Sequence[Spectrum], weights: Floats, faint: float
+    terms: InputTerms, spectra: Sequence[Eigenfunctions], weights: Floats, faint: float
 ) -> Basis:
     """Return the functions for interactions, followed by those for the main effect.
 
@@ -84,7 +84,7 @@ class Truncation:
         # No one input gets more knots than its fair part of the products, among up to six inputs.
         most = int(np.clip(size / np.clip(len(kernel.working), 1, 6), _LEAST_KNOTS, _MOST_KNOTS))
         n_knots = {(i, role): _LEAST_KNOTS for i in kernel.working for role in (SHARED, MAIN)}
-        spectra: dict[tuple[int, int], Spectrum] = {}
+        spectra: dict[tuple[int, int], Eigenfunctions] = {}
         crowded = list(n_knots)
         while True:
             spectra |= {key: self._spectrum(*key, n_knots[key]) for key in crowded}
@@ -118,12 +118,12 @@ class Truncation:
             products.degrees[row, 0] += used[products.inputs[row, 0], SHARED]
         self.products, self.is_complete = products, len(self.variances) < size
 
-    def _spectrum(self, position: int, role: int, n_knots: int) -> Spectrum:
+    def _spectrum(self, position: int, role: int, n_knots: int) -> Eigenfunctions:
         terms, measure = self.kernel.inputs[position], self._measures[position]
         if role == SHARED and not (terms.interacts and self.kernel.order_weights[1:].any()):
-            return Spectrum(np.empty(0), np.empty(0), np.empty((0, 0)))
+            return Eigenfunctions(np.empty(0), np.empty(0), np.empty((0, 0)))
         knots, mass = terms.coarse(measure, n_knots).with_missing()
-        return Spectrum.of(terms, mixtures(self.kernel)[role], knots, mass)
+        return Eigenfunctions.of(terms, mixtures(self.kernel)[role], knots, mass)
 
 
 def _strongest(

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._inputs import (
     Column,
     Design,
-    Form,
+    FrameForm,
     Input,
     Rows,
     checked_noise,
@@ -41,7 +41,7 @@ class Layout(NamedTuple):
     groups: dict[str, list[int]]
     declared: list[Any]
     columns: list[Column]
-    form: Form
+    form: FrameForm
 
 
 class TrainingData(NamedTuple):

@@ -29,7 +29,7 @@ from ._foreign import (
     salib_marginals,
     salib_names,
 )
-from ._form import Form, form_of, in_form, plain_form, take_columns, take_rows
+from ._form import FrameForm, form_of, in_form, plain_form, take_columns, take_rows
 from ._gradients import with_gradients
 from ._measure import Measure, as_distribution, declared_measure, empirical_measure, is_bounds
 from ._parameters import (
@@ -77,7 +77,7 @@ __all__ = [
     "N_FOLDS",
     "Column",
     "Design",
-    "Form",
+    "FrameForm",
     "Input",
     "Marginal",
     "Measure",

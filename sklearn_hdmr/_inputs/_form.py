@@ -16,7 +16,7 @@ from ._columns import Column, RawColumn, decode
 _CASTABLE = re.compile(r"U?Int\d+|Float\d+|Boolean|Categorical|Enum|Date|Datetime|Duration")
 
 
-class Form(TypedDict):
+class FrameForm(TypedDict):
     """A plain dict, because it is saved with the model. Lists have an entry for each column."""
 
     backend: str | None
@@ -27,10 +27,10 @@ class Form(TypedDict):
     """The number or the text that stood for each level."""
 
 
-def form_of(X: Any, raw: list[RawColumn], columns: list[Column], declared: list[Any]) -> Form:
+def form_of(X: Any, raw: list[RawColumn], columns: list[Column], declared: list[Any]) -> FrameForm:
     """Return the form of X. Levels that it lacks have the spelling in `declared`."""
     dtypes = [["Int64" if own.cells.dtype.kind in "iu" else "Float64"] for own in raw]
-    form = Form(backend=None, dtypes=dtypes, cells=[])
+    form = FrameForm(backend=None, dtypes=dtypes, cells=[])
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame) and frame.columns == [own.name for own in raw]:
         form["backend"] = frame.implementation.value
@@ -47,17 +47,17 @@ def form_of(X: Any, raw: list[RawColumn], columns: list[Column], declared: list[
     return form
 
 
-def plain_form(columns: list[Column], *, has_names: bool) -> Form:
+def plain_form(columns: list[Column], *, has_names: bool) -> FrameForm:
     """Return the form to assume of a model that did not keep one."""
     cells = [list(column["levels"]) for column in columns]
-    return Form(
+    return FrameForm(
         backend="pandas" if has_names else None, dtypes=[["Unknown"]] * len(columns), cells=cells
     )
 
 
 def in_form(
     rows: Floats,
-    form: Form,
+    form: FrameForm,
     columns: list[Column],
     names: list[str],
     positions: Sequence[int] | None = None,

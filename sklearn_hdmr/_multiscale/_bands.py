@@ -6,7 +6,7 @@ import numpy as np
 
 from .._floats import HUGE, TINY
 from .._typing import Floats
-from ._layers import Fit, Points, Sites, curve_roots, curve_variances, noise_variances
+from ._layers import Points, SignalFit, Sites, curve_roots, curve_variances, noise_variances
 from ._model import Model
 from ._neighbours import nearest_rows
 
@@ -65,7 +65,7 @@ def curve_errors(model: Model, points: Points, count: int, rng: np.random.Genera
     return total
 
 
-def _errors(model: Model, points: Points) -> Iterator[tuple[Fit, Sites, Floats]]:
+def _errors(model: Model, points: Points) -> Iterator[tuple[SignalFit, Sites, Floats]]:
     """Yield the fits whose errors are independent, and the factor on each at the points."""
     sites = _sites(model)
     yield from ((fit, sites, np.ones(len(points.axes))) for fit in model["fits"])

@@ -20,7 +20,7 @@ _SMOOTHER, _BEYOND = 10, 3
 _CHANCE = 1.4
 
 
-class Mixture(NamedTuple):
+class ChannelModes(NamedTuple):
     """Y is `offsets` + `modes` @ `loadings`, plus a rest. Each mode has unit variance."""
 
     modes: Floats
@@ -55,7 +55,7 @@ def observe(
 
 def mixture(
     data: Neighbours, Y: Floats, noise: Floats | None = None, rough: Floats | None = None
-) -> Mixture:
+) -> ChannelModes:
     """Return the principal modes of Y in units of its noise, or its channels if as few.
 
     If the `noise` is not stated, each channel's is as `rough` as Y shows, or as given.
@@ -66,7 +66,7 @@ def mixture(
     sizes = np.sqrt(data.counts @ Y**2 / data.counts.sum())
     sizes[sizes == 0] = 1
     noise = None if noise is None else noise / ranges
-    separate = Mixture(
+    separate = ChannelModes(
         Y / sizes,
         np.diag(sizes * ranges),
         offsets,
@@ -99,7 +99,7 @@ def mixture(
     rest = np.sqrt(data.counts @ (Y - modes @ loadings) ** 2 / data.counts.sum())
     if noise is not None:
         rest = np.sqrt(np.maximum(noise**2 - (loadings**2).T @ sizes**-2, 0))
-    return Mixture(
+    return ChannelModes(
         modes, loadings * ranges, offsets, rest * ranges, None if noise is None else 1 / sizes
     )
 

@@ -12,7 +12,7 @@ from .._typing import Floats
 from ._selector import ScaleSelector
 from ._spectra import (
     SCALES_A_PERIOD,
-    Modes,
+    DynamicModes,
     Signal,
     critical_scale,
     finest_scale,
@@ -155,7 +155,7 @@ class DMDScaleSelector(ScaleSelector):
         guesses = [(rate.imag / (2 * np.pi), -rate.real) for rate in rates]
         return float(finest_scale(fastest, float(np.median(np.diff(signal.x))))), guesses
 
-    def _decompose(self, signal: Signal, noise: float) -> tuple[Modes, float]:
+    def _decompose(self, signal: Signal, noise: float) -> tuple[DynamicModes, float]:
         """Return the modes and the step between snapshots."""
         values, step = resample(signal)
         if (stride := len(values) // _ENOUGH_SAMPLES) > 1:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ._layers import Fit, new_term
+from ._layers import SignalFit, new_term
 from ._model import Model
 from ._spectra import TONE, with_all_fields
 
@@ -28,7 +28,7 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
             )
             terms.append(new_term(number, kind, centres, float(scale), weights=layer["weights"]))
     model = Model(
-        fits=[Fit(terms=terms)],
+        fits=[SignalFit(terms=terms)],
         loadings=np.array([[state.pop("_unit")]]),
         offsets=np.zeros(1),
         epsilon=np.array([state["epsilon_"]]),

@@ -12,9 +12,9 @@ from .._runtime import Progress
 from .._typing import Floats
 from ._channels import is_smooth, mixture
 from ._layers import (
-    Fit,
     Plan,
     Points,
+    SignalFit,
     Sites,
     adaptive_fit,
     evaluate,
@@ -35,7 +35,7 @@ _PUBLISHED_TUBE = 0.01
 class Model(TypedDict):
     """The targets are `offsets` + (the values of the `fits`) @ `loadings`. It is saved as it is."""
 
-    fits: list[Fit]
+    fits: list[SignalFit]
     loadings: Floats
     offsets: Floats
     epsilon: Floats
@@ -48,7 +48,7 @@ class Model(TypedDict):
 class Fill(TypedDict):
     """How the missing cells of a channel were guessed, for the doubt that they leave."""
 
-    fit: Fit
+    fit: SignalFit
     sites: Sites
     loadings: Floats
     shares: Floats
@@ -141,7 +141,7 @@ def published_model(rows: Rows, scales: Floats, epsilon: float | None, progress:
     for y, tube in zip(((Y - offsets) / units).T, tubes / units, strict=True):
         progress.stage("layers")
         own = rows._replace(y=y).take(~np.isnan(y))
-        fits.append(Fit(terms=published_terms(own, scales, float(tube), progress.step)))
+        fits.append(SignalFit(terms=published_terms(own, scales, float(tube), progress.step)))
     return Model(fits=fits, loadings=np.diag(units), offsets=offsets, epsilon=tubes)
 
 

@@ -1,6 +1,6 @@
 """The interior-point loop for the SVR dual, its linear systems, and sparse lattices."""
 
-from ._frontal import Design, Posterior, dissection_order, halves
+from ._frontal import SparseDesign, SparsePosterior, dissection_order, halves
 from ._interior_point import Solution, solve_svr, warn_if_unconverged
 from ._kernel_fit import MAX_DENSE_ROWS, solve_kernel_svr
 from ._landmarks import landmark_candidates
@@ -24,15 +24,15 @@ __all__ = [
     "BandedSystem",
     "Block",
     "DenseSystem",
-    "Design",
     "Landmarks",
     "Lattice",
     "Loss",
     "LowRankSystem",
     "NormalEquations",
-    "Posterior",
     "RidgeFit",
     "Solution",
+    "SparseDesign",
+    "SparsePosterior",
     "bump_taps",
     "coordinates",
     "dissection_order",

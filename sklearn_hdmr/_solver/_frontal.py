@@ -54,7 +54,7 @@ def dissection_order(X: Floats) -> Indices:
     return order
 
 
-class Design:
+class SparseDesign:
     """The features of rows that are in `dissection_order`, made a block at a time."""
 
     def __init__(self, features: Callable[[slice], sparse.csr_array], n_rows: int) -> None:
@@ -101,13 +101,13 @@ class _Front(NamedTuple):
     """The rows without precision, and their features."""
 
 
-class Posterior:
+class SparsePosterior:
     """The mean and the variance of each weight, and the covariance of Φw at rows of no precision.
 
     A feature whose prior variance is zero costs nothing.
     """
 
-    def __init__(self, design: Design, prior: Floats, precision: Floats, y: Floats) -> None:
+    def __init__(self, design: SparseDesign, prior: Floats, precision: Floats, y: Floats) -> None:
         self.design, self.precision, self.y = design, precision, y
         first, last = design.spans
         used = np.flatnonzero((prior > 0) & (first <= last))

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from sklearn_hdmr._anova import FullKernel, InputTerms, Spectrum, Truncation
+from sklearn_hdmr._anova import Eigenfunctions, FullKernel, InputTerms, Truncation
 from sklearn_hdmr._anova._basis import Basis
 from sklearn_hdmr._anova._features import Features
 from sklearn_hdmr._inputs import declared_measure, empirical_measure
@@ -49,7 +49,7 @@ def square_on_a_normal(x, z):
 def test_the_basis_is_orthogonal_and_sums_to_the_papers_kernel(family, distribution, closed_form):
     measure = declared_measure(distribution, 256)
     terms = InputTerms(InputKernel(1.0 * family), measure)
-    spectrum = Spectrum.of(terms, np.array([1, 0]), measure.nodes, measure.weights)
+    spectrum = Eigenfunctions.of(terms, np.array([1, 0]), measure.nodes, measure.weights)
     basis = Basis(terms, measure.nodes, np.array([spectrum.loads, 0 * spectrum.loads]), 1024)
     root = basis(measure.nodes).T * np.sqrt(measure.weights)
     assert_allclose(root @ root.T, np.diag(spectrum.variances), atol=1e-8)

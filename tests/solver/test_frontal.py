@@ -10,7 +10,7 @@ from sklearn_hdmr._multiscale._layers._joint import design_of, weights_with_tube
 from sklearn_hdmr._multiscale._layers._terms import Points, evaluate, features, new_term, pruned
 from sklearn_hdmr._solver import (
     DenseSystem,
-    Posterior,
+    SparsePosterior,
     _frontal,
     dissection_order,
     padded,
@@ -40,7 +40,7 @@ def test_the_posterior_is_that_of_the_dense_gaussian_process(
     dense = features(terms, X).toarray()
     prior = rng.uniform(-1, 3, dense.shape[1]).clip(0)
     precision, y = rng.uniform(-10, 100, 300).clip(0), rng.normal(size=300)
-    found = Posterior(design_of(terms, Points(X, X[:, :0])), prior, precision, y)
+    found = SparsePosterior(design_of(terms, Points(X, X[:, :0])), prior, precision, y)
 
     seen, kernel = precision > 0, dense * prior @ dense.T
     covariance = kernel[np.ix_(seen, seen)] + np.diag(1 / precision[seen])
@@ -56,7 +56,7 @@ def test_the_posterior_is_that_of_the_dense_gaussian_process(
     expected = np.linalg.slogdet(covariance)[1] + np.log(precision[seen]).sum()
     assert found.log_determinant == pytest.approx(expected)
 
-    whole = Posterior(found.design, prior, precision + 1, y)
+    whole = SparsePosterior(found.design, prior, precision + 1, y)
     law = stats.multivariate_normal(cov=kernel + np.diag(1 / (precision + 1)))
     loss = whole.negative_log_evidence(y - dense @ whole.mean)
     assert loss + 150 * np.log(2 * np.pi) == pytest.approx(-law.logpdf(y))
@@ -68,7 +68,7 @@ def test_a_tube_gives_the_solution_of_the_dual(rng):
     dense = features(terms, X).toarray()
     prior = rng.uniform(0, 2, dense.shape[1])
     dual = solve_svr(DenseSystem(dense * prior @ dense.T), y, np.full(150, 1e3), 0.2, softness=0.04)
-    posterior = Posterior(
+    posterior = SparsePosterior(
         design_of(terms, Points(X, X[:, :0])), prior, np.full(150, 25.0), y - dual.intercept
     )
     assert_allclose(weights_with_tube(posterior, 0.2), prior * (dual.coef @ dense), atol=1e-4)

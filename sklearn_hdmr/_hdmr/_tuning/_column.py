@@ -27,7 +27,7 @@ def rounded(values: Floats) -> Floats:
     return np.rint(values / step) * step
 
 
-class Column:
+class TuningColumn:
     """The values `x` of an input, its `measure`, and the coordinate that they suggest.
 
     The origin is the median and the unit is the range, unless `kernel` reads the physical values.

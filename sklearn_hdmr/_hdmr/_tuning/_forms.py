@@ -9,7 +9,7 @@ import numpy as np
 
 from ...kernels import Categorical, Exponential, Gaussian, InputKernel, Kernel, Matern, Polynomial
 from .._model import MAX_ORDER, KernelModel, idle_kernel, plain_kernel
-from ._column import Column
+from ._column import TuningColumn
 from ._rule import EXACT, NOISY, PRECISE
 from ._scan import Effect
 from ._search import Optimum
@@ -26,7 +26,7 @@ _N_EFFECTS = 4
 class Form(NamedTuple):
     """A kernel for each numeric input, the highest order, and when it is worth a search."""
 
-    kernel: Callable[[Column], InputKernel]
+    kernel: Callable[[TuningColumn], InputKernel]
     max_order: int
     useful_above: float
     """It is searched only while the best form leaves this share of the variance."""
@@ -37,7 +37,7 @@ class Form(NamedTuple):
     max_lag: float = FAR_BEHIND
     """It is searched only if its parent is within this much log evidence of the best form."""
 
-    def template(self, plain: KernelModel, columns: Sequence[Column]) -> KernelModel:
+    def template(self, plain: KernelModel, columns: Sequence[TuningColumn]) -> KernelModel:
         """Return the form on these columns, with the orders and the noise that `plain` allows."""
         return replace(
             plain,
@@ -47,7 +47,7 @@ class Form(NamedTuple):
             is_stiff=self.is_stiff,
         )
 
-    def _input_kernel(self, column: Column) -> InputKernel:
+    def _input_kernel(self, column: TuningColumn) -> InputKernel:
         if column.source.is_constant:
             return idle_kernel(column.source)
         numeric = self.kernel(column)
@@ -56,25 +56,25 @@ class Form(NamedTuple):
         return plain_kernel(column.source, numeric)
 
 
-def _line(column: Column, weight: float | None = None) -> InputKernel:
+def _line(column: TuningColumn, weight: float | None = None) -> InputKernel:
     return InputKernel(Polynomial(1, weight=weight), None, column.line_warp, column.line_saturation)
 
 
-def _parabola(column: Column) -> InputKernel:
+def _parabola(column: TuningColumn) -> InputKernel:
     main = Polynomial(2) + column.line() if column.is_curve else None
     return InputKernel(Polynomial(1), main, column.line_warp, column.line_saturation)
 
 
-def _gaussian(column: Column) -> InputKernel:
+def _gaussian(column: TuningColumn) -> InputKernel:
     return InputKernel(Gaussian(), None, column.natural_warp, saturation=None)
 
 
-def _matern(column: Column, *, has_line: bool = False) -> InputKernel:
+def _matern(column: TuningColumn, *, has_line: bool = False) -> InputKernel:
     line = column.line() if has_line and column.is_curve else None
     return InputKernel(Matern(nu=2.5), line, column.natural_warp, saturation=None)
 
 
-def _warped(shared: Kernel, main: Kernel | None = None) -> Callable[[Column], InputKernel]:
+def _warped(shared: Kernel, main: Kernel | None = None) -> Callable[[TuningColumn], InputKernel]:
     # On two values, all kernels are the same.
     binary = InputKernel(Gaussian(), main and Gaussian())
     return lambda column: InputKernel(shared, main, None, None) if column.is_curve else binary

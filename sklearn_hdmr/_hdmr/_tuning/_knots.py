@@ -11,7 +11,7 @@ from ..._anova import STANDARD, Coordinate, quartiles, view_of, views
 from ..._floats import TINY
 from ..._typing import Floats, Mask
 from ...kernels import Exponential, Gaussian, InputKernel, Matern, Polynomial
-from ._column import Column
+from ._column import TuningColumn
 
 LEAST_KNOTS, _MOST_KNOTS = 12, 320
 # The fewest knots for each inverse of a length scale. A search starts with twice as many, and with
@@ -47,7 +47,7 @@ class Knots:
     `points` for the part of the distribution that they cannot reach, as beyond the rows.
     """
 
-    def __init__(self, column: Column, n_rows: int, size: int) -> None:
+    def __init__(self, column: TuningColumn, n_rows: int, size: int) -> None:
         self.column, self.x = column, column.x[:n_rows]
         is_present, measure = ~np.isnan(self.x), column.measure
         values = np.unique(present := self.x[is_present])
@@ -125,7 +125,7 @@ def _indicators(values: Floats, x: Floats) -> Floats:
     return (x[:, None] == values).astype(float)
 
 
-def _unreached(column: Column, is_unreached: Mask, size: int) -> tuple[Floats, Floats]:
+def _unreached(column: TuningColumn, is_unreached: Mask, size: int) -> tuple[Floats, Floats]:
     """Return a rule for these nodes, as fine as one of `size` nodes for all would be there."""
     measure = column.measure
     nodes, weights = measure.nodes[is_unreached], measure.weights[is_unreached]

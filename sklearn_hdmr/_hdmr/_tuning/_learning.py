@@ -16,7 +16,7 @@ from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel, idle_kernel, without_idle_terms
 from .._stencil import Stencil
 from ._choice import best_form
-from ._column import Column, rounded
+from ._column import TuningColumn, rounded
 from ._forms import FORMS, NOISE_FLOOR, with_effects
 from ._gaps import wide_gaps
 from ._rule import MARGIN, is_better
@@ -99,7 +99,7 @@ class _Table:
         keys = [(i, tuple((start, end) for start, end in gaps.get(i, ()))) for i in positions]
         for i, own in keys:
             if (i, own) not in self.cache:
-                self.cache[i, own] = Column(
+                self.cache[i, own] = TuningColumn(
                     self.inputs[i], self.X[:, i], self.template.inputs[i], own
                 )
         columns = [self.cache[key] for key in keys]

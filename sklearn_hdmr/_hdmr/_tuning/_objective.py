@@ -14,13 +14,13 @@ from ._gram import Changes, Parts
 from ._knots import LEAST_KNOTS, Knots
 from ._likelihood import Derivatives, Likelihood
 from ._prior import Parameter, Prior
-from ._tables import Stack, Term
+from ._tables import Stack, TunedTerm
 
 
 class _Group:
     """The terms of inputs with about as many knots, whose tables are computed together."""
 
-    def __init__(self, terms: dict[tuple[bool, int], list[Term]]) -> None:
+    def __init__(self, terms: dict[tuple[bool, int], list[TunedTerm]]) -> None:
         """`terms` are keyed by whether they are shared, and by the position of their input."""
         by_part = [terms[key] for key in sorted(terms)]
         self._stack = Stack([term for own in by_part for term in own])
@@ -75,7 +75,7 @@ class Objective:
             if parameter.name == "length_scale":
                 self.prior.low[number] = np.log(knots[parameter.position].shortest_length)
 
-        groups: dict[int, dict[tuple[bool, int], list[Term]]] = defaultdict(
+        groups: dict[int, dict[tuple[bool, int], list[TunedTerm]]] = defaultdict(
             lambda: defaultdict(list)
         )
         for position, (kernel, own) in enumerate(zip(model.inputs, knots, strict=True)):
@@ -85,7 +85,7 @@ class Objective:
             for (blank, _), (family, is_shared) in zip(blanks, kernel.terms(), strict=True):
                 bends = moving[id(kernel)] if view_of(family) == STANDARD else {}
                 if blank.weight != 0:
-                    term = Term(family, kernel, own, moving[id(family)] | bends)
+                    term = TunedTerm(family, kernel, own, moving[id(family)] | bends)
                     # With one order, a shared kernel is a main effect, which is cheaper.
                     groups[size][is_shared and len(model.order_weights) > 1, position].append(term)
         self._groups = list(map(_Group, groups.values()))

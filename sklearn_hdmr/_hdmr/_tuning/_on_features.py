@@ -11,13 +11,13 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import linalg
 
-from ..._anova import MAIN, SHARED, FeatureMap, FullKernel, InputTerms, Spectrum, Truncation
+from ..._anova import MAIN, SHARED, Eigenfunctions, FeatureMap, FullKernel, InputTerms, Truncation
 from ..._solver import NormalEquations
 from ..._typing import Floats, Indices
 from ...kernels import Family, InputKernel
 from .._large_table import LargeTable
 from .._model import KernelModel
-from ._column import Column
+from ._column import TuningColumn
 from ._likelihood import Derivatives
 from ._prior import Prior
 from ._rule import NOISY
@@ -43,7 +43,7 @@ class FeatureObjective:
         template: KernelModel,
         model: KernelModel,
         noise: float,
-        columns: Sequence[Column],
+        columns: Sequence[TuningColumn],
         y: Floats,
         weights: Floats,
     ) -> None:
@@ -174,7 +174,7 @@ class FeatureLikelihood:
 
 
 def suits_features(
-    model: KernelModel, noise: float, columns: Sequence[Column], y: Floats, weights: Floats
+    model: KernelModel, noise: float, columns: Sequence[TuningColumn], y: Floats, weights: Floats
 ) -> bool:
     """Tell whether the strongest products stand for the kernel.
 
@@ -187,12 +187,12 @@ def suits_features(
     return noise > NOISY / 3 and not table.suits_landmarks(truncation, noise, _LANDMARK_ODDS)
 
 
-def _table(columns: Sequence[Column], y: Floats, weights: Floats) -> LargeTable:
+def _table(columns: Sequence[TuningColumn], y: Floats, weights: Floats) -> LargeTable:
     X = np.array([own.x for own in columns]).reshape(-1, len(y)).T
     return LargeTable(X, y, weights, [own.measure for own in columns])
 
 
-def _kernel(model: KernelModel, columns: Sequence[Column]) -> FullKernel:
+def _kernel(model: KernelModel, columns: Sequence[TuningColumn]) -> FullKernel:
     measures = [own.measure.coarsened(_N_NODES) if own.is_curve else own.measure for own in columns]
     return FullKernel(
         list(map(InputTerms, model.copy().inputs, measures)), np.array(model.order_weights)
@@ -200,7 +200,7 @@ def _kernel(model: KernelModel, columns: Sequence[Column]) -> FullKernel:
 
 
 def _projected(
-    family: Family, kernel: InputKernel, terms: InputTerms, spectrum: Spectrum
+    family: Family, kernel: InputKernel, terms: InputTerms, spectrum: Eigenfunctions
 ) -> Floats:
     """Return the share that the family has in the variance of each of the spectrum's functions."""
     alone = InputTerms(InputKernel(family, None, kernel.warp, kernel.saturation), terms.measure)

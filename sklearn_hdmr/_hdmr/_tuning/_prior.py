@@ -19,7 +19,7 @@ from ..._floats import TINY
 from ..._typing import Floats
 from ...kernels import Exponential, Family, Gaussian, InputKernel, Matern
 from .._model import KernelModel
-from ._column import Column
+from ._column import TuningColumn
 
 
 class _Own(NamedTuple):
@@ -58,7 +58,7 @@ class Prior:
     """
 
     def __init__(
-        self, template: KernelModel, model: KernelModel, columns: Sequence[Column]
+        self, template: KernelModel, model: KernelModel, columns: Sequence[TuningColumn]
     ) -> None:
         self.parameters = [
             parameter
@@ -152,7 +152,7 @@ def _order_parameter(r: int) -> Parameter:
 
 
 def _free_parameters(
-    position: int, template: InputKernel, kernel: InputKernel, column: Column, n_inputs: int
+    position: int, template: InputKernel, kernel: InputKernel, column: TuningColumn, n_inputs: int
 ) -> list[Parameter]:
     free = []
     for (blank, shared), (family, _) in zip(template.terms(), kernel.terms(), strict=True):

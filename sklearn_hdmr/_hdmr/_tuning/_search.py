@@ -11,7 +11,7 @@ from ..._typing import Floats, Indices
 from ...kernels import Gaussian, InputKernel, Profile
 from .._large_table import MAX_KERNEL_ROWS
 from .._model import KernelModel
-from ._column import Column
+from ._column import TuningColumn
 from ._descent import Descent
 from ._knots import Knots, least_size
 from ._objective import Objective
@@ -69,7 +69,7 @@ class Optimum:
 class Search:
     """The first rows of some columns, which are in a random order. y is standardised."""
 
-    columns: Sequence[Column]
+    columns: Sequence[TuningColumn]
     y: Floats
     weights: Floats
     units: Indices
@@ -206,5 +206,5 @@ class Search:
         return self.cache[call]
 
 
-def _ranks(column: Column, n_rows: int) -> Ranks:
+def _ranks(column: TuningColumn, n_rows: int) -> Ranks:
     return Ranks(column.x[:n_rows])

@@ -25,7 +25,7 @@ _VARIANTS = DIFFERENCE * np.array([(0, 0), (1, 0), (-1, 0), (0, 1)])
 _MORE_WARP, _LESS_WARP, _MORE_SATURATION = 1, 2, 3
 
 
-class Term(NamedTuple):
+class TunedTerm(NamedTuple):
     """A family of one input, and the free parameters that move its table, by their numbers."""
 
     family: Family
@@ -45,7 +45,7 @@ class _Probe(NamedTuple):
 class Stack:
     """The tables of some terms, padded to one size. They follow the kernels' present values."""
 
-    def __init__(self, terms: Sequence[Term]) -> None:
+    def __init__(self, terms: Sequence[TunedTerm]) -> None:
         self._terms, size = terms, max(len(term.knots.points) for term in terms)
         measures = [term.knots.column.measure for term in terms]
         self._low, self._high = np.array([(own.low, own.high) for own in measures]).T[..., None]
@@ -139,7 +139,7 @@ class Stack:
         return np.where(self._is_standard, standard, self._points)
 
 
-def _view(term: Term) -> tuple[Floats, Floats, Floats]:
+def _view(term: TunedTerm) -> tuple[Floats, Floats, Floats]:
     """Return the points as the family takes them, their mass, and at which of them it acts."""
     knots, is_absent = term.knots, np.isnan(term.knots.points)
     if view_of(term.family) != ABSENCE:

@@ -2,16 +2,16 @@
 
 from ._adaptive import adaptive_fit
 from ._effects import first_effects
-from ._fit import Fit, Plan
+from ._fit import Plan, SignalFit
 from ._gaps import wide_gaps
 from ._published import published_terms
 from ._terms import Points, Term, evaluate, jump_table, lines, new_term
 from ._uncertainty import Sites, curve_roots, curve_variances, noise_variances
 
 __all__ = [
-    "Fit",
     "Plan",
     "Points",
+    "SignalFit",
     "Sites",
     "Term",
     "adaptive_fit",

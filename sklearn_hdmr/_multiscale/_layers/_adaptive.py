@@ -9,7 +9,7 @@ from .._jumps import find_jumps, staircase
 from .._neighbours import MAX_FIELD_INPUTS, Neighbours
 from .._spectra import SCALES_A_PERIOD, cycles_at
 from ._effects import centring, effect_parts, first_effects
-from ._fit import Fit, Plan, Spread, inflation
+from ._fit import Plan, SignalFit, Spread, inflation
 from ._gaps import hidden_jumps, restraints
 from ._joint import fit_jointly, weights_with_tube
 from ._lattices import Part, mean_power
@@ -32,7 +32,7 @@ _RIPPLES = 10
 _FEW_WEIGHTS, _DETECTABLE = 64, 10
 
 
-def adaptive_fit(data: Neighbours, plan: Plan) -> Fit:
+def adaptive_fit(data: Neighbours, plan: Plan) -> SignalFit:
     """Fit a y of zero mean and unit variance."""
     n_rows, n_inputs = data.X.shape
     if n_inputs > MAX_FIELD_INPUTS or (n_inputs == MAX_FIELD_INPUTS and n_rows <= _SPARSE_ROWS):
@@ -102,7 +102,7 @@ def _start_layers(stages: Stages, layers: list[tuple[int, float]], plan: Plan) -
 
 def _joint_fit(
     parts: list[Part], data: Neighbours, plan: Plan, noise: Noise | None, least: float
-) -> tuple[Fit, Floats]:
+) -> tuple[SignalFit, Floats]:
     """Return the fit of the parts, without what it leaves unused, and the residual."""
     posterior = fit_jointly(parts, data, noise, least, plan.on_step)
     weights = weights_with_tube(posterior, plan.epsilon) if plan.epsilon else posterior.mean
@@ -125,7 +125,7 @@ def _joint_fit(
             terms.append(term)
             spread["priors"].append(np.append(prior, 0)[places])
             spread["powers"].append(mean_power(part, prior, data.X.shape[1]))
-    return Fit(terms=terms, spread=spread), data.y - posterior.design @ weights
+    return SignalFit(terms=terms, spread=spread), data.y - posterior.design @ weights
 
 
 def _lattice_layers(data: Neighbours, plan: Plan) -> list[tuple[int, float]]:

@@ -11,7 +11,7 @@ from .._neighbours import Neighbours
 from .._ragged import channels
 from ._lattices import Part
 from ._terms import Points, Term, evaluate, features, new_term, spline_order, spline_pitch
-from ._variances import Variances
+from ._variances import LocalVariances
 
 # In ranges of the covariate. A part starts with this variance in y's, which is 1 for a line.
 _SCALES = 0.5, 0.18, 0.06
@@ -30,7 +30,7 @@ def effect_parts(n_levels: Sequence[int], first_layer: int) -> list[Part]:
             cells = touched_cells(np.arange(0, 1 / pitch + 0.01)[:, None], order)
             term = new_term(layer, "splines", keys := padded(cells, order), scale)
             hats = sparse.csc_array(np.isin(keys, cells)[:, None].astype(float))
-            gains = Variances(hats, np.array([_COST]), np.array([scale**2]))
+            gains = LocalVariances(hats, np.array([_COST]), np.array([scale**2]))
             parts.append(Part(term | {"column": column}, gains, np.ones(len(keys)), len(cells)))
     return parts
 

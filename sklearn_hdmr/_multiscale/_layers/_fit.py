@@ -52,7 +52,7 @@ class Spread(TypedDict):
     """Two samples between which a jump may lie anywhere, and its RMS size, in each row."""
 
 
-class Fit(TypedDict):
+class SignalFit(TypedDict):
     """The model of one signal. A plain dict, because it is saved."""
 
     terms: list[Term]

@@ -9,7 +9,7 @@ from ..._floats import TINY
 from ..._typing import Floats
 from ._lattices import Part, as_observed, cell_centres
 from ._terms import features
-from ._variances import Variances
+from ._variances import LocalVariances
 
 # A feature shows at several scales, so a hat costs less where the layer above or below has a local
 # gain in use: by up to this much, once the weights there are this far determined.
@@ -26,7 +26,7 @@ class Gains:
     """The variances of the parts, one after another."""
 
     def __init__(self, parts: list[Part], n_inputs: int) -> None:
-        self.variances = Variances.joined([part.gains for part in parts])
+        self.variances = LocalVariances.joined([part.gains for part in parts])
         self.overlap = np.concatenate([part.overlap for part in parts])
         self.full_costs = self.variances.costs.copy()
         self.areas = self.variances.hats.sum(axis=0) + TINY

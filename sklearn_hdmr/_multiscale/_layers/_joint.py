@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize
 
 from ..._floats import TINY
-from ..._solver import Design, Posterior
+from ..._solver import SparseDesign, SparsePosterior
 from ..._typing import Floats
 from .._neighbours import Neighbours
 from ._gains import Gains
@@ -28,9 +28,9 @@ _MAX_NEWTON_STEPS = 50
 _LEAST_INFORMATION = 0.1
 
 
-def design_of(terms: list[Term], points: Points) -> Design:
+def design_of(terms: list[Term], points: Points) -> SparseDesign:
     """Return the features of the terms at rows in `dissection_order`."""
-    return Design(lambda rows: features(terms, points.take(rows)), len(points.axes))
+    return SparseDesign(lambda rows: features(terms, points.take(rows)), len(points.axes))
 
 
 def fit_jointly(
@@ -39,7 +39,7 @@ def fit_jointly(
     noise: Noise | None,
     least: float,
     on_step: Callable[[], object],
-) -> Posterior:
+) -> SparsePosterior:
     """Learn the gains and the noise. The fit assumes a noise of at least `least`, or just that."""
     design = design_of([part.term for part in parts], Points(data.X, data.covariates))
     gains = Gains(parts, data.X.shape[1])
@@ -49,7 +49,7 @@ def fit_jointly(
     for number in count(1):
         on_step()
         prior = gains.variances.values
-        posterior = Posterior(design, prior, data.weights / levels, data.y)
+        posterior = SparsePosterior(design, prior, data.weights / levels, data.y)
         before, fitted = fitted, design @ posterior.mean
         residual, last = data.y - fitted, loss
         loss = posterior.negative_log_evidence(residual)
@@ -70,7 +70,7 @@ def fit_jointly(
     return posterior
 
 
-def weights_with_tube(posterior: Posterior, epsilon: float) -> Floats:
+def weights_with_tube(posterior: SparsePosterior, epsilon: float) -> Floats:
     """Return the weights under the squared ε-insensitive loss, by Newton's method."""
     design, y = posterior.design, posterior.y
     precision, prior = posterior.precision, posterior.prior
@@ -87,7 +87,7 @@ def weights_with_tube(posterior: Posterior, epsilon: float) -> Floats:
     for _ in range(_MAX_NEWTON_STEPS):
         residual = y - design @ weights
         excess = beyond(residual)
-        step = Posterior(design, prior, precision * (excess != 0), y - residual + excess).mean
+        step = SparsePosterior(design, prior, precision * (excess != 0), y - residual + excess).mean
         step -= weights
         along = partial(slope, step=step, change=design @ step)
         if along(0) > -1e-6:
@@ -97,7 +97,7 @@ def weights_with_tube(posterior: Posterior, epsilon: float) -> Floats:
 
 
 def _sensitivities(
-    posterior: Posterior, prior: Floats, residual: Floats
+    posterior: SparsePosterior, prior: Floats, residual: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Return each feature's score q and information s, and each row's leverage.
 

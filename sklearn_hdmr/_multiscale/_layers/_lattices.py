@@ -10,7 +10,7 @@ from ..._solver import coordinates, padded, spline_spectrum, touched_cells
 from ..._typing import Floats, Mask
 from .._neighbours import Neighbours
 from ._terms import Term, new_term, spline_order, spline_pitch
-from ._variances import LOCAL_COST, Observed, Variances, hat_functions, squared
+from ._variances import LOCAL_COST, LocalVariances, Observed, hat_functions, squared
 
 # In units of the rows' spacing: the pitch below which a layer has no cells, and that below which
 # it looks so much like noise that only its narrowest hats are on offer.
@@ -27,7 +27,7 @@ class Part(NamedTuple):
     """A term whose weights are to be found, and their prior variances."""
 
     term: Term
-    gains: Variances
+    gains: LocalVariances
     overlap: Floats
     """For each feature, how many like it make one degree of freedom while they are faint."""
     n_cells: int
@@ -37,7 +37,7 @@ class Part(NamedTuple):
     def uniform(cls, term: Term, variance: float, cost: float = 0.0) -> Part:
         """Return a term whose features are distinct, and share one variance."""
         size = len(term["weights"])
-        return cls(term, Variances.uniform(size, variance, cost), np.ones(size), size)
+        return cls(term, LocalVariances.uniform(size, variance, cost), np.ones(size), size)
 
 
 def as_observed(prior: Floats, overlap: Floats, scores: Floats, information: Floats) -> Observed:
@@ -107,7 +107,9 @@ def lattice_part(term: Term, data: Neighbours, matrix: sparse.csr_array, reach: 
     hats = sparse.vstack([hats] * n_copies, format="csc") if n_copies > 1 else hats
     # Cells that share one row have no more freedom than that row.
     overlap = np.mean(spline_spectrum(order, n_inputs) ** 2) / (0.8 * n_rows / peak).clip(1e-6, 1)
-    return Part(term, Variances(hats, costs), np.tile(overlap, n_copies), n_copies * len(cells))
+    return Part(
+        term, LocalVariances(hats, costs), np.tile(overlap, n_copies), n_copies * len(cells)
+    )
 
 
 def cell_centres(term: Term, n_inputs: int) -> Floats:

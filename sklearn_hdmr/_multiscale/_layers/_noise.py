@@ -6,7 +6,7 @@ from scipy import ndimage, sparse
 from ..._solver import halves
 from ..._typing import Floats
 from .._neighbours import Neighbours
-from ._variances import Observed, Variances, hat_functions, ranged
+from ._variances import LocalVariances, Observed, hat_functions, ranged
 
 # Rows share one level in groups of at most this many, or in about this many groups.
 _GROUP, _MAX_GROUPS = 8, 4096
@@ -51,7 +51,7 @@ class Noise:
         ramps = sparse.csc_array(np.hstack([means ** [1, 2], (1 - means) ** [1, 2]]))
         hats, costs = sparse.hstack([ramps, hats], format="csc"), np.r_[[_COST] * 4, costs[:-1], 0]
         self.has_tail = reach > _HEAVY_TAIL
-        self.levels = Variances(hats, costs)
+        self.levels = LocalVariances(hats, costs)
         self.levels.sizes[-1] = start.min()
         for _ in range(2):
             self.levels.update(self._observed(start, np.ones(n_rows)))

@@ -12,7 +12,7 @@ from .._spectra import Cycle, Cycles
 from ._lattices import Part, lattice_part, lattice_term
 from ._stages import Stages
 from ._terms import features, new_term
-from ._variances import LOCAL_COST, NARROWEST, Variances, squared
+from ._variances import LOCAL_COST, NARROWEST, LocalVariances, squared
 
 # The strongest tones may drift, on these shares of the span but over no less than about a period.
 _N_DRIFTING, _DRIFT_SCALES = 8, 0.5 / 4.0 ** np.arange(5)
@@ -56,7 +56,7 @@ def cycle_parts(
     return parts
 
 
-def _harmonic_gains(cycle: Cycle, is_stated: bool, has_rhythm: bool) -> Variances:
+def _harmonic_gains(cycle: Cycle, is_stated: bool, has_rhythm: bool) -> LocalVariances:
     """Return a gain on the power law that the harmonics share, and one for each alone.
 
     If the sampling has a rhythm, a few harmonics would explain the phases that it shows, and leave
@@ -70,7 +70,7 @@ def _harmonic_gains(cycle: Cycle, is_stated: bool, has_rhythm: bool) -> Variance
     hats = np.c_[np.eye(len(powers))[:, own], cycle.priors / cycle.priors.max()]
     costs = _TONE_COST * np.r_[np.ones(len(own)), not is_stated]
     sizes = np.r_[powers[own], cycle.priors.max()]
-    return Variances(sparse.csc_array(np.r_[hats, hats]), costs, sizes)
+    return LocalVariances(sparse.csc_array(np.r_[hats, hats]), costs, sizes)
 
 
 def fastest_band(stages: Stages, layer: int, scale: float) -> list[Part]:

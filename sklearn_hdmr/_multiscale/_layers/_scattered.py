@@ -15,7 +15,7 @@ from ..._floats import MAX_DECAY
 from ..._solver import JITTER, Landmarks, Loss, solve_kernel_svr, warn_if_unconverged
 from ..._typing import Floats
 from .._neighbours import Neighbours
-from ._fit import Fit, Plan, Spread, inflation
+from ._fit import Plan, SignalFit, Spread, inflation
 from ._terms import gaussian_kernel, new_term
 
 # The most rows for the likelihood and for the posterior, each of which costs their cube.
@@ -29,7 +29,7 @@ _MARGIN = 30
 _BEND, _LEAST_OCTAVES = 2.0, 0.1
 
 
-def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
+def scattered_fit(data: Neighbours, plan: Plan) -> SignalFit:
     """Fit standardised y."""
     strengths, noise = _learn(data, plan)
     layers = np.flatnonzero(strengths).tolist()
@@ -52,13 +52,15 @@ def scattered_fit(data: Neighbours, plan: Plan) -> Fit:
         powers=[0.0, *(float(strengths[term["layer"]]) for term in terms)],
         noise=np.full(len(data.y), noise),
     )
-    return Fit(terms=[new_term(0, "constant", weights=np.array([level])), *terms], spread=spread)
+    return SignalFit(
+        terms=[new_term(0, "constant", weights=np.array([level])), *terms], spread=spread
+    )
 
 
 class ScatteredPosterior:
     """Given at most 2,000 of the rows X."""
 
-    def __init__(self, fit: Fit, X: Floats) -> None:
+    def __init__(self, fit: SignalFit, X: Floats) -> None:
         rows = np.random.default_rng(0).permutation(len(X))[:POSTERIOR_ROWS]
         self._strengths = np.array(fit["spread"]["powers"])
         self._at = partial(

@@ -8,10 +8,10 @@ from scipy import sparse
 
 from ..._floats import HUGE
 from ..._runtime import memory_blocks
-from ..._solver import Posterior, dissection_order, extent, padded, touched_cells
+from ..._solver import SparsePosterior, dissection_order, extent, padded, touched_cells
 from ..._typing import Floats, Indices
 from .._neighbours import nearest_rows
-from ._fit import Fit
+from ._fit import SignalFit
 from ._joint import design_of
 from ._scattered import POSTERIOR_ROWS, ScatteredPosterior
 from ._terms import Points, Term, features, new_term, spline_order, spline_pitch
@@ -34,13 +34,13 @@ class Sites(TypedDict):
     """The sample weight of a typical row."""
 
 
-def noise_variances(fit: Fit, sites: Sites, points: Points) -> Floats:
+def noise_variances(fit: SignalFit, sites: Sites, points: Points) -> Floats:
     """Return the variance of a typical observation about the curve, at each point."""
     nearest = nearest_rows(sites["X"], 1, points.axes.clip(-HUGE, HUGE))[1][:, 0]
     return np.asarray(fit["spread"]["inflation"] * fit["spread"]["noise"][nearest])
 
 
-def curve_variances(fit: Fit, sites: Sites, points: Points) -> Floats:
+def curve_variances(fit: SignalFit, sites: Sites, points: Points) -> Floats:
     """Return the posterior variance of the sum of the layers, at each point."""
     variances = np.zeros(len(points.axes))
     if not fit["spread"]["priors"]:
@@ -55,7 +55,7 @@ def curve_variances(fit: Fit, sites: Sites, points: Points) -> Floats:
     return variances
 
 
-def curve_roots(fit: Fit, sites: Sites, points: Points) -> Iterator[tuple[Indices, Any]]:
+def curve_roots(fit: SignalFit, sites: Sites, points: Points) -> Iterator[tuple[Indices, Any]]:
     """Yield some of the points, and their loads on standard normal variables of their own."""
     spread, points = fit["spread"], points._replace(axes=points.axes.clip(-HUGE, HUGE))
     if spread["priors"]:
@@ -66,7 +66,7 @@ def curve_roots(fit: Fit, sites: Sites, points: Points) -> Iterator[tuple[Indice
     return ((rows, spread["inflation"] ** 0.5 * root) for rows, root in blocks)
 
 
-def _on_lattices(fit: Fit, sites: Sites, points: Points) -> Iterator[tuple[Indices, Any]]:
+def _on_lattices(fit: SignalFit, sites: Sites, points: Points) -> Iterator[tuple[Indices, Any]]:
     """Yield the part of the terms. The points join the rows, with no precision."""
     spread, n_joint, X = fit["spread"], len(fit["spread"]["priors"]), sites["X"]
     precision = np.r_[np.zeros(len(points.axes)), 1 / spread["row_variances"]]
@@ -77,14 +77,16 @@ def _on_lattices(fit: Fit, sites: Sites, points: Points) -> Iterator[tuple[Indic
         design_of(fit["terms"][:n_joint], both.take(order)),
         np.concatenate(spread["priors"]),
     )
-    for rows, root in Posterior(design, prior, precision[order], np.zeros(len(order))).roots():
+    for rows, root in SparsePosterior(
+        design, prior, precision[order], np.zeros(len(order))
+    ).roots():
         yield order[rows], root
     for term, variances in zip(fit["terms"][n_joint:], spread["posteriors"], strict=True):
         root = features([term], points) @ sparse.diags_array(np.sqrt(variances))
         yield np.arange(len(points.axes)), root
 
 
-def _in_gaps(fit: Fit, sites: Sites, axes: Floats) -> Iterator[tuple[Indices, Any]]:
+def _in_gaps(fit: SignalFit, sites: Sites, axes: Floats) -> Iterator[tuple[Indices, Any]]:
     """Yield the part of what a gap may hide: a jump, and layers of their average strength."""
     distances, nearest = nearest_rows(sites["X"], 1, axes)
     depth = (distances - _GAP_SPACINGS * sites["spacing"][nearest])[:, 0]

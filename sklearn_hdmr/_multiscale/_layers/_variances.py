@@ -44,7 +44,7 @@ class Observed(NamedTuple):
     freedom: Floats
 
 
-class Variances:
+class LocalVariances:
     """The hats, as a matrix with a row for each variance, and the size and the cost of each."""
 
     def __init__(self, hats: sparse.csc_array, costs: Floats, sizes: Floats | None = None) -> None:
@@ -57,7 +57,7 @@ class Variances:
         return cls(sparse.csc_array(np.ones((size, 1))), np.array([cost]), np.array([variance]))
 
     @classmethod
-    def joined(cls, parts: Sequence[Variances]) -> Self:
+    def joined(cls, parts: Sequence[LocalVariances]) -> Self:
         """Return the parts one after another."""
         starts = np.cumsum([0] + [part.hats.shape[0] for part in parts])
         blocks = [

@@ -2,7 +2,7 @@
 
 from ._background import Background
 from ._cycles import Cycles, cycles_at, find_cycles, with_periods
-from ._dmd import Modes, hankel_modes
+from ._dmd import DynamicModes, hankel_modes
 from ._fourier import (
     SCALES_A_PERIOD,
     critical_scale,
@@ -23,7 +23,7 @@ __all__ = [
     "Background",
     "Cycle",
     "Cycles",
-    "Modes",
+    "DynamicModes",
     "Signal",
     "average_repeats",
     "critical_scale",

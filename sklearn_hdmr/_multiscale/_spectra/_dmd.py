@@ -20,7 +20,7 @@ _RANK_TOLERANCE = 1e-10
 _NOISE_EDGE = 1.1
 
 
-class Modes(NamedTuple):
+class DynamicModes(NamedTuple):
     """The modes of a signal, one of each conjugate pair."""
 
     eigenvalues: np.ndarray
@@ -34,12 +34,12 @@ class Modes(NamedTuple):
     """What the noise alone would give as a `mean_energy`."""
 
 
-def hankel_modes(values: Floats, n_delays: int, noise: float = 0.0) -> Modes:
+def hankel_modes(values: Floats, n_delays: int, noise: float = 0.0) -> DynamicModes:
     """Decompose an evenly sampled signal, leaving out directions that `noise` alone explains.
 
     Windows that meet a gap, which holds NaN, are left out too.
     """
-    none = Modes(np.empty(0, complex), *np.empty((3, 0)))
+    none = DynamicModes(np.empty(0, complex), *np.empty((3, 0)))
     if not n_delays:
         return none
     windows = sliding_window_view(values, n_delays + 1)
@@ -75,4 +75,6 @@ def hankel_modes(values: Floats, n_delays: int, noise: float = 0.0) -> Modes:
 
     first, mean = projections[:, 0], np.linalg.norm(projections, axis=1)
     floor = noise * after.shape[1] ** 0.5 / norm(mean)
-    return Modes(eigenvalues, np.array(residuals), first / norm(first), mean / norm(mean), floor)
+    return DynamicModes(
+        eigenvalues, np.array(residuals), first / norm(first), mean / norm(mean), floor
+    )

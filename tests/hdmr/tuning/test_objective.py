@@ -7,7 +7,7 @@ import pytest
 from sklearn_hdmr import HDMRKernelSVR
 from sklearn_hdmr._anova import FullKernel, InputTerms
 from sklearn_hdmr._hdmr._model import KernelModel
-from sklearn_hdmr._hdmr._tuning._column import Column
+from sklearn_hdmr._hdmr._tuning._column import TuningColumn
 from sklearn_hdmr._hdmr._tuning._knots import Knots
 from sklearn_hdmr._hdmr._tuning._objective import Objective
 from sklearn_hdmr._hdmr._tuning._on_features import FeatureObjective
@@ -43,7 +43,7 @@ def case(rng, request):
         InputKernel(Categorical()),
     ]
     template = KernelModel(kernels, [1.0, None, None])
-    knots = [Knots(column, N_ROWS, 48) for column in map(Column, inputs, X.T, kernels)]
+    knots = [Knots(column, N_ROWS, 48) for column in map(TuningColumn, inputs, X.T, kernels)]
     objective = Objective(template, template.copy(), 0.5, knots, y, np.ones(N_ROWS))
     values = objective.start
     return objective, values + rng.normal(0, 0.2, len(values)), X, inputs
@@ -71,7 +71,7 @@ def test_the_gradient_is_that_of_the_loss(case):
 def test_interpolation_from_the_knots_is_well_conditioned(rng):
     X = rng.random((100, 30))
     inputs = HDMRKernelSVR(Polynomial(1), max_order=1).fit(X, X[:, 0])._response.inputs
-    columns = map(Column, inputs, X.T, [InputKernel(Gaussian())] * 30)
+    columns = map(TuningColumn, inputs, X.T, [InputKernel(Gaussian())] * 30)
     loads = [Knots(own, 100, 32).interpolation for own in columns]
     assert max(np.abs(own).sum(axis=1).max() for own in loads) < 30
 
@@ -82,7 +82,7 @@ def test_both_likelihoods_agree_where_the_features_hold_the_kernel(rng):
     y -= y.mean()
     inputs = HDMRKernelSVR(Polynomial(1), max_order=1).fit(X, y)._response.inputs
     template = KernelModel([InputKernel(Gaussian(2.0)) for _ in inputs], [1.0, None])
-    columns = list(map(Column, inputs, X.T, template.inputs))
+    columns = list(map(TuningColumn, inputs, X.T, template.inputs))
     knots = [Knots(column, N_ROWS, 48) for column in columns]
     exact = Objective(template, template.copy(), 0.1, knots, y, weights)
     on_features = FeatureObjective(template, template.copy(), 0.1, columns, y, weights)
