@@ -20,7 +20,7 @@ from ._inputs import (
 )
 from ._typing import Floats
 
-# Up to this many rows, a search finds a more even hypercube than a Sobol sequence gives.
+# Up to this many rows, an optimised Latin hypercube is more even than one from a Sobol sequence.
 _MAX_OPTIMISED = 200
 
 

@@ -20,16 +20,16 @@ from tqdm import tqdm
 
 FORMAT_VERSION = 4
 _PACKAGE = os.path.dirname(__file__) + os.sep
-# By process, since a forked child would inherit a lock that none of its threads can release.
+# One lock per process id: a forked child would inherit a lock that none of its threads can release.
 _BLAS_LOCKS: dict[int, Any] = {}
-# Finding the pools takes milliseconds, and those of NumPy and SciPy are loaded before any fit.
+# Cached: finding the thread pools takes milliseconds, and NumPy's and SciPy's load before any fit.
 _thread_pools = cache(ThreadpoolController)
 
 
 class Progress(tqdm):
-    """A bar that advances by stages, and stays alive through the steps within one.
+    """A progress bar that advances by stages, and refreshes at the steps within a stage.
 
-    It also shares out jobs, since only it can count them. In another process it is silent.
+    It also runs parallel jobs, so that it can count them. A copy in another process is silent.
     """
 
     monitor_interval = 0
@@ -95,8 +95,9 @@ def blas_threads(size: int = 0, *, wait: bool = False) -> Iterator[None]:
     one thread is several times faster.
 
     The limit belongs to the process, so one Python thread at a time sets and restores it. A second
-    would take the first's limit for the caller's setting, and restore that. It therefore leaves the
-    limit alone, or with `wait` takes its turn, as it must around code that sets limits of its own.
+    thread would mistake the first's limit for the caller's setting, and restore the wrong value. So
+    it leaves the limit alone, or with `wait` blocks until the first is done. Code that sets thread
+    limits itself needs `wait`.
     """
     lock = _BLAS_LOCKS.setdefault(os.getpid(), RLock())
     if size > 2000 or not lock.acquire(blocking=wait):

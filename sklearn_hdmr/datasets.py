@@ -97,7 +97,7 @@ def _numbered(
     n_inputs: int,
     variances: tuple[ArrayLike, ArrayLike, float] | None = None,
 ) -> Problem:
-    """Return the problem with inputs x0, x1, …; `variances` is first-order, total and overall."""
+    """Return the problem with inputs x0, x1, …; `variances` is (first-order, total, Var y)."""
     known: list[Any] = []
     if variances:
         first, total, overall = variances
@@ -171,9 +171,9 @@ def friedman() -> Problem:
     (si, ci), si_double = special.sici(np.pi), special.sici(2 * np.pi)[0]
     mean = (np.euler_gamma + np.log(np.pi) - ci) / np.pi
     wave = 100 * (0.5 - si_double / (4 * np.pi) - mean**2)
-    alone = 100 * ((2 * si - si_double) / np.pi - 4 / np.pi**2 - mean**2)
+    main = 100 * ((2 * si - si_double) / np.pi - 4 / np.pi**2 - mean**2)
     rest = [20 / 9, 100 / 12, 25 / 12, 0, 0, 0, 0, 0]
-    variances = [alone, alone, *rest], [wave - alone, wave - alone, *rest], wave + sum(rest)
+    variances = [main, main, *rest], [wave - main, wave - main, *rest], wave + sum(rest)
     return _numbered(formula, stats.uniform(), 10, variances)
 
 
@@ -223,8 +223,8 @@ def oakley_ohagan(a: ArrayLike, M: ArrayLike) -> Problem:
     square = np.diag(form)
     first = line**2 + 2 * square**2 + 2 * np.exp(-0.5) * (line * sine - cosine * square)
     first += sine**2 * (1 - np.exp(-2)) / 2 + cosine**2 * (1 - np.exp(-1)) ** 2 / 2
-    paired = ((form + form.T) ** 2).sum(axis=1) - 4 * square**2
-    variances = first, first + paired, first.sum() + paired.sum() / 2
+    interactions = ((form + form.T) ** 2).sum(axis=1) - 4 * square**2
+    variances = first, first + interactions, first.sum() + interactions.sum() / 2
     return _numbered(formula, stats.norm(), len(line), variances)
 
 

@@ -64,7 +64,7 @@ def search_space(
     >>> sorted(space)
     ['C', 'epsilon', 'kernel', 'kernel__x0__shared__length_scale', 'kernel__x0__shared__weight']
     """
-    with _own_random_state():
+    with _preserved_random_state():
         genes = _genes(estimator, X, y, warm_start)
     return {name: gene.dimension for name, gene in genes.items()}
 
@@ -80,8 +80,8 @@ def genetic_search(
 ) -> GASearchCV:
     """Tune an estimator by genetic search over its :func:`search_space`.
 
-    After a warm start, ``best_score_`` flatters, because the starting point was learned from all
-    the rows. For an honest score, keep rows out of X and y, and score the result on them.
+    After a warm start, ``best_score_`` is optimistic, because the starting point was learned from
+    all the rows. For a fair score, keep rows out of X and y, and score the result on them.
 
     Parameters
     ----------
@@ -118,7 +118,7 @@ def genetic_search(
     """
     seed = int(np.random.default_rng(random_state).integers(2**31))
     callbacks = options.pop("callbacks", None)
-    with _own_random_state():
+    with _preserved_random_state():
         _seed_globals(seed)
         genes = _genes(estimator, X, y, warm_start)
         start = {name: gene.start for name, gene in genes.items()}
@@ -132,13 +132,13 @@ def genetic_search(
         grid = {name: gene.dimension for name, gene in genes.items()}
         # A clone, because the search fits the object that it is given.
         search = GASearchCV(clone(estimator), param_grid=grid, **defaults | options)
-        # Again, because building a dimension reseeds the global generator.
+        # Seed again, because building a dimension reseeds the global generator.
         _seed_globals(seed)
         return search.fit(X, y, callbacks=callbacks)
 
 
 @contextmanager
-def _own_random_state() -> Iterator[None]:
+def _preserved_random_state() -> Iterator[None]:
     """Restore the global generators, on which GASearchCV draws."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     try:
@@ -232,7 +232,7 @@ def _family_genes(family: Family, warm: bool) -> dict[str, _Gene]:
 def _hierarchical_genes(model: HierarchicalSVR, X: Any, y: Any, warm: bool) -> dict[str, _Gene]:
     y_range = float(np.ptp(_observed(y))) or 1.0
     if warm:
-        # The adaptive rule has no tube of its own. One that is worth trying is within the noise.
+        # The adaptive rule has no epsilon tube, so start from an epsilon of a tenth of the noise.
         tube = np.min(model.fit(X, y).epsilon_) or 0.1 * np.min(model.noise_)
         genes = {"epsilon": _around(float(tube) if tube > 0 else 1e-9 * y_range, 10)}
     else:

@@ -12,7 +12,7 @@ import pandas as pd
 
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
 # Numbers as people type them: decimal commas, thousands marks, a currency or a percent sign.
-_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]? ?[-+−]?\d[\d.,'\s]*([eE][-+]?\d+)?[%$€£)]?")
+_FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£]? ?[-+−]?\d[\d.,'\s]*([eE][-+]?\d+)?[%$€£)]?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_MONTH = re.compile(r"\d{4}-\d\d")
 _NUMERIC_DATE = re.compile(
@@ -27,11 +27,11 @@ _DATE_FILLER = re.compile(
     r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|st|nd|rd|th|of|the"
 )
 _CLOCK = re.compile(r"(at )?(\d\d?:\d\d|\d\d? ?[ap]m\b).*")
-_IF_LEVELS = "If its values are levels, list it in categorical_features."
-# A column of text is taken for dates or numbers, with a few strays, if these are more than this
-# share of its different texts, or of its rows.
-_MOST_TEXTS, _MOST_ROWS = 0.8, 0.9
-# It is an identifier if it has this many different texts for each row, in enough rows to tell.
+_LEVELS_HINT = "If its values are levels, list it in categorical_features."
+# A column of text is taken for dates or numbers, with a few strays, if they make up more than
+# _TEXT_SHARE of its distinct texts, or more than _ROW_SHARE of its rows.
+_TEXT_SHARE, _ROW_SHARE = 0.8, 0.9
+# It is an identifier if distinct texts / rows >= _DISTINCT, and it has at least _ENOUGH_ROWS rows.
 _DISTINCT, _ENOUGH_ROWS = 0.9, 10
 
 
@@ -64,8 +64,8 @@ def level_labels(cells: np.ndarray) -> list[str | None]:
 def level_codes(cells: np.ndarray, levels: list[str | None]) -> np.ndarray:
     """Return the position of each cell among the levels, or NaN if it is not there.
 
-    A reader that sees only "01" and "02" returns 1 and 2, so a level also matches by its value,
-    or in another case, unless a second level would match too.
+    A file reader that sees only "01" and "02" returns 1 and 2, so a level also matches by its
+    value, or ignoring case, unless a second level would match too.
     """
     labels = level_labels(cells)
     codes = {label: float(code) for code, label in enumerate(levels)}
@@ -80,12 +80,12 @@ def level_codes(cells: np.ndarray, levels: list[str | None]) -> np.ndarray:
 
 
 def _label_value(label: str | None) -> Any:
-    """Return the number or the time that a label stands for, or else its text in one case."""
+    """Return the number or the time that a label stands for, or else its case-folded text."""
     text = label and label.casefold()
     if text in ("true", "false"):
         return float(text == "true")
-    if not _reads(label, _number):
-        return _moment(label).astype("M8[us]").item() if _reads(label, _moment) else text
+    if not _parses(label, _number):
+        return _datetime(label).astype("M8[us]").item() if _parses(label, _datetime) else text
     number = _number(label)
     # Some containers widen the float32 0.1 to 0.10000000149011612, and others print it as 0.1.
     widened = abs(number) < 2**23 and float(np.float32(number)) == number
@@ -120,7 +120,7 @@ def _number(cell: Any) -> float:
     return float(cell)
 
 
-def _moment(cell: Any) -> np.datetime64:
+def _datetime(cell: Any) -> np.datetime64:
     if isinstance(cell, pd.Period):
         cell = cell.start_time
     if isinstance(cell, str) and _ISO_MONTH.fullmatch(cell):
@@ -144,7 +144,7 @@ def _duration(cell: Any) -> np.timedelta64:
 
 _PARSERS: list[tuple[Any, Any]] = [
     (_number, np.nan),
-    (_moment, np.datetime64("NaT", "s")),
+    (_datetime, np.datetime64("NaT", "s")),
     (_duration, np.timedelta64("NaT", "s")),
 ]
 
@@ -155,16 +155,16 @@ def check_levels(cells: np.ndarray, name: str) -> None:
 
     def mostly(labels: list[str]) -> bool:
         rows = sum(counts[label] for label in labels)
-        return len(labels) > _MOST_TEXTS * len(counts) or rows > _MOST_ROWS * counts.total()
+        return len(labels) > _TEXT_SHARE * len(counts) or rows > _ROW_SHARE * counts.total()
 
     if mostly([label for label in counts if _is_date(label)]):
         raise ValueError(
-            f"Column {name!r} holds dates as text, and {first_unreadable(counts, _moment)!r} is "
+            f"Column {name!r} holds dates as text, and {first_unreadable(counts, _datetime)!r} is "
             "not in ISO form (2024-01-31). Parse the column first, for example with "
-            f"pandas.to_datetime and its format. {_IF_LEVELS}"
+            f"pandas.to_datetime and its format. {_LEVELS_HINT}"
         )
-    numbers = [label for label in counts if _DRESSED_NUMBER.fullmatch(label)]
-    if mostly(numbers) or mostly([label for label in counts if _reads(label, _number)]):
+    numbers = [label for label in counts if _FORMATTED_NUMBER.fullmatch(label)]
+    if mostly(numbers) or mostly([label for label in counts if _parses(label, _number)]):
         stray = first_unreadable(counts, _number)
         remedy = (
             "It has decimal commas, thousands marks or units: read the file with decimal=',' or "
@@ -173,12 +173,12 @@ def check_levels(cells: np.ndarray, name: str) -> None:
             else f"If that means missing, read the file with na_values=[{stray!r}]."
         )
         raise ValueError(
-            f"Column {name!r} looks numeric, but {stray!r} is not a number. {remedy} {_IF_LEVELS}"
+            f"Column {name!r} looks numeric, but {stray!r} is not a number. {remedy} {_LEVELS_HINT}"
         )
     if counts.total() >= _ENOUGH_ROWS and len(counts) >= _DISTINCT * counts.total():
         raise ValueError(
             f"Column {name!r} has {len(counts)} different texts in {counts.total()} rows, so it "
-            f"looks like an identifier, which cannot predict new rows. Drop it. {_IF_LEVELS}"
+            f"looks like an identifier, which cannot predict new rows. Drop it. {_LEVELS_HINT}"
         )
 
 
@@ -186,7 +186,7 @@ def _is_date(label: str) -> bool:
     """Tell whether text is a date in digits, or a month's name with a day or a year."""
     if _NUMERIC_DATE.fullmatch(label) or _ISO_DATE.match(label):
         return True
-    # One number stands for the clock and what follows it, since a time zone can be any word.
+    # Replace the time of day and all that follows by one number, since a time zone can be any word.
     day = _CLOCK.sub(" 0", label.lower())
     words = [word for word in re.findall(r"[^\W\d_]+", day) if not _DATE_FILLER.fullmatch(word)]
     if len(words) != 1 or not (month := _MONTH.fullmatch(words[0])):
@@ -197,10 +197,10 @@ def _is_date(label: str) -> bool:
 
 def first_unreadable(cells: Any, parse: Any = _number) -> Any:
     """Return the first cell that is present and that `parse` rejects."""
-    return next((c for c in cells if not is_missing(c) and not _reads(c, parse)), None)
+    return next((c for c in cells if not is_missing(c) and not _parses(c, parse)), None)
 
 
-def _reads(cell: Any, parse: Any) -> bool:
+def _parses(cell: Any, parse: Any) -> bool:
     try:
         parse(cell)
     except TypeError, ValueError:

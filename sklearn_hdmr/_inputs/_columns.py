@@ -19,7 +19,7 @@ Kind = Literal["number", "datetime", "duration", "category"]
 _TIME_KINDS: dict[str, Kind] = {"M": "datetime", "m": "duration"}
 _MAX_COLUMNS, _MAX_CELLS = 2000, 200_000_000
 _MAX_LEVELS = 2048
-# The rows that are read first, so that a long column can be refused quickly.
+# The number of leading rows that are read first, so that a long column can be refused quickly.
 _HEAD = 30_000
 _MISSING_BY_KIND: dict[str, Any] = {
     **dict.fromkeys("biuf", np.nan),
@@ -158,10 +158,10 @@ def encode(raw: list[RawColumn], columns: list[Column], first: int = 0) -> Float
 def encode_some(
     given: Any, columns: list[Column], names: list[str], parameter: str
 ) -> dict[int, Floats]:
-    """Return by position the complete columns of a frame, or of a dict by name or position."""
+    """Encode the columns of a frame, or of a dict by name or position. No cell may be missing."""
     frame = nw.from_native(given, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        given = {own.name: _read_series(own)[0] for own in frame.iter_columns()}
+        given = {series.name: _read_series(series)[0] for series in frame.iter_columns()}
     if not isinstance(given, Mapping):
         raise ValueError(
             f"{parameter} must be a data frame, or a dict by column name or position; "
@@ -216,7 +216,7 @@ def encode_cells(cells: np.ndarray, column: Column, name: str) -> Floats:
             "Convert it as it was converted for fit."
         )
     if column["kind"] != "number":
-        # Whole seconds and the rest apart, so that the result is the same in every unit.
+        # Convert whole seconds and fractions separately, so that every time unit gives one result.
         whole = _whole_seconds(values)
         return (whole.astype(np.int64) - float(column["origin"])) + (values - whole) / _SECOND
     return values

@@ -22,19 +22,19 @@ from ._measure import Measure, as_distribution, declared_measure, empirical_meas
 from ._parameters import column_position
 from ._replicates import fills_grid, point_numbers
 
-# The steps in the rule for a declared distribution: the choices, of which a fit takes the least
-# that resolves its kernel, and the number that serves where there is no kernel to ask.
+# Numbers of quadrature steps for a declared distribution. A fit takes the least of _STEPS that
+# resolves its kernel. USUAL_STEPS is used where there is no kernel.
 _STEPS, USUAL_STEPS = (128, 256, 512, 1024, 2048, 4096), 512
-# The rows that are enough to see replicates and dependence.
+# The size of the subsample of rows in which replicates and dependence are detected.
 _MAX_DESIGN_ROWS = 2000
 # A numeric input with no more values than this is taken to be set to chosen levels, and not drawn.
 MAX_DESIGN_LEVELS = 20
 # Level probabilities may miss 1 by this much, so that 0.33 three times is accepted.
-_ROUNDED_SUM = 0.011
-# Declared mass without data gets a warning if it is above this share, and if a sample of the same
-# size would miss it with less than this chance.
+_SUM_TOLERANCE = 0.011
+# Declared mass without data gets a warning if it is above _EMPTY_MASS, and if a sample of the same
+# size would miss it with a probability below _FALSE_ALARM_RATE.
 _EMPTY_MASS, _FALSE_ALARM_RATE = 0.1, 1e-6
-# Data outside its declared distribution gets one if it is more than these rows, and this share.
+# Rows outside the declared distribution get a warning if above max(_STRAY_ROWS, _STRAY_SHARE * n).
 _STRAY_ROWS, _STRAY_SHARE = 3, 0.3
 
 
@@ -52,7 +52,7 @@ class Input:
     observed: Measure | None = None
     """The empirical measure with rounded copies of a row merged, on which tuning works."""
     log_warp: float | None = None
-    """The warp that takes its logarithm, where y may well be a power of it."""
+    """The warp that takes the input's logarithm, set where y may be a power of the input."""
 
     def with_observations(self, x: Floats, weights: Floats) -> Input:
         """Return the input with the range of its separate observations, unless it is declared.
@@ -66,7 +66,7 @@ class Input:
         return replace(self, measure=measure, observed=observed)
 
     def finer_measures(self) -> Iterator[Measure]:
-        """Yield ever finer rules for a declared distribution, or else the one measure."""
+        """Yield ever finer quadrature rules for a declared distribution, or else `measure`."""
         if self.distribution is None:
             yield self.measure
         else:
@@ -134,7 +134,7 @@ def describe_input(
         return Input(name, is_category, is_constant, empirical_measure(x, weights))
     if fixes_level(declared):
         # Components are centred on the rows, so that the other levels inform this one. Each
-        # question then sets the level, as it would another distribution.
+        # analysis then fixes the level, as it would apply any other distribution.
         level = np.fromiter((key for key, p in level_odds(name, declared).items() if p), object)
         if not np.isin(encode_cells(level, column, name), x).all():
             raise ValueError(
@@ -155,7 +155,7 @@ def describe_input(
 
 
 def fixes_level(declared: Any) -> bool:
-    """Tell whether a distribution gives all its probability to one level, as for a fidelity."""
+    """Tell whether a distribution gives all its probability to one level, such as one fidelity."""
     return isinstance(declared, Mapping) and np.count_nonzero(list(declared.values())) == 1
 
 
@@ -174,7 +174,7 @@ def level_odds(name: str, declared: Any) -> Mapping[Any, float]:
         atoms = declared_measure(as_distribution(declared, name), _STEPS[0])
         declared = dict(zip(atoms.nodes, atoms.weights, strict=True))
     values = np.array(list(declared.values()), dtype=float)
-    if not (values.min(initial=0) >= 0 and abs(values.sum() - 1) < _ROUNDED_SUM):
+    if not (values.min(initial=0) >= 0 and abs(values.sum() - 1) < _SUM_TOLERANCE):
         raise ValueError(
             f"The level probabilities of {name!r} must be non-negative and sum to 1; "
             f"they sum to {values.sum():g}."
@@ -213,10 +213,10 @@ def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> No
     empty = first == last
     gaps = np.bincount(first[empty], measure.weights[empty], minlength=len(values) + 1)
     # A design on a few levels leaves gaps on purpose.
-    drawn = len(values) > MAX_DESIGN_LEVELS
-    mass = max(gaps[0] + gaps[-1], gaps[1:-1].max() if drawn else 0)
+    is_drawn = len(values) > MAX_DESIGN_LEVELS
+    mass = max(gaps[0] + gaps[-1], gaps[1:-1].max() if is_drawn else 0)
     # A replicate is no further chance to land in a gap.
-    if _warn_if_empty(name, min(1, mass), len(values) if drawn else min(n_points, len(x))):
+    if _warn_if_empty(name, min(1, mass), len(values) if is_drawn else min(n_points, len(x))):
         return
     # Out to the last nodes, since runs that are aimed at a rare failure lie far in the tails.
     low, high = min(measure.low, measure.nodes[0]), max(measure.high, measure.nodes[-1])

@@ -63,19 +63,19 @@ def salib_positions(problem: Mapping[str, Any], names: list[str]) -> list[int]:
 
 def openturns_positions(joint: Any, names: list[str]) -> list[int]:
     """Return the column of each marginal, by its description."""
-    own = list(joint.getDescription())
-    return _matched_positions("OpenTURNS distribution", own, len(own), names)
+    labels = list(joint.getDescription())
+    return _matched_positions("OpenTURNS distribution", labels, len(labels), names)
 
 
-def _matched_positions(source: str, own: list[str], count: int, names: list[str]) -> list[int]:
+def _matched_positions(source: str, labels: list[str], count: int, names: list[str]) -> list[int]:
     """Return the column of each of `count` inputs: by its name, or in order if none matches."""
     # The names of an array's columns are no match for a problem's x1, x2, ….
-    is_array = names == [f"x{i}" for i in range(len(names))] and set(own) != set(names)
-    if own and set(own) <= set(names) and not is_array:
-        return [names.index(name) for name in own]
-    if count != len(names) or (set(own) & set(names) and not is_array):
+    is_array = names == [f"x{i}" for i in range(len(names))] and set(labels) != set(names)
+    if labels and set(labels) <= set(names) and not is_array:
+        return [names.index(name) for name in labels]
+    if count != len(names) or (set(labels) & set(names) and not is_array):
         raise ValueError(
-            f"The {source} has {count} inputs{f', {own}' if own else ''}, which do not match "
+            f"The {source} has {count} inputs{f', {labels}' if labels else ''}, which do not match "
             f"the columns of X, {names}. Give X one column for each, under the same name."
         )
     return list(range(count))
@@ -129,10 +129,12 @@ def _openturns_marginals(joint: Any) -> list[Any]:
 
 
 def _factorises(joint: Any, marginals: list[Any]) -> bool:
-    """Tell whether the density is a product. OpenTURNS denies that after any truncation."""
+    """Tell whether the density factorises. OpenTURNS reports dependence after any truncation."""
     levels = np.random.default_rng(0).random((len(marginals), 8))
-    columns = [own.computeQuantile(row) for own, row in zip(marginals, levels, strict=True)]
-    factors = [own.computePDF(x) for own, x in zip(marginals, columns, strict=True)]
+    columns = [
+        marginal.computeQuantile(row) for marginal, row in zip(marginals, levels, strict=True)
+    ]
+    factors = [marginal.computePDF(x) for marginal, x in zip(marginals, columns, strict=True)]
     return np.allclose(joint.computePDF(np.hstack(columns)), np.prod(factors, axis=0), atol=0)
 
 

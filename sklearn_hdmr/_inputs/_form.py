@@ -17,28 +17,28 @@ _CASTABLE = re.compile(r"U?Int\d+|Float\d+|Boolean|Categorical|Enum|Date|Datetim
 
 
 class FrameForm(TypedDict):
-    """A plain dict, because it is saved with the model. Lists have an entry for each column."""
+    """The library and dtypes of X, by column. A plain dict, because it is saved with the model."""
 
     backend: str | None
-    """The library of a frame with names."""
+    """The data frame library, or None unless X was a frame with column names."""
     dtypes: list[list[Any]]
-    """The name of narwhals' dtype, and its arguments. That of an array is Int64 or Float64."""
+    """The name of narwhals' dtype, and its arguments. An array's dtype is Int64 or Float64."""
     cells: list[list[Any]]
     """The number or the text that stood for each level."""
 
 
 def form_of(X: Any, raw: list[RawColumn], columns: list[Column], declared: list[Any]) -> FrameForm:
     """Return the form of X. Levels that it lacks have the spelling in `declared`."""
-    dtypes = [["Int64" if own.cells.dtype.kind in "iu" else "Float64"] for own in raw]
+    dtypes = [["Int64" if given.cells.dtype.kind in "iu" else "Float64"] for given in raw]
     form = FrameForm(backend=None, dtypes=dtypes, cells=[])
     frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame) and frame.columns == [own.name for own in raw]:
+    if isinstance(frame, nw.DataFrame) and frame.columns == [given.name for given in raw]:
         form["backend"] = frame.implementation.value
         form["dtypes"] = list(map(_described, frame.iter_columns()))
-    for own, column, entry in zip(raw, columns, declared, strict=True):
+    for given, column, entry in zip(raw, columns, declared, strict=True):
         form["cells"].append(cells := list(column["levels"]))
         if cells:
-            spellings = [*(entry if isinstance(entry, Mapping) else ()), *set(own.cells.tolist())]
+            spellings = [*(entry if isinstance(entry, Mapping) else ()), *set(given.cells.tolist())]
             numbers = [cell for cell in spellings if isinstance(cell, Real) and cell == cell]
             codes = level_codes(np.array(numbers, dtype=object), column["levels"])
             for cell, code in zip(numbers, codes, strict=True):
@@ -48,7 +48,7 @@ def form_of(X: Any, raw: list[RawColumn], columns: list[Column], declared: list[
 
 
 def plain_form(columns: list[Column], *, has_names: bool) -> FrameForm:
-    """Return the form to assume of a model that did not keep one."""
+    """Return the form to assume for a saved model that has none."""
     cells = [list(column["levels"]) for column in columns]
     return FrameForm(
         backend="pandas" if has_names else None, dtypes=[["Unknown"]] * len(columns), cells=cells
@@ -66,16 +66,16 @@ def in_form(
     positions = range(len(names)) if positions is None else positions
     values = [_decoded(rows[:, i], columns[i], form["cells"][i]) for i in positions]
     names, given = [names[i] for i in positions], [form["dtypes"][i] for i in positions]
-    # An input that is declared continuous may have been whole in training by design.
+    # An input that is declared continuous may have had only integers in the training design.
     dtypes = [
-        ["Float64"] if "Int" in dtype[0] and own.dtype == float and (own % 1).any() else dtype
-        for own, dtype in zip(values, given, strict=True)
+        ["Float64"] if "Int" in dtype[0] and x.dtype == float and (x % 1).any() else dtype
+        for x, dtype in zip(values, given, strict=True)
     ]
     if form["backend"] is None:
-        if not all(own.dtype.kind in "biuf" for own in values):
-            return np.column_stack([own.astype(object) for own in values])
+        if not all(x.dtype.kind in "biuf" for x in values):
+            return np.column_stack([x.astype(object) for x in values])
         return np.column_stack(values).astype(int if dtypes == [["Int64"]] * len(names) else float)
-    cells = [_respelled(own, *dtype) for own, dtype in zip(values, dtypes, strict=True)]
+    cells = [_respelled(x, *dtype) for x, dtype in zip(values, dtypes, strict=True)]
     frame = nw.from_dict(dict(zip(names, cells, strict=True)), backend=form["backend"])  # type: ignore[arg-type]
     for name, (kind, *arguments) in zip(names, dtypes, strict=True):
         series = frame[name]
@@ -105,8 +105,8 @@ def take_columns(X: Any, positions: list[int]) -> Any:
 def _respelled(values: np.ndarray, kind: str, *arguments: Any) -> Any:
     """Return the cells of a column whose dtype a cast cannot reach from text or plain times."""
     if kind == "Enum":
-        categories = {level_label(own): own for own in arguments[0]}
-        return [categories.get(level_label(own)) for own in values]
+        categories = {level_label(category): category for category in arguments[0]}
+        return [categories.get(level_label(cell)) for cell in values]
     if values.dtype.kind == "m" and kind == "Time":
         return pd.DatetimeIndex(np.datetime64(0, "us") + values).time.tolist()
     if values.dtype.kind == "M" and kind == "Period":
@@ -121,7 +121,7 @@ def _described(series: Any) -> list[Any]:
     if isinstance(native, pd.PeriodDtype):
         return ["Period", native.name]
     if isinstance(native, pd.DatetimeTZDtype) and dtype == nw.Unknown:
-        # A zone from dateutil names its file, where others name themselves.
+        # A dateutil time zone prints as the path of its file, not as its name.
         zone = re.search(r"(?:tzfile\('(?:.*zoneinfo/)?(.*)'\))|$", str(native.tz))
         return ["Zoned", native.unit, f"dateutil/{zone[1]}" if zone and zone[1] else "UTC"]
     if dtype == nw.Enum:

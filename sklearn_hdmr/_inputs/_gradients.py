@@ -28,7 +28,7 @@ def with_gradients(rows: Rows, gradients: Any, names: list[str], places: Indices
             f"gradients is infinite for {names[infinite[0, 1]]!r} in row "
             f"{infinite[0, 0]}. Mark that derivative as NaN."
         )
-    # Rows that were merged have the mean of the derivatives that they know.
+    # A merged row gets the mean of its copies' known derivatives.
     sums, counts = np.zeros((2, len(rows.y), *shape[1:]))
     np.add.at(sums, places, np.nan_to_num(values))
     np.add.at(counts, places, ~np.isnan(values))

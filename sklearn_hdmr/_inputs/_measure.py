@@ -16,8 +16,8 @@ MAX_ATOMS = 2048
 LAST_SCORE = 6.5
 # The mass left outside the range of a distribution, on each side.
 _TAIL = 1e-4
-# The mass at which the least or the greatest value of a sample is taken for a bound.
-_PILE = 0.045
+# A sample's minimum or maximum is taken for a hard bound if it has at least this share of the mass.
+_BOUND_MASS = 0.045
 # A tabulated density reaches sinh(20) = 2e8 interquartile ranges from its median.
 _TABLE_REACH, _TABLE_SIZE = 20.0, 4097
 # A tabulated discrete distribution has this many atoms on each side of its median.
@@ -31,7 +31,7 @@ class Measure:
     Attributes
     ----------
     nodes, weights : ndarray of shape (n_nodes,)
-        The rule for values that are present. Nodes ascend and weights sum to one.
+        The quadrature rule for non-missing values. Nodes ascend and weights sum to one.
     low, high : float
         The range: the support, less any long tails.
     missing : float
@@ -86,7 +86,7 @@ def empirical_measure(x: Floats, weights: Floats) -> Measure:
     low, high = nodes[[0, -1]].clip(*_fences(nodes, 10))
     # New rows reach beyond a sample by about its outermost gaps, unless it piles up at a bound.
     if len(nodes) > 1:
-        is_open = mass[[0, -1]] < _PILE * mass.sum()
+        is_open = mass[[0, -1]] < _BOUND_MASS * mass.sum()
         low -= is_open[0] * max(nodes[1] - low, 0)
         high += is_open[1] * max(high - nodes[-2], 0)
     measure = Measure(nodes, mass / mass.sum(), float(low), float(high), missing)
@@ -94,7 +94,7 @@ def empirical_measure(x: Floats, weights: Floats) -> Measure:
 
 
 def _fences(values: Floats, reach: float) -> tuple[float, float]:
-    """Return the limits that lie `reach` times the middle 90% of the values beyond it."""
+    """Return q05 − margin and q95 + margin, where margin = `reach` × (q95 − q05)."""
     low, high = (
         np.quantile(values, 0.05, method="higher"),
         np.quantile(values, 0.95, method="lower"),
@@ -104,7 +104,7 @@ def _fences(values: Floats, reach: float) -> tuple[float, float]:
 
 
 def declared_measure(distribution: Any, n_steps: int) -> Measure:
-    """Return the rule for a frozen SciPy distribution.
+    """Return the quadrature rule for a frozen SciPy distribution.
 
     A continuous one gets the trapezoidal rule in its normal score, which reaches far into the
     tails, is untroubled by a singular density, and converges geometrically for a smooth kernel.
@@ -115,7 +115,7 @@ def declared_measure(distribution: Any, n_steps: int) -> Measure:
     if is_discrete(distribution):
         scores = np.linspace(-LAST_SCORE, LAST_SCORE, 4 * MAX_ATOMS)
         nodes = np.unique(quantiles_at(distribution, scores)).astype(float)
-        # Between the atoms, where round-off in a shifted atom cannot move the cdf.
+        # Evaluate the cdf between the atoms, where round-off in a shifted atom cannot change it.
         cuts = (nodes[:-1] + nodes[1:]) / 2
         # Some families, such as hypergeom and yulesimon, have the right cdf only at whole numbers.
         below = distribution.cdf(cuts if (nodes % 1).any() else np.floor(cuts))

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._typing import Floats
 
-# The values in one result, which take 800 MB
+# The most values in one result. They take 800 MB.
 _MAX_VALUES = 100_000_000
 
 
@@ -48,7 +48,7 @@ def check_result_size(count: int, n_targets: int, noun: str, remedy: str) -> Non
 
 
 def check_std_or_cov(return_std: bool, return_cov: bool) -> None:
-    """Refuse a request for both."""
+    """Refuse a request for both the standard deviation and the covariance."""
     if return_std and return_cov:
         raise ValueError("Ask for one of return_std and return_cov: the second holds both.")
 

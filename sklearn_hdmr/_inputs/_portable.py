@@ -16,7 +16,7 @@ _PAIRS = "(level, probability) pairs"
 
 
 def to_portable(value: Any) -> Any:
-    """Return the value with NumPy's times, and with pairs for a dict that JSON cannot hold."""
+    """Convert pandas objects to NumPy, and a dict whose keys JSON cannot hold to pairs."""
     if hasattr(value, "to_numpy"):
         value = value.to_numpy()
     if isinstance(value, np.ndarray) and value.dtype == object:

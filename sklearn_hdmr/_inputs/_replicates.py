@@ -1,4 +1,4 @@
-"""Rows that repeat each other, exactly or but for rounding, and so cannot vouch for each other."""
+"""Replicates: rows that are equal, exactly or up to rounding, and so cannot validate each other."""
 
 from itertools import accumulate
 from operator import mul
@@ -10,25 +10,25 @@ from .._typing import Floats, Indices, Mask
 from ._targets import Rows
 
 # Two values of a column are one number, rounded in two ways, if the gap between them is below
-# these shares of the gaps around it and of the column's range.
+# _SHARE_OF_GAPS times the local gap, and below _SHARE_OF_RANGE times the column's range.
 _SHARE_OF_GAPS, _SHARE_OF_RANGE = 0.1, 1e-3
-# The number of gaps whose mean is the size of those around a value.
+# The local gap at a value is the mean of this many gaps around it.
 _GAPS_AROUND = 21
-# The gaps around a value count as no more than this many times those on its denser side.
-_LOPSIDED = 3.0
-# A copy with more decimal digits than this differs by less than tuning can see.
+# The local gap is capped at this many times the mean gap on the denser side of the value.
+_MAX_GAP_RATIO = 3.0
+# A value with more significant digits counts as unrounded: tuning cannot see its rounding error.
 _ROUNDED_DIGITS = 9
 # The folds of the cross-validation. With fewer points than folds, rows are held out one by one.
 N_FOLDS = 5
 
 
 def point_numbers(X: Floats) -> Indices:
-    """Return the number of each row's point, counting from 0 in the order of the rows."""
+    """Label each row by its distinct point, counting from 0 in order of first appearance."""
     numbers = np.zeros(len(X), dtype=np.intp)
     for x in X.T:
-        own = _value_numbers(x)
+        ranks = _value_numbers(x)
         _, first, numbers = np.unique(
-            numbers * (own.max() + 1) + own, return_index=True, return_inverse=True
+            numbers * (ranks.max() + 1) + ranks, return_index=True, return_inverse=True
         )
         if len(first) == len(X):
             break
@@ -42,9 +42,10 @@ def fills_grid(X: Floats, n_points: int) -> bool:
 
 
 def held_out_units(X: Floats) -> Indices:
-    """Return a number for each row. Rows with the same number are held out together.
+    """Return a cross-validation group for each row. A group is held out together.
 
-    Replicates are, unless new rows would repeat their points too, or there are hardly any points.
+    Replicates share a group, unless the points fill a grid, so that new rows would repeat them too,
+    or there are fewer points than folds.
     """
     points = point_numbers(X)
     n_points = int(points.max()) + 1
@@ -83,7 +84,7 @@ def _value_numbers(x: Floats) -> Indices:
     # side of them only, whereas copies have true gaps on both sides.
     for origin in (-(_GAPS_AROUND // 2), _GAPS_AROUND // 2):
         one_side = ndimage.uniform_filter1d(gaps, _GAPS_AROUND, origin=origin)
-        around = np.minimum(around, _LOPSIDED * one_side)
+        around = np.minimum(around, _MAX_GAP_RATIO * one_side)
     tolerance = np.minimum(_SHARE_OF_GAPS * around, _SHARE_OF_RANGE * gaps.sum())
     is_new = np.ones(len(values), dtype=bool)
     is_new[1 : len(gaps) + 1] = gaps > tolerance

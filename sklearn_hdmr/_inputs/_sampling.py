@@ -11,9 +11,9 @@ from .._typing import Floats
 from ._distributions import Input
 from ._measure import LAST_SCORE, Measure, is_discrete, quantiles_at
 
-# The even steps, in the normal score and in the probability, at which quantiles are tabulated.
+# Quantiles are tabulated at _N_SCORES even steps in the normal score, and _N_CELLS in probability.
 _N_SCORES, _N_CELLS = 2**11, 2**14
-# A line stands for a cell if it misses the middle by less than this share of the cell's rise.
+# A cell is interpolated linearly if the error at its middle is within this share of its rise.
 _STRAIGHT = 0.01
 # The round-off that a correlation matrix may have, in its entries and in its eigenvalues.
 _ROUND_OFF = 1e-6
@@ -32,8 +32,8 @@ class Marginal:
             self._values = quantiles_at(column.distribution, self._places)
         values = self._exact(np.linspace(0, 1, 2 * _N_CELLS + 1))
         self._starts, self._rises = values[:-1:2].copy(), np.diff(values[::2])
-        misses = np.abs(values[1::2] - self._starts - self._rises / 2)
-        is_line = self._rises == 0 if self.is_discrete else misses <= _STRAIGHT * self._rises
+        errors = np.abs(values[1::2] - self._starts - self._rises / 2)
+        is_line = self._rises == 0 if self.is_discrete else errors <= _STRAIGHT * self._rises
         self._starts[~is_line] = np.nan
 
     def __call__(self, levels: Floats) -> Floats:
@@ -42,8 +42,8 @@ class Marginal:
         places -= cells
         places *= self._rises.take(cells, mode="clip")
         places += self._starts.take(cells, mode="clip")
-        bent = np.flatnonzero(np.isnan(places))
-        places[bent] = self._exact(levels[bent])
+        nonlinear = np.flatnonzero(np.isnan(places))
+        places[nonlinear] = self._exact(levels[nonlinear])
         return places
 
     def at_scores(self, scores: Floats) -> Floats:
@@ -59,7 +59,7 @@ class Marginal:
 
 
 def mid_levels(measure: Measure, x: Floats) -> Floats:
-    """Return the probability below each value, with half of its own. NaN takes the middle rank."""
+    """Return P(X < x) + P(X = x) / 2 for each value x. NaN takes the middle rank."""
     nodes, mass = _in_order(measure)
     middles, is_absent = np.cumsum(mass) - mass / 2, np.isnan(nodes)
     levels = np.interp(x, nodes[~is_absent], middles[~is_absent])
@@ -68,13 +68,13 @@ def mid_levels(measure: Measure, x: Floats) -> Floats:
 
 def quantile_rows(inputs: Sequence[Input], cube: Floats) -> Floats:
     """Return the nodes of the inputs' measures at the probabilities in the columns of `cube`."""
-    rules = (_in_order(own.measure) for own in inputs)
+    rules = (_in_order(column.measure) for column in inputs)
     pairs = zip(rules, cube.T, strict=True)
-    return np.transpose([x[np.cumsum(mass[:-1]).searchsorted(own)] for (x, mass), own in pairs])
+    return np.transpose([x[np.cumsum(mass[:-1]).searchsorted(p)] for (x, mass), p in pairs])
 
 
 def _in_order(measure: Measure) -> tuple[Floats, Floats]:
-    """Return the rule with NaN at the median, where it is when correlations are measured."""
+    """Return nodes and weights, with NaN sorted at the median, as for measuring correlations."""
     nodes, mass = measure.with_missing()
     order = np.argsort(np.nan_to_num(nodes, nan=measure.median), kind="stable")
     return nodes[order], mass[order]
@@ -91,7 +91,7 @@ def two_sided_score(level: float) -> float:
 
 
 def checked_correlation(correlation: Any, names: list[str]) -> Floats:
-    """Return the matrix in the order of the names, and a little away from singular."""
+    """Return the matrix in the order of the names, with a small ridge if it is singular."""
     frame = nw.from_native(correlation, eager_only=True, pass_through=True)
     try:
         matrix = np.array(correlation, dtype=float)

@@ -35,23 +35,23 @@ class Rows(NamedTuple):
     origin: Indices
     """The position of each row in the caller's data."""
     gradients: Floats | None = None
-    """The derivatives of y, with an axis of inputs after that of the rows. NaN is not known."""
+    """The derivatives of y, with axes for rows, inputs and targets. NaN marks an unknown one."""
 
     def take(self, chosen: Indices | Mask) -> Rows:
         """Return some of the rows."""
         return Rows._make(field if field is None else field[chosen] for field in self)
 
     def places_of(self, some: Rows) -> Indices:
-        """Return the position among these rows of each of some that were taken from them."""
+        """Return the position in these rows of each row of `some`, which was taken from them."""
         order = np.argsort(self.origin)
         return order[self.origin[order].searchsorted(some.origin)]
 
     def with_ties_restored(self, n_points: int | None = None) -> Rows:
         """Undo the merging if equal rows are separate observations, for estimating the noise.
 
-        They are if y takes few values and the same X gives different ones, as counts and ratings
+        That is so if y takes few values and the same X gives different ones, as counts and ratings
         do. Otherwise an equal row is a copy, and says nothing about the noise. `n_points`
-        is the number of different X, by default of those that differ at all.
+        is the number of distinct rows of X. By default, any difference makes two rows distinct.
         """
         n_points = n_points or 1 + int(np.diff(np.nan_to_num(self.X), axis=0).any(axis=1).sum())
         if len(self.y) < max(
@@ -73,7 +73,7 @@ def training_rows(X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | Non
 def merged_rows(
     X: Floats, y: ArrayLike | None, sample_weight: ArrayLike | None, *, ragged: bool = False
 ) -> tuple[Rows, Indices]:
-    """Return the canonical rows, and the place among them of each given row: −1 if it has none."""
+    """Return the canonical rows, and each given row's index among them, or −1 if dropped."""
     target, weights = weighted_target(y, sample_weight, ragged=ragged)
     check_consistent_length(X, target)
     kept = np.flatnonzero(weights)
@@ -122,7 +122,7 @@ def weighted_target(
 ) -> tuple[Floats, Floats]:
     """Return y and its weights. A masked row has no weight, and a row without weight needs no y.
 
-    If several columns may be `ragged`, their masked and missing cells are NaN.
+    With `ragged` and several columns, single cells may be masked or missing, and become NaN.
     """
     target = _check_target(y)
     weights, cells = _check_weights(sample_weight, len(target)), target.reshape(len(target), -1)
@@ -177,8 +177,8 @@ class Regressor(RegressorMixin):
         if not np.isnan(target).any():
             return super().score(X, target, weights)
         scores = [
-            r2_score(np.nan_to_num(own), found, sample_weight=weights * ~np.isnan(own))
-            for own, found in zip(target.T, self.predict(X).T, strict=True)
+            r2_score(np.nan_to_num(actual), predicted, sample_weight=weights * ~np.isnan(actual))
+            for actual, predicted in zip(target.T, self.predict(X).T, strict=True)
         ]
         return float(np.mean(scores))
 
@@ -201,10 +201,10 @@ def target_names(y: Any, n_targets: int) -> list[str]:
 
 
 def are_names(keys: Collection[Any], names: list[str], prefix: str) -> bool:
-    """Tell whether labels are meant as these names, which may be just a prefix and a count."""
-    is_made_up = names in ([prefix], [f"{prefix}{i}" for i in range(len(names))])
+    """Tell whether keys are meant as column names. `names` may be generated: prefix + index."""
+    is_generated = names in ([prefix], [f"{prefix}{i}" for i in range(len(names))])
     has_text = any(isinstance(key, str) for key in keys)
-    return bool({*map(str, keys)} & {*names}) or (has_text and not is_made_up)
+    return bool({*map(str, keys)} & {*names}) or (has_text and not is_generated)
 
 
 def by_target(name: str, given: Any, targets: list[str] | None, absent: float) -> Floats:
@@ -212,15 +212,15 @@ def by_target(name: str, given: Any, targets: list[str] | None, absent: float) -
     frame = nw.from_native(given, eager_only=True, pass_through=True)
     named = dict(given.items()) if hasattr(given, "items") else {}
     if isinstance(frame, nw.DataFrame):
-        named = {own.name: own.to_numpy() for own in frame.iter_columns()}
+        named = {series.name: series.to_numpy() for series in frame.iter_columns()}
     if isinstance(given, Mapping) or (targets and are_names(named, targets, "y")):
-        named = {str(key): own for key, own in named.items()}
+        named = {str(key): values for key, values in named.items()}
         if unknown := sorted(set(named) - set(targets or ())):
             raise ValueError(f"{name} refers to {unknown}, but the targets are {targets}.")
-        if len({np.shape(own) for own in named.values()} - {()}) > 1:
+        if len({np.shape(values) for values in named.values()} - {()}) > 1:
             raise ValueError(f"{name} must have as many values for each target. Pad them with NaN.")
         given = np.stack(
-            np.broadcast_arrays(*(named.get(own, absent) for own in targets or ["y"])), -1
+            np.broadcast_arrays(*(named.get(key, absent) for key in targets or ["y"])), -1
         )
     try:
         return np.ma.array(given, dtype=float).filled(np.nan)
@@ -233,7 +233,9 @@ def _check_target(y: ArrayLike | None) -> Floats:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     frame = nw.from_native(y, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        columns = ((own.to_numpy(), f"Column {own.name!r} of y") for own in frame.iter_columns())
+        columns = (
+            (series.to_numpy(), f"Column {series.name!r} of y") for series in frame.iter_columns()
+        )
         y = np.column_stack(list(starmap(_numbers, columns)))
     elif not sparse.issparse(y):
         y = _numbers(y if np.ma.isMaskedArray(y) else np.asarray(y), "y")
@@ -261,7 +263,7 @@ def _numbers(cells: Any, name: str) -> np.ndarray:
 
 
 def new_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
-    """Return the positive weights of rows whose noise is asked for, if they are given."""
+    """Return the weights, if any, of new rows whose noise is predicted. They must be positive."""
     if sample_weight is None:
         return None
     if not (weights := _check_weights(sample_weight, n_rows)).all():

@@ -1,4 +1,4 @@
-"""Other distributions for the inputs of a fitted model, and whether they stay among its data."""
+"""Other distributions for the inputs of a fitted model, and whether they stay within its data."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,19 +12,19 @@ from ._columns import Column, encode_cells
 from ._distributions import MAX_DESIGN_LEVELS, USUAL_STEPS, Input, level_odds, numeric_distribution
 from ._measure import Measure, declared_measure, empirical_measure
 
-# A gap is a hole in the data if it is so many times as wide as the next few gaps on each side.
+# A gap is a hole in the data if it exceeds _WIDE times the span of _N_AROUND gaps on each side.
 _WIDE, _N_AROUND = 3.0, 5
-# The mass that may lie away from the data with no warning, beyond twice what is usual.
+# The mass that may lie away from the data with no warning, beyond twice that of the fitted measure.
 _NEGLIGIBLE = 0.02
 
 
-def redeclared(own: Input, column: Column, declared: Any, x: Floats) -> Input:
-    """Return a fitted input with another distribution, and warn if that leaves its values x."""
-    name, distribution = own.name, None
-    if own.is_category or isinstance(declared, Mapping):
+def redeclared(fitted: Input, column: Column, declared: Any, x: Floats) -> Input:
+    """Return a fitted input with another distribution. Warn if it strays from the data x."""
+    name, distribution = fitted.name, None
+    if fitted.is_category or isinstance(declared, Mapping):
         odds = {level: p for level, p in level_odds(name, declared).items() if p}
         values = encode_cells(levels := np.fromiter(odds, dtype=object), column, name)
-        if own.is_category and np.isnan(values).any():
+        if fitted.is_category and np.isnan(values).any():
             raise ValueError(
                 f"The distribution of {name!r} has the levels {levels[np.isnan(values)].tolist()}, "
                 f"of which the model knows nothing. It knows {column['levels']}."
@@ -34,14 +34,16 @@ def redeclared(own: Input, column: Column, declared: Any, x: Floats) -> Input:
         distribution = numeric_distribution(name, column, declared)
         measure = declared_measure(distribution, USUAL_STEPS)
 
-    mass, usual = (_mass_away(m, x, is_category=own.is_category) for m in (measure, own.measure))
-    # A sample of n leaves about 2 / n of its own distribution beyond its ends.
+    mass, usual = (
+        _mass_away(m, x, is_category=fitted.is_category) for m in (measure, fitted.measure)
+    )
+    # About 2 / n of a distribution lies outside the range of a sample of n values from it.
     if mass > _NEGLIGIBLE + 2 * max(usual, 2 / len(x)):
         warn_caller(
             f"The distribution of column {name!r} has {mass:.0%} of its mass where there was no "
             "training data, so the result rests on extrapolation. Add runs there, and fit again."
         )
-    return replace(own, measure=measure, is_declared=True, distribution=distribution)
+    return replace(fitted, measure=measure, is_declared=True, distribution=distribution)
 
 
 def _mass_away(measure: Measure, x: Floats, *, is_category: bool) -> float:

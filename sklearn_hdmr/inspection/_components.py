@@ -19,7 +19,7 @@ from .._typing import Floats
 from ._display import Display, label, label_axis, spans_decades, unwrap
 
 _MAX_LEVELS = 25
-# The share of a grid that is spread evenly, so that gaps and tails are drawn too.
+# The weight of even spacing in a grid, against spacing by rank, so that gaps and tails are drawn.
 _EVEN = 0.15
 
 
@@ -110,7 +110,7 @@ class ComponentDisplay(Display):
         size = 400 if len(subset) == 1 else 50
         parts = [_axis(names[i], model._columns[i], encoded[:, i], size) for i in subset]
         mesh = np.meshgrid(*(grid for grid, _ in parts), indexing="ij")
-        # The last row is that of a missing value.
+        # The extra last row evaluates the component at a missing value.
         rows = np.zeros((mesh[0].size + 1, len(names)))
         rows[:, subset] = np.column_stack([np.r_[values.ravel(), np.nan] for values in mesh])
         response, targets = model._response, model._response.target_names
@@ -120,12 +120,12 @@ class ComponentDisplay(Display):
             check_confidence_level(confidence_level)
             score = two_sided_score(confidence_level)
             margin = score * model._calibrated().posterior.deviation(rows, subset)[:, k]
-        can_miss = len(subset) == 1 and response.inputs[subset[0]].measure.missing
+        has_missing = len(subset) == 1 and response.inputs[subset[0]].measure.missing
         return cls(
             [axis for _, axis in parts],
             values[:-1].reshape(mesh[0].shape),
             None if margin is None else margin[:-1],
-            missing=(values[-1], 0 if margin is None else margin[-1]) if can_miss else None,
+            missing=(values[-1], 0 if margin is None else margin[-1]) if has_missing else None,
             target_name="log " * (response.link == "log") + (targets[k] if targets else "y"),
         ).plot(ax)
 
@@ -150,13 +150,15 @@ class ComponentDisplay(Display):
             ax.axhspan(effect - margin, effect + margin, color="C1", alpha=0.15, linewidth=0)
             ax.legend()
         ax.set_ylabel(f"Effect on {label(self.target_name)}")
-        for name, axis, own in zip("xy", (ax.xaxis, ax.yaxis), self.axes, strict=False):
-            if own.is_logarithmic:
+        for name, axis, feature in zip("xy", (ax.xaxis, ax.yaxis), self.axes, strict=False):
+            if feature.is_logarithmic:
                 ax.set(**{f"{name}scale": "log"})
-            label_axis(axis, own.name, own.grid)
-            if own.levels:
-                upright = axis is ax.xaxis and len(own.levels) > 4
-                axis.set_ticks(own.grid, [*map(label, own.levels)], rotation=90 if upright else 0)
+            label_axis(axis, feature.name, feature.grid)
+            if feature.levels:
+                upright = axis is ax.xaxis and len(feature.levels) > 4
+                axis.set_ticks(
+                    feature.grid, [*map(label, feature.levels)], rotation=90 if upright else 0
+                )
 
     def _draw_pair(self, ax: Any) -> None:
         from matplotlib.ticker import MaxNLocator
@@ -186,7 +188,7 @@ def _axis(name: str, column: Column, x: Floats, size: int) -> tuple[Floats, Axis
         return codes, Axis(name, np.arange(len(codes)), x, levels)
     is_wide = column["kind"] != "datetime" and spans_decades(x[~np.isnan(x)])
     drawn, below = np.log(values) if is_wide else values, np.cumsum(counts) - counts / 2
-    by_rank, evenly = ((own - own[0]) / np.ptp(own) for own in (below, drawn))
+    by_rank, evenly = ((v - v[0]) / np.ptp(v) for v in (below, drawn))
     grid = np.interp(np.linspace(0, 1, size), (1 - _EVEN) * by_rank + _EVEN * evenly, drawn)
     grid = np.exp(grid) if is_wide else grid
     name += " (s)" if column["kind"] == "duration" else ""

@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 _LONGEST_LABEL = 32
-# Between the first and the last decile. That of an even sample from zero is 9.
+# An axis is logarithmic if q90 / q10 exceeds this. For a uniform sample from zero the ratio is 9.
 _WIDE_SPAN = 25
 TIME_UNITS = {"µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "d": 86400, "yr": 31557600}
 
@@ -43,7 +43,7 @@ class Display(ABC):
         return self
 
     def _size(self) -> tuple[float, float] | None:
-        """Return the inches of a new figure, or None for matplotlib's default."""
+        """Return the size of a new figure in inches, or None for matplotlib's default."""
         return None
 
     @abstractmethod
@@ -61,7 +61,7 @@ def unwrap(estimator: Any, kind: type | tuple[type, ...], X: Any = None) -> tupl
                 seen = estimator[:position].transform(X) if position and X is not None else X
                 return unwrap(step, kind, seen)
     if not isinstance(estimator, kind):
-        names = " or ".join(each.__name__ for each in np.atleast_1d(np.array(kind)))
+        names = " or ".join(cls.__name__ for cls in np.atleast_1d(np.array(kind)))
         raise TypeError(
             f"This display needs a fitted {names}, alone or in a Pipeline or a search; "
             f"got {type(estimator).__name__}."

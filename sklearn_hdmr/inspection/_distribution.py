@@ -1,4 +1,4 @@
-"""The display of a propagation."""
+"""The display of the output distribution that `propagate` returns."""
 
 from typing import Any, Self
 
@@ -8,9 +8,9 @@ from .._hdmr import HDMRKernelSVR, OutputDistribution
 from .._inputs import check_number, target_position
 from ._display import Display, label, spans_decades, unwrap
 
-# The curve of exceedance ends where so few samples are left above it.
-_FEWEST, _N_POINTS, _N_BINS = 10, 200, 80
-# The samples of all targets together, unless their number is given.
+# The exceedance curve ends where _MIN_TAIL_SAMPLES samples are left above it.
+_MIN_TAIL_SAMPLES, _N_POINTS, _N_BINS = 10, 200, 80
+# The default number of samples, summed over all targets.
 _N_VALUES = 4e6
 
 
@@ -80,24 +80,24 @@ class OutputDistributionDisplay(Display):
 
     def _draw(self, ax: Any) -> None:
         names, threshold = self.distribution.target_names, self.threshold
-        found, n_samples = self.distribution.of_target(self.target), len(self.distribution.samples)
+        output, n_samples = self.distribution.of_target(self.target), len(self.distribution.samples)
         if threshold is not None:
             check_number("threshold", threshold, -np.inf)
-        rarest = min(_FEWEST / n_samples, 0.1)
-        is_wide = spans_decades(found.samples)
+        rarest = min(_MIN_TAIL_SAMPLES / n_samples, 0.1)
+        is_wide = spans_decades(output.samples)
         spaced = np.geomspace if is_wide else np.linspace
-        low, high = found.quantile([rarest, 1 - rarest])
+        low, high = output.quantile([rarest, 1 - rarest])
         grid = spaced(low, high, _N_POINTS)
 
-        chances, is_beyond = found._exceedance(grid)
-        ax.plot(grid, np.ma.masked_where(is_beyond, chances), "C0", label="model")
-        if is_beyond.any():
-            ax.plot(grid, chances, "C0:", label="extrapolation")
-        if level := found.confidence_level:
-            band = found.exceedance_interval(grid).T
+        probabilities, is_extrapolated = output._exceedance(grid)
+        ax.plot(grid, np.ma.masked_where(is_extrapolated, probabilities), "C0", label="model")
+        if is_extrapolated.any():
+            ax.plot(grid, probabilities, "C0:", label="extrapolation")
+        if level := output.confidence_level:
+            band = output.exceedance_interval(grid).T
             ax.fill_between(grid, *band, alpha=0.25, lw=0, label=f"{100 * level:g}% interval")
         if threshold is not None:
-            title = f"P(above {threshold:.4g}) = {found._exceedance(threshold)[0]:.2g}"
+            title = f"P(above {threshold:.4g}) = {output._exceedance(threshold)[0]:.2g}"
             ax.axvline(threshold, color="C3", linestyle="--", label=title)
         ax.set(xscale="log" if is_wide else "linear", yscale="log", ylim=(rarest, 1.5))
         ax.set_xlabel(label(names[target_position(self.target, names)] if names else "y"))
@@ -105,6 +105,6 @@ class OutputDistributionDisplay(Display):
         ax.legend(loc="upper right")
 
         below = self.density_ax_ = ax.twinx()
-        counts, edges = np.histogram(found.samples, spaced(low, high, _N_BINS + 1))
+        counts, edges = np.histogram(output.samples, spaced(low, high, _N_BINS + 1))
         below.stairs(counts, edges, fill=True, color="0.5", alpha=0.3)
         below.set(ylim=(0, 2.5 * counts.max(initial=1)), yticks=[])

@@ -23,18 +23,18 @@ _GRID_POINTS = 2000
 
 
 class FitDisplay(Display):
-    """The samples of a signal, the fit with its band for new ones, and below them the residuals.
+    """The samples of a signal, the fit with its prediction band, and below them the residuals.
 
     `plot` splits the axes that it is given into `ax_` and `residual_ax_`.
 
     Parameters
     ----------
     x, y, residuals : ndarray of shape (n_samples,)
-        The samples, and what the fit leaves of each.
+        The samples, and y minus the fit at each.
     grid, fit : ndarray of shape (n_points,)
         Ascending values of the input, and the fit there.
     half_width : ndarray of shape (n_points,), default=None
-        That of the band around the fit. None draws no band.
+        The half-width of the band around the fit. None draws no band.
     name : str, default="x"
         The name of the input.
     """
@@ -111,7 +111,7 @@ class FitDisplay(Display):
         if std is not None and confidence_level is not None:
             half_width = two_sided_score(confidence_level) * std[:, target]
         residuals = values - fit[grid.searchsorted(x)]
-        x, grid = (decode(each, model._columns[column]) for each in (x, grid))
+        x, grid = (decode(encoded, model._columns[column]) for encoded in (x, grid))
         return cls(x, values, residuals, grid, fit, half_width, feature_names(model)[column]).plot(
             ax
         )

@@ -227,7 +227,7 @@ class InteractionDisplay(_IndicesDisplay):
         second_order = self.indices.aggregated.second_order
         shown, labels = self._leading(ax, second_order.sum(axis=0))
         pairs = second_order[np.ix_(shown, shown)]
-        # With a floor on the scale, so that an additive model does not show its round-off.
+        # The colour scale reaches at least 1e-3, so that an additive model does not show round-off.
         image = ax.imshow(pairs, cmap="Blues", vmin=0, vmax=max(pairs.max(), 1e-3))
         ax.set_xticks(range(len(shown)), labels, rotation=60, ha="right", rotation_mode="anchor")
         ax.set_yticks(range(len(shown)), labels)

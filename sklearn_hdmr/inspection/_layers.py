@@ -18,7 +18,7 @@ from ._display import (
 )
 
 # The critical scale is the first whose error is within this factor of the least.
-_NEAR_LEAST = 1.1
+_CRITICAL_ERROR_RATIO = 1.1
 
 
 class LayersDisplay(Display):
@@ -125,7 +125,7 @@ class LayerErrorDisplay(Display):
     scales : ndarray of shape (n_layers,)
         σ for each layer.
     errors : ndarray of shape (n_layers,)
-        The root-mean-square error of the layers up to each.
+        The root-mean-square error of the sum of the layers up to each one.
     is_time : bool, default=False
         The scales are seconds, to be labelled in units of time.
     """
@@ -164,7 +164,7 @@ class LayerErrorDisplay(Display):
         return cls(model.scales_, np.sqrt(squares), is_time=measures_time(model)).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        critical = self.scales[np.argmax(self.errors <= _NEAR_LEAST * self.errors.min())]
+        critical = self.scales[np.argmax(self.errors <= _CRITICAL_ERROR_RATIO * self.errors.min())]
         text = f"critical scale {span_label(critical, self.is_time)}"
         ax.loglog(self.scales, self.errors, "o-")
         ax.axvline(critical, color="C3", linestyle="--", label=text)

@@ -16,8 +16,9 @@ from .._typing import Floats
 from ._display import Display, label_times, span_label, unwrap
 
 _NAMED_TONES = 5
-# A level that is this many times below the whole spectrum would only flatten the picture.
-_DEPTH = 10
+# A threshold or noise floor this many times below the least amplitude is not drawn.
+# It would only flatten the picture.
+_MAX_RATIO_BELOW = 10
 
 
 class SpectrumDisplay(Display):
@@ -40,8 +41,8 @@ class SpectrumDisplay(Display):
     tones : array-like of shape (n_tones,), default=()
         The frequencies of the tones, from the strongest to the weakest.
     rhythm : float, default=nan
-        The frequency at which uneven samples come back. The aliases that it gives the strongest
-        tones are marked.
+        The frequency at which the pattern of uneven sampling repeats. The aliases of the strongest
+        tones, at tone ± rhythm, are marked.
     is_time : bool, default=False
         The frequencies are per second, to be labelled as periods in units of time.
     """
@@ -85,8 +86,8 @@ class SpectrumDisplay(Display):
         SpectrumDisplay
             The display, with `ax_` and `figure_`.
         """
-        found = unwrap(estimator, (ScaleSelector, HierarchicalSVR))[0]
-        if (selector := getattr(found, "selector_", found)) is None:
+        model = unwrap(estimator, (ScaleSelector, HierarchicalSVR))[0]
+        if (selector := getattr(model, "selector_", model)) is None:
             raise ValueError('The model has no selector. Fit it with scales="fft" or "dmd".')
         if not len(selector.frequencies_):
             raise ValueError("The selector has no spectrum: that needs one input and a signal.")
@@ -96,7 +97,7 @@ class SpectrumDisplay(Display):
             selector.scales_,
             discrete=isinstance(selector, DMDScaleSelector),
             noise_floor=selector.noise_floor_,
-            tones=found.tones_["frequency"],
+            tones=model.tones_["frequency"],
             rhythm=selector.rhythm_,
             is_time=measures_time(selector),
         ).plot(ax)
@@ -114,7 +115,7 @@ class SpectrumDisplay(Display):
             ("noise floor", self.noise_floor, "black", "--"),
         )
         for label, level, colour, line in levels:
-            if _DEPTH * level > amplitudes.min(initial=np.inf):
+            if _MAX_RATIO_BELOW * level > amplitudes.min(initial=np.inf):
                 ax.axhline(level, color=colour, linestyle=line, lw=1, label=label)
         style = {"color": "C3", "alpha": 0.25, "transform": ax.get_xaxis_transform()}
         ax.vlines(chosen, 0, 1, label="chosen scales", **style)
