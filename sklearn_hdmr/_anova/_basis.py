@@ -22,11 +22,12 @@ from ._terms import SHARED, InputTerms
 
 # How far a table reaches beyond each end of the range, as a share of that range.
 MARGIN = 0.2
-# In standard deviations of the coordinate: the cube root of the round-off in a sum of kernels.
-_DIFFERENCE = 1e-3
+# The finite-difference step, in standard deviations of the coordinate. It is the cube root of the
+# round-off in a sum of kernels.
+_DIFFERENCE_STEP = 1e-3
 _TABLE_SIZES = 256, 1024, 4096
-# From the six values around a cell to the cubic that has the values at its ends, and there the
-# five-point differences as its slopes.
+# Maps the six values around a cell to the coefficients of its cubic Hermite polynomial, whose
+# slopes at both ends are five-point differences.
 _HERMITE = (
     np.array(
         [
@@ -44,7 +45,7 @@ class Table(NamedTuple):
     """Cubic polynomials on even cells of the input's coordinate."""
 
     axis: Coordinate
-    """The position in cells, from a value with its gaps cut out."""
+    """Maps a value, with its gaps cut out, to its position in cells."""
     pieces: Floats
     """Of shape (n_cells + 2, n_functions, 4), by descending power.
 
@@ -54,14 +55,14 @@ class Table(NamedTuple):
 
 @dataclass
 class Basis:
-    """Functions of one input, given by their loads on its kernels at some centres."""
+    """Functions of one input, given by their coefficients (`loads`) on kernels at centres."""
 
     terms: InputTerms
     centres: Floats
     loads: Floats
     """Of shape (2, n_centres, n_functions), on the shared and the main-effect kernel."""
     n_cells: int = 0
-    """The size of the table. With none, the sums are always taken."""
+    """The size of the table. With 0, the kernels are always summed directly."""
     is_raw: bool = False
     """Whether the shared kernel at each centre is a function too. Those come first."""
 
@@ -93,20 +94,20 @@ class Basis:
         slopes, gaps = np.zeros((len(x), self.size)), self.terms.gaps
         if self.terms.has_levels:
             return slopes
-        is_summed, seen = ~np.isnan(x), cut(x, gaps)
+        is_summed, cut_x = ~np.isnan(x), cut(x, gaps)
         if self.n_cells:
-            cells, fractions, is_summed = locate(self.table.axis(seen), self.n_cells)
+            cells, fractions, is_summed = locate(self.table.axis(cut_x), self.n_cells)
             # The upper end is a constant piece of its own, but has the slope of the last cell.
             is_end = cells == self.n_cells
             cubed, squared, linear, _ = np.moveaxis(self.table.pieces[cells - is_end], -1, 0)
             t = (fractions + is_end)[:, None]
             slopes = ((3 * cubed * t + 2 * squared) * t + linear) * np.nan_to_num(
-                self.table.axis.slope(seen)[:, None] * is_kept(x, gaps)[:, None]
+                self.table.axis.slope(cut_x)[:, None] * is_kept(x, gaps)[:, None]
             )
-        own = x[is_summed]
-        steps = _DIFFERENCE / self.terms.coordinate.slope(seen[is_summed])
+        summed_x = x[is_summed]
+        steps = _DIFFERENCE_STEP / self.terms.coordinate.slope(cut_x[is_summed])
         steps = np.minimum(steps, MARGIN * self.terms.coordinate.width)
-        below, above = own - steps, own + steps
+        below, above = summed_x - steps, summed_x + steps
         slopes[is_summed] = (self.sums(above) - self.sums(below)) / (above - below)[:, None]
         return slopes
 
@@ -115,14 +116,14 @@ class Basis:
         return replace(self, loads=self.loads @ coef)
 
     def tabulated(self, x: Floats, sums: Floats, scales: Floats, least: int = 64) -> Basis:
-        """Return the basis with the least table that matches the `sums` at x, or else with none.
+        """Return the basis with the smallest table that matches `sums` at x, or else no table.
 
         The errors, times the `scales`, must have a norm below 1.
         """
         sizes = [least, *(size for size in _TABLE_SIZES if size > least)]
         for n_cells in _level_cells(self) if self.terms.has_levels else sizes:
             trial = replace(self, n_cells=n_cells)
-            # The last table gets more room, since without it each call must sum the kernels.
+            # The largest table gets a looser tolerance, since without it each call sums kernels.
             if np.linalg.norm((trial(x) - sums) * scales) < (4 if n_cells == sizes[-1] else 1):
                 return trial
         return self
@@ -144,7 +145,7 @@ class Basis:
 
     @cached_property
     def _merged(self) -> tuple[Callable[[Floats], Floats], Floats]:
-        """The kernels and their loads, with equal centres as one unless they are raw."""
+        """The kernels and their loads, with equal centres merged unless the basis `is_raw`."""
         centres, places = np.unique(self.centres, return_inverse=True)
         if self.is_raw or len(centres) == len(places):
             return self.terms.against(self.centres), self.loads
@@ -160,7 +161,7 @@ class Basis:
 
 
 def locate(positions: Floats, n_cells: int | Indices) -> tuple[Indices, Floats, Mask]:
-    """Return the cell of each position, the fraction of that cell, and whether it is beyond all."""
+    """Return each position's cell, its fraction of that cell, and whether it is off the table."""
     is_beyond = (positions < 0) | (positions > n_cells)
     # fmin sends NaN to the last cell.
     positions = np.fmin(np.maximum(positions, 0), n_cells + 1)

@@ -14,12 +14,12 @@ from .._typing import Floats
 from ..kernels._levels import Interpolation
 
 Kernels = Callable[[Floats], Floats]
-# A remainder whose mean has less variance than this, in variances of y, is centred already.
+# A remainder is already centred if its mean has less variance than this, in variances of y.
 _ROUND_OFF = 1e-14
 
 
 class Between:
-    """Wraps the plain `against` and `diagonal`, which have both roles on their first axis."""
+    """Wraps an input's `against` and `diagonal`, whose first axis is (shared, main effect)."""
 
     def __init__(
         self,
@@ -50,12 +50,12 @@ class Between:
         """Return both kernels between each value and itself, of shape (2, n_values)."""
         if self._interpolation.holds(x):
             return self._diagonal(x)
-        (shares, loads), levels = self._interpolation(x), self._interpolation.levels
-        own, at_levels = self._diagonal(x), self._against(levels)
+        (fade, loads), levels = self._interpolation(x), self._interpolation.levels
+        plain, at_levels = self._diagonal(x), self._against(levels)
         cross = np.sum(at_levels(x) * loads, axis=-1)
         polynomial = np.sum(loads @ at_levels(levels) * loads, axis=-1)
-        values = (1 - shares) ** 2 * own + 2 * (1 - shares) * cross + polynomial
-        values[-1] += np.sum(shares**2 * own - 2 * shares * cross + polynomial, axis=0)
+        values = (1 - fade) ** 2 * plain + 2 * (1 - fade) * cross + polynomial
+        values[-1] += np.sum(fade**2 * plain - 2 * fade * cross + polynomial, axis=0)
         values[-1] -= self._means(x) ** 2 / self._total
         return values
 
@@ -63,17 +63,17 @@ class Between:
         """Return the function from x to T k Tᵀ for each role, and to U k Uᵀ summed over both."""
         levels, n_centres = self._interpolation.levels, len(centres)
         plain = self._against(np.r_[centres, levels])
-        own_shares, own_loads = self._interpolation(centres)
+        centre_fade, centre_loads = self._interpolation(centres)
         at_levels = plain(levels)
 
         def on_centres(values: Floats) -> Floats:
-            return values[..., :n_centres] * own_shares - values[..., n_centres:] @ own_loads.T
+            return values[..., :n_centres] * centre_fade - values[..., n_centres:] @ centre_loads.T
 
         def parts(x: Floats) -> tuple[Floats, Floats | float]:
-            values, (shares, loads) = plain(x), self._interpolation(x)
-            if not (shares.any() or own_shares.any()):
+            values, (fade, loads) = plain(x), self._interpolation(x)
+            if not (fade.any() or centre_fade.any()):
                 return values[..., :n_centres], 0.0
-            removed = shares[:, None] * values - loads @ at_levels
+            removed = fade[:, None] * values - loads @ at_levels
             values -= removed
             return values[..., :n_centres] - on_centres(values), on_centres(removed.sum(axis=0))
 

@@ -21,13 +21,14 @@ from ._surrogate import Surrogate
 from ._symmetric import product_gradient
 from ._terms import SHARED, InputTerms
 
-# The numbers of curves to try. An input that needs nearly as many functions keeps its raw kernel.
+# The numbers of curves to try, and the least by which they must exceed the rank. An input that
+# needs more functions keeps its raw kernel.
 _N_CURVES, _SPARE_CURVES = (24, 192), 6
 _N_POINTS = 48
-# The part of the tolerance below which a single term is not looked for.
+# The smallest coefficient that is searched for, as a share of the tolerance.
 _FLOOR = 0.02
-# Terms beyond so many may be dropped until the error is this many tolerances.
-_FEW_TERMS, _LOOSENESS = 300, 2.5
+# Terms beyond the first _FEW_TERMS may be dropped until the error is _MAX_ERROR tolerances.
+_FEW_TERMS, _MAX_ERROR = 300, 2.5
 
 
 class _Sample(NamedTuple):
@@ -44,7 +45,7 @@ class _Principal(NamedTuple):
 
     loads: Floats
     loadings: Floats
-    """The projection on them of the shared kernel at each centre."""
+    """The projection of the shared kernel at each centre on these functions."""
     sizes: Floats
 
 
@@ -73,16 +74,16 @@ def compress(kernel: FullKernel, centres: Floats, coef: Floats, tolerance: float
             bases[i] = replace(basis, loads=loads, is_raw=False).tabulated(x, sums, scales)
 
     features = Features(bases)
-    orthonormal = {i: own for i, own in loadings.items() if own is not None}
+    orthonormal = {i: loading for i, loading in loadings.items() if loading is not None}
     is_expandable = len(orthonormal) == len(loadings) > 1
     if is_expandable and (grown := grow_products(orthonormal, weights, coef / unit, _FLOOR)):
         ranking = np.argsort(-np.abs(grown.coef))
         left_out = grown.lost + np.cumsum(grown.coef[ranking[::-1]] ** 2)
-        n_close, n_loose = np.sum(left_out > 0.5), np.sum(left_out > _LOOSENESS**2)
+        n_close, n_loose = np.sum(left_out > 0.5), np.sum(left_out > _MAX_ERROR**2)
         kept = ranking[: max(n_loose, min(n_close, _FEW_TERMS))]
         # Beyond this many terms, the kernel sum is the faster.
-        most = max(_FEW_TERMS, 3 * len(coef) * len(loadings))
-        if grown.lost < _LOOSENESS**2 and len(kept) <= most:
+        max_terms = max(_FEW_TERMS, 3 * len(coef) * len(loadings))
+        if grown.lost < _MAX_ERROR**2 and len(kept) <= max_terms:
             products = grown.products.take(kept)
             return Surrogate.on_products(kernel, features, products, unit * grown.coef[kept])
     return Surrogate.on_centres(kernel, features, loadings, coef)
@@ -94,13 +95,13 @@ def _round_off(exact: Surrogate, centres: Floats) -> float:
     X = np.tile(rng.choice(centres, _N_POINTS), (3, 1, 1))
     for i in exact.kernel.working:
         if not (terms := exact.kernel.inputs[i]).has_levels:
-            X[..., i] = _across(terms, rng.random(_N_POINTS) + 1e-7 * np.arange(3)[:, None])
+            X[..., i] = _range_points(terms, rng.random(_N_POINTS) + 1e-7 * np.arange(3)[:, None])
     before, middle, after = exact.predict(X.reshape(-1, X.shape[-1])).reshape(3, -1)
     return float(np.hypot.reduce(before - 2 * middle + after) / np.sqrt(6 * _N_POINTS))
 
 
-def _across(terms: InputTerms, shares: Floats) -> Floats:
-    """Return the values at these shares of the way across the range, as the kernels see it."""
+def _range_points(terms: InputTerms, shares: Floats) -> Floats:
+    """Return the values at these fractions of the range, measured in the input's coordinate."""
     axis = terms.coordinate
     low, high = axis(np.array([axis.low, axis.low + axis.width]))
     return uncut(axis.inverse(low + (high - low) * shares), terms.gaps)
@@ -112,10 +113,10 @@ def _sample(terms: InputTerms, centres: Floats) -> _Sample:
     parts = [np.unique(centres, return_counts=True), coarse.with_missing()]
     shares = [0.45, 0.45]
     if not terms.has_levels:
-        parts.append((_across(terms, np.linspace(0, 1, _N_POINTS)), np.ones(_N_POINTS)))
+        parts.append((_range_points(terms, np.linspace(0, 1, _N_POINTS)), np.ones(_N_POINTS)))
         shares.append(0.1)
     x = np.concatenate([values for values, _ in parts])
-    mass = np.concatenate([s * own / own.sum() for s, (_, own) in zip(shares, parts, strict=True)])
+    mass = np.concatenate([s * w / w.sum() for s, (_, w) in zip(shares, parts, strict=True)])
     return _Sample(x, np.sqrt(mass), terms.against(centres)(x) * np.sqrt(mass)[:, None])
 
 
@@ -128,8 +129,8 @@ def _curves(
     """
     rng = np.random.default_rng(0)
     mixtures = [
-        own.kernels[SHARED].T @ rng.choice([-1.0, 1.0], (len(own.x), count))
-        for own in samples.values()
+        sample.kernels[SHARED].T @ rng.choice([-1.0, 1.0], (len(sample.x), count))
+        for sample in samples.values()
     ]
     gradient, positions = product_gradient(mixtures, weights), list(samples)
     return {positions[k]: coef[:, None] / count**0.5 * derivative for k, derivative in gradient}
@@ -138,7 +139,7 @@ def _curves(
 def _principal(
     sample: _Sample, curves: Iterable[Floats | None], tolerance: float
 ) -> _Principal | None:
-    """Return the functions that span ever more curves, or None if it takes too many."""
+    """Return the leading singular functions of the first set of curves of low rank, or None."""
     kernel = sample.kernels[SHARED]
     for loads in curves:
         if loads is None:
@@ -146,6 +147,6 @@ def _principal(
         functions, sizes, mixtures = np.linalg.svd(kernel @ loads, full_matrices=False)
         rank = int(np.sum(np.cumsum(sizes[::-1] ** 2) > tolerance**2))
         if rank <= loads.shape[1] - _SPARE_CURVES:
-            own = loads @ mixtures[:rank].T / sizes[:rank]
-            return _Principal(own, kernel.T @ functions[:, :rank], sizes[:rank])
+            function_loads = loads @ mixtures[:rank].T / sizes[:rank]
+            return _Principal(function_loads, kernel.T @ functions[:, :rank], sizes[:rank])
     return None

@@ -14,7 +14,7 @@ from ._mixture import Mixture
 
 
 class Conditional:
-    """The mixture less its offsets, in a unit for each output, on the nodes of some measures.
+    """The mixture less its offsets, divided by each output's unit, on the nodes of the measures.
 
     `values` hold the features of each mode, with a column for each point.
     """
@@ -34,28 +34,32 @@ class Conditional:
         """Return the outputs, of shape (n_points, n_outputs)."""
         return self._modes_at(values).T @ self.loadings
 
-    def each_at_own(self, values: list[Floats]) -> Floats:
-        """Return each output at the point of the same number."""
+    def diagonal(self, values: list[Floats]) -> Floats:
+        """Return output t at point t, for each t."""
         return np.einsum("kt,kt->t", self._modes_at(values), self.loadings)
 
     def at(self, nodes: Mapping[int, Indices]) -> list[Floats]:
-        """Return the values at the points whose inputs are the nodes of these numbers."""
-        return self._stacked([{i: own[i][:, nodes[i]] for i in own} for own in self._at_nodes])
+        """Return the features at points that are given by a node index for each input."""
+        return self._stacked(
+            [{i: features[i][:, nodes[i]] for i in features} for features in self._at_nodes]
+        )
 
     def averaged(self, masses: Mapping[int, Floats]) -> list[Floats]:
-        """Return the mean values under each column of the masses on each input's nodes."""
-        return self._stacked([{i: own[i] @ masses[i] for i in own} for own in self._at_nodes])
+        """Return the mean features under each column of the masses on each input's nodes."""
+        return self._stacked(
+            [{i: features[i] @ masses[i] for i in features} for features in self._at_nodes]
+        )
 
     def joined(
         self, subset: Collection[int], inside: list[Floats], outside: list[Floats]
     ) -> list[Floats]:
-        """Return the values that take the subset's features from `inside`, and others' not."""
+        """Return the features of the subset's inputs from `inside`, and the rest from `outside`."""
         joined = []
-        for mode, own, other in zip(self.modes, inside, outside, strict=True):
-            joined.append(values := np.empty_like(own))
-            values[:] = other
+        for mode, inner, outer in zip(self.modes, inside, outside, strict=True):
+            joined.append(values := np.empty_like(inner))
+            values[:] = outer
             for span in (mode.features.span(i) for i in subset if i in mode.features.bases):
-                values[span] = own[span]
+                values[span] = inner[span]
         return joined
 
     def given(self, subset: Collection[int], values: list[Floats]) -> Floats:
@@ -71,32 +75,34 @@ class Conditional:
         return {i: effect[:size] for (i, size), effect in effects}
 
     def effects(self, values: list[Floats], others: list[Floats]) -> Iterator[Floats]:
-        """Yield what each input adds at the points, over its mean, with the others held so.
+        """Yield what each input adds at the points, over its mean, with the rest at `others`.
 
-        With the others at their means that is its main effect. With them at the points too, it is
-        the sum of the components that contain it.
+        If `others` holds the means, this is the input's main effect. If `others` is `values`, it is
+        the sum of the components that contain the input.
         """
         by_mode = []
-        for mode, own, held, means in zip(self.modes, values, others, self.means, strict=True):
-            effects = mode.derivatives(np.broadcast_to(held, own.shape), own - means)
+        for mode, points, held, means in zip(self.modes, values, others, self.means, strict=True):
+            effects = mode.derivatives(np.broadcast_to(held, points.shape), points - means)
             by_mode.append(dict(zip(mode.features.bases, effects, strict=True)))
         absent = np.zeros(values[0].shape[1])
         for i in self.masses:
-            yield np.transpose([own.get(i, absent) for own in by_mode]) @ self.loadings
+            yield np.transpose([by_input.get(i, absent) for by_input in by_mode]) @ self.loadings
 
     def _modes_at(self, values: list[Floats]) -> Floats:
-        return np.array([m.of_features(own) for m, own in zip(self.modes, values, strict=True)])
+        return np.array([m.of_features(v) for m, v in zip(self.modes, values, strict=True)])
 
     def _stacked(self, by_mode: list[dict[int, Floats]]) -> list[Floats]:
-        n_points = max((rows.shape[1] for own in by_mode for rows in own.values()), default=1)
+        n_points = max(
+            (rows.shape[1] for by_input in by_mode for rows in by_input.values()), default=1
+        )
         stacked = [np.ones((mode.features.size, n_points)) for mode in self.modes]
-        for mode, values, own in zip(self.modes, stacked, by_mode, strict=True):
-            for i, rows in own.items():
+        for mode, values, by_input in zip(self.modes, stacked, by_mode, strict=True):
+            for i, rows in by_input.items():
                 values[mode.features.span(i)] = rows
         return stacked
 
 
 def drawn_nodes(masses: Mapping[int, Floats], cube: Floats) -> dict[int, Indices]:
-    """Return the number of each input's node, at the probabilities in the columns of `cube`."""
+    """Return the index of each input's node, at the probabilities in the columns of `cube`."""
     pairs = zip(masses.items(), cube.T, strict=False)
     return {i: np.cumsum(mass[:-1]).searchsorted(levels) for (i, mass), levels in pairs}

@@ -19,8 +19,8 @@ from .._typing import Floats
 _FARTHEST = 1e4
 # Stands for a warp or a saturation of zero, at which its formula would be 0/0.
 _STRAIGHT = 2.0**-100
-# The most mass with which one value counts toward the quartiles, which a common value such as
-# zero would otherwise draw together.
+# The cap on one value's mass in the quartiles. Without it, a common value such as zero would draw
+# the quartiles together.
 _LARGEST_ATOM = 0.02
 # A warp of about this size can come from the scatter of a small, even sample.
 CHANCE_WARP = 3.0
@@ -57,7 +57,7 @@ class Coordinate(NamedTuple):
 
     @classmethod
     def bent(cls, low: Any, width: Any, warp: Any, middle: Floats, saturation: Any) -> Coordinate:
-        """Return the first two steps for several inputs, whose quartiles are `middle`."""
+        """Return the warp and saturation steps for several inputs, whose quartiles are `middle`."""
         bend = cls(low, width, np.where(warp, warp, _STRAIGHT))
         if not saturation.any():
             return bend

@@ -23,7 +23,7 @@ class Products(NamedTuple):
 
     inputs: Indices
     degrees: Indices
-    """The number of the function within its input's basis."""
+    """The index of the function within its input's basis."""
 
     @classmethod
     def stacked(cls, parts: Sequence[Products]) -> Products:
@@ -32,8 +32,8 @@ class Products(NamedTuple):
         shape = ends[-1], max((part.inputs.shape[1] for part in parts), default=1)
         inputs, degrees = np.full(shape, NO_INPUT), np.zeros(shape, dtype=np.intp)
         for start, end, part in zip(ends, ends[1:], parts, strict=False):
-            own = slice(start, end), slice(part.inputs.shape[1])
-            inputs[own], degrees[own] = part
+            block = slice(start, end), slice(part.inputs.shape[1])
+            inputs[block], degrees[block] = part
         return cls(inputs, degrees)
 
     @classmethod
@@ -43,7 +43,7 @@ class Products(NamedTuple):
 
     @property
     def orders(self) -> Indices:
-        """The number of factors in each."""
+        """The number of factors in each product."""
         return (self.inputs != NO_INPUT).sum(axis=1)
 
     def take(self, chosen: Indices | Mask) -> Products:
@@ -57,7 +57,7 @@ class Products(NamedTuple):
         )
 
     def n_used(self, position: int) -> int:
-        """Return how many of an input's leading functions hold all that are used."""
+        """Return the highest index in use among an input's functions, plus one."""
         return int(self.degrees[self.inputs == position].max(initial=-1)) + 1
 
     def by_subset(self) -> Iterator[tuple[tuple[int, ...], Indices]]:
@@ -65,8 +65,8 @@ class Products(NamedTuple):
         sets, labels = np.unique(np.sort(self.inputs, axis=1), axis=0, return_inverse=True)
         ranking = np.argsort(labels.ravel(), kind="stable")
         members = np.split(ranking, np.bincount(labels.ravel()).cumsum())
-        for inputs, own in zip(sets, members, strict=False):
-            yield tuple(inputs[inputs != NO_INPUT].tolist()), own
+        for inputs, indices in zip(sets, members, strict=False):
+            yield tuple(inputs[inputs != NO_INPUT].tolist()), indices
 
     def by_parent(self, features: Features) -> tuple[Indices, Indices, Indices]:
         """Return the factors of each parent, then each product's parent and its last factor."""
@@ -103,7 +103,7 @@ class Expansion:
         return np.einsum("pn,pn->n", multiplied(values, self._parents), self._matrix @ values)
 
     def effects(self, values: Floats) -> Floats:
-        """Return for each basis the sum of the terms that draw on it."""
+        """Return for each basis the sum of the terms that contain one of its functions."""
         parents = multiplied(values, self._parents)
         as_last = (self._matrix.T @ parents) * values
         parents *= self._matrix @ values
@@ -111,7 +111,7 @@ class Expansion:
         return in_features @ as_last + in_parents @ parents
 
     def derivatives(self, values: Floats, slopes: Floats) -> Floats:
-        """Return for each basis how fast the sum changes, as its features change at `slopes`."""
+        """Return for each basis the sum's derivative along the `slopes` of its features."""
         in_features, factors = self._memberships[0], values[self._parents]
         derivatives = in_features @ ((self._matrix.T @ factors.prod(axis=0)) * slopes)
         children = self._matrix @ values
@@ -125,13 +125,13 @@ class Expansion:
         return Expansion(self.features, self.products, self.coef * shares[self.products.orders - 1])
 
     def component(self, features: Features, subset: Sequence[int]) -> Expansion:
-        """Return the part on exactly these inputs, as a function of features that hold them."""
+        """Return the part on exactly these inputs, as a function of the given `features`."""
         chosen = self.products.within(subset)
         return Expansion(features, self.products.take(chosen), self.coef[chosen])
 
     @cached_property
     def _memberships(self) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Tell which features, and which parents, draw on each basis."""
+        """Tell which features, and which parents, contain a function of each basis."""
         bases = self.features.bases
         rows = [np.arange(self.features.size)[self.features.span(i)] for i in bases]
         starts = np.cumsum([0, *map(len, rows)])

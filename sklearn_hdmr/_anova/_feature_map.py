@@ -26,7 +26,7 @@ from ._truncation import Truncation
 
 # The rows whose features are made at once: enough for BLAS to be fast, in bounded memory.
 _BLOCK_ROWS = 1024
-# A landmark is of no use if the others explain all but this share of the kernel, or round-off.
+# A landmark is dropped if its residual variance is below this share of the kernel, or round-off.
 _REDUNDANT = 1e-10
 
 
@@ -45,7 +45,7 @@ class FeatureMap:
     @classmethod
     def of(cls, truncation: Truncation) -> FeatureMap:
         """Return the map of all the products."""
-        n_shared = {i: len(own[SHARED].variances) for i, own in truncation.spectra.items()}
+        n_shared = {i: len(pair[SHARED].variances) for i, pair in truncation.spectra.items()}
         return cls(truncation.kernel, truncation.features, truncation.products, n_shared)
 
     def with_landmarks(self, candidates: Floats, dtype: DTypeLike) -> FeatureMap:
@@ -94,10 +94,10 @@ class FeatureMap:
         n_products, is_main = len(self._scales), self.products.orders == 1
         scaled, bases = coef[:n_products] * self._scales, {}
         for i, basis in self.features.bases.items():
-            own, n_shared = is_main & (self.products.inputs[:, 0] == i), self.n_shared[i]
+            is_input_main, n_shared = is_main & (self.products.inputs[:, 0] == i), self.n_shared[i]
             combinations = np.eye(basis.size, n_shared + 1)
             combinations[:, -1] = 0
-            combinations[self.products.degrees[own, 0], -1] = scaled[own]
+            combinations[self.products.degrees[is_input_main, 0], -1] = scaled[is_input_main]
             bases[i] = basis.combined(combinations)
         features = Features(bases)
         if self.landmarks is None:
@@ -121,7 +121,7 @@ class FeatureMap:
 
     @cached_property
     def _scales(self) -> Floats:
-        """The root of each product's order weight. That of order 1 is in its functions."""
+        """The square root of each product's order weight. w₁ is already in the main functions."""
         return np.sqrt(np.r_[1, self.kernel.order_weights[1:]])[self.products.orders - 1]
 
     @cached_property

@@ -13,8 +13,8 @@ from ._coordinate import Coordinate
 from ._terms import InputTerms
 
 NO_INPUT = -1
-# A block of rows has about this many floats, to stay in cache, unless that leaves too few rows to
-# pay for its NumPy calls.
+# A block has about _BLOCK_FLOATS floats, to stay in cache, but at least _LEAST_ROWS rows, to pay
+# for its NumPy calls.
 _BLOCK_FLOATS, _LEAST_ROWS = 2**16, 128
 
 
@@ -52,7 +52,7 @@ class Features:
         self._firsts = (skipped[self._owners] + np.arange(sizes.sum()))[:, None]
 
     def rows(self, inputs: Indices, degrees: Indices) -> Indices:
-        """Return the row of each input's function of that number. NO_INPUT has the ones."""
+        """Return the row of each (input, function index). NO_INPUT gives the row of ones."""
         return self._starts[inputs] + degrees
 
     def span(self, position: int) -> slice:
@@ -93,7 +93,7 @@ class Features:
     def to_state(self) -> list[tuple[int, dict[str, Any]]]:
         """Return the bases without their kernels, as plain data."""
         fields = "centres", "loads", "n_cells", "is_raw"
-        return [(i, {name: getattr(own, name) for name in fields}) for i, own in self.bases.items()]
+        return [(i, {name: getattr(b, name) for name in fields}) for i, b in self.bases.items()]
 
     @classmethod
     def from_state(

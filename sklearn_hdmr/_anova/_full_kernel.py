@@ -25,7 +25,7 @@ class FullKernel:
     @cached_property
     def working(self) -> list[int]:
         """The positions of the inputs that have a term."""
-        return [i for i, own in enumerate(self.inputs) if own.terms]
+        return [i for i, input_terms in enumerate(self.inputs) if input_terms.terms]
 
     @property
     def interaction_weights(self) -> Floats:

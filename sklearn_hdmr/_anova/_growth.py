@@ -15,11 +15,11 @@ from .._typing import Floats
 from ._expansion import Products
 from ._features import NO_INPUT
 
-# The random values behind each estimate. It is only compared with a floor, so it may be rough.
+# The random probes for each estimate. An estimate is only compared with a floor, so may be rough.
 _N_PROBES = 12
 # The most products that may be growing at once. Each holds a number for every centre.
 _MAX_GROWING = 4000
-# The most children whose descendants are estimated at once. So many lead to more terms than pay.
+# The most children whose descendants are estimated at once. More would give too many terms to pay.
 _MAX_PROBED = 8 * _MAX_GROWING
 
 
@@ -36,40 +36,42 @@ def grow_products(
     loadings: Mapping[int, Floats], order_weights: Floats, coef: Floats, floor: float
 ) -> Growth | None:
     """Return the products whose coefficient exceeds the floor, or None if they are too many."""
-    top = len(order_weights)
+    max_order = len(order_weights)
     weights = np.r_[0, 0, order_weights[1:]]
-    growing = Products(np.full((1, top), NO_INPUT), np.zeros((1, top), dtype=np.intp))
+    growing = Products(np.full((1, max_order), NO_INPUT), np.zeros((1, max_order), dtype=np.intp))
     sums, found, coefs, lost = coef[None], [], [], 0.0
-    for (position, own), later in zip(loadings.items(), _later(loadings, weights), strict=True):
-        if later.any() and len(sums) * own.shape[1] > _MAX_PROBED:
+    for (position, loading), later in zip(
+        loadings.items(), _tail_sums(loadings, weights), strict=True
+    ):
+        if later.any() and len(sums) * loading.shape[1] > _MAX_PROBED:
             return None
         orders = growing.orders
-        children = (sums @ own) * weights[orders + 1, None]
+        children = (sums @ loading) * weights[orders + 1, None]
         is_kept = np.abs(children) > floor
         found.append(_extended(growing, position, is_kept))
         coefs.append(children[is_kept])
 
-        # The root mean square of what each product, and each of its children, can still grow into
-        own_reach, reach = np.zeros(len(sums)), np.zeros(children.shape)
+        # The estimated RMS of all the descendants of each product, and of each of its children
+        parent_rms, child_rms = np.zeros(len(sums)), np.zeros(children.shape)
         for order in np.unique(orders):
             rows = orders == order
-            own_reach[rows] = _rms(sums[rows] @ later[order])
+            parent_rms[rows] = _rms(sums[rows] @ later[order])
             # Most children are of the highest order, and have no descendants.
             if later[order + 1].any():
-                probes = (own[:, :, None] * later[order + 1][:, None]).reshape(len(own), -1)
-                reach[rows] = _rms((sums[rows] @ probes).reshape(rows.sum(), -1, _N_PROBES))
-        stays, grows = own_reach > floor, reach > floor
-        for dropped in (children[~is_kept], own_reach[~stays], reach[~grows]):
+                probes = (loading[:, :, None] * later[order + 1][:, None]).reshape(len(loading), -1)
+                child_rms[rows] = _rms((sums[rows] @ probes).reshape(rows.sum(), -1, _N_PROBES))
+        stays, grows = parent_rms > floor, child_rms > floor
+        for dropped in (children[~is_kept], parent_rms[~stays], child_rms[~grows]):
             lost += float(dropped @ dropped)
         if stays.sum() + grows.sum() > _MAX_GROWING:
             return None
         parents, degrees = grows.nonzero()
-        sums = np.vstack([sums[stays], sums[parents] * own.T[degrees]])
+        sums = np.vstack([sums[stays], sums[parents] * loading.T[degrees]])
         growing = Products.stacked([growing.take(stays), _extended(growing, position, grows)])
     return Growth(Products.stacked(found), np.concatenate(coefs), lost)
 
 
-def _later(loadings: Mapping[int, Floats], weights: Floats) -> list[Floats]:
+def _tail_sums(loadings: Mapping[int, Floats], weights: Floats) -> list[Floats]:
     """Return Σ_q w[s + q] e_q, over q ≥ 1, of the kernels after each input, for each order s.
 
     The kernels are taken at random values of their features. Each array has the shape
@@ -77,8 +79,8 @@ def _later(loadings: Mapping[int, Floats], weights: Floats) -> list[Floats]:
     """
     rng, n_centres = np.random.default_rng(0), len(next(iter(loadings.values())))
     sums: list[Floats] = [np.zeros((len(weights), n_centres, _N_PROBES))]
-    for own in list(loadings.values())[:0:-1]:
-        kernel = own @ rng.choice([-1.0, 1.0], (own.shape[1], _N_PROBES))
+    for loading in list(loadings.values())[:0:-1]:
+        kernel = loading @ rng.choice([-1.0, 1.0], (loading.shape[1], _N_PROBES))
         sums.append(sums[-1].copy())
         sums[-1][:-1] += kernel * (weights[1:, None, None] + sums[-2][1:])
     return sums[::-1]

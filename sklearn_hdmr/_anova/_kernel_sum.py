@@ -44,11 +44,11 @@ class KernelSum:
         return self.coef @ self.matrix(values)
 
     def effects(self, values: Floats) -> Floats:
-        """Return for each basis the sum of the components that draw on it."""
+        """Return for each basis the sum of the components that contain its input."""
         return self.derivatives(values, values)
 
     def derivatives(self, values: Floats, slopes: Floats) -> Floats:
-        """Return for each basis how fast the sum changes, as its features change at `slopes`."""
+        """Return for each basis the sum's derivative along the `slopes` of its features."""
         derivatives = np.zeros((len(self.features.bases), values.shape[1]))
         places = [list(self.features.bases).index(i) for i in self.loadings]
         for centres, rows in self._tiles(values):
@@ -63,10 +63,10 @@ class KernelSum:
         return replace(self, order_weights=self.order_weights * shares)
 
     def component(self, features: Features, subset: Sequence[int]) -> KernelSum:
-        """Return the part on exactly these inputs, as a function of features that hold them."""
+        """Return the part on exactly these inputs, as a function of the given `features`."""
         loadings = {i: self.loadings[i] for i in subset if i in self.loadings}
-        is_own = np.arange(1, len(self.order_weights) + 1) == len(subset)
-        return KernelSum(features, loadings, self.order_weights * is_own, self.coef)
+        is_order = np.arange(1, len(self.order_weights) + 1) == len(subset)
+        return KernelSum(features, loadings, self.order_weights * is_order, self.coef)
 
     def load(self, position: int, functions: Floats, centres: slice = slice(None)) -> Floats:
         """Turn an input's functions, along the first axis, into its kernel at the centres."""

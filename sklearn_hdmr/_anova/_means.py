@@ -12,7 +12,7 @@ from .._typing import Floats
 from ..kernels._base import Family
 from ..kernels._families import MATERN_POLYNOMIALS, Exponential, Gaussian, Matern, Profile
 
-# In length scales, and in cells: the pitch and the reach at which the error is below 1e-17.
+# The lattice's pitch, in length scales, and its reach, in cells. They keep the error below 1e-17.
 _PITCH, _REACH = 0.35, 18
 
 
@@ -46,7 +46,7 @@ class _Bumps:
     def of(cls, family: Gaussian, measure: Measure) -> _Bumps:
         """Return m(x), from exp(−(x − t)²/2l²) ∝ Σ exp(−(x − c)²/l²) exp(−(t − c)²/l²).
 
-        The sum is over a lattice of c, and its second factor has a mean that is free of x.
+        The sum is over a lattice of c, and its second factor has a mean that does not depend on x.
         """
         length = family.length_scale
         assert length is not None
@@ -78,8 +78,8 @@ class _Sweeps:
         nu = family.nu if isinstance(family, Matern) else 0.5
         rate = (2 * nu) ** 0.5 / family.length_scale
         nodes = np.r_[measure.nodes[0], measure.nodes, measure.nodes[-1]]
-        own = np.outer(MATERN_POLYNOMIALS[nu], np.r_[0, measure.weights, 0])
-        below, above = _sweep(rate * nodes, own), _sweep(-rate * nodes[::-1], own[:, ::-1])
+        coef = np.outer(MATERN_POLYNOMIALS[nu], np.r_[0, measure.weights, 0])
+        below, above = _sweep(rate * nodes, coef), _sweep(-rate * nodes[::-1], coef[:, ::-1])
         return cls(nodes, below, above[:, ::-1], rate)
 
     def __call__(self, x: Floats) -> Floats:
@@ -92,7 +92,7 @@ class _Sweeps:
 
 
 def _sweep(places: Floats, coef: Floats) -> Floats:
-    """Add to each place's q those of all earlier places, in passes that double their reach."""
+    """Add to each place's polynomial q those of all earlier places, by a doubling prefix scan."""
     coef, reach = coef.copy(), 1
     while reach < len(places):
         gap = places[reach:] - places[:-reach]

@@ -42,13 +42,13 @@ class Mixture:
 
     @cached_property
     def measures(self) -> list[Measure]:
-        """For each input, the finest of the modes' rules for its distribution."""
+        """For each input, the finest of the modes' quadrature rules for its distribution."""
         by_input = zip(*(mode.kernel.inputs for mode in self.modes), strict=True)
-        return [max((t.measure for t in own), key=lambda m: len(m.nodes)) for own in by_input]
+        return [max((t.measure for t in terms), key=lambda m: len(m.nodes)) for terms in by_input]
 
     @property
     def cost(self) -> int:
-        """About the nanoseconds that one row takes."""
+        """The approximate time to predict one row, in nanoseconds."""
         return sum(mode.cost for mode in self.modes) + len(self.offsets)
 
     @property

@@ -17,12 +17,12 @@ from ._symmetric import extend_products
 
 # The centres on a side of a tile, so that the tiles of all inputs stay in cache.
 _TILE = 96
-# Of one term of a quadratic form, with a margin; and the error allowed in an index.
+# The relative round-off of one term of a form, with a margin; the error allowed in a Sobol index.
 _ROUND_OFF, _TOLERANCE = 1e-14, 1e-7
-# In standard deviations of the main effects: a coefficient whose square cannot show in an index.
+# Coefficients below this, in standard deviations of the main effects, cannot show in an index.
 _FLOOR = 1e-6
-# The random directions with which a factor's range is sought. A rank is believed only if it leaves
-# some of them spare.
+# The sizes of the random sketches that find a factor's range, and the oversampling: a rank is
+# accepted only if it leaves more than _SPARE directions unused.
 _SKETCHES, _SPARE = (32, 128), 8
 
 
@@ -31,7 +31,7 @@ class QuadraticForms:
 
     def __init__(self, kernel_sum: KernelSum, roots: Mapping[int, Floats], unit: float) -> None:
         self.coef, self.weights = kernel_sum.coef / unit, kernel_sum.order_weights
-        self.factors = {i: _thinned(kernel_sum.load(i, roots[i])) for i in kernel_sum.loadings}
+        self.factors = {i: _low_rank(kernel_sum.load(i, roots[i])) for i in kernel_sum.loadings}
 
     def expanded(self, main_variance: float) -> dict[tuple[int, ...], float]:
         """Return the variances as sums of squared coefficients, if the forms would cancel."""
@@ -41,7 +41,9 @@ class QuadraticForms:
             return {}
         grown = grow_products(self.factors, self.weights, self.coef, _FLOOR * main_variance**0.5)
         subsets = grown.products.by_subset() if grown else ()
-        return {subset: float(np.square(grown.coef[own]).sum()) for subset, own in subsets if grown}
+        return {
+            subset: float(np.square(grown.coef[rows]).sum()) for subset, rows in subsets if grown
+        }
 
     def pairs(self) -> dict[tuple[int, ...], float]:
         """Return the variance of each pair."""
@@ -64,12 +66,12 @@ class QuadraticForms:
             for gram in grams:
                 sums = extend_products(sums, gram, top - 1)
             sums = [outer * products for products in sums]
-            for own, gram in zip(forms, grams, strict=True):
+            for input_forms, gram in zip(forms, grams, strict=True):
                 # The r-way products with input i are Γᵢ times the (r − 1)-way products without it.
                 containing = outer * gram
                 for order, products in enumerate(sums, start=2):
                     containing = gram * (products - containing)
-                    own[order] += containing.sum()
+                    input_forms[order] += containing.sum()
         return list(zip(active, forms[:, 3:].clip(0) * self.weights[2:top] ** 2, strict=True))
 
     def _tiles(self, positions: list[int]) -> Iterator[tuple[list[Floats], Floats]]:
@@ -82,7 +84,7 @@ class QuadraticForms:
             yield grams, np.outer(self.coef[rows], self.coef[columns]) * (1 + (rows != columns))
 
 
-def _thinned(factor: Floats) -> Floats:
+def _low_rank(factor: Floats) -> Floats:
     """Return a factor with the same B Bᵀ, and few columns if its numerical rank is low."""
     for size in _SKETCHES:
         sketch = factor.T @ np.random.default_rng(0).standard_normal((len(factor), size))

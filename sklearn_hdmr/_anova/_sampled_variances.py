@@ -21,13 +21,13 @@ from ._conditional import Conditional, drawn_nodes
 from ._mixture import Mixture
 from ._orders import balanced_orders
 
-# The points are as many as about a second's work allows, in the units of `Mixture.cost`.
+# The budget (about a second, in the units of `Mixture.cost`), and limits on the number of points.
 _MAX_COST, _LEAST_POINTS, _MOST_POINTS = 2e9, 2**10, 2**15
-# The grid of an input, and the points of the others, on which its factor in y is found.
+# To estimate log E[y | xᵢ]: the grid size for input i, and the sample size for the other inputs.
 _N_GRID, _N_PROBES = 48, 128
 # The mass below which a node far beyond the fit's range is dropped.
 _FAINT = 1e-5
-# Shapley effects take every order of this many inputs, or else visit about so many subsets.
+# Shapley effects take all permutations of up to _FEW_INPUTS inputs, else about _N_SUBSETS subsets.
 _FEW_INPUTS, _N_SUBSETS = 6, 512
 # A component with less than this share of the variance is not listed among the largest.
 LEAST_SHARE = 1e-6
@@ -36,7 +36,7 @@ _COST_OF_AN_INPUT = 10
 
 
 class SampledVariances:
-    """Of y = g, for kernel sums that are mixed or under other distributions. Like `Variances`."""
+    """`Variances` of y = g by sampling, for kernel sums that are mixed or under other measures."""
 
     def __init__(self, mixture: Mixture, measures: Sequence[Measure], units: Floats) -> None:
         self._model, self._working = Conditional(mixture, measures, units), mixture.working
@@ -56,7 +56,7 @@ class SampledVariances:
 
     @cached_property
     def _mains(self) -> dict[int, Floats]:
-        return {i: self._model.masses[i] @ own**2 for i, own in self._effects.items()}
+        return {i: self._model.masses[i] @ effect**2 for i, effect in self._effects.items()}
 
     def _sampled(self, subset: frozenset[int]) -> Floats:
         """Return the part that the interactions play in `closed`."""
@@ -98,7 +98,7 @@ class SampledVariances:
 
     @property
     def shapley(self) -> Floats:
-        """The mean gain of each input on joining, less the error of the same for a like product."""
+        """Shapley effects from permutations, with a product-form model as the control variate."""
         n_inputs, rng = len(self._working), np.random.default_rng(0)
         if n_inputs <= _FEW_INPUTS:
             orders = np.array(list(permutations(range(n_inputs))))
@@ -145,7 +145,7 @@ class SampledVariances:
 
 
 class ExponentialVariances(SampledVariances):
-    """Of y = exp(g), in units of its mean, whose logarithm is `log_mean`.
+    """The variances of y = exp(g), in units of its mean, whose logarithm is `log_mean`.
 
     Write g = Σ gᵢ + r. For points a and b that share the inputs in u, c(u) + 1 is proportional to
 
@@ -162,14 +162,14 @@ class ExponentialVariances(SampledVariances):
         probes = _Tilt(self._model, self._effects, 1, self._cube[:_N_PROBES])
         self._effects = self._effects | {i: self._log_factor(i, probes) for i in self._interacting}
         cubes = self._cube[:, 2::3], self._cube[:, ::3], self._cube[:, 1::3]
-        self._shared, *self._own = (
+        self._shared, *self._unshared = (
             _Tilt(self._model, self._effects, power, cube)
             for power, cube in zip((2, 1, 1), cubes, strict=True)
         )
         self._log_factors = {
-            i: self._shared.log_norms[i] - 2 * self._own[0].log_norms[i] for i in self._working
+            i: self._shared.log_norms[i] - 2 * self._unshared[0].log_norms[i] for i in self._working
         }
-        mains = sum(self._own[0].log_norms.values())
+        mains = sum(self._unshared[0].log_norms.values())
         self.log_mean = mixture.offsets + self._model.mean + mains + self._interactions(()) / 2
 
     def closed(self, group: Collection[int]) -> Floats:
@@ -196,10 +196,10 @@ class ExponentialVariances(SampledVariances):
         """Return log Ẽ[exp(r(a) + r(b))]."""
         if not self._interacting:
             return np.zeros(self._shape[1])
-        model, shared, (first, second) = self._model, self._shared, self._own
-        pair = [model(model.joined(subset, shared.values, own.values)) for own in self._own]
+        model, shared, (first, second) = self._model, self._shared, self._unshared
+        pair = [model(model.joined(subset, shared.values, t.values)) for t in self._unshared]
         both, log_weights = pair[0] + pair[1], np.zeros_like(pair[0])
-        mean = model.each_at_own(model.joined(subset, shared.means, first.means)) - model.mean
+        mean = model.diagonal(model.joined(subset, shared.means, first.means)) - model.mean
         for i in self._working:
             tilts = [shared] if i in subset else [first, second]
             mean -= tilts[0].mean_effects[i]
@@ -213,7 +213,7 @@ class ExponentialVariances(SampledVariances):
 
 
 def _trimmed(measure: Measure, fitted: Measure) -> Measure:
-    """Drop faint nodes far beyond the fit's range, where exp g could grow to outweigh all."""
+    """Drop low-mass nodes far beyond the fit's range, where exp g could outweigh all others."""
     margin = MARGIN * (fitted.high - fitted.low)
     is_kept = (measure.nodes >= fitted.low - margin) & (measure.nodes <= fitted.high + margin)
     is_kept |= measure.weights > _FAINT
@@ -237,7 +237,7 @@ class _Tilt:
             masses[i] = model.masses[i][:, None] * tilts
             self.mean_effects[i] = np.sum(masses[i] * effect, axis=0)
             self._log_proposals[i] = np.log(tilts.mean(axis=1, keepdims=True) + TINY)
-        self.nodes = drawn_nodes({i: own.mean(axis=1) for i, own in masses.items()}, cube)
+        self.nodes = drawn_nodes({i: mass.mean(axis=1) for i, mass in masses.items()}, cube)
         self.values, self.means = model.at(self.nodes), model.averaged(masses)
 
     def exponent(self, i: int) -> Floats:
@@ -245,5 +245,5 @@ class _Tilt:
         return self._power * self._effects[i][self.nodes[i]]
 
     def log_proposal(self, i: int) -> Floats:
-        """Return the log of the tilt that the points follow: the mean of those of the outputs."""
+        """Return the log of the proposal's tilt at the points: the mean of the outputs' tilts."""
         return self._log_proposals[i][self.nodes[i]]

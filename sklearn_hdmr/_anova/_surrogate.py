@@ -20,7 +20,7 @@ EFFECT_ROWS = 500
 
 @dataclass
 class Surrogate:
-    """The main effects are in the expansion, and the interactions in one part or the other."""
+    """The main effects are in the expansion. The interactions are there or in the kernel sum."""
 
     kernel: FullKernel
     expansion: Expansion
@@ -78,9 +78,9 @@ class Surrogate:
 
     @property
     def cost(self) -> int:
-        """About the nanoseconds that one row takes."""
-        own = self.kernel_sum
-        n_kernels = len(own.coef) * len(own.loadings) if own else 0
+        """The approximate time to predict one row, in nanoseconds."""
+        kernel_sum = self.kernel_sum
+        n_kernels = len(kernel_sum.coef) * len(kernel_sum.loadings) if kernel_sum else 0
         return 4 * self.features.size + len(self.expansion.coef) + 2 * n_kernels
 
     def predict(self, X: Floats) -> Floats:
@@ -96,10 +96,10 @@ class Surrogate:
         return total
 
     def derivatives(self, values: Floats, slopes: Floats) -> Floats:
-        """Return for each basis how fast the function changes, as its features do at `slopes`."""
+        """Return for each basis the function's derivative along the `slopes` of its features."""
         total = np.zeros((len(self.features.bases), values.shape[1]))
         for rows in row_blocks(values.shape[1], 2 * self._width()):
-            blocks = [np.ascontiguousarray(each[:, rows]) for each in (values, slopes)]
+            blocks = [np.ascontiguousarray(array[:, rows]) for array in (values, slopes)]
             total[:, rows] = sum(part.derivatives(*blocks) for part in self._parts())
         return total
 
@@ -107,8 +107,8 @@ class Surrogate:
         """Return the derivative in each input at each row, by the chain rule."""
         gradient, features = np.zeros(X.shape), self.features
         for rows in memory_blocks(len(X), features.size, 2**19):
-            own = self.derivatives(features(X[rows]), features.slopes(X[rows]))
-            gradient[rows, list(features.bases)] = own.T
+            derivatives = self.derivatives(features(X[rows]), features.slopes(X[rows]))
+            gradient[rows, list(features.bases)] = derivatives.T
         return gradient
 
     def component(self, subset: Sequence[int]) -> Surrogate:
@@ -143,8 +143,8 @@ class Surrogate:
             "products": list(self.expansion.products),
             "coef": self.expansion.coef,
         }
-        if (own := self.kernel_sum) is not None:
-            state["kernel_sum"] = list(own.loadings.items()), own.order_weights, own.coef
+        if (part := self.kernel_sum) is not None:
+            state["kernel_sum"] = list(part.loadings.items()), part.order_weights, part.coef
         return state
 
     @classmethod

@@ -44,7 +44,7 @@ def weighted_sum(factors: Iterable[Floats], count: int, weights: Floats) -> Floa
 
 
 def extend_products(sums: list[Floats], factor: Floats, max_order: int) -> list[Floats]:
-    """Given e₁, e₂, … of some factors, return the same with one more."""
+    """Given e₁, e₂, … of some factors, return e₁, e₂, … with `factor` included."""
     gained = [factor, *(products * factor for products in sums[: max_order - 1])]
     return [old + new for old, new in zip(sums, gained, strict=False)] + gained[len(sums) :]
 

@@ -11,7 +11,7 @@ from ._symmetric import symmetric_sums
 from ._terms import MAIN, SHARED
 from ._truncation import Eigenfunctions, joined_basis, mixtures
 
-# The even values of an input on which its eigenfunctions are found.
+# The number of evenly spaced values of an input on which its eigenfunctions are found.
 _N_KNOTS = 160
 
 
@@ -29,8 +29,8 @@ class TabulatedKernel:
             terms = kernel.inputs[i]
             knots = range_values(terms, _N_KNOTS, centres[:, i])
             mass = np.full(len(knots), 1 / len(knots))
-            spectra = [Eigenfunctions.of(terms, own, knots, mass) for own in mixtures(kernel)]
-            spectra = [own.first(int(np.sum(own.variances > faint))) for own in spectra]
+            spectra = [Eigenfunctions.of(terms, mix, knots, mass) for mix in mixtures(kernel)]
+            spectra = [s.first(int(np.sum(s.variances > faint))) for s in spectra]
             if len(kernel.order_weights) == 1:
                 spectra[SHARED] = spectra[SHARED].first(0)
             if n_shared := len(spectra[SHARED].variances):
@@ -46,7 +46,7 @@ class TabulatedKernel:
         self._main_rows = np.concatenate([rows[:0], *main_rows])
         loadings = {i: loadings[i] for i in self._shared}
         weights = kernel.interaction_weights
-        diagonals = (np.einsum("nj,nj->n", own, own) for own in loadings.values())
+        diagonals = (np.einsum("nj,nj->n", loading, loading) for loading in loadings.values())
         sizes = weights * symmetric_sums(diagonals, len(weights), (len(centres),)).mean(axis=1)
         weights[np.cumsum(sizes[::-1])[::-1] < faint] = 0
         self._interactions = KernelSum(self.features, loadings, weights, np.ones(len(centres)))
@@ -54,14 +54,14 @@ class TabulatedKernel:
     def __call__(self, X: Floats) -> tuple[Floats, Floats]:
         """Return K between the centres and the rows, and between each row and itself.
 
-        The second is NaN at rows beyond the tables, where the functions no longer hold the kernel.
+        The diagonal is NaN at rows beyond the tables, where the eigenfunctions no longer span K.
         """
         values, is_beyond = self.features.with_reach(X)
         mains, weights = values[self._main_rows], self._interactions.order_weights
         cross = self._interactions.matrix(values)
         cross += self._main_loadings @ mains
         shared = (values[self.features.span(i)][:count] for i, count in self._shared.items())
-        diagonals = (np.einsum("jn,jn->n", own, own) for own in shared)
+        diagonals = (np.einsum("jn,jn->n", block, block) for block in shared)
         interactions = weights @ symmetric_sums(diagonals, len(weights), (len(X),))
         diagonal = interactions + np.einsum("jn,jn->n", mains, mains)
         return cross, np.where(is_beyond.any(axis=0), np.nan, diagonal)

@@ -83,19 +83,19 @@ class InputTerms:
 
     @property
     def has_levels(self) -> bool:
-        """Whether a term compares values for equality, and so is no curve."""
+        """Whether a term compares values for equality, so that it cannot be interpolated."""
         return any(type(term.kernel.family) is Categorical for term in self.terms)
 
     def coarse(self, measure: Measure, size: int) -> Measure:
-        """Return a rule of about this size for a distribution of the input. Levels stay apart."""
+        """Return a quadrature rule of about `size` nodes for a measure. Levels are not merged."""
         if self.has_levels or len(measure.nodes) <= size:
             return measure
         # Grouped in the coordinate, since the steep end of a warp spans many lengths of the kernel.
         joined = cut_measure(measure, self.gaps)
         low, high = self.coordinate(np.array([joined.low, joined.high]))
-        seen = replace(self.coordinate.carry(joined), low=low, high=high)
-        coarse = seen.coarsened(size)
-        nodes = uncut(np.interp(coarse.nodes, seen.nodes, joined.nodes), self.gaps)
+        mapped = replace(self.coordinate.carry(joined), low=low, high=high)
+        coarse = mapped.coarsened(size)
+        nodes = uncut(np.interp(coarse.nodes, mapped.nodes, joined.nodes), self.gaps)
         return replace(coarse, nodes=nodes, low=measure.low, high=measure.high)
 
     def against(self, centres: Floats) -> Callable[[Floats], Floats]:
@@ -117,27 +117,27 @@ class InputTerms:
         gains = [_gain(term, at_centres) for term in self.terms]
 
         def kernels(x: Floats) -> Floats:
-            seen, values = self._views(x), np.zeros((2, len(x), len(centres)))
+            x_views, values = self._views(x), np.zeros((2, len(x), len(centres)))
             absent = np.isnan(x)
             for term, matrix, gain in zip(self.terms, matrices, gains, strict=True):
-                own = matrix(seen[term.view]) * gain
+                block = matrix(x_views[term.view]) * gain
                 if term.view != ABSENCE:
-                    own[absent] = 0
-                values[term.role] += own
+                    block[absent] = 0
+                values[term.role] += block
             return values
 
         return kernels
 
     def _diagonal(self, x: Floats) -> Floats:
-        seen, values = self._views(x), np.zeros((2, len(x)))
+        x_views, values = self._views(x), np.zeros((2, len(x)))
         for term in self.terms:
-            values[term.role] += term.kernel.diagonal(seen[term.view]) * _gain(term, seen)
+            values[term.role] += term.kernel.diagonal(x_views[term.view]) * _gain(term, x_views)
         return values
 
     def _views(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         return views(cut(x, self.gaps), self.coordinate)
 
 
-def _gain(term: CentredTerm, seen: tuple[Floats, Floats, Floats]) -> Floats:
-    """Return the term's gain where it has something to see, and 0 elsewhere."""
-    return term.gain * (1 - seen[ABSENCE] * (term.view != ABSENCE))
+def _gain(term: CentredTerm, x_views: tuple[Floats, Floats, Floats]) -> Floats:
+    """Return the term's gain at each value. It is 0 at a missing value, except for `Missing`."""
+    return term.gain * (1 - x_views[ABSENCE] * (term.view != ABSENCE))

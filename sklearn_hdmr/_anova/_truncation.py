@@ -19,7 +19,8 @@ from ._features import Features
 from ._full_kernel import FullKernel
 from ._terms import MAIN, SHARED, InputTerms
 
-# Eigenfunctions are found on few knots, and on four times as many while most are in use.
+# Eigenfunctions are found on _LEAST_KNOTS knots. The knots are quadrupled, up to _MOST_KNOTS, while
+# the functions in use number more than _CROWDED × the knots.
 _LEAST_KNOTS, _MOST_KNOTS, _CROWDED = 40, 1000, 0.6
 _LEAST_CELLS, _N_CHECKS = 256, 64
 
@@ -46,7 +47,7 @@ class Eigenfunctions(NamedTuple):
 
 
 def mixtures(kernel: FullKernel) -> Floats:
-    """Return the weights of the shared and the main-effect kernel in interactions, then alone."""
+    """Return the (shared, main) kernels' weights: row 0 for interactions, 1 for main effects."""
     return np.array([[1, 0], [kernel.order_weights[0], 1]])
 
 
@@ -55,18 +56,19 @@ def joined_basis(
 ) -> Basis:
     """Return the functions for interactions, followed by those for the main effect.
 
-    Their table's squared errors sum to less than `faint`, or than a rough kernel's faintest detail.
+    The table's squared errors sum to less than `faint` plus, for each spectrum, its smallest
+    variance times its number of functions. That allows more error for a rough kernel.
     """
     knots, places = np.unique(np.concatenate([s.knots for s in spectra]), return_inverse=True)
     loads = []
-    for spectrum, mixture, own in zip(
+    for spectrum, mixture, rows in zip(
         spectra, weights, np.split(places, [len(spectra[SHARED].knots)]), strict=True
     ):
         loads.append(np.zeros((2, len(knots), len(spectrum.variances))))
-        loads[-1][:, own] = mixture[:, None, None] * spectrum.loads
+        loads[-1][:, rows] = mixture[:, None, None] * spectrum.loads
     basis = Basis(terms, knots, np.dstack(loads))
     x, mass = terms.coarse(terms.measure, _N_CHECKS).with_missing()
-    allowed = faint + sum(own.variances[-1:].sum() * len(own.variances) for own in spectra)
+    allowed = faint + sum(s.variances[-1:].sum() * len(s.variances) for s in spectra)
     n_cells = max(_LEAST_CELLS, 2 * max(len(spectrum.knots) for spectrum in spectra))
     return basis.tabulated(x, basis.sums(x), np.sqrt(mass / allowed)[:, None], n_cells)
 
@@ -81,8 +83,10 @@ class Truncation:
         self, kernel: FullKernel, measures: Sequence[Measure], size: int, faint: float
     ) -> None:
         self.kernel, self._measures = kernel, measures
-        # No one input gets more knots than its fair part of the products, among up to six inputs.
-        most = int(np.clip(size / np.clip(len(kernel.working), 1, 6), _LEAST_KNOTS, _MOST_KNOTS))
+        # An input gets at most size / min(n_inputs, 6) knots, within the limits on knots.
+        max_knots = int(
+            np.clip(size / np.clip(len(kernel.working), 1, 6), _LEAST_KNOTS, _MOST_KNOTS)
+        )
         n_knots = {(i, role): _LEAST_KNOTS for i in kernel.working for role in (SHARED, MAIN)}
         spectra: dict[tuple[int, int], Eigenfunctions] = {}
         crowded = list(n_knots)
@@ -95,13 +99,13 @@ class Truncation:
             crowded = [
                 (i, role)
                 for (i, role), count in n_knots.items()
-                if count < most
+                if count < max_knots
                 and len(spectra[i, role].knots) < len(measures[i].nodes)
                 and used[i, role] > _CROWDED * len(spectra[i, role].knots)
             ]
             if not crowded:
                 break
-            n_knots |= {key: min(4 * n_knots[key], most) for key in crowded}
+            n_knots |= {key: min(4 * n_knots[key], max_knots) for key in crowded}
 
         self.spectra = {
             i: [spectra[i, role].first(used[i, role]) for role in (SHARED, MAIN)]
@@ -133,28 +137,28 @@ def _strongest(
 
     A strong product is one of the strongest of the order below, times a weaker function.
     """
-    mains, of_mains = _ranked(variances[MAIN], size)
-    factors, of_factors = _ranked(variances[SHARED], size)
-    parts, found = [mains], [of_mains]
-    level, of_level, last = factors, of_factors, np.arange(len(of_factors))
+    mains, main_vars = _ranked(variances[MAIN], size)
+    factors, factor_vars = _ranked(variances[SHARED], size)
+    parts, found = [mains], [main_vars]
+    level, level_vars, last = factors, factor_vars, np.arange(len(factor_vars))
     for order in range(2, len(order_weights) + 1):
         so_far = np.sort(np.concatenate(found))[::-1]
         floor = so_far[size - 1 :].max(initial=faint)
-        # What a product of this order can become, for each unit of its variance
+        # The largest prior variance at each order from here up, per unit of a product's variance
         later = order_weights[order - 1 :]
-        gains = later * of_factors.max(initial=0) ** np.arange(len(later))
+        gains = later * factor_vars.max(initial=0) ** np.arange(len(later))
         least = floor / (gains.max() or 1e-300)
-        n_factors = int(np.sum(of_factors * of_level.max(initial=0) > least))
-        candidates = of_level[:, None] * of_factors[:n_factors]
+        n_factors = int(np.sum(factor_vars * level_vars.max(initial=0) > least))
+        candidates = level_vars[:, None] * factor_vars[:n_factors]
         parents, chosen = np.nonzero((candidates > least) & (last[:, None] < np.arange(n_factors)))
         is_new = (level.inputs[parents] != factors.inputs[chosen]).all(axis=1)
         parents, chosen = parents[is_new], chosen[is_new]
         best = _largest(candidates[parents, chosen], size)
         parents, last = parents[best], chosen[best]
-        of_level = candidates[parents, last]
+        level_vars = candidates[parents, last]
         level = Products(*map(np.hstack, zip(level.take(parents), factors.take(last), strict=True)))
         parts.append(level)
-        found.append(order_weights[order - 1] * of_level)
+        found.append(order_weights[order - 1] * level_vars)
     strengths = np.concatenate(found)
     kept = np.sort(_largest(strengths, min(size, int(np.sum(strengths > faint)))))
     return Products.stacked(parts).take(kept), strengths[kept]
@@ -162,8 +166,8 @@ def _strongest(
 
 def _ranked(variances: dict[int, Floats], size: int) -> tuple[Products, Floats]:
     """Return the strongest functions of all inputs, as products of one factor."""
-    inputs = np.repeat(list(variances), [len(own) for own in variances.values()])
-    degrees = np.concatenate([[], *(np.arange(len(own)) for own in variances.values())])
+    inputs = np.repeat(list(variances), [len(v) for v in variances.values()])
+    degrees = np.concatenate([[], *(np.arange(len(v)) for v in variances.values())])
     strengths = np.concatenate([[], *variances.values()])
     best = _largest(strengths, size)
     return Products.single(inputs[best], degrees[best]), strengths[best]

@@ -28,8 +28,8 @@ type _Subset = tuple[int, ...]
 class Variances:
     """The variances of a mixture's components, with a last axis of outputs, each in its unit.
 
-    The inputs in `changed` have other measures than in the fit. Then no mode may have a kernel sum,
-    and nor may one that shares an output with another.
+    The inputs in `changed` have other measures than in the fit. If there are any, no mode may have
+    a kernel sum. A mode that shares an output with another mode may never have one.
     """
 
     def __init__(
@@ -41,14 +41,14 @@ class Variances:
         loadings = mixture.loadings / units / scales[:, None]
         roots, terms = [], []
         for mode, scale in zip(mixture.modes, scales, strict=True):
-            means, own = {}, {}
+            means, mode_roots = {}, {}
             for i, basis in mode.features.bases.items():
                 nodes, mass = measures[i].with_missing()
                 values = basis(nodes)
                 if i in changed:
                     means[i] = mass @ values
-                own[i] = (values - means.get(i, 0)).T * np.sqrt(mass)
-            roots.append(own)
+                mode_roots[i] = (values - means.get(i, 0)).T * np.sqrt(mass)
+            roots.append(mode_roots)
             terms.append(_centred(mode.expansion.products, scale * mode.expansion.coef, means))
         self._listed = defaultdict(
             lambda: np.zeros(len(units)), _components(terms, roots, loadings)
@@ -56,9 +56,11 @@ class Variances:
 
         self._forms: list[tuple[QuadraticForms, Floats]] = []
         mains = sum(self._listed.values(), np.zeros(len(units)))
-        for mode, own, scale, loading in zip(mixture.modes, roots, scales, loadings, strict=True):
+        for mode, mode_roots, scale, loading in zip(
+            mixture.modes, roots, scales, loadings, strict=True
+        ):
             if mode.kernel_sum is not None:
-                forms = QuadraticForms(mode.kernel_sum, own, 1 / scale)
+                forms = QuadraticForms(mode.kernel_sum, mode_roots, 1 / scale)
                 if not (listed := forms.expanded(mains[np.abs(loading).argmax()])):
                     listed = forms.pairs()
                     self._forms.append((forms, loading**2))
@@ -84,7 +86,7 @@ class Variances:
         return _split_evenly(self._by_order(group)).sum(axis=0)
 
     def largest(self, count: int, weights: Floats) -> list[tuple[_Subset, Floats]]:
-        """Return the components whose weighted sum over the outputs is largest, if not faint."""
+        """Return the largest components by weighted sum over the outputs, if above LEAST_SHARE."""
         found = dict(self._listed)
         sizes = {subset: float(variance @ weights) for subset, variance in found.items()}
 
@@ -138,15 +140,15 @@ def _split_evenly(by_order: Floats) -> Floats:
 def _centred(
     products: Products, coef: Floats, means: Mapping[int, Floats]
 ) -> tuple[Products, Floats]:
-    """Return the same sum, less its constant, in the functions from which `means` are taken."""
-    for position, own in means.items():
+    """Rewrite the sum, less its constant, in terms of the functions minus their `means`."""
+    for position, input_means in means.items():
         rows, places = (products.inputs == position).nonzero()
         shorter, factor = products.take(rows), (np.arange(len(rows)), places)
-        coef = np.r_[coef, coef[rows] * own[shorter.degrees[factor]]]
+        coef = np.r_[coef, coef[rows] * input_means[shorter.degrees[factor]]]
         shorter.inputs[factor], shorter.degrees[factor] = NO_INPUT, 0
         inputs, degrees = Products.stacked([products, shorter])
         ranking = np.argsort(inputs, axis=1)
-        keys = np.hstack([np.take_along_axis(each, ranking, axis=1) for each in (inputs, degrees)])
+        keys = np.hstack([np.take_along_axis(a, ranking, axis=1) for a in (inputs, degrees)])
         keys, labels = np.unique(keys, axis=0, return_inverse=True)
         products, coef = (
             Products(*np.hsplit(keys, 2)),
@@ -161,9 +163,9 @@ def _components(
     """Return the variance of each component of a mixture of expansions. Γᵢ is root × rootᵀ."""
     parts: dict[_Subset, dict[int, tuple[list[Indices], Floats]]] = defaultdict(dict)
     for k, (products, coef) in enumerate(terms):
-        for subset, own in products.by_subset():
-            inputs, degrees = products.take(own)
-            parts[subset][k] = [degrees[inputs == i] for i in subset], coef[own]
+        for subset, rows in products.by_subset():
+            inputs, degrees = products.take(rows)
+            parts[subset][k] = [degrees[inputs == i] for i in subset], coef[rows]
     are_mixed = np.abs(loadings) @ np.abs(loadings).T > 0
 
     @cache
@@ -191,11 +193,11 @@ def _components(
 def _form(
     grams: list[Floats], rows: list[Indices], left: Floats, columns: list[Indices], right: Floats
 ) -> float:
-    """Return leftᵀ(∘Γᵢ)right, for terms whose functions have these numbers."""
+    """Return leftᵀ(∘Γᵢ)right, for terms whose function indices are `rows` and `columns`."""
     total = 0.0
     for block in memory_blocks(len(left), len(right), 2**20):
         form = np.outer(left[block], right)
-        for gram, own, other in zip(grams, rows, columns, strict=True):
-            form *= gram[own[block]][:, other]
+        for gram, row, column in zip(grams, rows, columns, strict=True):
+            form *= gram[row[block]][:, column]
         total += form.sum()
     return total

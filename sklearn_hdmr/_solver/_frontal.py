@@ -5,8 +5,9 @@ For y ~ N(Φw, 1/precision) and w ~ N(0, prior), the weights have the precision
     H = Φᵀ diag(precision) Φ + diag(1 / prior).
 
 The rows are halved again and again, and a feature is eliminated in the smallest part that holds
-all its rows. Only the features that reach out of a part pass up to the next, so every matrix is
-small. The way back down gives the entries of H⁻¹ on those same matrices (Takahashi's equations).
+all its rows: it is a pivot of that part. Only the outer features, which have rows outside a part
+too, pass up to the next, so every matrix is small. The way back down gives the entries of H⁻¹ on
+those same matrices (Takahashi's equations).
 """
 
 from collections.abc import Callable, Iterator
@@ -21,9 +22,9 @@ from .._floats import TINY
 from .._typing import Floats, Indices
 from ._systems import JITTER
 
-# The most rows whose features are made at once, and the entries that are kept for later passes.
+# The most rows whose features are made at once, and the nonzeros that are cached for later passes.
 _BLOCK_ROWS, _KEPT_ENTRIES = 2**14, 20_000_000
-# A part is a leaf once it has this few rows, and this few features of its own.
+# A part is a leaf once it has at most _LEAF_ROWS rows, and _LEAF_FEATURES features wholly inside.
 _LEAF_ROWS, _LEAF_FEATURES = 2048, 80
 # Parts of this few rows are not ordered within themselves, so halving them would separate nothing.
 _LEAST_ROWS = 8
@@ -90,19 +91,19 @@ class SparseDesign:
 
 
 class _Front(NamedTuple):
-    """A part of the rows. Given the features that reach out, its own: N(−slopes·x, rootᵀroot)."""
+    """A part of the rows. Given outer weights x, the pivot weights are N(−slopes·x, rootᵀroot)."""
 
-    own: Indices
+    pivots: Indices
     root: Floats
     slopes: Floats
     children: list[tuple[_Front, Indices]]
-    """With the places, among this front's features, of those that reach out of each."""
+    """Each child, with the places of its outer features among this front's features."""
     probes: tuple[Indices, Floats] | None
-    """The rows without precision, and their features."""
+    """The rows whose precision is zero, and their features."""
 
 
 class SparsePosterior:
-    """The mean and the variance of each weight, and the covariance of Φw at rows of no precision.
+    """The mean and the variance of each weight, and the covariance of Φw at zero-precision rows.
 
     A feature whose prior variance is zero costs nothing.
     """
@@ -115,9 +116,9 @@ class SparsePosterior:
         self.prior = prior.copy()
         """The prior variances, lowered where round-off could not resolve them."""
         self.log_determinant = 0.0
-        """That of H, relative to the prior's precision."""
+        """log det H, less the log determinant of the prior's precision."""
         self.mean, self.variance = np.zeros(len(prior)), prior.copy()
-        # A leaf pays for all the features that reach into it, so it should own about as many.
+        # A leaf's cost includes all the features that touch it, so it should have as many pivots.
         self._leaf_features = max(
             _LEAF_FEATURES, np.sum(self._last - self._first + 1) / design.n_rows
         )
@@ -125,7 +126,7 @@ class SparsePosterior:
         self._places = np.empty(len(used) + 1, dtype=np.int32)
         self._top = self._eliminate(0, design.n_rows, np.arange(len(used)), None)[0]
         self.diagonal = np.bincount(used, self._information[:-1], len(prior))
-        """That of Φᵀ diag(precision) Φ, for the features in use."""
+        """The diagonal of Φᵀ diag(precision) Φ, for the features in use."""
         # y is carried as one more feature, whose weight is known to be −1.
         self._substitute(self._top, -np.ones(1), np.zeros((1, 1)))
 
@@ -135,28 +136,31 @@ class SparsePosterior:
         return ((self.prior - self.variance) / (self.prior + TINY)).clip(0, 1)
 
     def roots(self) -> list[tuple[Indices, Floats]]:
-        """Return rows of no precision, and the loads of Φw there on standard normal variables.
+        """Return rows of zero precision, and the loads of Φw there on standard normal variables.
 
         Each pair has variables of its own, so the covariance is the sum of their products.
         """
         found = []
 
-        def reaching_out(front: _Front) -> tuple[Indices, Floats]:
-            size, width = len(front.own), len(front.own) + front.slopes.shape[1]
+        def outer_loads(front: _Front) -> tuple[Indices, Floats]:
+            size, width = len(front.pivots), len(front.pivots) + front.slopes.shape[1]
             rows, loads = front.probes or (np.empty(0, np.intp), np.empty((0, width)))
             for child, places in front.children:
-                more, own = reaching_out(child)
-                rows, loads = np.r_[rows, more], np.r_[loads, np.zeros((len(more), width))]
-                loads[len(rows) - len(more) :, places] = own
+                child_rows, child_loads = outer_loads(child)
+                rows, loads = (
+                    np.r_[rows, child_rows],
+                    np.r_[loads, np.zeros((len(child_rows), width))],
+                )
+                loads[len(rows) - len(child_rows) :, places] = child_loads
             if size and len(rows):
                 found.append((rows, loads[:, :size] @ front.root.T))
             return rows, loads[:, size:] - loads[:, :size] @ front.slopes
 
-        reaching_out(self._top)
+        outer_loads(self._top)
         return found
 
     def negative_log_evidence(self, residual: Floats) -> float:
-        """Return −log p(y) up to a constant, given y − Φ `mean`, if all rows have precision."""
+        """Return −log p(y) up to a constant, given y − Φ `mean`, if no precision is zero."""
         penalty = self.mean**2 @ (1 / (self.prior + TINY))
         fit = self.precision @ residual**2 - np.log(self.precision).sum()
         return float(fit + penalty + self.log_determinant) / 2
@@ -164,14 +168,14 @@ class SparsePosterior:
     def _eliminate(
         self, start: int, stop: int, inside: Indices, block: tuple[int, sparse.csr_array] | None
     ) -> tuple[_Front, Indices, Floats]:
-        """Return a part's front, the features that reach out of it, and their precision."""
+        """Return a part's front, its outer features, and their precision (Schur complement)."""
         if block is None and stop - start <= _BLOCK_ROWS:
             block = start, self.design.block(start, stop)[:, self._used]
         children, probes = [], None
         is_small = stop - start <= _LEAF_ROWS and len(inside) <= self._leaf_features
         if block is not None and (is_small or stop - start <= _LEAST_ROWS):
-            own = inside
-            outer, matrix, probes = self._leaf(start, stop, own, *block)
+            pivots = inside
+            outer, matrix, probes = self._leaf(start, stop, pivots, *block)
         else:
             middle = (start + stop) // 2
             is_left, is_right = self._last[inside] < middle, self._first[inside] >= middle
@@ -179,21 +183,21 @@ class SparsePosterior:
                 self._eliminate(start, middle, inside[is_left], block),
                 self._eliminate(middle, stop, inside[is_right], block),
             )
-            own = inside[~(is_left | is_right)]
-            outer = self._arrange(own, np.concatenate([part[1] for part in parts]))
-            size = len(own) + len(outer)
+            pivots = inside[~(is_left | is_right)]
+            outer = self._arrange(pivots, np.concatenate([part[1] for part in parts]))
+            size = len(pivots) + len(outer)
             matrix = np.zeros((size, size))
-            for front, reaching, precision in parts:
-                places = self._places[reaching].astype(np.intp)
+            for front, child_outer, precision in parts:
+                places = self._places[child_outer].astype(np.intp)
                 cells = (size * places[:, None] + places).ravel()
                 np.add.at(matrix.ravel(), cells, precision.ravel())
                 children.append((front, places))
 
-        size = len(own)
+        size = len(pivots)
         root, slopes, rest = np.empty((0, 0)), matrix[:size, size:].copy(), matrix[size:, size:]
         if size:
-            features = self._used[own]
-            ridge = np.maximum(1 / self.prior[features], JITTER * self._information[own])
+            features = self._used[pivots]
+            ridge = np.maximum(1 / self.prior[features], JITTER * self._information[pivots])
             self.prior[features] = 1 / ridge
             root, failure = lapack.dpotrf(matrix[:size, :size] + np.diag(ridge), lower=True)
             if failure:
@@ -204,40 +208,40 @@ class SparsePosterior:
             rest = rest - whitened @ whitened.T
             root = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
             slopes = blas.dtrmm(1.0, root, whitened, side=1, lower=True, overwrite_b=True).T
-        return _Front(own, root, slopes, children, probes), outer, rest
+        return _Front(pivots, root, slopes, children, probes), outer, rest
 
     def _leaf(
-        self, start: int, stop: int, own: Indices, offset: int, block: sparse.csr_array
+        self, start: int, stop: int, pivots: Indices, offset: int, block: sparse.csr_array
     ) -> tuple[Indices, Floats, tuple[Indices, Floats] | None]:
         starts = block.indptr[start - offset : stop - offset + 1]
         columns, values = (part[starts[0] : starts[-1]] for part in (block.indices, block.data))
-        is_met = np.zeros(len(self._places), dtype=bool)
-        is_met[columns] = is_met[-1] = True
-        outer = self._arrange(own, np.flatnonzero(is_met))
-        shape = stop - start, len(own) + len(outer)
+        is_touched = np.zeros(len(self._places), dtype=bool)
+        is_touched[columns] = is_touched[-1] = True
+        outer = self._arrange(pivots, np.flatnonzero(is_touched))
+        shape = stop - start, len(pivots) + len(outer)
         rows = sparse.csr_array((values, self._places[columns], starts - starts[0]), shape)
         dense, precision = rows.toarray(), self.precision[start:stop]
-        asked = np.flatnonzero(precision == 0)
-        probes = (start + asked, dense[asked]) if len(asked) else None
+        probe_rows = np.flatnonzero(precision == 0)
+        probes = (start + probe_rows, dense[probe_rows]) if len(probe_rows) else None
         dense[:, -1] = self.y[start:stop]
         dense *= np.sqrt(precision)[:, None]
         matrix = dense.T @ dense
-        self._information[np.concatenate([own, outer])] += matrix.diagonal()
+        self._information[np.concatenate([pivots, outer])] += matrix.diagonal()
         return outer, matrix, probes
 
-    def _arrange(self, own: Indices, met: Indices) -> Indices:
-        """Give a front's features their places, its own first, and return the others."""
-        self._places[met] = -1
-        self._places[own] = np.arange(len(own))
-        outer = np.unique(met[self._places[met] < 0])
-        self._places[outer] = np.arange(len(own), len(own) + len(outer))
+    def _arrange(self, pivots: Indices, touched: Indices) -> Indices:
+        """Give a front's features their places, the pivots first, and return the outer ones."""
+        self._places[touched] = -1
+        self._places[pivots] = np.arange(len(pivots))
+        outer = np.unique(touched[self._places[touched] < 0])
+        self._places[outer] = np.arange(len(pivots), len(pivots) + len(outer))
         return outer
 
     def _substitute(self, front: _Front, mean: Floats, covariance: Floats) -> None:
-        """Extend the moments of the features that reach out of a part to all within it."""
-        if size := len(front.own):
+        """Extend the moments of a part's outer weights to all the weights within it."""
+        if size := len(front.pivots):
             inverse = front.root
-            cross, features = front.slopes @ -covariance, self._used[front.own]
+            cross, features = front.slopes @ -covariance, self._used[front.pivots]
             mean = np.concatenate([front.slopes @ -mean, mean])
             self.mean[features] = mean[:size]
             self.variance[features] = np.vecdot(inverse.T, inverse.T) - np.vecdot(

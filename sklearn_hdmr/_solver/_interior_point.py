@@ -24,10 +24,10 @@ _SIDES = np.array([[1.0], [-1.0]])
 _ACCEPTABLE_GAP = 0.05
 # A step goes this share of the way to the boundary, since the iterate must stay strictly inside.
 _STEP_SHARE = 0.995
-# The guesses at the rows inside the tube that are worth trying, at half the cost of the loop.
+# The most active-set iterations. Together they cost half as much as the interior-point loop.
 _MAX_GUESSES = 7
 # A diagonal entry that holds a row's coefficient at zero.
-_HELD = 1e30
+_HUGE_DIAGONAL = 1e30
 
 
 class Solution(NamedTuple):
@@ -96,7 +96,7 @@ def solve_svr(
         gap, objective = problem.gap(coef, residual)
         if gap < best_gap:
             best, best_gap = point, gap
-        # Once round-off rules the true gap, the complementarity falls on alone.
+        # Once round-off dominates the true gap, only the complementarity keeps falling.
         if gap < tol or point.complementarity() < 1e-3 * tol * objective:
             break
         try:
@@ -195,7 +195,7 @@ class _Problem:
         ridge regression are right at all but a few rows.
         """
         signs, inside = np.zeros_like(self.y), np.zeros(len(self.y), dtype=bool)
-        solve = self.factor(_HELD * inside)
+        solve = self.factor(_HUGE_DIAGONAL * inside)
         for n_iter in range(1, _MAX_GUESSES + 1):
             coef, intercept = solve(self.y - self.epsilon * signs, 0)
             coef[inside] = 0
@@ -209,7 +209,7 @@ class _Problem:
                 return Solution(coef, intercept, n_iter, True)
             if (inside != (guess == 0)).any():
                 inside = guess == 0
-                solve = self.factor(_HELD * inside)
+                solve = self.factor(_HUGE_DIAGONAL * inside)
             signs = guess
         return None
 
@@ -233,11 +233,11 @@ class _Problem:
             return _Point(step, -step, to_margin, to_excess, intercept)
 
         affine = newton(pull, -margin, -excess)
-        now = point.complementarity()
+        gap_now = point.complementarity()
         length = min(1, point.longest(affine))
-        then = max(0, (1 - length) * now + length**2 * affine.complementarity())
-        # In proportion to C, so that a weighted row follows the path of its repetitions.
-        target = (then / now) ** 2 * now / (4 * self.bound.sum()) * self.bound
+        gap_affine = max(0, (1 - length) * gap_now + length**2 * affine.complementarity())
+        # In proportion to C, so that a row of weight k follows the same path as k copies of it.
+        target = (gap_affine / gap_now) ** 2 * gap_now / (4 * self.bound.sum()) * self.bound
         aim_margin = (target - affine.alpha * affine.margin) / alpha
         aim_excess = (target - affine.room * affine.excess) / room
         del affine  # The peak memory of a long signal is here.
@@ -257,7 +257,7 @@ class _Problem:
         if inactive.all() or not inactive.any():
             return coef, point.intercept
         curvature = point.margin / point.alpha + point.excess / point.room
-        solve = self.factor(np.where(inactive, _HELD, 1 / (1 / curvature).sum(axis=0)))
+        solve = self.factor(np.where(inactive, _HUGE_DIAGONAL, 1 / (1 / curvature).sum(axis=0)))
         dropped = np.where(inactive, coef, 0)
         change, shift = solve(self.system.multiply(dropped), dropped.sum())
         kept = np.where(inactive, 0, np.clip(coef + change, -self.bound, self.bound))

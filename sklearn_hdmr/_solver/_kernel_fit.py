@@ -11,12 +11,12 @@ from ._landmarks import MAX_ENTRIES, KernelAt, choose_landmarks, row_ridges
 from ._loss import Loss
 from ._systems import DenseSystem, LowRankSystem, System
 
-# Each step of a dense solve factors the kernel matrix, at the cube of the rows.
+# Each step of a dense solve factors the kernel matrix, at a cost of n_rows³.
 MAX_DENSE_ROWS = 4000
 
 
 class KernelFit(NamedTuple):
-    """The rows at which a solution has a kernel, and its coefficients for them."""
+    """The rows that are a solution's kernel centres, and its coefficients for them."""
 
     support: Indices
     solution: Solution
@@ -60,7 +60,7 @@ def solve_kernel_svr(
     support, landmarks = choose_landmarks(kernel_at, X, y, weights, loss, shuffled)
     kernel = kernel_at(X[support])
 
-    # Past the memory limit, random shares of the rows each stand for all, and are averaged.
+    # Past the memory limit, fit random parts of the rows, each weighted up to all, and average.
     shares = np.array_split(shuffled, -(-len(y) * len(support) // MAX_ENTRIES))
     solutions: list[Solution] = []
     for rows in shares:

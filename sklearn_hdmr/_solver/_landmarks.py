@@ -9,11 +9,11 @@ from .._typing import Floats, Indices
 from ._loss import Loss
 from ._systems import JITTER, Landmarks, LowRankSystem, System
 
-# The rows among which landmarks are chosen, and the most that are. A step costs rows × landmarks².
+# The number of candidate rows, and the most landmarks. A step costs rows × landmarks².
 _CANDIDATES, _MAX_LANDMARKS = 4500, 3000
-# The size of a feature matrix: 2.4 GB.
+# The most entries in a feature matrix: 2.4 GB.
 MAX_ENTRIES = 300_000_000
-# Residuals that exceed what the loss was set for by this factor hold finer structure.
+# Residuals above this multiple of the loss's expected error hold structure, and not just noise.
 _NOISE_MARGIN = 1.16
 
 type KernelAt = Callable[[Floats], Callable[[Floats], Floats]]
@@ -25,7 +25,7 @@ def choose_landmarks(
 ) -> tuple[Indices, Landmarks]:
     """Return the rows that serve as landmarks, and their factor. `shuffled` lists all rows."""
     candidates = landmark_candidates(X, shuffled, _CANDIDATES)
-    # What the landmarks leave of the kernel is too faint for this many rows to show.
+    # A residual kernel variance below this is too small for this many rows to detect.
     faint = 8 * loss.ridge() / float(weights.sum())
     landmarks = Landmarks.of(kernel_at(X[candidates])(X[candidates]), faint).first(_MAX_LANDMARKS)
     for size in (_MAX_LANDMARKS // 8, _MAX_LANDMARKS // 4, _MAX_LANDMARKS // 2):
@@ -42,7 +42,7 @@ def choose_landmarks(
 def row_ridges(
     system: System, loss: Loss, weights: Floats, residuals: Floats | float = 0.0
 ) -> Floats:
-    """Return each row's ridge in the least-squares fit that is as stiff as the SVR."""
+    """Return each row's ridge in the least-squares fit that regularises as much as the SVR."""
     return loss.ridge(residuals) / weights + JITTER * system.norm + 1e-100
 
 
@@ -69,7 +69,7 @@ def _more_landmarks_help(system: LowRankSystem, y: Floats, weights: Floats, loss
 
 
 def landmark_candidates(X: Floats, shuffled: Indices, count: int) -> Indices:
-    """Return random rows, led by those with the ends of a column or a value that is rare in it."""
+    """Return random rows, led by those that hold a column's extreme or rare values."""
     rarity = np.full(len(shuffled), np.inf)
     for x in X[shuffled].T:
         values, first, counts = np.unique(x, return_index=True, return_counts=True)

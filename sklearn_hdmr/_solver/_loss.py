@@ -1,4 +1,4 @@
-"""The loss of an SVR, and the least-squares fit that is as stiff as it."""
+"""The loss of an SVR, and the least-squares fit that regularises as much as the SVR."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Loss(NamedTuple):
     noise: float = 0.0
 
     def ridge(self, residuals: Floats | float = 0.0) -> float:
-        """Return the ridge on K of the least-squares fit that is as stiff, at unit weights."""
+        """Return the ridge on K with which least squares regularises as much, at unit weights."""
         from_residuals = _MAD_TO_STD * float(np.median(np.abs(residuals)))
         deviation = max(self.epsilon / _BEST_TUBE, from_residuals)
         return max(self.noise, _BEST_PENALTY * deviation / self.C)

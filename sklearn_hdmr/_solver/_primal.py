@@ -28,11 +28,11 @@ class Block(NamedTuple):
 
 def fitted_values(blocks: Iterable[Block], coef: Floats) -> Floats:
     """Return Φ c at all the rows."""
-    return np.concatenate([coef.astype(own.dtype) @ own for _, own in blocks], dtype=float)
+    return np.concatenate([coef.astype(phi.dtype) @ phi for _, phi in blocks], dtype=float)
 
 
 class RidgeFit(NamedTuple):
-    """The posterior of weights whose prior variances are the noise over their ridges."""
+    """The posterior of weights whose prior variances are noise / ridges."""
 
     coef: Floats
     root: Floats
@@ -73,9 +73,9 @@ class NormalEquations:
             update(1.0, scaled.T, 1.0, self.gram, trans=True, lower=True, overwrite_c=True)
 
     def retarget(self, blocks: Iterable[Block], y: Floats, weights: Floats) -> None:
-        """Take another y for the same features and weights."""
+        """Replace y, keeping the same features and weights."""
         self.total = float(weights @ y**2)
-        self.moments = np.sum([own @ (weights[rows] * y[rows]) for rows, own in blocks], axis=0)
+        self.moments = np.sum([phi @ (weights[rows] * y[rows]) for rows, phi in blocks], axis=0)
 
     def solve(self, ridges: Floats | float) -> RidgeFit:
         """Solve with these ridges on all weights but the last, which is the intercept."""
@@ -122,7 +122,7 @@ def solve_feature_svr(
     loss: Loss,
     on_step: Callable[[], object],
 ) -> tuple[Solution, Floats]:
-    """Return the SVR's dual solution, and the weights of the features. They must be doubles."""
+    """Return the SVR's dual solution, and the features' weights. The features must be float64."""
     system = _BlockSystem(blocks)
     solution = solve_svr(
         system,

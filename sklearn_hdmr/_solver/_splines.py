@@ -33,10 +33,10 @@ def touched_cells(points: Floats, order: int) -> Keys:
 
 
 def padded(cells: Keys, order: int) -> Keys:
-    """Add `order` idle cells before each run of cells, and after the last.
+    """Add `order` padding cells before each run of cells, and after the last.
 
     One search then finds all the cells that a point meets along the last input. Where they are
-    missing it lands on idle ones, which must have no weight.
+    missing it lands on padding cells, which must have no weight.
     """
     return np.unique(np.r_[cells, np.iinfo(np.int64).max] - np.arange(order + 1)[:, None])
 

@@ -11,7 +11,8 @@ from .._typing import Floats, Indices
 
 type Solve = Callable[[Floats], Floats]
 
-# Relative to the norm of K. Near 1e-14, round-off makes K indefinite and the solver diverges.
+# Added to K's diagonal, relative to its norm. Near 1e-14, round-off makes K indefinite and the
+# solver diverges.
 JITTER = 1e-12
 # The rows that are scaled at once, so that the features are never copied whole.
 _BLOCK_ROWS = 4096
@@ -89,7 +90,7 @@ class Landmarks(NamedTuple):
 
     @classmethod
     def of(cls, gram: Floats, faint: float = 0.0) -> Landmarks:
-        """Take the least explained candidate in turn, until none has more than `faint` left."""
+        """Choose by pivoted Cholesky, until no candidate's residual variance exceeds `faint`."""
         tolerance = max(faint, JITTER * gram.max())
         root, pivots, rank, _ = linalg.lapack.dpstrf(
             gram.T, tolerance, lower=True, overwrite_a=True
@@ -99,7 +100,7 @@ class Landmarks(NamedTuple):
         return cls(pivots[:size].astype(np.intp) - 1, np.tril(root[:size, :size]))
 
     def first(self, size: int) -> Landmarks:
-        """Return at most this many of the leading ones."""
+        """Return the first `size` landmarks, or all if there are fewer."""
         return Landmarks(self.chosen[:size], self.root[:size, :size].copy())
 
 

@@ -300,7 +300,7 @@ class Profile(Family):
 
 @lru_cache(maxsize=64)
 def _quintic(knots: tuple[float, ...], coef: tuple[float, ...]) -> interpolate.BSpline:
-    """Return the spline, which takes longer to check than to evaluate."""
+    """Return the spline, cached since SciPy's checks take longer than evaluating it."""
     return interpolate.BSpline(knots, coef, 5)
 
 

@@ -38,9 +38,10 @@ class InputKernel(BaseEstimator):
         side by side, and the model is level across each gap. None learns them.
     levels : sequence of float or None, default=()
         The two to seven levels of a designed experiment, in the input's own units and in ascending
-        order. Between them, the model is the polynomial through its values at them, in log x if
-        they are far more even there. They are dropped if a training row lies off them. None takes
-        the input's values, if they are that few, repeated and about evenly spread.
+        order. Between levels, the model is the polynomial through its values at the levels, in log
+        x if they are far more evenly spaced in log x. The levels are dropped if a training row lies
+        off them. None takes the input's values, if they are that few, repeated and about evenly
+        spread.
 
     Examples
     --------
@@ -49,7 +50,7 @@ class InputKernel(BaseEstimator):
     InputKernel(main=Exponential(), shared=Gaussian(), warp=None)
     """
 
-    # Kernels in saved formats 1 and 2 have no values of their own.
+    # Kernels in saved formats 1 and 2 lack these attributes, so they get these defaults.
     saturation: float | None = 0.0
     gaps: Gaps | None = ()
     levels: Levels | None = ()
@@ -99,12 +100,12 @@ class HDMRKernel(NamedParts):
     order_weights : dict of int to float, default=None
         The weight wᵣ of each order r. If left out, w₁ is 1 and the others are learned.
     noise : float, default=None
-        Added to K between a training row and itself, over the row's weight. It makes the loss
+        Added to K between a training row and itself, divided by its weight. It makes the loss
         quadratic outside the tube, so that the SVR estimates the mean of y. None learns it, unless
         the estimator is given both C and epsilon: the loss is then exactly ε-insensitive.
     noise_varies : bool, default=False
         Learn how the noise varies with the inputs and with the level of y, and weight the rows by
-        its inverse. `noise` is then its mean.
+        the inverse of the noise. `noise` is then the mean noise.
 
     Examples
     --------
@@ -115,7 +116,7 @@ class HDMRKernel(NamedParts):
     ({'angle': Fourier(q=0.5)}, {2: 0.1})
     """
 
-    # Kernels in saved formats 1 and 2 have no value of their own.
+    # Kernels in saved formats 1 and 2 lack these attributes, so they get these defaults.
     noise: float | None = None
     noise_varies: bool = False
 

@@ -1,8 +1,8 @@
 """Polynomial interpolation between the few levels of a designed experiment.
 
 Rows on three levels say nothing of what lies between them. A kernel that is tuned to the levels
-alone is often short, and sags between them, where a parabola is the better guess. So each function
-f of the input is split into its remainder and the rest:
+alone often has a short length scale, and sags between them, where a parabola is the better guess.
+So each function f of the input is split into a remainder U f and an interpolant T f:
 
     U f(x) = φ(x) (f(x) − Σⱼ Lⱼ(x) f(levelⱼ)),   T f = f − U f.
 
@@ -22,7 +22,7 @@ from .._typing import Floats
 type Levels = Sequence[float]
 
 MAX_LEVELS = 7
-# φ falls to 1/e at this share of the outermost gap beyond a level, and to zero at all of it.
+# Beyond an end level, φ is 1/e at this share of the end spacing, and zero at the full spacing.
 _FADE = 1 / 3
 
 
@@ -41,10 +41,10 @@ class Interpolation:
         below, above = (nodes[0] - t) / (nodes[1] - nodes[0]), (t - 1) / (1 - nodes[-2])
         beyond = np.maximum(below, above).clip(0, 1)
         is_active = (beyond < 1) & ~np.isin(x, self.levels)
-        shares, loads = np.zeros(len(x)), np.zeros((len(x), len(nodes)))
-        shares[is_active] = np.exp(-((beyond[is_active] / _FADE) ** 3))
-        loads[is_active] = shares[is_active, None] * _lagrange(nodes, t[is_active])
-        return shares, loads
+        fade, loads = np.zeros(len(x)), np.zeros((len(x), len(nodes)))
+        fade[is_active] = np.exp(-((beyond[is_active] / _FADE) ** 3))
+        loads[is_active] = fade[is_active, None] * _lagrange(nodes, t[is_active])
+        return fade, loads
 
     def holds(self, x: Floats) -> bool:
         """Tell whether every value that is present lies on a level."""
@@ -52,8 +52,8 @@ class Interpolation:
 
     def lebesgue_constant(self) -> float:
         """Return the largest Σ |Lⱼ(x)| between the levels."""
-        loads = _lagrange(self._axis(self.levels), np.linspace(0, 1, 200))
-        return float(np.abs(loads).sum(axis=1).max())
+        lagrange = _lagrange(self._axis(self.levels), np.linspace(0, 1, 200))
+        return float(np.abs(lagrange).sum(axis=1).max())
 
     def leave_one_out_errors(self, values: Floats) -> Floats:
         """Return how far each level's row of values is from the polynomial through the others."""
@@ -63,17 +63,17 @@ class Interpolation:
         return np.outer(products, 1 / products @ values)
 
     def moved(self, measure: Measure) -> Measure:
-        """Return the rule that gives f the mean which the measure gives T f."""
-        shares, loads = self(measure.nodes)
-        if not shares.any():
+        """Return the quadrature rule whose mean of f equals the measure's mean of T f."""
+        fade, loads = self(measure.nodes)
+        if not fade.any():
             return measure
         nodes, places = np.unique(np.r_[measure.nodes, self.levels], return_inverse=True)
-        mass = np.bincount(places, np.r_[measure.weights * (1 - shares), measure.weights @ loads])
+        mass = np.bincount(places, np.r_[measure.weights * (1 - fade), measure.weights @ loads])
         nodes, mass = nodes[mass != 0], mass[mass != 0].astype(float)
         return replace(measure, nodes=nodes, weights=mass, uniform=None, normal=None)
 
     def _axis(self, x: Floats) -> Floats:
-        """Return the position from the first level to the last."""
+        """Return the position of x, from 0 at the first level to 1 at the last."""
         ends = self.levels[[0, -1]]
         if self.is_log:
             x, ends = np.log(np.maximum(x, np.finfo(float).tiny)), np.log(ends)

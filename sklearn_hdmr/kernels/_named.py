@@ -42,10 +42,10 @@ class NamedParts(BaseEstimator, ABC):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, those of the parts included, and return the kernel."""
-        own = self.get_params(deep=False)
-        super().set_params(**{k: v for k, v in params.items() if k.split("__")[0] in own})
+        direct = self.get_params(deep=False)
+        super().set_params(**{k: v for k, v in params.items() if k.split("__")[0] in direct})
         # Shortest first, so that a part is replaced before its parameters are set.
-        for key in sorted((k for k in params if k.split("__")[0] not in own), key=len):
+        for key in sorted((k for k in params if k.split("__")[0] not in direct), key=len):
             name, part = self._locate(key)
             if key == name:
                 self._set_part(name, params[key])

@@ -15,7 +15,7 @@ from .._typing import Floats
 if TYPE_CHECKING:
     from ._base import Family
 
-# All that centring leaves of the kernel of a constant input, as a share of it.
+# A centred variance below this share of K(x, x) is round-off, as for a constant input.
 _ROUND_OFF = 1e-12
 
 
@@ -39,8 +39,8 @@ class ZeroMean:
         means = self.mean(z)
 
         def matrix(x: Floats) -> Floats:
-            own = means if x is z else self.mean(x)
-            return self.family.evaluate(x[:, None], z) - np.outer(own, means / self.total)
+            x_means = means if x is z else self.mean(x)
+            return self.family.evaluate(x[:, None], z) - np.outer(x_means, means / self.total)
 
         return matrix
 
@@ -52,7 +52,7 @@ class ZeroMean:
 def unit_tables(tables: Floats, mass: Floats, is_seen: Floats) -> Floats:
     """Turn a stack of tables of K into k₀ with unit variance, in place.
 
-    `mass` is a quadrature rule on each table's own points. k₀ is zero at points that are not seen.
+    `mass` is a quadrature rule on each table's own points. k₀ is zero where `is_seen` is 0.
     """
     means = (tables @ mass[..., None])[..., 0]
     totals = np.sum(means * mass, axis=1, keepdims=True)
