@@ -10,14 +10,14 @@ from .._typing import Floats
 # The rows on which the factors are learned. Each step costs their cube.
 _ROWS = 250
 # The prior's standard deviation and the limit, for the logarithm of each factor
-_SPREAD, _LIMIT = 0.25, np.log(2) / 2
-# An axis is logarithmic if the log of its spacing varies by this much, and that of its logarithm
-# by at most this share of it.
+_PRIOR_STD, _LIMIT = 0.25, np.log(2) / 2
+# An axis is logarithmic if the std of its log spacings exceeds _UNEVEN, and warping the axis
+# lowers that std to below _EVENED times as much.
 _UNEVEN, _EVENED = 0.7, 0.35
-# The spacing is measured over segments of this many values, whose number lies between these.
+# The spacing is measured over segments of _SEGMENT values, with bounds on the number of segments.
 _SEGMENT, _MIN_SEGMENTS, _MAX_SEGMENTS = 4, 5, 12
-# A row below this share of the mean weight is chosen last. Factors take this many steps an octave.
-_LIGHT, _STEPS = 1e-3, 8
+# A row below _LIGHT × the mean weight is chosen last. Factors are rounded to steps of an octave.
+_LIGHT, _STEPS_PER_OCTAVE = 1e-3, 8
 
 
 def logarithmic_unit(x: Floats) -> float:
@@ -45,7 +45,7 @@ def unwarped(u: Floats, unit: float) -> Floats:
 
 
 def isotropic_factors(points: Floats, rows: Rows) -> Floats:
-    """Return factors of at most 1 for inputs of equal spread, under which y is alike in all ways.
+    """Return factors of at most 1 for inputs of equal spread, under which y is isotropic.
 
     They maximise the likelihood of a Matérn 3/2 process, and are rounded to eighths of an octave.
     """
@@ -74,13 +74,15 @@ def isotropic_factors(points: Floats, rows: Rows) -> Floats:
         slope = (precision - coef @ coef.T / variance) / 2
         by_input = -np.tensordot(parts, slope * decay)
         loss = len(Y) * np.log(variance) / 2 + np.log(root[0].diagonal()).sum()
-        gradient = np.r_[by_input.sum(), nugget * slope.trace(), by_input + factors / _SPREAD**2]
-        return loss + factors @ factors / _SPREAD**2 / 2, gradient
+        gradient = np.r_[by_input.sum(), nugget * slope.trace(), by_input + factors / _PRIOR_STD**2]
+        return loss + factors @ factors / _PRIOR_STD**2 / 2, gradient
 
     start = np.r_[0.5, -4.0, np.zeros(len(x))]
     bounds = [(-3, 6), (-14, 5)] + [(-_LIMIT, _LIMIT)] * len(x)
     options = {"maxfun": 30, "ftol": 1e-4}
     factors = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x[2:]
-    # The rows left out may hold finer structure, of which these say little.
+    # The rows left out may hold finer structure, of which the chosen rows say little.
     factors *= min(2 * _ROWS / len(points), 1)
-    return 2 ** (np.round(_STEPS * (factors - factors.max()) / np.log(2)) / _STEPS)
+    return 2 ** (
+        np.round(_STEPS_PER_OCTAVE * (factors - factors.max()) / np.log(2)) / _STEPS_PER_OCTAVE
+    )

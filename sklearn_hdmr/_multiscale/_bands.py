@@ -45,11 +45,11 @@ def covariances(model: Model, points: Points) -> Floats:
     """Return the covariance of the curve between the points."""
     loadings, size = _loadings(model), len(points.axes)
     total = np.zeros((size, size, loadings.shape[1]))
-    for (fit, sites, shares), own in zip(_errors(model, points), loadings, strict=True):
+    for (fit, sites, shares), loading in zip(_errors(model, points), loadings, strict=True):
         covariance = np.zeros((size, size))
         for rows, root in curve_roots(fit, sites, points):
             covariance[np.ix_(rows, rows)] += root @ root.T
-        total += (covariance * shares * shares[:, None])[..., None] * own**2
+        total += (covariance * shares * shares[:, None])[..., None] * loading**2
     return total
 
 
@@ -57,11 +57,11 @@ def curve_errors(model: Model, points: Points, count: int, rng: np.random.Genera
     """Return errors that the curve may have, of shape (n_points, count, n_targets)."""
     loadings, size = _loadings(model), len(points.axes)
     total = np.zeros((size, count, loadings.shape[1]))
-    for (fit, sites, shares), own in zip(_errors(model, points), loadings, strict=True):
+    for (fit, sites, shares), loading in zip(_errors(model, points), loadings, strict=True):
         errors = np.zeros((size, count))
         for rows, root in curve_roots(fit, sites, points):
             errors[rows] += root @ rng.standard_normal((root.shape[1], count))
-        total += (shares[:, None] * errors)[..., None] * own
+        total += (shares[:, None] * errors)[..., None] * loading
     return total
 
 
@@ -71,11 +71,11 @@ def _errors(model: Model, points: Points) -> Iterator[tuple[SignalFit, Sites, Fl
     yield from ((fit, sites, np.ones(len(points.axes))) for fit in model["fits"])
     if fills := model.get("fills"):
         nearest = nearest_rows(sites["X"], 1, points.axes.clip(-HUGE, HUGE))[1][:, 0]
-        yield from ((own["fit"], own["sites"], own["shares"][nearest]) for own in fills)
+        yield from ((fill["fit"], fill["sites"], fill["shares"][nearest]) for fill in fills)
 
 
 def _loadings(model: Model) -> Floats:
-    return np.vstack([model["loadings"], *(own["loadings"] for own in model.get("fills", ()))])
+    return np.vstack([model["loadings"], *(fill["loadings"] for fill in model.get("fills", ()))])
 
 
 def _sites(model: Model) -> Sites:

@@ -14,9 +14,10 @@ _SAVING = 0.7
 _SPARE_MODES = 2
 # A mode with less than this share of the first one's power is round-off.
 _ROUND_OFF = 1e-14
-# Over √n: the shares by which a signal's power exceeds its roughness, or the edge of the noise.
+# A mode is signal if its power exceeds its roughness × (1 + _SMOOTHER / √n), or the
+# Marchenko–Pastur edge of the noise × (1 + _BEYOND / √n).
 _SMOOTHER, _BEYOND = 10, 3
-# Chance is taken to give the log of a channel's measured noise a variance of this over the rows.
+# The sampling variance of the log of a channel's measured noise is taken to be this / n.
 _CHANCE = 1.4
 
 
@@ -56,9 +57,9 @@ def observe(
 def mixture(
     data: Neighbours, Y: Floats, noise: Floats | None = None, rough: Floats | None = None
 ) -> ChannelModes:
-    """Return the principal modes of Y in units of its noise, or its channels if as few.
+    """Return the principal modes of Y in units of its noise, or the channels if that saves little.
 
-    If the `noise` is not stated, each channel's is as `rough` as Y shows, or as given.
+    Without a stated `noise`, each channel's is its roughness: `rough`, or else measured from Y.
     """
     (n_rows, n_channels), ranges = Y.shape, _ranges(Y)
     offsets = Y[0] + data.counts @ (Y - Y[0]) / data.counts.sum()

@@ -16,10 +16,10 @@ from ._points import equal_spread, is_published
 
 # Each level is a weight that reaches across all the rows.
 _MAX_LEVELS = 256
-# Even steps are a time if this share of the values is distinct, in enough rows to tell.
+# Even steps are a time if over _DISTINCT of the values are distinct, given _ENOUGH_ROWS rows.
 _DISTINCT, _ENOUGH_ROWS = 0.9, 30
-# Any column may be, if the ranks of y in so many rows change along it by less than this share of
-# their change between nearest rows.
+# Any column may be the time if the ranks of y, in _RANKED_ROWS rows, change along it by less than
+# _SMOOTHER times their change between nearest rows.
 _RANKED_ROWS, _SMOOTHER = 5000, 0.7
 # The rows on which a series with covariates is compared with a field
 _TRIAL_ROWS = 1500
@@ -40,7 +40,7 @@ class Covariate(TypedDict):
 def choose_covariates(estimator: Any, X: ArrayLike, rows: Rows) -> list[Covariate]:
     """Return the covariates that the estimator's parameter stands for."""
     names, columns, given = feature_names(estimator), estimator._columns, estimator.covariates
-    positions = [i for i, own in enumerate(columns) if own["kind"] == "category"]
+    positions = [i for i, column in enumerate(columns) if column["kind"] == "category"]
     if not (isinstance(given, str) and given == "auto"):
         positions = _named(given, names)
     elif is_published(estimator.rule) or len(positions) == len(names):
@@ -57,12 +57,12 @@ def choose_covariates(estimator: Any, X: ArrayLike, rows: Rows) -> list[Covariat
 
 def observed(covariates: list[Covariate], rows: Rows) -> tuple[Neighbours, Floats, Floats]:
     """Return the observations, their channels, and a first fit of the covariates' effects."""
-    axes = np.delete(rows.X, [own["column"] for own in covariates], axis=1)
+    axes = np.delete(rows.X, [covariate["column"] for covariate in covariates], axis=1)
     axes -= axes.min(axis=0)
     stretch = equal_spread(axes)
     points = (axes * stretch)[:, stretch > 0] if stretch.any() else axes[:, :1]
     data, Y = observe(points, rows, covariate_values(covariates, rows.X))
-    return data, Y, first_effects(data, Y, [own["n_levels"] for own in covariates])
+    return data, Y, first_effects(data, Y, [covariate["n_levels"] for covariate in covariates])
 
 
 def signal_alone(
@@ -70,12 +70,12 @@ def signal_alone(
 ) -> tuple[Any, Floats, Floats]:
     """Return X, y and the weights without the covariates, for a selector."""
     data, Y, effects = observed(covariates, rows)
-    axes = sorted({*range(rows.X.shape[1])} - {own["column"] for own in covariates})
+    axes = sorted({*range(rows.X.shape[1])} - {covariate["column"] for covariate in covariates})
     return take_rows(take_columns(X, axes), rows.origin[data.origin]), Y - effects, data.weights
 
 
 def _prefers(estimator: Any, X: ArrayLike, rows: Rows, time: int, pair: list[list[int]]) -> bool:
-    """Tell whether the first covariates predict a fifth of the last rows as well as the second."""
+    """Tell whether covariates pair[0] match or beat pair[1], holding out 1/5 of the last rows."""
     rows = rows.take(np.argsort(rows.X[:, time])[-_TRIAL_ROWS:])
     # A channel that is nearly absent from these rows could not be judged.
     Y = rows.y.reshape(len(rows.y), -1)
@@ -84,10 +84,10 @@ def _prefers(estimator: Any, X: ArrayLike, rows: Rows, time: int, pair: list[lis
     X, trial = take_rows(X, rows.origin), clone(estimator).set_params(verbose=False, noise="auto")
     y = np.ma.masked_invalid(Y)
     first, second = (
-        trial.set_params(covariates=own)
+        trial.set_params(covariates=covariates)
         ._fit(X, y, rows.weights * ~is_held, warns=False)
         .score(X, y, rows.weights * is_held)
-        for own in pair
+        for covariates in pair
     )
     return bool(first >= second)
 
@@ -110,7 +110,7 @@ def _time_column(rows: Rows, columns: list[Column]) -> int | None:
 
     It holds dates or even steps, or else y is smoother along it than among all columns together.
     """
-    is_complete = np.array([own["kind"] != "category" for own in columns])
+    is_complete = np.array([column["kind"] != "category" for column in columns])
     is_complete &= ~np.isnan(rows.X).any(axis=0)
     stretch = equal_spread(rows.X[:, is_complete])
     positions = np.flatnonzero(is_complete)[stretch > 0].tolist()
@@ -150,7 +150,7 @@ def _described(position: int, x: Floats, column: Column, name: str) -> Covariate
 def covariate_values(covariates: list[Covariate], X: Floats) -> Floats:
     """Return a column for each covariate. A number beyond its range counts as the nearest end."""
     values = np.empty((len(X), len(covariates)))
-    for own, z in zip(covariates, values.T, strict=True):
-        x = X[:, own["column"]]
-        z[:] = (np.where(np.isnan(x), own["fill"], x) - own["low"]) / own["width"]
-    return values.clip(0, [own["n_levels"] or 1 for own in covariates])
+    for covariate, z in zip(covariates, values.T, strict=True):
+        x = X[:, covariate["column"]]
+        z[:] = (np.where(np.isnan(x), covariate["fill"], x) - covariate["low"]) / covariate["width"]
+    return values.clip(0, [covariate["n_levels"] or 1 for covariate in covariates])

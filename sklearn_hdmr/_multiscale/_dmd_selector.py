@@ -25,7 +25,7 @@ _MAX_DELAYS = 1000
 _ENOUGH_SAMPLES = 2000
 # That bandwidth ignores amplitudes below about this share of the range of y.
 _FAINT = 1e-3
-# "auto" takes one delay for this many samples, but no fewer or more than these.
+# "auto" takes one delay for every _SAMPLES_A_DELAY samples, within the two bounds.
 _SAMPLES_A_DELAY, _MIN_AUTO_DELAYS, _MAX_AUTO_DELAYS = 10, 8, 200
 
 
@@ -159,7 +159,7 @@ class DMDScaleSelector(ScaleSelector):
         """Return the modes and the step between snapshots."""
         values, step = resample(signal)
         if (stride := len(values) // _ENOUGH_SAMPLES) > 1:
-            # The published rule is told of no noise, so this takes the roughness of y for it.
+            # The published rule has no noise estimate, so the roughness of y stands in for one.
             # The fourth difference of white noise has C(8, 4) times its variance.
             roughness = np.full(len(signal.x), np.nanmean(np.diff(values, 4) ** 2) / comb(8, 4))
             stride = int(np.clip(critical_scale(signal, roughness, _FAINT) / step, 1, stride))

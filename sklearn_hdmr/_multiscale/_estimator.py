@@ -258,7 +258,7 @@ class HierarchicalSVR(Regressor, Versioned):
             Also return the uncertainty, under the adaptive rule. Each call takes about a tenth of
             the time of `fit` or more, so ask for many points at once.
         return_cov : bool, default=False
-            Return the covariance in its place.
+            Return the covariance instead of the standard deviation.
         sample_weight : array-like of shape (n_samples,), default=None
             The weights of the new observations, on the scale of those in `fit`. Each divides the
             variance of its noise. None takes that of a typical row.
@@ -329,7 +329,7 @@ class HierarchicalSVR(Regressor, Versioned):
     def covariates_(self) -> Indices:
         """The positions of the covariates."""
         check_is_fitted(self)
-        return np.array([own["column"] for own in self._covariates], dtype=np.intp)
+        return np.array([covariate["column"] for covariate in self._covariates], dtype=np.intp)
 
     def predict_gradient(self, X: ArrayLike) -> Floats:
         """Return the derivatives of the prediction, per unit of each column or per second.
@@ -359,10 +359,10 @@ class HierarchicalSVR(Regressor, Versioned):
                     compress(self._layer_values(points, axis), ~is_effect)
                 )
             effects = compress(self._layer_values(points, 0), is_effect)
-            for own, effect in zip(self._covariates, effects, strict=False):
-                x = rows[:, [own["column"]]] - own["low"]
-                is_free = (x > 0) & (x < own["width"]) & (not own["n_levels"])
-                slopes[:, own["column"]] = is_free * effect / own["width"]
+            for covariate, effect in zip(self._covariates, effects, strict=False):
+                x = rows[:, [covariate["column"]]] - covariate["low"]
+                is_free = (x > 0) & (x < covariate["width"]) & (not covariate["n_levels"])
+                slopes[:, covariate["column"]] = is_free * effect / covariate["width"]
             return slopes
 
         return self._shaped(np.concatenate(list(map(gradient, read_blocks(self, X)))))
@@ -407,14 +407,14 @@ class HierarchicalSVR(Regressor, Versioned):
     def _check_signal(self, n_axes: int) -> None:
         """Refuse periods and covariates where the layers cannot carry them."""
         is_plain = is_published(self.rule) or self._is_precomputed
-        for name, is_given, most in [
+        for name, is_given, max_axes in [
             ("periods", self.periods is not None, 1),
             ("covariates", self._covariates, 2),
         ]:
-            if is_given and (is_plain or n_axes > most):
+            if is_given and (is_plain or n_axes > max_axes):
                 raise ValueError(
                     f'{name} need rule="adaptive", scales that are not "precomputed", and at most '
-                    f"{most} other {'column' if most == 1 else 'columns'} of X; there are "
+                    f"{max_axes} other {'column' if max_axes == 1 else 'columns'} of X; there are "
                     f"{n_axes}. List further columns in covariates."
                 )
 
@@ -431,7 +431,7 @@ class HierarchicalSVR(Regressor, Versioned):
 
     def _choose_layers(self, rows: Rows) -> Plan:
         """Set the layers, and the map from X to multiples of the coarsest scale."""
-        is_axis = ~np.isin(range(self.n_features_in_), [own["column"] for own in self._covariates])
+        is_axis = ~np.isin(range(self.n_features_in_), [c["column"] for c in self._covariates])
         X, self._warp = np.where(is_axis, rows.X, 0), np.inf
         origin, stretch = X.min(axis=0), is_axis.astype(float)
         if (selector := self.selector_) is not None:
@@ -456,7 +456,7 @@ class HierarchicalSVR(Regressor, Versioned):
         self._origin, self._factors = origin, stretch / scales[0] * (np.ptp(X, axis=0) > 0)
         # Rounded, so that scales read back from a selector's columns give the very same model.
         ratios = np.array([float(f"{ratio:.10e}") for ratio in scales / scales[0]])
-        n_levels = tuple(own["n_levels"] for own in self._covariates)
+        n_levels = tuple(covariate["n_levels"] for covariate in self._covariates)
         is_open = selector is not None or self._is_precomputed
         return Plan(ratios, is_tone, is_open, is_stated, n_levels)
 

@@ -15,8 +15,8 @@ from ._spectra import Cycles, find_cycles
 
 # The samples on each side of a jump
 _HALF_WIDTHS = 2 ** np.arange(2, 11)
-# In χ²: what a step must gain on top of 2 log n, and what a sample partway up, or a smooth edge,
-# must gain over a step.
+# In χ²: a step must gain 2 log n + _MARGIN. To beat a step, one with a sample partway up must gain
+# _RICHER_MARGIN more, and a smooth edge _EDGE_MARGIN more.
 _MARGIN, _RICHER_MARGIN, _EDGE_MARGIN = 8.0, 9.0, 6.0
 # A quintic leaves this share of what a step gains over a quadratic.
 _BEYOND_QUINTIC = 0.39
@@ -27,16 +27,16 @@ _MEDIAN_GAIN = 0.455
 # Across a hole in the data, any slope looks like a step. So the gap at a jump, and any other gap,
 # must be below these shares of the window.
 _WIDEST_AT_JUMP, _WIDEST_GAP = 0.3, 0.6
-# A window is fitted in full if the quick scan gains more than the threshold over this.
+# A window is fitted in full if the quick scan gains more than threshold / _SCREENING.
 _SCREENING = 3
 # A sample that is caught partway up moves the jump by at most this share of a gap.
 _MAX_SHIFT = 0.9
 
 
 def find_jumps(data: Neighbours, least: float, is_stated: bool = False) -> tuple[Floats, Floats]:
-    """Return where each jump begins, counted in distinct x, and its height. It rises over one.
+    """Return each jump's start, as an index into the distinct x, and height. It spans one gap.
 
-    The variance of the noise is at least `least`, and just that if it `is_stated`.
+    The variance of the noise is at least `least`, and equals `least` if `is_stated`.
     """
     (x, y, weights), place = data.signal()
     tail = data.tail(data.y)
@@ -73,7 +73,7 @@ def cycles_beside_jumps(
 ) -> np.ndarray:
     """Return the table of cycles, with the jumps that give the most evidence.
 
-    Those are none, the jumps of y, or the jumps that its cycles leave.
+    The candidates are no jumps, the jumps of y, and the jumps of y less its cycles.
     """
     (signal, place), noise = data.signal(), data.rounding + 1e-12
     least = max(threshold, 1e-7) * float(np.ptp(signal.y))
@@ -152,9 +152,11 @@ def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Fl
         solved = np.linalg.pinv(normal, hermitian=True) @ shapes @ residual[..., None]
         rise, error = solved[..., 0].T
         trial = sign * (-sign * error / np.where(rise == 0, 1, rise)).clip(0, _MAX_SHIFT)
-        own_height, own = fit((offsets - trial[:, None]).clip(0, 1))
-        is_better = own > np.maximum(gain, sharp + _RICHER_MARGIN)
-        shift, height, gain = np.where(is_better, [trial, own_height, own], [shift, height, gain])
+        new_height, new_gain = fit((offsets - trial[:, None]).clip(0, 1))
+        is_better = new_gain > np.maximum(gain, sharp + _RICHER_MARGIN)
+        shift, height, gain = np.where(
+            is_better, [trial, new_height, new_gain], [shift, height, gain]
+        )
 
     # The quadratic, and the step's height and place, take five degrees of freedom.
     freedom, misfit = size - 5, (residual**2).sum(axis=1) - gain

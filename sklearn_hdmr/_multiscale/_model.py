@@ -46,7 +46,7 @@ class Model(TypedDict):
 
 
 class Fill(TypedDict):
-    """How the missing cells of a channel were guessed, for the doubt that they leave."""
+    """How the missing cells of a channel were guessed, for the uncertainty that this adds."""
 
     fit: SignalFit
     sites: Sites
@@ -74,7 +74,7 @@ def adaptive_model(
         progress.stage("layers")
         # The tube of a mode is the widest that keeps its part of each channel within ε.
         tube = epsilon / np.abs(loadings).max() if epsilon and loadings.any() else 0.0
-        own = plan._replace(
+        mode_plan = plan._replace(
             epsilon=min(tube, _WIDEST),
             noise=None if mixed.noise is None else min(float(mixed.noise[number]), _WIDEST),
             on_step=progress.step,
@@ -84,7 +84,7 @@ def adaptive_model(
         if rough is not None:
             parts = (loadings / rough) ** 2 + TINY
             rows = rows.with_guesses(is_seen @ parts / parts.sum(), shares @ parts / parts.sum())
-        fits.append(adaptive_fit(rows, own))
+        fits.append(adaptive_fit(rows, mode_plan))
     return Model(
         fits=fits,
         loadings=mixed.loadings,
@@ -105,18 +105,20 @@ def _filled(
         y, guess, variances = Y[:, k], predicted.values[:, k], predicted.variances[:, k]
         is_missing = np.isnan(y)
         variances = variances / np.median(variances[~is_missing])
-        own = data.with_target(y - guess).part(~is_missing, 1 / variances)
-        level, noise = np.average(own.y, weights=own.weights), _roughness(own)
+        seen = data.with_target(y - guess).part(~is_missing, 1 / variances)
+        level, noise = np.average(seen.y, weights=seen.weights), _roughness(seen)
         # A guess has the noise of the other channels in it.
         shares[is_missing, k] = min(rough[k] / noise, 1) ** 2 / variances[is_missing].clip(1)
-        y[is_missing], rest = guess[is_missing] + level, (own.y - level) / noise
-        if is_smooth(power := np.average(rest**2, weights=own.weights), 1.0, len(rest)):
-            fit = adaptive_fit(own.with_target(np.round(rest / power**0.5, 9)), plan)
+        y[is_missing], rest = guess[is_missing] + level, (seen.y - level) / noise
+        if is_smooth(power := np.average(rest**2, weights=seen.weights), 1.0, len(rest)):
+            fit = adaptive_fit(seen.with_target(np.round(rest / power**0.5, 9)), plan)
             loadings = noise * power**0.5 * (np.arange(Y.shape[1]) == k)
             points = Points(data.X[is_missing], data.covariates[is_missing])
             y[is_missing] += loadings[k] * sum(evaluate(t, points.of(t)) for t in fit["terms"])
-            doubt = is_missing * np.sqrt(variances)
-            fills.append(Fill(fit=fit, sites=_sites_of(own), loadings=loadings, shares=doubt))
+            error_factors = is_missing * np.sqrt(variances)
+            fills.append(
+                Fill(fit=fit, sites=_sites_of(seen), loadings=loadings, shares=error_factors)
+            )
     return Y, shares, fills
 
 
@@ -140,8 +142,8 @@ def published_model(rows: Rows, scales: Floats, epsilon: float | None, progress:
     units = np.where(ranges > 0, ranges, 1.0)
     for y, tube in zip(((Y - offsets) / units).T, tubes / units, strict=True):
         progress.stage("layers")
-        own = rows._replace(y=y).take(~np.isnan(y))
-        fits.append(SignalFit(terms=published_terms(own, scales, float(tube), progress.step)))
+        channel = rows._replace(y=y).take(~np.isnan(y))
+        fits.append(SignalFit(terms=published_terms(channel, scales, float(tube), progress.step)))
     return Model(fits=fits, loadings=np.diag(units), offsets=offsets, epsilon=tubes)
 
 
@@ -153,7 +155,7 @@ def layer_values(model: Model, n_layers: int, points: Points, axis: int | None) 
     for layer in range(n_layers):
         modes = np.zeros((len(points.axes), len(model["fits"])))
         for mode, fit in zip(modes.T, model["fits"], strict=True):
-            for term in (own for own in fit["terms"] if own["layer"] == layer):
+            for term in (t for t in fit["terms"] if t["layer"] == layer):
                 mode += evaluate(term, points.of(term), axis and axis * ("column" not in term))
         yield modes @ model["loadings"] + model["offsets"] * (layer == 0 and axis is None)
 
@@ -163,8 +165,8 @@ def jumps_of(model: Model) -> tuple[Floats, Floats]:
     tables = [jump_table(fit["terms"]) for fit in model["fits"]]
     middles = np.unique(np.vstack(tables)[:, :2].mean(axis=1))
     sizes = np.zeros((len(middles), len(tables)))
-    for own, table in zip(sizes.T, tables, strict=True):
-        own[middles.searchsorted(table[:, :2].mean(axis=1))] = table[:, 2]
+    for column, table in zip(sizes.T, tables, strict=True):
+        column[middles.searchsorted(table[:, :2].mean(axis=1))] = table[:, 2]
     return middles, sizes @ model["loadings"]
 
 

@@ -24,8 +24,8 @@ MAX_FIELD_INPUTS = 3
 _MAX_TREE_INPUTS = 15
 # The rows from which one local noise level is taken.
 _PATCH = 64
-# A weight below this share of its neighbours' is left out. A row is a copy of its nearest if it is
-# this much closer to it than to the others, in y, and in x.
+# A row below _NEGLIGIBLE × its neighbours' weight is left out. A row is a copy of its nearest if
+# they differ by under _COPY_IN_Y in y and _COPY_IN_X in x, relative to its farthest neighbours.
 _NEGLIGIBLE, _COPY_IN_Y, _COPY_IN_X = 1e-3, 1e-3, 0.02
 # Lone values that are more common than this belong to the tail of the noise.
 _COMMON = 0.005
@@ -35,22 +35,22 @@ _GAUSSIAN_REACH = 6.0
 _SIGNAL_MISFIT = 5
 # A y with fewer different values than this for each row is a count, whose ties are no copies.
 _COUNT_LEVELS = 0.05
-# Copies are merged if they exceed this share of the rows with a close neighbour, and this of all.
+# Copies are merged if they exceed both shares: of the rows with a close neighbour, and of all rows.
 _COPIES_OF_CLOSE, _COPIES_OF_ALL = 0.5, 0.1
-# The spacing is a mean of this many gaps, each cut to this many times the third widest around it.
+# The spacing is a mean of _NEARBY_GAPS gaps, each cut to _HOLE × the third widest around it.
 _NEARBY_GAPS, _HOLE = 9, 3
-# A rounded y has more levels than this, and may flicker in more than this share of its runs.
+# A rounded y has over _FEW_LEVELS values. It flickers if over _FLICKERS of its runs are lone blips.
 _FEW_LEVELS, _FLICKERS = 6, 0.1
-# Its pace is steady if, over more runs than this, their log length typically changes by less.
+# Its pace is steady if it has over _FEW_RUNS runs, whose log lengths typically change by < _STEADY.
 _FEW_RUNS, _STEADY = 16, 0.35
-# A short signal still gets up to this many patches, of at least this many rows.
+# A short signal still gets up to _FEW_PATCHES patches, of at least _SMALL_PATCH rows.
 _FEW_PATCHES, _SMALL_PATCH = 6, 16
-# A patch keeps its own noise if the log of it is further from the usual than this over √rows.
+# A patch keeps its own noise level if |log(level / overall level)| exceeds this / √(its rows).
 _PATCH_MARGIN = 8
 # The tail's size and its reach are these multiples of the largest lone value that is common.
 _TAIL_SIZE, _TAIL_REACH = 5, 10
-# The reach grows with that value's square beyond this many standard deviations, but is at most
-# this many times the height of the highest lone value.
+# Beyond _REACH_KNEE standard deviations the reach grows with that value's square, but it is at most
+# _BEYOND_HIGHEST times the height of the highest lone value.
 _REACH_KNEE, _BEYOND_HIGHEST = 1.5, 1.5
 # The typical weight is at most this quantile of the weights.
 _TYPICAL_QUANTILE = 0.95
@@ -130,7 +130,7 @@ class Neighbours:
         return other
 
     def with_guesses(self, seen: Floats, shares: Floats) -> Neighbours:
-        """Return the rows with shares of their weights. They show noise only as far as `seen`."""
+        """Return the rows with weights × `shares`, and counts toward the noise level × `seen`."""
         other = copy(self)
         other.__dict__.pop("contrasts", None)
         other.weights, other.counts = self.weights * shares, self.counts * seen.clip(_NEGLIGIBLE)
@@ -205,9 +205,9 @@ class Neighbours:
         totals = counts.sum(axis=1)
         local = (counts * squares).sum(axis=1) / totals
         # Neighbouring contrasts share their rows, so a patch has few degrees of freedom.
-        doubt = np.exp((_PATCH_MARGIN + tail.reach) / np.sqrt(totals.clip(0.1)))
+        tolerance = np.exp((_PATCH_MARGIN + tail.reach) / np.sqrt(totals.clip(0.1)))
         overall = np.median(local[totals >= totals.max() / 10])
-        is_usual = (local <= overall * doubt) & (local * doubt >= overall)
+        is_usual = (local <= overall * tolerance) & (local * tolerance >= overall)
         overall = local @ (totals * is_usual) / (totals @ is_usual or 1.0)
         return ndimage.maximum_filter1d(np.where(is_usual, overall, local), 3)[patch]
 
@@ -235,7 +235,7 @@ class Neighbours:
         common = float(np.partition(lone / deviations, rank)[rank])
         heights = np.abs(y - around.mean(axis=0)) * np.sqrt(self.weights) * (lone > 0)
         highest = float(np.max(heights / np.maximum(deviations, (high - low) / 4)))
-        # The further the common values reach, the faster the rare ones outgrow them.
+        # The further the common lone values reach, the faster the rare ones outgrow them.
         reach = min(_TAIL_REACH * common * max(common / _REACH_KNEE, 1), _BEYOND_HIGHEST * highest)
         return Tail(size, np.sqrt(max(reach**2 - _GAUSSIAN_REACH**2, 0)))
 

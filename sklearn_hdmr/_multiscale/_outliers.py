@@ -1,6 +1,6 @@
 """Spikes: rows that neither their neighbours nor the signal's tones explain.
 
-No test can tell such a row from a brief event, so only `robust=True` acts on what this one finds.
+No test can tell such a row from a brief event, so only `robust=True` removes the spikes found.
 """
 
 import numpy as np
@@ -11,15 +11,15 @@ from ._neighbours import Neighbours, Tail
 from ._ragged import channels
 from ._spectra import Cycles, find_cycles
 
-# In standard deviations of the noise. Skewed noise often goes beyond the first.
+# In standard deviations of the noise. Skewed noise often goes beyond _FAR.
 _FAR, _WORTH_A_WARNING = 4.5, 9.0
 # Each round finds the spikes that others were hiding.
 _ROUNDS = 3
-# A spike lies beyond its neighbours by this many times their range. At an end of a signal, where a
-# slope alone puts a row beyond them, that is multiplied by the second.
+# A spike lies beyond its neighbours by _RANGES times their range. At an end of a signal, where a
+# slope alone puts a row beyond them, that limit is multiplied by _AT_ENDS.
 _RANGES, _AT_ENDS = 2.0, 2.5
-# A peak moves a neighbour if by more than this many standard deviations and this share of its
-# height. One beside it leans its way if also by more than the last share.
+# A peak moves a neighbour that is off by over _MOVED_DEVIATIONS × noise and _MOVED_SHARE × height.
+# An adjacent row leans toward the peak if it is also off by over _LEANING_SHARE × height.
 _MOVED_DEVIATIONS, _MOVED_SHARE, _LEANING_SHARE = 3, 0.03, 0.07
 # More spikes than this are checked against the signal's tones.
 _FEW_SPIKES = 3
@@ -28,15 +28,15 @@ _FEW_SPIKES = 3
 def find_spikes(data: Neighbours, Y: Floats, least: float = _FAR) -> Indices:
     """Return the origins of the rows that have a spike in any channel."""
     found = np.zeros(len(Y), dtype=bool)
-    for own in (each for each in channels(data, Y) if np.ptp(each.y)):
-        y = (own.y - np.median(own.y)) / np.ptp(own.y)
-        spikes = _lone_rows(own, y, least)
+    for channel in (c for c in channels(data, Y) if np.ptp(c.y)):
+        y = (channel.y - np.median(channel.y)) / np.ptp(channel.y)
+        spikes = _lone_rows(channel, y, least)
         # Peaks that come back at a steady period predict each other.
-        if spikes.sum() > _FEW_SPIKES and own.X.shape[1] == 1 and np.ptp(own.X):
-            signal, place = own.with_target(y).signal()
+        if spikes.sum() > _FEW_SPIKES and channel.X.shape[1] == 1 and np.ptp(channel.X):
+            signal, place = channel.with_target(y).signal()
             waves = find_cycles(Cycles(signal), 1e-7).total()[place]
-            spikes &= _lone_rows(own, y - waves, least)
-        found[own.origin[spikes]] = True
+            spikes &= _lone_rows(channel, y - waves, least)
+        found[channel.origin[spikes]] = True
     return data.origin[found]
 
 
@@ -65,8 +65,8 @@ def _lone_rows(data: Neighbours, y: Floats, least: float) -> Mask:
         # A narrow peak moves several rows around it, and one beside it leans its way.
         moves = (y[data.near] - level) * np.sign(height)
         slight = np.maximum(_MOVED_DEVIATIONS * noise, _MOVED_SHARE * np.abs(height))
-        is_leant = moves[:2].max(axis=0) > np.maximum(slight, _LEANING_SHARE * np.abs(height))
-        is_far &= ~(is_leant & ((np.abs(moves) > slight).sum(axis=0) > skipped))
+        is_leaning = moves[:2].max(axis=0) > np.maximum(slight, _LEANING_SHARE * np.abs(height))
+        is_far &= ~(is_leaning & ((np.abs(moves) > slight).sum(axis=0) > skipped))
         if not is_far.any():
             break
         found |= is_far

@@ -21,7 +21,7 @@ from .._inputs import (
 )
 from .._typing import Floats, Indices
 
-# For one input, for two, and for more.
+# The most rows for one input, for two, and for more
 MAX_ROWS = MAX_TABLE_ROWS, 1_000_000, 250_000
 MAX_LAYERS = 200
 
@@ -69,13 +69,13 @@ def measures_time(estimator: Any) -> bool:
 
 
 def _axes(estimator: Any) -> list[int]:
-    covariates = {own["column"] for own in getattr(estimator, "_covariates", ())}
+    covariates = {covariate["column"] for covariate in getattr(estimator, "_covariates", ())}
     return [i for i in range(len(estimator._columns)) if i not in covariates]
 
 
-def _refuse_missing(estimator: Any, X: ArrayLike, some: Floats) -> None:
+def _refuse_missing(estimator: Any, X: ArrayLike, encoded: Floats) -> None:
     """Refuse X if an axis is missing in some of its rows."""
-    for position in (i for i in _axes(estimator) if np.isnan(some[:, i]).any()):
+    for position in (i for i in _axes(estimator) if np.isnan(encoded[:, i]).any()):
         x = encode(read_columns(estimator, X, reset=False), estimator._columns)[:, position]
         raise ValueError(
             f"Column {feature_names(estimator)[position]!r} contains NaN or missing values in "

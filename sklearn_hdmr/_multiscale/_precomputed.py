@@ -6,7 +6,7 @@ from .._inputs import Rows
 from .._typing import Floats, Mask
 from ._spectra import SCALES_A_PERIOD, average_repeats, fourier_spectrum
 
-# A lone block is in units of σ = 1/(6f), so 6f for its strongest frequency must lie between these.
+# A lone block is in units of σ = 1/(6f), so 6f for its strongest frequency must lie in this range.
 _SLOWEST, _FASTEST = 0.7, 4
 
 

@@ -1,7 +1,7 @@
 """Channels that miss different cells: each is predicted from the others, and the rest is a signal.
 
-A factor model relates the changes of the channels over the depth of a typical gap. Their levels
-would relate any two that drift.
+A factor model relates the changes of the channels over the depth of a typical gap. A model of
+their levels would relate any two channels that drift.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from ._neighbours import Neighbours
 
 # The most factors, and the rounds of imputation in learning them
 _MAX_FACTORS, _N_ROUNDS = 16, 12
-# They are learned from a sample of at most this size, or this many times the rows.
+# The factors are learned from a sample of min(_SAMPLE, _SAMPLE_A_ROW × n) rows.
 _SAMPLE, _SAMPLE_A_ROW = 4096, 2
 
 
@@ -25,15 +25,15 @@ class Predicted(NamedTuple):
 
     values: Floats
     variances: Floats
-    """Of the error, in units of each channel's own."""
+    """The error variance of each cell, over the mean square of its channel's changes."""
 
 
 def channels(data: Neighbours, Y: Floats) -> Iterator[Neighbours]:
     """Yield each channel, as the target of the rows that have it. Its `origin` is in `data`."""
     for y in Y.T:
-        own = data.with_target(y)
-        own.origin = np.arange(len(y))
-        yield own.part(~np.isnan(y)) if np.isnan(y).any() else own
+        channel = data.with_target(y)
+        channel.origin = np.arange(len(y))
+        yield channel.part(~np.isnan(y)) if np.isnan(y).any() else channel
 
 
 def from_other_channels(Y: Floats) -> Predicted:
@@ -43,7 +43,7 @@ def from_other_channels(Y: Floats) -> Predicted:
     lag = int(np.clip((after - index)[is_missing].mean(), 1, max(len(Y) // 8, 1)))
     centres, ranges = np.nanmean(Y, axis=0), np.nanmax(Y, axis=0) - np.nanmin(Y, axis=0)
     Y = (Y - centres) / np.where(ranges, ranges, 1)
-    # Each channel has as many rows in the sample, and each is compared with a later one of its own.
+    # The channels get equal shares of the sample. A row is paired with a later one of its channel.
     size, n_seen = min(_SAMPLE, _SAMPLE_A_ROW * len(Y)), np.sum(~is_missing, axis=0)
     columns = np.arange(size) % Y.shape[1]
     ranks = (np.arange(size) * n_seen[columns]) // size
@@ -52,7 +52,7 @@ def from_other_channels(Y: Floats) -> Predicted:
     changes = Y[np.where(later < len(Y), later, rows)] - Y[rows]
     counts = np.sum(~np.isnan(changes), axis=0)
     units = np.sqrt(np.nansum(changes**2, axis=0) / counts.clip(1))
-    Y, changes = (own / np.where(units, units, 1) for own in (Y, changes))
+    Y, changes = (array / np.where(units, units, 1) for array in (Y, changes))
     loadings, noise = _factors(changes)
     # The mean of a channel's own rows is not that of all rows.
     sample, offsets = Y[rows], np.zeros(Y.shape[1])
@@ -71,8 +71,8 @@ def _factors(Y: Floats) -> tuple[Floats, float]:
     for _ in range(_N_ROUNDS):
         filled = np.where(is_missing, guess.values, Y)
         # These rows restore the variance that a guess lacks.
-        doubt = np.diag(np.sqrt(np.sum(guess.variances * is_missing, axis=0)))
-        table = np.r_[filled, doubt if n_channels < n_rows else doubt[:0]] / np.sqrt(n_rows)
+        padding = np.diag(np.sqrt(np.sum(guess.variances * is_missing, axis=0)))
+        table = np.r_[filled, padding if n_channels < n_rows else padding[:0]] / np.sqrt(n_rows)
         _, sizes, axes = randomized_svd(table, count, n_iter=2, random_state=0)
         noise = max((np.vdot(table, table) - sizes @ sizes) / (n_channels - count), 1e-8)
         loadings = np.sqrt((sizes**2 - noise).clip(0))[:, None] * axes

@@ -44,8 +44,8 @@ from ._spectra import (
 _MAX_MODES = 24
 # The "auto" threshold: the paper's, and a low one since the adaptive rule also heeds the noise.
 _PUBLISHED_THRESHOLD, _ADAPTIVE_THRESHOLD = 0.01, 1e-5
-# With several inputs, the scales fall from this many times the RMS distance between points to this
-# share of the median distance to the nearest, but not below this share of the RMS distance.
+# With several inputs, the scales fall from _COARSEST × the RMS distance between points to _FINEST ×
+# the median distance to the nearest point, but not below _LEAST_SCALE × the RMS distance.
 _COARSEST, _FINEST, _LEAST_SCALE = 16, 0.7, 1e-5
 
 
@@ -132,16 +132,16 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         data, Y = observe(points, rows)
         span, tables = float(points.max()), []
         # Trends and small steps have no frequency of their own, yet need several layers.
-        # So these reach a sixteenth of the densest eighth of x, if the spacing allows.
+        # So the scales reach 1/16 of the width of the densest eighth of x, if the spacing allows.
         eighth = 1 + len(x := np.unique(points)) // 8
         finest = max(float((x[eighth:] - x[:-eighth]).min()) / 16, float(data.spacing.min()) / 2)
-        # The first comes last, and leaves its spectrum in the attributes.
+        # The leading mode is read last, so that its spectrum stays in the attributes.
         for mode, loadings in reversed(list(islice(_modes(data, Y), _MAX_MODES))):
             signal, noise = _signal_and_noise(mode)
             if len(signal.x) < 2 or not np.ptp(signal.y):
                 continue
-            own, guesses = self._read_spectrum(signal, float(np.median(noise)), threshold)
-            finest = min(finest, own, critical_scale(signal, noise, threshold))
+            scale, guesses = self._read_spectrum(signal, float(np.median(noise)), threshold)
+            finest = min(finest, scale, critical_scale(signal, noise, threshold))
             if self.rule == "adaptive" and self.warp_ == np.inf:
                 table = cycles_beside_jumps(mode, threshold, guesses)
                 table["amplitude"] *= np.hypot.reduce(loadings) / np.sqrt(Y.shape[1])
@@ -228,8 +228,8 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
 def _modes(data: Neighbours, Y: Floats) -> Iterator[tuple[Neighbours, Floats]]:
     """Yield each mode and its loadings. Channels that miss cells are read one by one."""
     if np.isnan(Y).any():
-        for own in channels(data, Y):
-            yield from _modes(own, own.y[:, None])
+        for channel in channels(data, Y):
+            yield from _modes(channel, channel.y[:, None])
     else:
         modes, loadings, *_ = mixture(data, Y)
         yield from zip(map(data.with_target, modes.T), loadings, strict=True)

@@ -25,10 +25,10 @@ _JOINT_WEIGHTS = 250_000, 8_000, 3_000
 # Up to this many rows of three inputs are far fewer than the cells that they touch.
 _SPARSE_ROWS = 2000
 # The prior variance of the level of y
-_LEVEL = 100.0
-# If a first fit leaves more than this many times the noise of y, those are ripples of its own.
-_RIPPLES = 10
-# A layer of this few weights starts higher by this many times the variance of the noise's mean.
+_LEVEL_VARIANCE = 100.0
+# A first fit's residual beyond this many times the noise of y is ripple that the fit itself made.
+_MAX_NOISE_RATIO = 10
+# A layer of at most _FEW_WEIGHTS cells starts with its gain raised by _DETECTABLE × noise / n.
 _FEW_WEIGHTS, _DETECTABLE = 64, 10
 
 
@@ -38,7 +38,7 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> SignalFit:
     if n_inputs > MAX_FIELD_INPUTS or (n_inputs == MAX_FIELD_INPUTS and n_rows <= _SPARSE_ROWS):
         return scattered_fit(data, plan)
     least = max(plan.noise**2 if plan.noise else data.rounding, plan.least, resolution(n_rows))
-    parts = [Part.uniform(new_term(0, "constant"), _LEVEL)]
+    parts = [Part.uniform(new_term(0, "constant"), _LEVEL_VARIANCE)]
     parts += effect_parts(plan.n_levels, len(plan.scales))
     residual: Floats = data.y - first_effects(data, data.y[:, None], plan.n_levels)[:, 0]
     errors: dict[int, float] = {}
@@ -58,7 +58,7 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> SignalFit:
     # What the joint layers leave to finer ones is noise to them, whatever the user has stated.
     noise = None
     if layers or not plan.noise:
-        start = stages.noise if layers else np.minimum(stages.noise, _RIPPLES * first_noise)
+        start = stages.noise if layers else np.minimum(stages.noise, _MAX_NOISE_RATIO * first_noise)
         noise = Noise(data, start, data.y - stages.residual, stages.tail.reach)
     fit, stages.residual = _joint_fit(parts, data, plan, noise, least)
     spread, fit["errors"] = fit["spread"], errors
@@ -117,10 +117,10 @@ def _joint_fit(
     )
     terms, stop = [], 0
     for part in parts:
-        own = slice(stop, stop := stop + len(part.overlap))
-        if (prior := posterior.prior[own]).any():
+        block = slice(stop, stop := stop + len(part.overlap))
+        if (prior := posterior.prior[block]).any():
             term, places = pruned(
-                part.term | {"weights": weights[own].copy()}, prior > 0, data.X.shape[1]
+                part.term | {"weights": weights[block].copy()}, prior > 0, data.X.shape[1]
             )
             terms.append(term)
             spread["priors"].append(np.append(prior, 0)[places])
@@ -153,7 +153,7 @@ def _lattice_layers(data: Neighbours, plan: Plan) -> list[tuple[int, float]]:
 def _cycles_and_jumps(
     data: Neighbours, plan: Plan, least: float
 ) -> tuple[list[Part], Floats, dict[int, float]]:
-    """Return their parts, y less a first fit of them, and the error of each cycle's frequency."""
+    """Return the parts of cycles and jumps, y less their first fit, and the frequency errors."""
     signal, place = data.signal()
     parts: list[Part] = []
     waves: Floats = np.zeros(len(signal.x))
@@ -166,8 +166,8 @@ def _cycles_and_jumps(
             cycles.total(),
         )
         errors = {
-            k: own.error / cycles.span * (not plan.is_stated[k])
-            for k, own in zip(layers, cycles.found, strict=True)
+            k: cycle.error / cycles.span * (not plan.is_stated[k])
+            for k, cycle in zip(layers, cycles.found, strict=True)
         }
     residual = data.y - waves[place]
     if plan.is_open:

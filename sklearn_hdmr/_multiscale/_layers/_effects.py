@@ -13,14 +13,14 @@ from ._lattices import Part
 from ._terms import Points, Term, evaluate, features, new_term, spline_order, spline_pitch
 from ._variances import LocalVariances
 
-# In ranges of the covariate. A part starts with this variance in y's, which is 1 for a line.
+# In ranges of the covariate. Bumps start with the variance scale², and a line with 1, that of y.
 _SCALES = 0.5, 0.18, 0.06
 # What the prior charges a part for being in use
 _COST = 2.0
 
 
 def effect_parts(n_levels: Sequence[int], first_layer: int) -> list[Part]:
-    """Return the parts for covariates with so many levels, or none. A last level is the unseen."""
+    """Return the covariates' parts. 0 levels means numeric. One extra level is for unseen ones."""
     parts, order = [], spline_order(1)
     for column, count in enumerate(n_levels):
         layer, edges = first_layer + column, np.arange(max(count, 1) + 1.0).repeat(2)[1:-1]
@@ -41,8 +41,8 @@ def first_effects(data: Neighbours, Y: Floats, n_levels: Sequence[int]) -> Float
         return np.zeros_like(Y)
     if np.isnan(Y).any():
         effects = np.zeros_like(Y)
-        for own, effect in zip(channels(data, Y), effects.T, strict=True):
-            effect[own.origin] = first_effects(own, own.y[:, None], n_levels)[:, 0]
+        for channel, effect in zip(channels(data, Y), effects.T, strict=True):
+            effect[channel.origin] = first_effects(channel, channel.y[:, None], n_levels)[:, 0]
         return effects
     terms: list[Term] = [part.term for part in parts]
     roots = np.sqrt(np.concatenate([part.gains.values for part in parts]))
@@ -50,18 +50,19 @@ def first_effects(data: Neighbours, Y: Floats, n_levels: Sequence[int]) -> Float
     changes, units = data.contrasts @ matrix, np.where(np.ptp(Y, axis=0), np.ptp(Y, axis=0), 1)
     Y = (Y - Y.mean(axis=0)) / units
     noises = data.roughness(Y) / (Y.var(axis=0) + 1e-20) + 1e-9
-    sizes, axes = np.linalg.eigh((changes.T @ changes).toarray())
-    loads = axes.T @ (changes.T @ (data.contrasts @ Y))
-    effects = matrix @ (axes @ (loads / (sizes.clip(0)[:, None] + noises)))
+    eigenvalues, vectors = np.linalg.eigh((changes.T @ changes).toarray())
+    loads = vectors.T @ (changes.T @ (data.contrasts @ Y))
+    effects = matrix @ (vectors @ (loads / (eigenvalues.clip(0)[:, None] + noises)))
     return np.asarray(units * (effects - effects.mean(axis=0)))
 
 
 def centring(terms: list[Term], data: Neighbours) -> list[Term]:
     """Return constants that move the mean of each covariate's effect into the first layer."""
     points, constants = Points(data.X, data.covariates), []
-    for term in (own for own in terms if "column" in own):
+    for term in (t for t in terms if "column" in t):
         mean = np.average(evaluate(term, points.of(term)), weights=data.weights, keepdims=True)
         constants += [
-            new_term(k, "constant", weights=own) for k, own in [(term["layer"], -mean), (0, mean)]
+            new_term(k, "constant", weights=shift)
+            for k, shift in [(term["layer"], -mean), (0, mean)]
         ]
     return constants

@@ -8,7 +8,7 @@ from ._terms import Term
 
 # The standard deviation of the noise is taken to be at least this share of ε.
 _SHARE_OF_TUBE = 0.1
-# Variances grow by the first over the freedom left to the noise, which is at least the second.
+# inflation = 1 + _INFLATION / max(residual degrees of freedom, _LEAST_FREEDOM)
 _INFLATION, _LEAST_FREEDOM = 12, 3
 
 
@@ -22,7 +22,7 @@ class Plan(NamedTuple):
     is_stated: Mask
     """Which tones the user knows to be there."""
     n_levels: tuple[int, ...] = ()
-    """For each covariate, whose layers follow those of the scales. It is zero for a number."""
+    """The levels of each covariate, or 0 if numeric. Their layers follow those of `scales`."""
     epsilon: float = 0.0
     noise: float | None = None
     on_step: Callable[[], object] = lambda: None
@@ -41,7 +41,7 @@ class Spread(TypedDict):
     priors: list[Floats]
     """The prior variances of the weights of the leading terms, which were fitted jointly."""
     row_variances: Floats
-    """What that fit took for the variance of each row."""
+    """The noise variance that the joint fit assumed for each row."""
     posteriors: list[Floats]
     """The posterior variances of the weights of the other terms."""
     powers: list[float]
@@ -49,7 +49,7 @@ class Spread(TypedDict):
     noise: Floats
     """The variance of a new observation's noise, at each row."""
     hidden_jumps: NotRequired[Floats]
-    """Two samples between which a jump may lie anywhere, and its RMS size, in each row."""
+    """A row for each possible jump: the two samples that it lies between, and its RMS size."""
 
 
 class SignalFit(TypedDict):

@@ -12,13 +12,13 @@ from ._terms import features
 from ._variances import LocalVariances
 
 # A feature shows at several scales, so a hat costs less where the layer above or below has a local
-# gain in use: by up to this much, once the weights there are this far determined.
+# gain in use: by up to _DISCOUNT, once the weights there are determined to a share _FULL_SUPPORT.
 _DISCOUNT, _FULL_SUPPORT = 14.0, 0.15
 # The share of its cost that a hat pays however well it is supported
 _LEAST_SHARE = 0.12
-# Layers that can stand in for each other would otherwise all give way in the same round.
+# The `fall` of the gains. Undamped, layers that can replace each other would all shrink at once.
 _FASTEST_FALL = 10.0
-# A layer's local gains count as a steady one by their mean over this.
+# A layer's local gains count as a steady gain of mean(local gains) / _LOCAL_TO_STEADY.
 _LOCAL_TO_STEADY = 4
 
 
@@ -49,19 +49,21 @@ class Gains:
 
     def update(self, scores: Floats, information: Floats, admit: bool) -> None:
         """Raise the likelihood, given the q and s of `as_observed`."""
-        own, prior = self.variances, self.variances.values
-        local = (own.hats @ (own.sizes * self.is_local) * information).clip(0, 1)
+        variances, prior = self.variances, self.variances.values
+        local = (variances.hats @ (variances.sizes * self.is_local) * information).clip(0, 1)
         support = np.zeros(len(local))
         for coarse, fine, interpolation in self.links:
             support[fine] += interpolation @ local[coarse]
             support[coarse] += local[fine] @ interpolation / self.n_children
-        shares = self.is_local * np.minimum(support @ own.hats / self.areas / _FULL_SUPPORT, 1)
+        shares = self.is_local * np.minimum(
+            support @ variances.hats / self.areas / _FULL_SUPPORT, 1
+        )
         # Where a layer is strong in most places, neighbours that support each other prove nothing.
-        steady = (own.hats @ (own.sizes * ~self.is_local) * information).clip(0, 1)
+        steady = (variances.hats @ (variances.sizes * ~self.is_local) * information).clip(0, 1)
         for _, fine, _ in self.links:
             steady[fine] += local[fine].mean() / _LOCAL_TO_STEADY
-        shares *= 1 - np.minimum(steady @ own.hats / self.areas / _FULL_SUPPORT, 1)
+        shares *= 1 - np.minimum(steady @ variances.hats / self.areas / _FULL_SUPPORT, 1)
         discounts = np.minimum((1 - _LEAST_SHARE) * self.full_costs, _DISCOUNT)
-        own.costs = self.full_costs - shares * discounts
+        variances.costs = self.full_costs - shares * discounts
         seen = as_observed(prior, self.overlap, scores, information)
-        own.update(seen, admit=admit, fall=_FASTEST_FALL)
+        variances.update(seen, admit=admit, fall=_FASTEST_FALL)

@@ -1,7 +1,7 @@
 """Wide gaps: the jumps that they may hide, and keeping the bumps near the range of y there.
 
 Exact data that falls steeply into a gap from both sides is continued smoothly, to any depth.
-Splines that lie wholly within the gap take that back, and touch no row.
+Splines that lie wholly within the gap cancel the overshoot, and touch no row.
 """
 
 import numpy as np
@@ -13,10 +13,10 @@ from ..._typing import Floats, Indices
 from .._spectra import Background, Signal
 from ._terms import Term, evaluate, new_term, spline_order, spline_pitch
 
-# A gap is wide if it is this share of the span, and this many times the usual spacing.
-_SHARE_OF_SPAN, _SPACINGS = 0.02, 10
+# A wide gap exceeds both _SHARE_OF_SPAN × the span and _MIN_SPACINGS × the median spacing.
+_SHARE_OF_SPAN, _MIN_SPACINGS = 0.02, 10
 # How far the bumps may go beyond the range of y, as a share of it, and the splines across a gap
-_MARGIN, _CELLS = 0.2, 64
+_OVERSHOOT, _CELLS = 0.2, 64
 # In log evidence: the prior odds against a jump in a gap, and the choice of its size
 _JUMP_COST = 7.0
 
@@ -25,7 +25,7 @@ def wide_gaps(x: Floats) -> Indices:
     """Return the position before each wide gap in the ascending x."""
     gaps = np.diff(x)
     usual = np.median(gaps[gaps > 0]) if gaps.any() else 0.0
-    return np.flatnonzero(gaps > max(_SHARE_OF_SPAN * np.ptp(x), _SPACINGS * usual))
+    return np.flatnonzero(gaps > max(_SHARE_OF_SPAN * np.ptp(x), _MIN_SPACINGS * usual))
 
 
 def hidden_jumps(signal: Signal) -> Floats:
@@ -48,7 +48,7 @@ def restraints(terms: list[Term], x: Floats, y: Floats) -> list[Term]:
     slow = [term for term in terms if not (term["frequency"] or "column" in term)]
     if len(slow) < 2:
         return []
-    margin, found = _MARGIN * np.ptp(y), []
+    margin, found = _OVERSHOOT * np.ptp(y), []
     for before in wide_gaps(x):
         scale = float(x[before + 1] - x[before]) / _CELLS / spline_pitch(1.0, 1)
         first, last = x[before : before + 2] / spline_pitch(scale, 1)

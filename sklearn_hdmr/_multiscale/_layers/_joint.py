@@ -17,11 +17,11 @@ from ._noise import Noise
 from ._terms import Points, Term, features
 from ._variances import squared
 
-# Hats may come into use in the first rounds, or while the log of the noise moves by this much.
-# The later rounds then weed out those that chance brought in.
+# Hats may come into use in the first _OPEN_ROUNDS, or while the log of the noise moves by more than
+# _UNSETTLED. The later rounds then remove the hats that chance brought in.
 _MAX_ROUNDS, _OPEN_ROUNDS, _UNSETTLED = 12, 4, 0.3
-# The search stops once a round moves the fit by this share of its own variance, the noise by this
-# share of itself, and the log likelihood by twice this for each degree of freedom.
+# The search stops once a round moves the fit by under _SETTLED × its posterior variance, the log
+# noise by under _SETTLED, and the log likelihood by under 2 × _SETTLED per degree of freedom.
 _SETTLED = 0.05
 _MAX_NEWTON_STEPS = 50
 # A row keeps this share of its information for an idle feature, however high its leverage.
@@ -40,7 +40,7 @@ def fit_jointly(
     least: float,
     on_step: Callable[[], object],
 ) -> SparsePosterior:
-    """Learn the gains and the noise. The fit assumes a noise of at least `least`, or just that."""
+    """Learn the gains and the noise, whose variance is ≥ `least`, or `least` without `noise`."""
     design = design_of([part.term for part in parts], Points(data.X, data.covariates))
     gains = Gains(parts, data.X.shape[1])
     fitted: Floats = np.zeros(len(data.y))
@@ -112,7 +112,7 @@ def _sensitivities(
         leverage[rows] = precision[rows] * (squares @ shares)
         scores += (precision * residual)[rows] @ matrix
         information += (precision[rows] * (1 - leverage[rows]).clip(_LEAST_INFORMATION)) @ squares
-    # Where round-off has lowered a prior variance, these ask for that of the weight as it stands.
+    # Where round-off has lowered a prior variance, q and s aim at the current weight's variance.
     is_used, is_resolved = prior > 0, determined > 1e-7
     scores[is_used] = posterior.mean[is_used] / np.sqrt(prior * posterior.prior)[is_used]
     information[is_resolved] = determined[is_resolved] / prior[is_resolved]

@@ -1,4 +1,4 @@
-"""Terms of splines, and the local gains that are on offer to them."""
+"""Terms of splines, and the hat functions from which their local gains are built."""
 
 from typing import NamedTuple
 
@@ -12,14 +12,14 @@ from .._neighbours import Neighbours
 from ._terms import Term, new_term, spline_order, spline_pitch
 from ._variances import LOCAL_COST, LocalVariances, Observed, hat_functions, squared
 
-# In units of the rows' spacing: the pitch below which a layer has no cells, and that below which
-# it looks so much like noise that only its narrowest hats are on offer.
+# Pitches, in units of the rows' spacing. Below _FINEST a layer has no cells. Below _RESOLVED it
+# looks so much like noise that it may use only its narrowest hats.
 _FINEST, _RESOLVED = 0.24, 0.7
-# What each factor of e in a hat's possible places adds to its cost
+# A hat's cost grows by this times the log of the number of places where it could be.
 _COST_OF_PLACE = 0.6
 # With this few rows local hats cost double, as they would leave too little to fix the flat ones.
 _FEW_ROWS = 400
-# A layer is fine below this many rows a cell, and a heavy tail then costs its flat hat up to this.
+# Below _FINE_ROWS rows a cell, a heavy tail adds up to _FINE_COST to the cost of the flat hat.
 _FINE_ROWS, _FINE_COST = 8, 30
 
 
@@ -74,7 +74,7 @@ def lattice_term(
 
 
 def lattice_part(term: Term, data: Neighbours, matrix: sparse.csr_array, reach: float) -> Part:
-    """Offer hats to a term of splines, given its features and the reach of the noise's tail."""
+    """Build the hats of a spline term, given its features and the reach of the noise's tail."""
     n_inputs, keys, squares = data.X.shape[1], term["centres"], squared(matrix)
     order, n_copies = spline_order(n_inputs), 2 if term["frequency"] else 1
     # A spline is close to a normal density of variance order / 12, whose squared peak this is.

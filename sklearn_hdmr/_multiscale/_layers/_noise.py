@@ -8,16 +8,16 @@ from ..._typing import Floats
 from .._neighbours import Neighbours
 from ._variances import LocalVariances, Observed, hat_functions, ranged
 
-# Rows share one level in groups of at most this many, or in about this many groups.
-_GROUP, _MAX_GROUPS = 8, 4096
-# Less than for a layer, since a level that varies by chance does little harm.
+# Rows share a noise level in groups of at most max(_GROUP_ROWS, n / _MAX_GROUPS).
+_GROUP_ROWS, _MAX_GROUPS = 8, 4096
+# The cost of a hat: less than in a layer, since a noise level that varies by chance harms little.
 _COST = 5.0
-# In standard deviations: a reach that Gaussian noise around sharp peaks does not appear to have
+# The `Tail.reach` of a heavy tail. Gaussian noise around sharp peaks appears to reach less.
 _HEAVY_TAIL = 6.0
-# A row keeps this much freedom, as the leverages are approximate and can add up to over the rows.
+# The least residual degrees of freedom of a row, as the approximate leverages can sum to over n
 _LEAST_FREEDOM = 0.03
-# A prior that vanishes at zero, or a few rows could always be explained without noise, takes this
-# many degrees of freedom. It raises the variance by at most this factor.
+# The variance's prior vanishes at zero, or a few rows could always be explained without noise. It
+# takes _PRIOR_FREEDOM degrees of freedom, and raises the variance by at most a factor _MAX_RISE.
 _PRIOR_FREEDOM, _MAX_RISE = 1.5, 3
 
 
@@ -27,12 +27,12 @@ def resolution(n_rows: int) -> float:
 
 
 class Noise:
-    """One level, except where the residuals demand more. It is that of a row of weight 1."""
+    """The noise variance of a row of weight 1: constant, except where the residuals demand more."""
 
     def __init__(self, data: Neighbours, start: Floats, fitted: Floats, reach: float) -> None:
         n_rows, n_inputs = data.X.shape
         self.counts, self.least = data.counts, resolution(n_rows)
-        self.starts = np.array(halves(0, n_rows, max(_GROUP, n_rows // _MAX_GROUPS)))[:, 0]
+        self.starts = np.array(halves(0, n_rows, max(_GROUP_ROWS, n_rows // _MAX_GROUPS)))[:, 0]
         self.sizes = np.diff(self.starts, append=n_rows)
         if n_inputs == 1:
             positions = np.arange(len(self.starts), dtype=float)[:, None]
@@ -64,8 +64,8 @@ class Noise:
     def update(self, squares: Floats, leverage: Floats, admit: bool, is_early: bool) -> None:
         """Raise the likelihood, given each row's weighted squared residual and its leverage.
 
-        While it `is_early`, the layers have the first claim on a stretch of large residuals. But
-        they would fit the tail of noise that is taken for weaker than it is.
+        If `is_early`, no hat comes into use, so that the layers can explain large residuals first.
+        Heavy-tailed noise is the exception: the layers would fit its tail if it were underrated.
         """
         admit = admit and (self.has_tail or not is_early)
         self.levels.update(self._observed(squares, 1 - leverage), admit=admit, fall=1e6)

@@ -14,21 +14,21 @@ from ._stages import Stages
 from ._terms import features, new_term
 from ._variances import LOCAL_COST, NARROWEST, LocalVariances, squared
 
-# The strongest tones may drift, on these shares of the span but over no less than about a period.
+# How many of the strongest tones may drift, and their envelopes' scales as shares of the span
 _N_DRIFTING, _DRIFT_SCALES = 8, 0.5 / 4.0 ** np.arange(5)
 # What the prior charges a steady tone for being in use.
 _TONE_COST = 4.0
-# In variances of y: the least from which a period that the user states starts
+# The least starting power of a period that the user states, in variances of y
 _STATED_POWER = 0.1
 # In units of the samples' spacing: a carrier, and the scale of envelopes that span 1/4 to 1/2
 _FAST_FREQUENCY, _FAST_SCALE = 0.375, 4.0
 # Passes the frequencies around 0.2, and keeps the variance of white noise.
 _BAND_BELOW = np.array([1, 2, -1, -4, -1, 2, 1]) / np.sqrt(28)
-# Bursts are sought if there are this many gaps between samples, and last this many narrowest hats.
+# Bursts are sought given _BURST_GAPS gaps between samples, and must span _BURST_HATS narrowest hats
 _BURST_GAPS, _BURST_HATS = 64, 4
-# Their noise is this many times the power in the band below, smoothed over this many samples, plus
-# this share of the noise of the other layers.
-_EXCESS, _WINDOW, _FLOOR = 1.5, 16, 1e-3
+# The noise of bursts is _BAND_FACTOR × the power in the band below, smoothed over _BAND_WINDOW
+# samples, plus _NOISE_SHARE × the noise of the other layers.
+_BAND_FACTOR, _BAND_WINDOW, _NOISE_SHARE = 1.5, 16, 1e-3
 # An envelope's scale exceeds this many periods.
 _DRIFT_PERIODS = 0.3
 
@@ -60,16 +60,16 @@ def _harmonic_gains(cycle: Cycle, is_stated: bool, has_rhythm: bool) -> LocalVar
     """Return a gain on the power law that the harmonics share, and one for each alone.
 
     If the sampling has a rhythm, a few harmonics would explain the phases that it shows, and leave
-    no doubt of the rest. So there, only those that stand out already get one.
+    no uncertainty at the other phases. So then only harmonics that stand out get a separate gain.
     """
     powers = np.abs(cycle.coef) ** 2 / 2
     # The first fit takes a period that is long beside the rows for a trend.
     powers[0] = max(powers[0], is_stated * _STATED_POWER)
     powers *= powers > _TONE_COST * cycle.priors
-    own = np.flatnonzero((powers > 0) | (len(powers) > 1 and not has_rhythm))
-    hats = np.c_[np.eye(len(powers))[:, own], cycle.priors / cycle.priors.max()]
-    costs = _TONE_COST * np.r_[np.ones(len(own)), not is_stated]
-    sizes = np.r_[powers[own], cycle.priors.max()]
+    separate = np.flatnonzero((powers > 0) | (len(powers) > 1 and not has_rhythm))
+    hats = np.c_[np.eye(len(powers))[:, separate], cycle.priors / cycle.priors.max()]
+    costs = _TONE_COST * np.r_[np.ones(len(separate)), not is_stated]
+    sizes = np.r_[powers[separate], cycle.priors.max()]
     return LocalVariances(sparse.csc_array(np.r_[hats, hats]), costs, sizes)
 
 
@@ -85,7 +85,9 @@ def fastest_band(stages: Stages, layer: int, scale: float) -> list[Part]:
     if not (term := lattice_term(layer, _FAST_SCALE * spacing, data, _FAST_FREQUENCY / spacing)):
         return []
     below = ndimage.convolve1d(np.sqrt(data.weights) * residual, _BAND_BELOW) ** 2
-    noise = _EXCESS * ndimage.gaussian_filter1d(below, _WINDOW) + _FLOOR * stages.noise
+    noise = (
+        _BAND_FACTOR * ndimage.gaussian_filter1d(below, _BAND_WINDOW) + _NOISE_SHARE * stages.noise
+    )
     matrix = features([term], data.X)
     part = lattice_part(term, data, matrix, stages.tail.reach)
     # A burst must last for some cycles, or any sharp feature would ring in this band.

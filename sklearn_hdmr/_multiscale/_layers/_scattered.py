@@ -21,12 +21,12 @@ from ._terms import gaussian_kernel, new_term
 # The most rows for the likelihood and for the posterior, each of which costs their cube.
 _TUNING_ROWS, POSTERIOR_ROWS = 1200, 2000
 # A layer with fewer degrees of freedom than this is left flat.
-_IDLE = 0.01
+_IDLE_FREEDOM = 0.01
 # The noise is at least this many times the jitter. Nearer to it, round-off would keep the solver
 # from showing that it has converged.
-_MARGIN = 30
-# The scale of a bend in log strength, and the octaves that two layers count as apart at the least
-_BEND, _LEAST_OCTAVES = 2.0, 0.1
+_NOISE_OVER_JITTER = 30
+# The prior std of a second difference of log vₗ, and the least distance assumed between two layers
+_BEND_STD, _LEAST_OCTAVES = 2.0, 0.1
 
 
 def scattered_fit(data: Neighbours, plan: Plan) -> SignalFit:
@@ -34,7 +34,9 @@ def scattered_fit(data: Neighbours, plan: Plan) -> SignalFit:
     strengths, noise = _learn(data, plan)
     layers = np.flatnonzero(strengths).tolist()
     kernel_at = partial(_kernel_at, plan.scales[layers], strengths[layers])
-    noise = max(noise, _MARGIN * JITTER * min(len(data.y), _TUNING_ROWS) * float(strengths.sum()))
+    noise = max(
+        noise, _NOISE_OVER_JITTER * JITTER * min(len(data.y), _TUNING_ROWS) * float(strengths.sum())
+    )
     loss = Loss(float(np.ptp(data.y) or 1.0) / noise, plan.epsilon, noise)
     terms, level = [], float(np.average(data.y, weights=data.weights))
     if layers:
@@ -58,7 +60,7 @@ def scattered_fit(data: Neighbours, plan: Plan) -> SignalFit:
 
 
 class ScatteredPosterior:
-    """Given at most 2,000 of the rows X."""
+    """The Gaussian process posterior of a scattered fit, given at most 2,000 of the rows X."""
 
     def __init__(self, fit: SignalFit, X: Floats) -> None:
         rows = np.random.default_rng(0).permutation(len(X))[:POSTERIOR_ROWS]
@@ -74,7 +76,7 @@ class ScatteredPosterior:
         return np.maximum(1 + self._strengths.sum() - (self._whitened(points) ** 2).sum(axis=0), 0)
 
     def root(self, points: Floats) -> Floats:
-        """Return a matrix whose rows have the covariance between the points as their products."""
+        """Return R such that R Rᵀ is the posterior covariance between the points."""
         whitened = self._whitened(points)
         covariance = 1 + self._at(points)(points) - whitened.T @ whitened
         chosen, root = Landmarks.of(covariance.copy())
@@ -98,7 +100,7 @@ def _bends(scales: Floats) -> Floats:
     """Return the map from the log strengths to their standardised second differences."""
     octaves = np.maximum(-np.diff(np.log2(scales)), _LEAST_OCTAVES)
     slopes = np.diff(np.eye(len(scales)), axis=0) / octaves[:, None]
-    return np.diff(slopes, axis=0) / np.sqrt(octaves[1:, None]) / _BEND
+    return np.diff(slopes, axis=0) / np.sqrt(octaves[1:, None]) / _BEND_STD
 
 
 def _learn(data: Neighbours, plan: Plan) -> tuple[Floats, float]:
@@ -138,4 +140,4 @@ def _learn(data: Neighbours, plan: Plan) -> tuple[Floats, float]:
     # Small samples can afford to converge, and then round-off no longer decides where they stop.
     options = {"maxfun": 40 + 20_000 // len(y), "ftol": 1e-5 * min(len(y) / 500, 1) ** 4}
     found = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x
-    return np.exp(found[:-1]) * (freedom > _IDLE), float(np.exp(found[-1]))
+    return np.exp(found[:-1]) * (freedom > _IDLE_FREEDOM), float(np.exp(found[-1]))

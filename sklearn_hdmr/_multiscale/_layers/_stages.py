@@ -20,15 +20,15 @@ from ._variances import squared
 
 # The share of the residual's power that a lone layer treats as error. Without it, a layer that can
 # pass through every row swings widely between them.
-_DOUBT = 0.03
+_MISFIT_SHARE = 0.03
 # A final fit gets more rounds. Its hats cost less, in place of the support from other layers that
 # a joint fit would give them.
 _FINAL_ROUNDS, _FINAL_COSTS = 3, 0.4
 # In variances of the noise: the squared residual at which a row gets splines of its own
 _STANDS_OUT = 12.0
-# Of conjugate gradients. The tolerance is loose, since later layers take up what is left.
+# For conjugate gradients. The tolerance is loose, since later layers take up what is left.
 _MAX_STEPS, _TOLERANCE = 500, 1e-2
-# The tail of the noise is judged again at the scales between these many spacings of the rows.
+# The noise's tail is estimated again at scales from _FINE to _COARSE times the rows' spacing.
 _FINE, _COARSE = 4, 12
 
 
@@ -52,7 +52,7 @@ class Stages:
 
     def propose(self, layer: int, scale: float) -> Term | None:
         """Return the splines of a layer of bumps."""
-        # A slope hides lone values, so they are judged again once the coarse layers are out.
+        # A slope hides outliers, so the tail is estimated again after the coarse layers.
         if not self.is_stated and _FINE < scale / np.median(self.data.spacing) <= _COARSE:
             self.tail = Tail(*np.maximum(self.tail, self.data.tail(self.residual)))
         limit = (_STANDS_OUT + self.tail.reach**2 / 2) * self.noise / self.data.weights
@@ -65,7 +65,7 @@ class Stages:
         part.gains.costs *= _FINAL_COSTS if final else 1
         counts = np.abs(self.data.counts @ matrix) + 1e-100
         squares = self.data.counts * self.data.weights * self.residual**2
-        noise = self.noise + _DOUBT * (matrix @ (squares @ matrix / counts)).clip(0)
+        noise = self.noise + _MISFIT_SHARE * (matrix @ (squares @ matrix / counts)).clip(0)
         return part, self.solve(part, matrix, noise, _FINAL_ROUNDS if final else 1)
 
     def solve(self, part: Part, matrix: sparse.csr_array, noise: Floats, n_rounds: int) -> Floats:

@@ -48,7 +48,7 @@ class Points(NamedTuple):
         return Points(self.axes[rows], self.covariates[rows])
 
     def of(self, term: Term) -> Floats:
-        """Return what the term is a function of."""
+        """Return the term's input: its covariate if it has one, and else the axes."""
         return self.covariates[:, [term["column"]]] if "column" in term else self.axes
 
 
@@ -91,9 +91,9 @@ def features(terms: list[Term], points: Points | Floats) -> sparse.csr_array:
     """Return the features of all the terms, side by side."""
     places, values, start = [], [], 0
     for term in terms:
-        own = _taps(term, points.of(term) if isinstance(points, Points) else points, None)
-        places.append((own[0] + start).astype(np.int32))
-        values.append(own[1])
+        taps = _taps(term, points.of(term) if isinstance(points, Points) else points, None)
+        places.append((taps[0] + start).astype(np.int32))
+        values.append(taps[1])
         start += len(term["weights"])
     return tap_matrix(np.vstack(places), np.vstack(values), start)
 
@@ -106,15 +106,15 @@ def evaluate(term: Term, points: Floats, axis: int | None = None) -> Floats:
     )
     for rows in cache_blocks(len(points), n_taps):
         places, values = _taps(term, points[rows], axis)
-        # Along contiguous rows, so that a point's value does not depend on its company.
+        # Along contiguous rows, so that a point's value does not depend on the other points.
         total[rows] = np.multiply(values.T, weights[places.T], order="C").sum(axis=1)
     return total
 
 
 def jump_table(terms: list[Term]) -> Floats:
     """Return a row for each jump of a signal: the samples on both sides, and its size."""
-    steps = (own for own in terms if own["kind"] == "steps" and "column" not in own)
-    tables = (np.c_[own["centres"].reshape(-1, 2), np.diff(own["weights"])] for own in steps)
+    steps = (term for term in terms if term["kind"] == "steps" and "column" not in term)
+    tables = (np.c_[term["centres"].reshape(-1, 2), np.diff(term["weights"])] for term in steps)
     return np.vstack([np.empty((0, 3)), *tables])
 
 
@@ -124,7 +124,8 @@ def lines(term: Term, points: Floats) -> dict[float, np.ndarray]:
     if term["kind"] == "harmonics":
         return dict(zip(term["frequency"] * term["centres"], cosine - 1j * sine, strict=True))
     cosine, sine = (
-        evaluate(term | {"frequency": 0.0, "weights": own}, points) for own in (cosine, sine)
+        evaluate(term | {"frequency": 0.0, "weights": weights}, points)
+        for weights in (cosine, sine)
     )
     return {term["frequency"]: cosine - 1j * sine}
 

@@ -17,9 +17,9 @@ from ._scattered import POSTERIOR_ROWS, ScatteredPosterior
 from ._terms import Points, Term, features, new_term, spline_order, spline_pitch
 from ._variances import squared
 
-# The width of a front, at most, for the memory that a point takes
+# A bound on the width of the sparse solver's fronts, which sets the memory that a point takes
 _FRONT = 64
-# A gap begins this many spacings from a row. A layer's prior variance sets in this many scales on.
+# A gap begins _GAP_SPACINGS from a row. A layer's prior variance returns _GAP_SCALES further in.
 _GAP_SPACINGS, _GAP_SCALES = 2, 1.5
 
 
@@ -29,7 +29,7 @@ class Sites(TypedDict):
     X: Floats
     spacing: Floats
     covariates: NotRequired[Floats]
-    """Format 3 lacks this and the next."""
+    """Models saved in format 3 lack `covariates` and `weight`."""
     weight: NotRequired[float]
     """The sample weight of a typical row."""
 
@@ -56,7 +56,7 @@ def curve_variances(fit: SignalFit, sites: Sites, points: Points) -> Floats:
 
 
 def curve_roots(fit: SignalFit, sites: Sites, points: Points) -> Iterator[tuple[Indices, Any]]:
-    """Yield some of the points, and their loads on standard normal variables of their own."""
+    """Yield blocks (rows, R). The covariance is the sum of each R Rᵀ, placed at its rows."""
     spread, points = fit["spread"], points._replace(axes=points.axes.clip(-HUGE, HUGE))
     if spread["priors"]:
         blocks = [*_on_lattices(fit, sites, points), *_in_gaps(fit, sites, points.axes)]
@@ -67,7 +67,7 @@ def curve_roots(fit: SignalFit, sites: Sites, points: Points) -> Iterator[tuple[
 
 
 def _on_lattices(fit: SignalFit, sites: Sites, points: Points) -> Iterator[tuple[Indices, Any]]:
-    """Yield the part of the terms. The points join the rows, with no precision."""
+    """Yield the blocks of the fitted terms. The points join the rows, with zero precision."""
     spread, n_joint, X = fit["spread"], len(fit["spread"]["priors"]), sites["X"]
     precision = np.r_[np.zeros(len(points.axes)), 1 / spread["row_variances"]]
     covariates = np.r_[points.covariates, sites.get("covariates", X[:, :0])]
@@ -87,7 +87,7 @@ def _on_lattices(fit: SignalFit, sites: Sites, points: Points) -> Iterator[tuple
 
 
 def _in_gaps(fit: SignalFit, sites: Sites, axes: Floats) -> Iterator[tuple[Indices, Any]]:
-    """Yield the part of what a gap may hide: a jump, and layers of their average strength."""
+    """Yield the blocks of what a gap may hide: a jump, and layers of their average strength."""
     distances, nearest = nearest_rows(sites["X"], 1, axes)
     depth = (distances - _GAP_SPACINGS * sites["spacing"][nearest])[:, 0]
     deep = np.flatnonzero(depth > 0)

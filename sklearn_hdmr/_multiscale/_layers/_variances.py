@@ -21,17 +21,17 @@ from ..._typing import Floats
 
 # The width of the narrowest hats, in positions, and the factor from each width to the next.
 NARROWEST, _WIDENING = 2.0, 4.0
-# Chance then brings a hat into use about once in 10,000 tries.
+# The cost of a local hat, at which chance brings it into use about once in 10,000 tries
 LOCAL_COST = 8.0
 # The share of the cost that a hat escapes once the data has determined all that it covers
 _RELIEF = 0.8
-# Steps for one set of observations. The costs come in gradually, or hats that share one feature
-# would each be too weak to stay.
-_N_STEPS, _RAMP = 14, 7
+# MacKay steps in one update. The costs rise to their full size over the first _RAMP_STEPS, or hats
+# that share one feature would each be too weak to stay.
+_N_STEPS, _RAMP_STEPS = 14, 7
 # The degrees of freedom below which a hat is idle
-_IDLE = 0.03
-# The share of its first size from which a newcomer starts, in a damped update
-_NEWCOMER = 0.25
+_IDLE_FREEDOM = 0.03
+# In a damped update, a hat that was idle starts from this share of its undamped size.
+_NEW_HAT_SHARE = 0.25
 # An idle hat is tried once its energy exceeds chance by this share of 2√(cost × N) + cost.
 _ADMISSION = 0.8
 
@@ -80,10 +80,10 @@ class LocalVariances:
         """Raise the posterior. Idle hats can come into use only with `admit`.
 
         Where other variances change at the same time and can stand in for these, all would
-        overshoot. With `fall`, a hat goes halfway in the logarithm, to at least its size over that.
+        overshoot. So `fall` damps the step: a size becomes √(old × max(new, old / fall)).
         """
         before = self.sizes.copy()
-        start = self._with_newcomers(seen) if admit else self.sizes
+        start = self._with_new_hats(seen) if admit else self.sizes
         used = np.flatnonzero(start)
         self.sizes = np.zeros(len(start))
         if not len(used):
@@ -91,12 +91,12 @@ class LocalVariances:
         hats, costs = self.hats[:, used], self.costs[used]
         sizes, rates = _maximise(hats, start[used], costs, seen)
         if fall:
-            before = np.where(before[used] > 0, before[used], _NEWCOMER * sizes)
+            before = np.where(before[used] > 0, before[used], _NEW_HAT_SHARE * sizes)
             sizes = np.sqrt(before * np.maximum(sizes, before / fall))
-        is_kept = sizes * rates > _IDLE * np.minimum(costs, 1)
+        is_kept = sizes * rates > _IDLE_FREEDOM * np.minimum(costs, 1)
         self.sizes[used] = sizes * is_kept
 
-    def _with_newcomers(self, seen: Observed) -> Floats:
+    def _with_new_hats(self, seen: Observed) -> Floats:
         """Return the sizes, with a step of Fisher scoring for the idle hats that could stay."""
         total = seen.rest + self.values
         rates = (seen.freedom / total) @ self.hats
@@ -104,7 +104,9 @@ class LocalVariances:
         curvatures = (seen.freedom / total**2) @ squared(self.hats) + TINY
         share = np.minimum(self.costs * curvatures / (rates**2 + 1e-280), 1e6)
         is_due = excess > _ADMISSION * rates * (share + 2 * np.sqrt(share))
-        return np.where(is_due & (self.sizes * rates < _IDLE / 3), excess / curvatures, self.sizes)
+        return np.where(
+            is_due & (self.sizes * rates < _IDLE_FREEDOM / 3), excess / curvatures, self.sizes
+        )
 
 
 def hat_functions(positions: Floats) -> tuple[sparse.csc_array, int]:
@@ -135,7 +137,7 @@ def squared(matrix: sparse.sparray) -> sparse.sparray:
 def _maximise(
     hats: sparse.csc_array, sizes: Floats, costs: Floats, seen: Observed
 ) -> tuple[Floats, Floats]:
-    """Take MacKay's steps. Return the sizes, and for each its freedom per unit."""
+    """Take MacKay's steps. Return the sizes, and the degrees of freedom per unit of each."""
     gather, gather_squared = hats.T, squared(hats).T
     for step in range(_N_STEPS):
         total = seen.rest + hats @ sizes
@@ -145,6 +147,6 @@ def _maximise(
         if step % 2 == 0:
             curvatures = gather_squared @ (shares / total)
             charges = costs * (1 - _RELIEF * sizes * curvatures / (rates + TINY))
-        sizes = sizes * energy / (freedom + min(step / _RAMP, 1) * charges + 1e-30)
+        sizes = sizes * energy / (freedom + min(step / _RAMP_STEPS, 1) * charges + 1e-30)
         sizes[sizes * rates < 1e-12] = 0
     return sizes, rates

@@ -14,16 +14,16 @@ from scipy.linalg import lapack
 from ..._floats import TINY
 from ..._typing import Floats
 
-# The samples on which the process is tuned, as runs of neighbours
+# The process is tuned on _N_RUNS runs of _RUN consecutive samples.
 _N_RUNS, _RUN = 8, 256
-# The range of the log of its variance over one usual gap, beside that of the noise
+# The range of log(the process's variance over one median gap / the variance of the noise)
 _LOG_RATIOS = -12, 6
 
 
 class Background:
-    """On ascending t in [0, 1]. The noise has a variance of 1 at a weight of 1.
+    """The covariance at ascending t in [0, 1]. The noise has a variance of 1 at a weight of 1.
 
-    The process forgets itself over `length`, and has the variance `size`.
+    The process has the correlation length `length` and the variance `size`.
     """
 
     def __init__(self, t: Floats, weights: Floats, length: float, size: float) -> None:
@@ -41,7 +41,7 @@ class Background:
         self._trend = (axes / np.sqrt(sizes)).T @ solved.T
         self.log_determinant = np.log(self._factors[0] * self._new).sum() + np.log(sizes).sum()
         self.point: tuple[int, int] | None = None
-        """Where `of` found it on its grid."""
+        """The grid point (log length, log ratio) that `of` chose."""
 
     @classmethod
     def of(
@@ -59,9 +59,9 @@ class Background:
 
         @cache
         def loss(point: tuple[int, int]) -> float:
-            own = background(few, *point)
-            misfit = abs(np.vdot(values, own.precision(values))) + TINY
-            return float((len(few) - 3) * np.log(misfit) + own.log_determinant)
+            candidate = background(few, *point)
+            misfit = abs(np.vdot(values, candidate.precision(values))) + TINY
+            return float((len(few) - 3) * np.log(misfit) + candidate.log_determinant)
 
         coarse = product({1, longest // 2, longest}, range(_LOG_RATIOS[0], 7, 6))
         best = start or min(coarse, key=loss)

@@ -30,7 +30,7 @@ _WORTHWHILE = 2.5
 # With fewer samples, the periodogram is too rough to rule out harmonics.
 _FEW_SAMPLES = 600
 # In cycles over the stretches that hold samples: the least distance between two lines
-_APART = 1.5
+_MIN_SEPARATION = 1.5
 # The most peaks that are compared by their evidence
 _N_ALIASES = 5
 # Up to this harmonic, a line is part of its cycle however strong it is. A day is no part of a week.
@@ -45,7 +45,7 @@ class Cycles:
         self.t, self.weights = (signal.x - signal.x[0]) / self.span, signal.weights
         self.periodogram, self.found = Periodogram(self.t), list[Cycle]()
         self.background = Background.of(self.t, self.weights, signal.y)
-        self._leave(signal.y)
+        self._set_residual(signal.y)
 
     def total(self) -> Floats:
         """Return the sum of the cycles at the samples."""
@@ -61,7 +61,7 @@ class Cycles:
         """Return these cycles and one more, with the background that it leaves."""
         more = copy(self)
         more.found = [*self.found, cycle]
-        more._leave(self.residual - cycle.wave(self.t))
+        more._set_residual(self.residual - cycle.wave(self.t))
         return more
 
     def plus_period(self, frequency: float) -> Cycles:
@@ -73,9 +73,9 @@ class Cycles:
         tone = self._fit(rate, _HARMONICS[:1], 0)
         more = self.plus(tone)
         numbers = more._harmonics(frequency, 1)[0]
-        for own in self.found:
-            multiples = numbers * frequency / own.frequency
-            is_known = np.abs(multiples - multiples.round().clip(1)) * own.frequency <= 0.5
+        for earlier in self.found:
+            multiples = numbers * frequency / earlier.frequency
+            is_known = np.abs(multiples - multiples.round().clip(1)) * earlier.frequency <= 0.5
             numbers = numbers[~is_known | (numbers == 1)]
         cycle = fit_cycle(self.t, self.residual, more.background, rate, numbers, 0)
         tone = fit_cycle(self.t, self.residual, more.background, rate, _HARMONICS[:1], 0)
@@ -84,7 +84,7 @@ class Cycles:
     def less(self, values: Floats) -> Cycles:
         """Return these cycles, fitted to the signal less some values."""
         new = copy(self)
-        new._leave(self.residual - values)
+        new._set_residual(self.residual - values)
         return new.refitted(2) if new.found else new
 
     def refitted(self, n_steps: int) -> Cycles:
@@ -93,20 +93,20 @@ class Cycles:
         new.found = []
         for old in self.found:
             target = residual + old.wave(self.t)
-            own = fit_cycle(self.t, target, self.background, old.rate, old.numbers, n_steps)
-            residual = target - own.wave(self.t)
-            new.found.append(own)
-        new._leave(residual)
+            cycle = fit_cycle(self.t, target, self.background, old.rate, old.numbers, n_steps)
+            residual = target - cycle.wave(self.t)
+            new.found.append(cycle)
+        new._set_residual(residual)
         return new
 
     def with_next(self, least: float, guesses: Floats) -> Cycles | None:
         """Return these cycles and the next, if there is one with an amplitude above `least`."""
         fitted = (self._fit(rate, _HARMONICS[:1], 4) for rate in self._proposals(guesses))
-        strong = (own for own in fitted if own.envelope(self.t).max() > least)
-        if not (tones := [own for own in strong if self._is_new(own.frequency)]):
+        strong = (tone for tone in fitted if tone.envelope(self.t).max() > least)
+        if not (tones := [tone for tone in strong if self._is_new(tone.frequency)]):
             return None
         # The likeliest may be part of a broad hump, beside which the sharpest peak can still count.
-        for k in dict.fromkeys([int(np.argmax([own.gain - _cost(own) for own in tones])), 0]):
+        for k in dict.fromkeys([int(np.argmax([tone.gain - _cost(tone) for tone in tones])), 0]):
             more = self._with_harmonics(tones[k])
             if more._last_gain() > _cost(more.found[-1]):
                 return more
@@ -115,19 +115,19 @@ class Cycles:
     def table(self) -> np.ndarray:
         """Return the cycles as records. One that is a harmonic of another has joined it."""
         kept: list[Cycle] = []
-        for own in sorted(self.found, key=lambda cycle: cycle.frequency):
+        for cycle in sorted(self.found, key=lambda c: c.frequency):
             for k, slower in enumerate(kept):
-                if joined := _joined(slower, own):
+                if joined := _joined(slower, cycle):
                     kept[k] = joined
                     break
             else:
-                kept.append(own)
+                kept.append(cycle)
         frequencies, errors = (
-            np.reshape([(own.frequency, own.error) for own in kept], (-1, 2)).T / self.span
+            np.reshape([(cycle.frequency, cycle.error) for cycle in kept], (-1, 2)).T / self.span
         )
-        return tone_table(self.x, frequencies, [own.envelope(self.t) for own in kept], errors)
+        return tone_table(self.x, frequencies, [cycle.envelope(self.t) for cycle in kept], errors)
 
-    def _leave(self, residual: Floats) -> None:
+    def _set_residual(self, residual: Floats) -> None:
         self.residual = residual
         self.background = Background.of(self.t, self.weights, residual, self.background.point)
         self._whitened = self.background.precision(residual[:, None])[:, 0]
@@ -139,9 +139,9 @@ class Cycles:
     def _is_new(self, frequencies: Floats | float) -> Mask:
         """Tell which frequencies are fast enough, and clear of the strong lines that are known."""
         is_new = np.asarray(frequencies >= SLOWEST * self.periodogram.resolution)
-        for own in self.found:
-            width = max(abs(own.rate.real) / np.pi, _APART * self.periodogram.resolution)
-            for line in own.frequency * own.numbers[own.energies > own.energies.max() / 10]:
+        for cycle in self.found:
+            width = max(abs(cycle.rate.real) / np.pi, _MIN_SEPARATION * self.periodogram.resolution)
+            for line in cycle.frequency * cycle.numbers[cycle.energies > cycle.energies.max() / 10]:
                 is_new &= (frequencies < line - width) | (frequencies > line + width)
         return is_new
 
@@ -161,11 +161,11 @@ class Cycles:
             scores[np.abs(frequencies - peaks[-2]) < 1] = -np.inf
         known = guesses * self.span
         is_near = np.abs(known[:, 0] - peaks[0]) < resolution + np.abs(known[:, 1]) / np.pi
-        guessed = [complex(-damping, 2 * np.pi * own) for own, damping in known[is_near][:1]]
-        return [*(2j * np.pi * own for own in dict.fromkeys(peaks)), *guessed]
+        guessed = [complex(-damping, 2 * np.pi * f) for f, damping in known[is_near][:1]]
+        return [*(2j * np.pi * f for f in dict.fromkeys(peaks)), *guessed]
 
     def _harmonics(self, frequency: float, number: int) -> tuple[Indices, float]:
-        """Return the likely harmonics of a period that has this one, and what they promise."""
+        """Return the likely harmonics of `frequency / number`, and their excess-power score."""
         lines = _HARMONICS * frequency / number
         numbers = _HARMONICS[(lines <= self.periodogram.nyquist) | (number >= _HARMONICS)]
         numbers = numbers[: max(number, _MAX_ENTRIES // len(self.t))]
@@ -192,9 +192,9 @@ class Cycles:
         for k in dict.fromkeys([0, *tried, *known]):
             rate = complex(tone.rate.real, tone.rate.imag / max(k, 1))
             numbers = options[k][0] if k else _HARMONICS[:1]
-            own = fit_cycle(self.t, self.residual, more.background, rate, numbers, 3)
-            relief = (max(k, 1) in known) * (_MARGIN + np.log(own.frequency))
-            trials.append((own.gain - _cost(own) + relief, own))
+            cycle = fit_cycle(self.t, self.residual, more.background, rate, numbers, 3)
+            relief = (max(k, 1) in known) * (_MARGIN + np.log(cycle.frequency))
+            trials.append((cycle.gain - _cost(cycle) + relief, cycle))
         best = max(trials, key=lambda trial: trial[0])[1]
         return more if len(best.numbers) == 1 else self.plus(best)
 
@@ -202,15 +202,15 @@ class Cycles:
         """Return the log evidence for the last cycle, given the spectrum that it has left."""
         last = self.found[-1]
         target = self.residual + last.wave(self.t)
-        own = fit_cycle(self.t, target, self.background, last.rate, last.numbers, 0)
-        excess = own.energies / self.spectrum.level(own.frequency * own.numbers) / 2
-        if len(own.numbers) > 1:
+        cycle = fit_cycle(self.t, target, self.background, last.rate, last.numbers, 0)
+        excess = cycle.energies / self.spectrum.level(cycle.frequency * cycle.numbers) / 2
+        if len(cycle.numbers) > 1:
             # The harmonics have emptied this share of the spectrum, and so lowered its median.
-            emptied = self.periodogram.resolution / own.frequency
+            emptied = self.periodogram.resolution / cycle.frequency
             excess *= np.log2(2 * (1 - min(emptied, 1 / SLOWEST)))
         # The level is itself uncertain, which turns the exponential tail into a power law.
-        count = self.periodogram.n_levels(own.frequency * own.numbers[excess.argmax()])
-        return count * float(np.log1p(max(excess.sum() - own.occam, 0) / count))
+        count = self.periodogram.n_levels(cycle.frequency * cycle.numbers[excess.argmax()])
+        return count * float(np.log1p(max(excess.sum() - cycle.occam, 0) / count))
 
 
 def find_cycles(start: Cycles, least: float, guesses: Iterable[tuple[float, float]] = ()) -> Cycles:
@@ -220,7 +220,7 @@ def find_cycles(start: Cycles, least: float, guesses: Iterable[tuple[float, floa
     """
     cycles, known = start, np.reshape(list(guesses), (-1, 2))
     while len(cycles.found) < MAX_TONES and (more := cycles.with_next(least, known)):
-        # A cycle's first fit was bent by those that were still in the residual.
+        # A cycle's first fit was biased by the cycles that were still in the residual.
         cycles = more.refitted(2) if len(more.found).bit_count() == 1 else more
     return cycles.refitted(2) if len(cycles.found).bit_count() > 1 else cycles
 
@@ -233,18 +233,20 @@ def cycles_at(signal: Signal, frequencies: Sequence[float] | Floats) -> Cycles:
     return cycles.refitted(0)
 
 
-def _joined(slower: Cycle, own: Cycle) -> Cycle | None:
+def _joined(slower: Cycle, faster: Cycle) -> Cycle | None:
     """Return the two as one cycle, if the second is a harmonic of the first or its drift."""
-    number = round(own.frequency / slower.frequency)
-    doubt = np.hypot(own.error, number * slower.error)
-    miss = own.frequency - number * slower.frequency
-    is_weaker = np.linalg.norm(own.coef) < np.linalg.norm(slower.coef)
+    number = round(faster.frequency / slower.frequency)
+    error = np.hypot(faster.error, number * slower.error)
+    miss = faster.frequency - number * slower.frequency
+    is_weaker = np.linalg.norm(faster.coef) < np.linalg.norm(slower.coef)
     if number > (len(_HARMONICS) if is_weaker else _CLOSE_HARMONICS):
         return None
-    if abs(miss) > (1 if number == 1 else min(4 * doubt, 0.5)):
+    if abs(miss) > (1 if number == 1 else min(4 * error, 0.5)):
         return None
-    shift = miss / number * (number * slower.error / doubt) ** 2
-    return slower._replace(rate=slower.rate + 2j * np.pi * shift, coef=np.r_[slower.coef, own.coef])
+    shift = miss / number * (number * slower.error / error) ** 2
+    return slower._replace(
+        rate=slower.rate + 2j * np.pi * shift, coef=np.r_[slower.coef, faster.coef]
+    )
 
 
 def _cost(cycle: Cycle) -> float:
@@ -259,9 +261,9 @@ def _cost(cycle: Cycle) -> float:
 def with_periods(
     scales: Floats, is_tone: Mask, periods: Floats, span: float
 ) -> tuple[Floats, Mask, Mask]:
-    """Return the layers with tones of these periods, which are tones, and which are the new ones.
+    """Add tones of these periods. Return the scales, a mask of tones, and one of the new tones.
 
-    They replace any that the span cannot tell from them, or from their first harmonics.
+    A new tone replaces any old one that the span cannot resolve from it or its first harmonics.
     """
     lines = np.outer(1 / periods, _HARMONICS[:_CLOSE_HARMONICS]).ravel()
     misses = np.abs(1 / (SCALES_A_PERIOD * scales[:, None]) - lines).min(axis=1)

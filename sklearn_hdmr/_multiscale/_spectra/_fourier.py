@@ -15,11 +15,11 @@ _SHORTEST_WINDOW = 32
 # The paper gives a frequency f the scale σ = 1/(6f). A tone's layer has that scale too, which is
 # how its period is read back from `scales_` and from a selector's columns.
 SCALES_A_PERIOD = 6
-# The finest scale that the samples can use is their step over this.
+# The finest scale that the samples can use is step / _SCALES_A_STEP.
 _SCALES_A_STEP = 2.9
-# The finest layer has a scale of the shortest period over this.
+# The finest layer has the scale (shortest period) / _FINEST_A_PERIOD.
 _FINEST_A_PERIOD = 10
-# A frequency stands above the noise if its power is over log n plus this many times the noise's.
+# A frequency stands above the noise if its power exceeds (log n + _MARGIN) × the noise's power.
 _MARGIN = 8
 # Samples are even if their gaps differ by less than this share.
 _EVEN = 0.5

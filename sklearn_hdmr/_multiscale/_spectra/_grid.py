@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._typing import Floats
 
-# The grid has at most this many points for each sample, or this many in all.
+# The grid has at most max(_POINTS_A_SAMPLE × n, _ENOUGH_POINTS) points.
 _POINTS_A_SAMPLE, _ENOUGH_POINTS = 8, 2**16
 # In steps of the grid: a wider gap is left empty, since a line across it would pass for signal.
 _WIDE_GAP = 12

@@ -13,16 +13,16 @@ from ._background import Background
 _DECAYS = 0, 1, 2, 3, 5, 8
 # The choices of v, as the ratio of signal to noise in the best seen direction
 _STRENGTHS = np.logspace(-1, 15, 65)[:, None]
-# A step in σ + iω is at most the damping or this, which is about half a cycle over the signal.
+# A step in σ + iω is at most max(|σ|, _MAX_STEP). The latter is about half a cycle over the signal.
 _MAX_STEP = 3
 
 
 class Cycle(NamedTuple):
-    """As fitted to a target, on t from 0 to 1."""
+    """A cycle as fitted to a target, on t from 0 to 1. Its `rate` is σ + iω."""
 
     rate: complex
     numbers: Indices
-    """Those of the harmonics."""
+    """The number k of each harmonic."""
     coef: np.ndarray
     priors: Floats
     """The variance of the real and of the imaginary part of each coefficient."""
@@ -30,9 +30,9 @@ class Cycle(NamedTuple):
     """What each harmonic takes from the weighted squared error, times its information."""
     occam: float
     gain: float
-    """In log evidence, less `occam`."""
+    """The gain in log evidence, after subtracting the Occam penalty `occam`."""
     step: complex
-    """That of Gauss and Newton, in the rate."""
+    """The Gauss–Newton step in `rate`."""
     error: float
     """The standard error of the frequency."""
 
@@ -45,7 +45,7 @@ class Cycle(NamedTuple):
         return _columns(t, self.rate, self.numbers) @ _parts(self.coef)
 
     def envelope(self, t: Floats) -> Floats:
-        """Return the amplitude of a sine that is as strong."""
+        """Return the amplitude at t of a sine with the same power."""
         return np.linalg.norm(self.coef) * _decay(t, self.rate)
 
 
@@ -90,7 +90,7 @@ def _at_rate(
 ) -> Cycle:
     columns = _columns(t, rate, numbers, y)
     blocks = memory_blocks(columns.shape[1], len(t), 2**20)
-    products = np.vstack([background.precision(columns[:, own]).T @ columns for own in blocks])
+    products = np.vstack([background.precision(columns[:, block]).T @ columns for block in blocks])
     gram, loads, total = products[:-1, :-1], products[:-1, -1], max(products[-1, -1], TINY)
     trials = []
     for decay in _DECAYS if len(numbers) > 1 else [0]:

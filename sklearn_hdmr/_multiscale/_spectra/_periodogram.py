@@ -13,15 +13,15 @@ from ._grid import grid_positions
 # In cycles over the stretches that hold samples: the slowest period, and the half-width of the band
 # that sets the level around a peak
 SLOWEST, _BAND = 3.0, 24.0
-# Irregular samples tell apart frequencies up to this many times their rate, on a grid of this size.
+# For irregular samples the grid is up to _BEYOND_RATE times finer, aiming at _FINE_POINTS points.
 _BEYOND_RATE, _FINE_POINTS = 32, 2**15
 # Samples are irregular if a typical gap misses a whole number of steps by more than this.
 _OFF_GRID = 0.04
-# Their grid is at least this many times finer, and is read up to this many cycles a step.
+# That grid is at least _LEAST_REFINEMENT times finer, and read to _IRREGULAR_LIMIT cycles a step.
 _LEAST_REFINEMENT, _IRREGULAR_LIMIT = 1.5, 0.35
-# Close pairs refine the grid to a long gap over this. A hole counts as at most so many usual gaps.
+# Close pairs refine the step to a long gap / _STEPS_A_GAP. A hole counts as ≤ _HOLE usual gaps.
 _STEPS_A_GAP, _HOLE = 12, 10
-# A rhythm gives a tone an alias of this share of its amplitude, at these log odds against chance.
+# A rhythm gives aliases over _RHYTHM × a tone's amplitude, at log odds _BEYOND_CHANCE over chance.
 _RHYTHM, _BEYOND_CHANCE = 0.4, 4
 
 
@@ -38,12 +38,12 @@ class Spectrum(NamedTuple):
         return np.exp(np.interp(frequencies, self.centres, np.log(self.levels + TINY)))
 
     def excess(self, frequencies: Floats) -> Floats:
-        """Return the power over that level. Without a tone it is a unit exponential variable."""
+        """Return power / `level`. Without a tone it is a unit exponential variable."""
         return np.interp(frequencies, self.frequencies, self.power) / self.level(frequencies)
 
 
 class Periodogram:
-    """Of values at the ascending t."""
+    """A callable that returns the `Spectrum` of values sampled at the ascending t."""
 
     def __init__(self, t: Floats) -> None:
         gaps = np.diff(t)
@@ -82,7 +82,9 @@ class Periodogram:
         grid += np.bincount(self._cells + 1, values * self._fractions, self._size)
         power = np.abs(fft.rfft(grid)[: len(self._damping)] / self._damping) ** 2
         bands = (power[band] if band.stop > band.start else power for band in self._bands)
-        medians = np.array([np.partition(own, len(own) // 2)[len(own) // 2] for own in bands])
+        medians = np.array(
+            [np.partition(powers, len(powers) // 2)[len(powers) // 2] for powers in bands]
+        )
         # The median of an exponential variable is log 2 times its mean.
         return Spectrum(self.frequencies, power, self._centres, medians / np.log(2))
 
