@@ -101,8 +101,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         a positive y that spans decades. Predictions, `mean_` and indices are still those of y.
         "auto" fits both if y is positive, and keeps the one that predicts held-out rows better.
     max_order : int, default=None
-        The most inputs in one component. None takes the kernel's, which is 4 by default. "auto"
-        then takes as many as predict best.
+        The most inputs in one component. None takes the kernel's, which is 4 by default. With
+        ``kernel="auto"``, None takes as many as predict best.
     C : float or "auto", default="auto"
         The penalty on errors beyond `epsilon`, in the units of y, which bounds the influence of a
         row. "auto" is so large that the fit estimates the mean of y. Given both C and `epsilon`,
@@ -134,8 +134,8 @@ class HDMRKernelSVR(Regressor, Versioned):
     kernel_ : HDMRKernel
         The kernel with every value filled in. Passing back `link_`, `kernel_`, `C_` and `epsilon_`
         reproduces the predictions with no tuning. The uncertainty then leaves the tuning out, and
-        is too small. For a 2-D y, this and the next two have an entry for each mode, and cannot be
-        passed back.
+        is too small. For a 2-D y, `kernel_`, `C_` and `epsilon_` have an entry for each mode, and
+        cannot be passed back.
     C_ : float
         The penalty that was used.
     epsilon_ : float
@@ -286,7 +286,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             Also return the uncertainty. Up to 1,600 rows, the first such call cross-validates the
             whole fit, which takes about four times as long as `fit`; the result is kept.
         return_cov : bool, default=False
-            Return the covariance in its place, at the same first cost.
+            Return the covariance instead of the standard deviation, at the same first cost.
         sample_weight : array-like of shape (n_samples,), default=None
             The weights of the new observations, on the scale of those in `fit`. Each divides the
             variance of its noise. None gives a band for rows like those in `fit`.
@@ -505,7 +505,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             groups = self._groups
         if not isinstance(groups, Mapping):
             raise ValueError(f'groups must be a dict, such as {{"size": [0, 1]}}; got {groups!r}.')
-        positions = {label: input_subset(own, self._names) for label, own in groups.items()}
+        positions = {label: input_subset(group, self._names) for label, group in groups.items()}
         return self._sensitivity(confidence_level, distributions).of_groups(
             positions, confidence_level
         )
@@ -544,7 +544,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         Parameters
         ----------
         correlation : array-like or data frame of shape (n_features, n_features), default=None
-            That of the inputs' normal scores, for a Gaussian copula that ties all inputs.
+            The correlation of the inputs' normal scores, for a Gaussian copula on all inputs.
         random_state : int, Generator, RandomState or None, default=None
             The seed.
         confidence_level : float, default=None
@@ -605,7 +605,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         distributions : list or dict, default=None
             Other distributions for some or all of the inputs, as in `sobol_indices`.
         correlation : array-like or data frame of shape (n_features, n_features), default=None
-            That of a Gaussian copula, as in `shapley_effects`.
+            The correlation of a Gaussian copula, as in `shapley_effects`.
         confidence_level : float, default=None
             Add intervals at this level, which count the model's own error. The first such call has
             the cost that `predict` describes.
@@ -657,7 +657,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         distributions : list or dict, default=None
             Other distributions for some or all of the inputs, as in `sobol_indices`.
         correlation : array-like or data frame of shape (n_features, n_features), default=None
-            That of a Gaussian copula, as in `shapley_effects`.
+            The correlation of a Gaussian copula, as in `shapley_effects`.
         confidence_level : float, default=None
             Add an interval at this level, which counts the model's own error. The first such call
             has the cost that `predict` describes.
@@ -819,7 +819,7 @@ class HDMRKernelSVR(Regressor, Versioned):
     def _describe(self, fitted: Modes, response: Response) -> None:
         """Set the public attributes."""
         fits = [mode.fit for mode in fitted.modes]
-        # The caller may edit kernel_, so the model is rebuilt from kernels of its own.
+        # The caller may edit kernel_, so the model is rebuilt from a private copy.
         self._kernels = [fit.model.to_kernel(self._names) for fit in fits]
         self.kernel_: Any = clone(self._kernels if response.target_names else self._kernels[0])
         self.C_, self.epsilon_ = map(response.shaped, np.transpose([f.loss[:2] for f in fits]))
@@ -852,8 +852,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         weights, start, parts = new_weights(sample_weight, len(columns[0].cells)), 0, []
         for rows in encode_in_blocks(columns, self._columns):
             block = slice(start, start := start + len(rows))
-            own = None if weights is None else weights[block]
-            parts.append(response.with_deviation(rows, subset, own))
+            block_weights = None if weights is None else weights[block]
+            parts.append(response.with_deviation(rows, subset, block_weights))
         return tuple(response.shaped(np.concatenate(parts)).swapaxes(0, 1).copy())
 
     def _calibrated(self) -> Response:

@@ -2,8 +2,8 @@
 
 Under a Gaussian copula with the correlation Σ, a draw b becomes one given a_u by the shift
 Σ·ᵤ Σᵤᵤ⁻¹ (a_u − b_u). For inputs that are tied as the rows are, b is a row that is near a in the
-known ones. The shift then only makes up the rest of the distance, so constraints and categories
-keep their shape, and many inputs need no near row.
+known inputs u. The shift then only makes up the rest of the distance, so constraints and categories
+keep their shape, and the method still works when there are too many inputs for any row to be near.
 """
 
 import numpy as np
@@ -14,12 +14,12 @@ from ..._inputs import Marginal, mid_levels, normal_scores
 from ..._typing import Floats, Indices
 from ._population import Population
 
-# The squared distance between two levels of a category, which only chance could never bridge
+# The cost of a row on another level of a category: too large for the Gumbel noise to overcome
 _OTHER_LEVEL = 1e3
 
 
 class Conditioning:
-    """Scores have a last axis over `used`: the `working` inputs, and all that go with another."""
+    """Scores have a last axis over `used`: the `working` inputs, and any tied or correlated one."""
 
     def __init__(self, population: Population, working: list[int]) -> None:
         inputs, tied, weights = population.inputs, population.tied, population.weights
@@ -30,7 +30,7 @@ class Conditioning:
         self._is_category = np.array([inputs[i].is_category for i in tied], dtype=bool)
         given = population.correlation
         self.whole = np.eye(len(inputs)) if given is None else given
-        """The correlation of all inputs. More than two levels have no order, and so have none."""
+        """The correlation of all inputs. A category of over two levels is unordered, and gets 0."""
         is_ordered = [not inputs[i].is_category or len(inputs[i].measure.nodes) == 2 for i in tied]
         self.whole[np.ix_(tied, tied)] = _correlation(self._rows * is_ordered, weights)
         correlated = np.flatnonzero(np.count_nonzero(self.whole, axis=0) > 1)
@@ -67,14 +67,14 @@ class Conditioning:
     ) -> tuple[Floats, Floats, Floats]:
         """Return scores given each input alone, given all but each, and given the first k in order.
 
-        Each has an axis of inputs, or of k from 0 to d, after that of the points.
+        After the axis of points, the first two have an axis of inputs, and the last one of k = 0…d.
         """
         points, size, places = np.arange(len(kept))[:, None], len(self.used), np.argsort(orders)
         alone, last, chain = self._near_rows(kept, other, numbers, orders, rng)
         eye, precision = np.eye(size), np.linalg.inv(self.correlation)
         alone = alone + np.sum((kept[:, None] - alone) * eye, -1, keepdims=True) * self.correlation
         shifts = np.sum((last - kept[:, None]) * precision, axis=-1) / precision.diagonal()
-        # In each point's order, a triangular root separates what the first k inputs determine.
+        # In each point's order, the Cholesky factor separates what the first k inputs determine.
         roots = np.linalg.cholesky(self.correlation[orders[:, :, None], orders[:, None]])
         steps = np.linalg.solve(roots, (kept[:, None] - chain).swapaxes(1, 2)[points, orders])
         moves = roots @ np.triu(np.broadcast_to(steps, (len(kept), size, size + 1)), 1)
@@ -93,24 +93,24 @@ class Conditioning:
         if not len(self._tied):
             return [other[:, None]] * 3
         weights, points = self._population.weights, np.arange(len(kept))
-        # By Gumbel's trick, the least of cost − luck is a draw in proportion to exp(−cost).
+        # The Gumbel-max trick: argmin(cost − gumbel) is a draw in proportion to weight exp(−cost).
         others = weights - weights.min() * (numbers[:, None] == np.arange(len(weights)))
-        luck = np.log((others + TINY) / rng.standard_exponential(others.shape))[:, None]
+        gumbel = np.log((others + TINY) / rng.standard_exponential(others.shape))[:, None]
         gaps = (kept[:, self._tied, None] - self._rows.T).astype(np.float32)
         # A Gaussian window, with Silverman's width of n^(−1/5)
         costs = gaps**2 * np.float32(len(weights) ** 0.4 / 2)
         costs[:, self._is_category] = (gaps[:, self._is_category] != 0) * _OTHER_LEVEL
-        places, luck = np.argsort(orders)[:, self._tied], luck.astype(np.float32)
+        places, gumbel = np.argsort(orders)[:, self._tied], gumbel.astype(np.float32)
         running = np.cumsum(costs[points[:, None], np.argsort(places)], axis=1)
-        unknown, everything = luck.argmax(axis=-1), running[:, -1:]
+        unknown, everything = gumbel.argmax(axis=-1), running[:, -1:]
         alone, last = np.tile(unknown, (2, 1, len(self.used)))
-        alone[:, self._tied] = (costs - luck).argmin(axis=-1)
-        last[:, self._tied] = (everything - luck - costs).argmin(axis=-1)
+        alone[:, self._tied] = (costs - gumbel).argmin(axis=-1)
+        last[:, self._tied] = (everything - gumbel - costs).argmin(axis=-1)
         n_known = np.sum(places[:, None] < np.arange(len(self.used) + 1)[:, None], axis=-1)
-        chain = np.c_[unknown, (running - luck).argmin(axis=-1)][points[:, None], n_known]
-        found = [other[:, None].repeat(own.shape[1], axis=1) for own in (alone, last, chain)]
-        for scores, own in zip(found, (alone, last, chain), strict=True):
-            scores[..., self._tied] = self._rows[own]
+        chain = np.c_[unknown, (running - gumbel).argmin(axis=-1)][points[:, None], n_known]
+        found = [other[:, None].repeat(chosen.shape[1], axis=1) for chosen in (alone, last, chain)]
+        for scores, chosen in zip(found, (alone, last, chain), strict=True):
+            scores[..., self._tied] = self._rows[chosen]
         return found
 
 

@@ -1,4 +1,4 @@
-"""Dependent inputs: noticing them, and sharing out variance in spite of them."""
+"""Dependent inputs: detecting them, and the covariance decomposition of the predictions."""
 
 from itertools import combinations
 from typing import NamedTuple
@@ -23,22 +23,23 @@ class _Test(NamedTuple):
 
     least: float
     false_alarm_rate: float
-    """At most the chance that any independent inputs pass."""
+    """An upper bound on the chance that any independent inputs are reported as dependent."""
     has_bends: bool
     """Whether the distance from the median counts too, which finds a ring or a parabola."""
 
     def passes(self, correlation: Floats, squares: Floats, n_draws: Floats) -> Mask:
-        """Tell which means of a b, for standardised ranks, are large and beyond chance.
+        """Tell which rank correlations, mean(a b) of standardised ranks, are large and significant.
 
         `squares` are the means of a²b². They are large where a correlation rests on a few rows, as
-        when two rare levels happen to meet, and chance then reaches further.
+        when two rare levels happen to meet, and its sampling variance is then larger.
         """
         variance = np.maximum(squares / _RANK_KURTOSIS, 1) / n_draws
         score = stats.norm.isf(self.false_alarm_rate / len(correlation) ** 2)
         return correlation > np.maximum(score * np.sqrt(variance), self.least)
 
 
-# A notice must be sure. Drawing independent inputs from whole rows only makes the draws coarser.
+# _CLEAR is strict, since its findings are shown to the user. _SUSPECTED picks the inputs to draw
+# from whole rows, where a false alarm only makes the draws coarser.
 _CLEAR, _SUSPECTED = _Test(0.4, 1e-3, False), _Test(0.0, 0.5, True)
 
 
@@ -76,8 +77,8 @@ def covariance_shares(response: Response, X: Floats) -> dict[tuple[str, ...], Co
     variance = np.square(centred).sum(axis=0) + ~varies
 
     def share(values: Floats) -> CovarianceShare:
-        own = (values - values.mean(axis=0)) / units
-        structural, total = (np.sum(own * other, axis=0) / variance for other in (own, centred))
+        part = (values - values.mean(axis=0)) / units
+        structural, total = (np.sum(part * other, axis=0) / variance for other in (part, centred))
         return CovarianceShare(*map(response.shaped, (structural, total - structural, total)))
 
     shares = {}
@@ -88,22 +89,22 @@ def covariance_shares(response: Response, X: Floats) -> dict[tuple[str, ...], Co
 
 
 def dependent_inputs(design: Design, inputs: list[Input]) -> list[int]:
-    """Return the inputs that clearly go with another input, or with a combination of the others."""
-    return _found(design, inputs, _CLEAR)
+    """Return the inputs that clearly depend on another input, or on a combination of the others."""
+    return _find_dependent(design, inputs, _CLEAR)
 
 
 def tied_inputs(X: Floats, weights: Floats, inputs: list[Input]) -> list[int]:
     """Return the undeclared inputs that the rows do not show to be independent of each other."""
-    free = np.flatnonzero([not own.is_declared for own in inputs])
+    free = np.flatnonzero([not column.is_declared for column in inputs])
     if len(free) < 2:
         return []
     # Dependence can lie in the weights alone, as in a table of counts.
     counts = np.rint(weights * min(1 / weights.min(), MAX_KERNEL_ROWS / weights.sum()))
     design = Design.of(X[:, free].repeat(counts.astype(int).clip(1), axis=0))
-    return free[_found(design, [inputs[i] for i in free], _SUSPECTED)].tolist()
+    return free[_find_dependent(design, [inputs[i] for i in free], _SUSPECTED)].tolist()
 
 
-def _found(design: Design, inputs: list[Input], test: _Test) -> list[int]:
+def _find_dependent(design: Design, inputs: list[Input], test: _Test) -> list[int]:
     n_values = np.array([len(np.unique(x)) for x in design.rows.T])
     # Draws from a declared density never tie. Their ties come from a design that reuses its draws,
     # as Saltelli's does.
@@ -118,7 +119,7 @@ def _found(design: Design, inputs: list[Input], test: _Test) -> list[int]:
 
 
 def _tied_in_pairs(X: Floats, inputs: list[Input], n_draws: Floats, test: _Test) -> Mask:
-    """Compare each input with each other. A categorical one acts through its commonest levels."""
+    """Test each pair of inputs. A categorical one is tested through its commonest levels."""
     parts = []
     for column, x in zip(inputs, X.T, strict=True):
         if column.is_category:
@@ -151,7 +152,7 @@ def _tied_jointly(points: Floats, n_draws: Floats, test: _Test) -> Mask:
         products = ranks * _standard_ranks(prediction)
         return test.passes(products.mean(axis=0), (products**2).mean(axis=0), n)
 
-    # From both ends, since subtracting an input from the total would leave its round-off behind.
+    # Prefix plus suffix sums, since subtracting an input from the total would leave round-off.
     padded = np.pad(points, [(0, 0), (1, 1)])
     others = padded.cumsum(axis=1)[:, :-2] + padded[:, ::-1].cumsum(axis=1)[:, ::-1][:, 2:]
     found = agrees(-others, n_draws)
@@ -182,7 +183,7 @@ def _standard_ranks(X: Floats) -> Floats:
 
 
 def _standardised(X: Floats) -> Floats:
-    # By the range first, since the square of an extreme value would overflow.
+    # Divide by the range first, since the square of an extreme value would overflow.
     spans = np.ptp(X, axis=0)
     unit = (X - X.min(axis=0)) / np.where(spans, spans, 1)
     return (unit - unit.mean(axis=0)) / np.where(spans, unit.std(axis=0), 1)

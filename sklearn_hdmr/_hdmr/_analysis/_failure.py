@@ -18,7 +18,7 @@ from ._shares import aligned, cell, named_frame, q2_line, untied_notice
 
 # The sizes of the importance samples. The bounds of an interval take the first two.
 _COUNTS = 2**12, 2**14, 2**16, 2**16, 2**17
-# The failures from which the likeliest is sought, and the step of the margin's differences
+# The number of starts in the search for the design point, and the finite-difference step
 _N_STARTS, _STEP = 4, 1e-3
 
 
@@ -31,7 +31,7 @@ class FailureProbability:
     Attributes
     ----------
     probability : float
-        That of the model's prediction. It is 0 if no failure is found, down to about 1e-12.
+        The probability for the model. It is 0 if no failure is found, down to about 1e-12.
     sampling_error : float
         Its standard error from the sampling. This leaves out the model's own error.
     interval : ndarray of shape (2,) or None
@@ -69,7 +69,7 @@ class FailureProbability:
 
     @property
     def reliability_index(self) -> float:
-        """The normal score that is exceeded with this probability."""
+        """β = −Φ⁻¹(probability)."""
         return float(-special.ndtri(self.probability))
 
     def to_frame(self, backend: str = "pandas") -> Any:
@@ -135,10 +135,10 @@ def failure_probability(
     if level is None:
         return result
     score = two_sided_score(level)
-    # Each bound allows for the error of its own sampling too.
+    # Each bound is widened by its sampling error too.
     low, high = (
-        own.probability + sign * score * own.error
-        for sign, own in ((-1, sampled(score, _COUNTS[:2])), (1, sampled(-score, _COUNTS[:2])))
+        bound.probability + sign * score * bound.error
+        for sign, bound in ((-1, sampled(score, _COUNTS[:2])), (1, sampled(-score, _COUNTS[:2])))
     )
     interval = np.clip([min(low, found.probability), max(high, found.probability)], 0, 1)
     q2 = float(state.response.q2()[state.outputs].min())
@@ -146,7 +146,7 @@ def failure_probability(
 
 
 def _importance(scores: Floats, weights: Floats) -> Floats:
-    """Share out the Kullback–Leibler divergences of Gaussian fits to each input's failures."""
+    """Return each input's share of the KL divergences from N(0, 1) of Gaussian fits to failures."""
     means = np.average(scores, 0, weights)
     variances = np.average((scores - means) ** 2, 0, weights).clip(1e-3)
     divergences = (means**2 + variances - 1 - np.log(variances)) * scores.any(axis=0)
@@ -160,18 +160,22 @@ def _design_point(margin: Margin, found: ImportanceSample, space: ScoreSpace) ->
     steps = _STEP * np.eye(space.size)[free]
 
     def nearest(start: Floats) -> Floats:
-        def at(own: Floats) -> Floats:
-            return np.where(free, 0, start) + own @ steps / _STEP
+        def at(point: Floats) -> Floats:
+            return np.where(free, 0, start) + point @ steps / _STEP
 
-        def slopes(own: Floats) -> Floats:
+        def jacobian(point: Floats) -> Floats:
             return (
-                np.diff(margin(at(own) + np.r_[steps, -steps]).reshape(2, -1), axis=0) / 2 / _STEP
+                np.diff(margin(at(point) + np.r_[steps, -steps]).reshape(2, -1), axis=0) / 2 / _STEP
             )
 
-        # A little inside, so that round-off leaves it a failure
-        fails = {"type": "ineq", "fun": lambda own: -margin(at(own)[None]) - 1e-5, "jac": slopes}
+        # Slightly inside the failure region, so that round-off leaves the point a failure
+        fails = {
+            "type": "ineq",
+            "fun": lambda point: -margin(at(point)[None]) - 1e-5,
+            "jac": jacobian,
+        }
         best = optimize.minimize(
-            lambda own: (own @ own / 2, own), start[free], jac=True, constraints=fails
+            lambda point: (point @ point / 2, point), start[free], jac=True, constraints=fails
         )
         return at(best.x)
 

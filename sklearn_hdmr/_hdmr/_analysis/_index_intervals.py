@@ -14,14 +14,14 @@ from .._uncertainty import closed_fraction, errors_in_y, n_points, share_bounds
 
 
 class IndexIntervals:
-    """Under the measures, the outputs have these standard deviations, or inf if constant."""
+    """`deviations` are the outputs' standard deviations under `measures`, or inf if constant."""
 
     def __init__(self, response: Response, measures: Sequence[Measure], deviations: Floats) -> None:
         self._response, self._deviations, self._n_inputs = response, deviations, len(measures)
         rules = [measure.with_missing() for measure in measures]
         cube = stats.qmc.Sobol(len(rules), rng=0).random(n_points(response.posterior))
         nodes = drawn_nodes({i: mass for i, (_, mass) in enumerate(rules)}, cube)
-        self._X = np.column_stack([own[nodes[i]] for i, (own, _) in enumerate(rules)])
+        self._X = np.column_stack([grid[nodes[i]] for i, (grid, _) in enumerate(rules)])
         units = np.ones_like(deviations) if response.link == "log" else deviations
         self._model = Conditional(response.mixture, measures, units)
         self._values = self._model.at(nodes)
@@ -44,13 +44,15 @@ class IndexIntervals:
         parts, fractions, whole = [], [], self._in_y(self._centred)
         for inside in groups:
             outside, size = {*range(self._n_inputs)} - {*inside}, len(inside) / self._n_inputs
-            own, other = (self._model.given(each, self._values) for each in (inside, outside))
-            parts += [self._in_y(own), whole - self._in_y(other)]
+            closed, complement = (
+                self._model.given(subset, self._values) for subset in (inside, outside)
+            )
+            parts += [self._in_y(closed), whole - self._in_y(complement)]
             fractions += [closed_fraction(size), 1 - closed_fraction(1 - size)]
         return self._bounds(shares, np.array(parts), np.array(fractions), level)
 
     def _in_y(self, effect: Floats) -> Floats:
-        """Return a conditional mean of y less its mean. Under the log link, as for a product."""
+        """Return E[y | some inputs] − E[y]. Under the log link, y is taken to be a product."""
         if self._response.link != "log":
             return effect
         return np.asarray(self._mean * (len(effect) * special.softmax(effect, axis=0) - 1))

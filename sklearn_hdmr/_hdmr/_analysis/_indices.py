@@ -9,7 +9,7 @@ from ..._typing import Floats
 from ._shares import Shares, aligned, q2_line
 
 # The most pairs that are printed, and the least share for which one is worth a line.
-_N_PAIRS, _LEAST_PAIR = 5, 1e-3
+_N_PAIRS, _MIN_PAIR_SHARE = 5, 1e-3
 
 
 class _Pair(NamedTuple):
@@ -29,7 +29,7 @@ class GroupIndex(_Pair):
     total : float
         The share of the components that contain any of its inputs.
     closed_interval, total_interval : ndarray of shape (2,) or None
-        With a confidence level, the bounds on those of the true function.
+        With a confidence level, the bounds on the two indices of the true function.
     """
 
     closed_interval: Floats | None = None
@@ -114,7 +114,7 @@ class SobolIndices(Shares):
             *self._cells("total order", self.total_order, self.total_order_interval),
             *self._cells("Shapley", self.shapley, None),
         ]
-        strong = np.argwhere(np.triu(self.second_order) >= _LEAST_PAIR).tolist()
+        strong = np.argwhere(np.triu(self.second_order) >= _MIN_PAIR_SHARE).tolist()
         strong.sort(key=lambda pair: -self.second_order[tuple(pair)])
         pairs = {f"{names[i]} × {names[j]}": self.second_order[i, j] for i, j in strong[:_N_PAIRS]}
         width = max(map(len, ["input", *names, *pairs]))

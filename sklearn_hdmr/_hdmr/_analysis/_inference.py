@@ -21,12 +21,12 @@ from ._population import Population
 from ._scores import ScoreSpace
 from ._shares import aligned, cell, named_frame, untied_notice
 
-# The particles of the first search, which finds where the model's error counts, and of the second
-_N_SCOUTS, _N_PARTICLES = 256, 2048
-# Each stage leaves this share of the particles in effect, and moves them at most so many times.
-_EFFECTIVE, _MAX_MOVES = 0.5, 16
-# Measurements are not explained if a misfit as large has less than this chance.
-_UNEXPLAINED = 1e-3
+# The particles of the pilot run, which finds where to evaluate the model's error, and of the main
+_N_PILOT, _N_PARTICLES = 256, 2048
+# The effective sample size that a tempering stage keeps, as a fraction, and its most MCMC moves
+_ESS_FRACTION, _MAX_MOVES = 0.5, 16
+# Measurements count as explained if their p-value is above this.
+_MIN_P_VALUE = 1e-3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -59,7 +59,7 @@ class InferredInputs:
     @property
     def is_explained(self) -> bool:
         """Whether some likely inputs explain the measurements, by a `p_value` above 0.001."""
-        return self.p_value > _UNEXPLAINED
+        return self.p_value > _MIN_P_VALUE
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return the mean, standard deviation and quantiles of each input that is a number.
@@ -74,8 +74,10 @@ class InferredInputs:
         DataFrame
             The columns ``mean``, ``std``, ``5%``, ``50%``, ``95%`` and ``prior_std``.
         """
-        numbers = {name: own for name, own in self._columns().items() if own[0].dtype.kind in "iuf"}
-        table = np.reshape([_summary(*own) for own in numbers.values()], (-1, len(_TITLES)))
+        numbers = {
+            name: draws for name, draws in self._columns().items() if draws[0].dtype.kind in "iuf"
+        }
+        table = np.reshape([_summary(*draws) for draws in numbers.values()], (-1, len(_TITLES)))
         columns = dict(zip(_TITLES, table.T, strict=True))
         return named_frame({"feature": list(numbers)}, columns, backend)
 
@@ -97,7 +99,7 @@ class InferredInputs:
     def _columns(self) -> dict[str, tuple[pd.Series, pd.Series]]:
         """Return the posterior and the prior draws of each input. Levels have the dtype object."""
         posterior, prior = (
-            np.asarray(own, dtype=object).T for own in (self.samples, self.prior_samples)
+            np.asarray(table, dtype=object).T for table in (self.samples, self.prior_samples)
         )
         parts = zip(self.feature_names, self._is_category, posterior, prior, strict=True)
         return {
@@ -126,13 +128,13 @@ def infer_inputs(
     in_form: Callable[[Floats, list[int]], Any],
     rng: np.random.Generator,
 ) -> InferredInputs:
-    """Return the posterior. The model's error is taken where a first, small search ends."""
+    """Return the posterior. The model's error is evaluated at the particles of a pilot run."""
     inputs, count = population.inputs, max(n_samples, _N_PARTICLES)
     width = max(len(measured.settings) * len(response.mixture.offsets), len(measured.values))
     check_result_size(count, width, "samples", "Lower n_samples, or thin the measurements")
     space = ScoreSpace(_smoothed(population), measured.known)
     scores = prior = rng.standard_normal((count, space.size))
-    for n_particles in _N_SCOUTS, count:
+    for n_particles in _N_PILOT, count:
         misfit = Misfit(measured.error_root(response, space.rows(scores)))
 
         def function(scores: Floats, misfit: Misfit = misfit) -> Floats:
@@ -180,7 +182,7 @@ def _tempered(particles: Particles) -> Particles:
     """Raise the power of the likelihood exp(−χ² / 2) from 0 to 1. The values are χ²."""
     power = 0.0
     while power < 1:
-        rise = _rise(particles.values - particles.values.min(), 1 - power)
+        rise = _power_step(particles.values - particles.values.min(), 1 - power)
         power = 1.0 if rise == 1 - power else power + rise
         particles.resample(-rise * particles.values / 2)
         reference, renewed = Gaussians.of(particles.scores), 0.0
@@ -191,12 +193,12 @@ def _tempered(particles: Particles) -> Particles:
     return particles
 
 
-def _rise(misfits: Floats, most: float) -> float:
-    """Return the rise in the power that leaves `_EFFECTIVE` of the particles, by Kish's count."""
+def _power_step(misfits: Floats, most: float) -> float:
+    """Return the rise in the power at which Kish's effective sample size is `_ESS_FRACTION`."""
 
     def excess(log_rise: float) -> float:
         weights = special.softmax(-np.exp(log_rise) * misfits / 2)
-        return float(1 / (weights @ weights) / len(weights) - _EFFECTIVE)
+        return float(1 / (weights @ weights) / len(weights) - _ESS_FRACTION)
 
     if excess(np.log(most)) >= 0:
         return most

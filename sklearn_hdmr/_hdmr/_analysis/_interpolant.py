@@ -1,9 +1,10 @@
-"""What a fit leaves of its runs, interpolated between them.
+"""The residuals of a fit, interpolated between its runs.
 
 A kernel that is tuned for the average error takes a kink or a narrow well for noise. A decision
 hangs on one small region, where aimed runs can resolve it. So the residuals there get a process of
 their own: a Matérn kernel M of smoothness 3/2 on the inputs' normal scores, plus a nugget ρ. The
-nugget is the likeliest for y ~ N(0, a K + b (M + ρ I)), so that true noise is left alone.
+nugget maximises the likelihood of y ~ N(0, a K + b (M + ρ I)), where K is the fitted kernel, so
+that true noise is left alone.
 """
 
 import numpy as np
@@ -20,17 +21,17 @@ from .._uncertainty import ModePosterior
 from ._scores import input_scores
 
 MAX_RUNS = 256
-# In RMS differences of the scores. So long a kernel bends little between the runs.
-_LENGTH = 2.0
+# In RMS differences of the normal scores. It is long, so the interpolant bends little between runs.
+_LENGTH_SCALE = 2.0
 _NUGGETS = np.r_[1e-8, np.logspace(-5, 3, 9)]
 
 
 class Interpolant:
-    """The model, drawn through these `runs` of its sample. The most telling come first."""
+    """The model plus its interpolated residuals at `runs`, which list the most relevant first."""
 
     def __init__(self, response: Response, runs: Indices) -> None:
         self._response, X = response, response.sample["X"][runs]
-        self._runs, self._foremost = input_scores(response.inputs, X), runs[: len(runs) // 2 + 1]
+        self._runs, self._leading = input_scores(response.inputs, X), runs[: len(runs) // 2 + 1]
         gram, eye, nuggets, coef = _matern(self._runs, self._runs), np.eye(len(X)), [], []
         for mode in response.posterior.modes:
             y = mode.sample["y"][runs]
@@ -55,27 +56,27 @@ class Interpolant:
         return np.asarray((1 + self._nugget - explained) / usual)
 
     def deviation(self, X: Floats) -> Floats:
-        """Return the calibrated error. Among the runs it is less, as the foremost of them show."""
+        """Return the calibrated error, reduced near the runs by the leading runs' scores."""
         posterior = self._response.posterior
-        shares = self.variance_shares(X) * np.mean(posterior.scores[self._foremost] ** 2, axis=0)
+        shares = self.variance_shares(X) * np.mean(posterior.scores[self._leading] ** 2, axis=0)
         return posterior.deviation(X) * np.sqrt(shares.clip(0, 1))
 
 
 def _matern(A: Floats, B: Floats) -> Floats:
-    distances = cdist(A, B) * (np.sqrt(3 / A.shape[1]) / _LENGTH)
+    distances = cdist(A, B) * (np.sqrt(3 / A.shape[1]) / _LENGTH_SCALE)
     return np.asarray((1 + distances) * np.exp(-distances))
 
 
 def _nugget(mode: ModePosterior, X: Floats, y: Floats, gram: Floats) -> float:
-    """Return the likeliest nugget. Any but the least must gain a margin of evidence."""
+    """Return the likeliest nugget. Any but the smallest must gain `MARGIN` in log evidence."""
     centre, unit = standardisation(y)
     kernel = mode.surrogate.kernel.matrix(X, X)
     kernel += kernel.diagonal().mean() + 1
     losses = []
     for nugget in _NUGGETS:
         detail = (gram + nugget * np.eye(len(y))) / (1 + nugget)
-        sizes, axes = linalg.eigh(kernel, detail)
-        variances = sizes.clip(0) + np.logspace(-10, 3, 40)[:, None]
+        eigenvalues, axes = linalg.eigh(kernel, detail)
+        variances = eigenvalues.clip(0) + np.logspace(-10, 3, 40)[:, None]
         scales = np.mean(((y - centre) / unit @ axes) ** 2 / variances, axis=1) + TINY
         profile = len(y) * np.log(scales) + np.log(variances).sum(axis=1)
         losses.append((profile.min() + np.linalg.slogdet(detail)[1]) / 2)

@@ -42,37 +42,39 @@ class Thresholds(NamedTuple):
 
 
 class LimitState:
-    """Margins are on the link's scale, in `units` of each output's deviation in the runs."""
+    """Margins to failure, on the link's scale. `units` are the outputs' stds over the runs."""
 
     def __init__(self, response: Response, thresholds: Thresholds) -> None:
         self.response, (self._sign, self.outputs, limits, self.description) = response, thresholds
         targets = response.posterior.targets[:, self.outputs]
         self.units = np.array([standardisation(y)[1] for y in targets.T])
         self._limits = self._on_link(limits)
-        # A value that y takes again and again is no failure, however the prediction scatters.
+        # A limit on a tied value of y, such as a floor, moves past the predictions' scatter there.
         cuts = [
-            past_ties(response.seen[k], own) for k, own in zip(self.outputs, limits, strict=True)
+            past_ties(response.seen[k], limit)
+            for k, limit in zip(self.outputs, limits, strict=True)
         ]
-        self._scatter = (self._on_link(np.array(cuts)) - self._limits) / self.units
+        self._tie_shift = (self._on_link(np.array(cuts)) - self._limits) / self.units
         nearness = np.abs(self._margins(response.mixture.predict(response.sample["X"])).min(axis=1))
         self._model = Interpolant(response, np.argsort(nearness)[:MAX_RUNS])
 
     @property
     def has_failed_run(self) -> bool:
         """Whether any training row lies beyond a limit."""
-        ends = np.transpose([own["ends"] for own in self.response.seen])
+        ends = np.transpose([seen["ends"] for seen in self.response.seen])
         return bool(self._margins(self._on_link(ends)).min() < 0)
 
     def margins(self, X: Floats, n_deviations: float = 0.0) -> Floats:
-        """Return how far each of the `outputs` is from failing, plus so many of its errors."""
+        """Return each output's margin, which is negative on failure, plus `n_deviations` errors."""
         margins = self._margins(self._model.predict(X))
         if n_deviations:
             margins += n_deviations * self._model.deviation(X)[:, self.outputs] / self.units
-        # What scatters about a floor may or may not be just off it, so the edges take both views.
+        # A prediction near a tie may or may not equal it. So the optimistic bound takes the whole
+        # shift, the pessimistic bound none, and the estimate a part.
         if n_deviations > 0:
-            margins += self._scatter
-        elif n_deviations == 0 and self._scatter.any():
-            margins += self._scatter * np.sqrt(self._model.variance_shares(X).clip(0, 1))
+            margins += self._tie_shift
+        elif n_deviations == 0 and self._tie_shift.any():
+            margins += self._tie_shift * np.sqrt(self._model.variance_shares(X).clip(0, 1))
         return margins
 
     def margin(self, X: Floats, n_deviations: float = 0.0) -> Floats:

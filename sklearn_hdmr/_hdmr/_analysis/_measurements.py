@@ -12,13 +12,13 @@ from ..._runtime import warn_caller
 from ..._typing import Floats, Indices, Mask
 from .._response import Response
 
-# The model's error is averaged over so many points, and has at most this rank.
+# The number of points over which the model's error is averaged, and the rank cap of its covariance
 _N_PROBES, _MAX_RANK = 32, 512
 
 
 @dataclass
 class Measurements:
-    """Experiments that share their unknown inputs. Those with equal known ones share a setting."""
+    """Experiments with the same unknown inputs. A setting is one distinct row of known inputs."""
 
     known: list[int]
     settings: Floats
@@ -38,28 +38,26 @@ class Measurements:
         given = {} if known is None else encode_some(known, columns, response.names, "known")
         if len(given) == len(columns):
             raise ValueError("known holds every input, so none is left to infer. Leave some out.")
-        for i, own in given.items():
-            if len(own) not in (1, len(values)):
+        for i, x in given.items():
+            if len(x) not in (1, len(values)):
                 raise ValueError(
-                    f"known has {len(own)} values of {response.names[i]!r}, but observed has "
+                    f"known has {len(x)} values of {response.names[i]!r}, but observed has "
                     f"{len(values)} experiments. Give one for each, or one for all."
                 )
-            _warn_if_beyond(response.names[i], own, response.sample["X"][:, i])
-        table = np.reshape(
-            [own + np.zeros(len(values)) for own in given.values()], (-1, len(values))
-        )
+            _warn_if_beyond(response.names[i], x, response.sample["X"][:, i])
+        table = np.reshape([x + np.zeros(len(values)) for x in given.values()], (-1, len(values)))
         settings, numbers = np.unique(table.T, axis=0, return_inverse=True)
         cells = numbers[:, None] * values.shape[1] + np.arange(values.shape[1])
         parts = cells[is_measured], values[is_measured], noise[is_measured]
         return cls(list(given), settings, *parts)
 
     def residuals(self, response: Response, X: Floats) -> Floats:
-        """Return for each row what its predictions leave of the measurements, over their noise."""
+        """Return (measured − predicted) / noise for each row."""
         predicted = response.predict(self._at_settings(X)).reshape(len(X), -1)
         return np.asarray((self.values - predicted[:, self.cells]) / self.noise)
 
     def error_root(self, response: Response, X: Floats) -> Floats:
-        """Return a root of the covariance that the model's error at such rows adds to `residuals`.
+        """Return R, where RRᵀ is the covariance that the model's error at X adds to `residuals`.
 
         Outputs are correlated as their held-out errors are, and settings as in the first mode.
         """
@@ -70,7 +68,8 @@ class Measurements:
         sizes = sizes.reshape(-1, len(self.settings) * sizes.shape[1])[:, self.cells] / self.noise
         mode, rows = posterior.modes[0], np.split(probes, len(sizes))
         covariance = sum(
-            mode.process.covariance(own) + mode.process.noise * np.eye(len(own)) for own in rows
+            mode.process.covariance(block) + mode.process.noise * np.eye(len(block))
+            for block in rows
         )
         variances, axes = np.linalg.eigh(covariance)
         _, spreads, directions = np.linalg.svd(_unit_rows(posterior.scores.T).T, False)

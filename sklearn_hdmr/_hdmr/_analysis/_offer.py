@@ -9,12 +9,12 @@ from .._response import Response
 
 # The most of the caller's candidates that are compared
 _MAX_CANDIDATES = 2048
-# The odds of a crash are this power of the ratio of the distances to a good and to a crashed run.
+# The odds of a crash are (distance to a good run / distance to a crashed run) to this power.
 _SHARPNESS = 6
 
 
 class Offer:
-    """The `rows`, or else the first `n_kept` of them, which cannot be taken, and the candidates."""
+    """The `rows` to pick from. `candidates` replace all but the first `n_kept`, never picked."""
 
     def __init__(
         self,
@@ -35,8 +35,10 @@ class Offer:
         self._is_distinct, is_new = np.pad(marks, [(0, 0), (self._n_hidden, 0)])
         self._is_unused = self._is_distinct.copy()
         self._is_open = self._is_distinct.copy() if _may_repeat(response) else is_new
-        is_bound = candidates is not None or (response.stated_noise == 0).all()
-        if (n_open := self._is_open.sum()) < n_runs and (is_bound or not self._is_distinct.any()):
+        must_be_open = candidates is not None or (response.stated_noise == 0).all()
+        if (n_open := self._is_open.sum()) < n_runs and (
+            must_be_open or not self._is_distinct.any()
+        ):
             raise ValueError(
                 f"{n_runs} runs were asked for, but only {n_open} can be found that have not "
                 "been made. Ask for fewer, or widen the distributions or the candidates."
@@ -57,15 +59,17 @@ class Offer:
 
 
 def chance_of_success(X: Floats, good: Floats, bad: Floats) -> Floats:
-    """Return for each row the chance that it runs, by the nearest runs that did and did not."""
+    """Return each row's chance of not crashing, from the nearest good and crashed runs."""
     if not len(bad):
         return np.ones(len(X))
-    to_good, to_bad = (euclidean_distances(X, own).min(axis=1) ** _SHARPNESS for own in (good, bad))
+    to_good, to_bad = (
+        euclidean_distances(X, runs).min(axis=1) ** _SHARPNESS for runs in (good, bad)
+    )
     return np.asarray(to_bad / (to_good + to_bad + TINY))
 
 
 def _novelty(X: Floats, response: Response) -> Mask:
-    """Mark one of each row that has not crashed, and then those of them that were never run."""
+    """Return two masks: the distinct rows that have not crashed, and those never run at all."""
 
     def is_first(known: Floats) -> Mask:
         first = np.unique(np.nan_to_num(np.r_[known, X], nan=np.inf), axis=0, return_index=True)[1]
@@ -77,6 +81,6 @@ def _novelty(X: Floats, response: Response) -> Mask:
 
 
 def _may_repeat(response: Response) -> bool:
-    """Tell whether y is known to be noisy: by the caller's word, or by replicates that disagree."""
+    """Tell whether y is known to be noisy, from a stated noise or replicates that disagree."""
     sample = np.nan_to_num(response.sample["X"], nan=np.inf)
     return bool((response.stated_noise > 0).any()) or len(np.unique(sample, axis=0)) < len(sample)

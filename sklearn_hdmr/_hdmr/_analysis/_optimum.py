@@ -1,8 +1,8 @@
 """The next runs toward an optimum: a greedy batch, by expected improvement.
 
-The model sees far along additive structure, and blurs a narrow well. A plain Matérn process does
-the opposite. So each chooses a part of the batch, by how well it predicts the better runs. After
-each choice, both lose the variance that such a run would take from the plain process.
+The model extrapolates well along additive structure, but blurs a narrow well. A plain Matérn
+process does the opposite. So each chooses a part of the batch, by how well it predicts the better
+runs. After each choice, both variances shrink as that run would shrink the plain process's.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,9 +23,9 @@ from ._offer import Offer, chance_of_success
 from ._pool import nearby, pool
 from ._population import Population
 
-# The points that span the inputs, and the rounds of so many more around the best so far
+# The size of the global pool, the rounds of local search about the best point, and a round's size
 _N_POINTS, _N_ROUNDS, _N_NEARBY = 1024, 8, 256
-# The prior variance of the log of each length of the plain process
+# The prior variance of each log length scale of the plain process
 _LENGTH_VARIANCE = 3.0
 # In standard deviations: a point this near to a run in every input would only repeat it.
 _APART = 4e-3
@@ -71,7 +71,9 @@ def runs_for_optimum(
         further = nearby(population, rows[values.argmin()], rows[:_N_POINTS], _N_NEARBY, rng)
         rows, values = np.r_[rows, further], np.r_[values, predict(further)]
     offer = Offer(response, rows, 0, candidates, n_runs, rng)
-    new, good, bad = (_places(population.inputs, own) for own in (offer.rows, X, response.crashed))
+    new, good, bad = (
+        _places(population.inputs, part) for part in (offer.rows, X, response.crashed)
+    )
     plain, success = (
         _PlainProcess(good, (y[order] - centre) / unit, new),
         chance_of_success(new, good, bad),
@@ -81,7 +83,7 @@ def runs_for_optimum(
     misses = np.median(errors[:, : len(order) // 2 + 1], axis=1) ** 2 + TINY
     n_plain = round(n_runs * misses[0] / misses.sum())
     n_plain = np.clip(n_plain, 1, n_runs - 1) if n_runs > 1 else n_plain
-    # The turns of the two are spread evenly, so that any first part of the batch has both.
+    # The model (0) and the plain process (1) take turns evenly, so any start of the batch has both.
     turns = np.diff(np.arange(n_runs + 1) * n_plain // n_runs)
     means, least = [predict(offer.rows), plain.means], [predict(X).min(), plain.least]
     ratios = (
@@ -106,11 +108,11 @@ class _PlainProcess:
         # scikit-learn warns of a parameter near its bounds, so the optimiser has its own limits.
         wide = 1e-20, 1e20
         kernel = ConstantKernel(1, wide) * Matern(lengths, wide, nu=2.5) + WhiteKernel(0.02, wide)
-        fit = GaussianProcessRegressor(kernel, optimizer=_likeliest).fit(runs, y)
+        fit = GaussianProcessRegressor(kernel, optimizer=_maximise_posterior).fit(runs, y)
         self._kernel, self._noise, self._new = fit.kernel_.k1, fit.kernel_.k2.noise_level, new
         precisions = np.square(linalg.inv(fit.L_)).sum(axis=0)
         self.errors, self.usual = fit.alpha_ / precisions, np.median(1 / precisions)
-        """At each run given the others, and their median variance."""
+        """The leave-one-out errors at the runs, and the median leave-one-out variance."""
         self.means, self.least = fit.predict(new), fit.predict(runs).min()
         self._loads = linalg.solve_triangular(fit.L_, self._kernel(runs, new), lower=True)
         self.variances = (self._kernel.diag(new) - np.square(self._loads).sum(axis=0)).clip(0)
@@ -126,26 +128,26 @@ class _PlainProcess:
         )
 
 
-def _likeliest(
+def _maximise_posterior(
     objective: Callable[[Floats], tuple[float, Floats]], start: Floats, bounds: Floats
 ) -> tuple[Floats, float]:
     """Maximise the posterior of the logs of the variance, the lengths and the noise."""
     precisions = np.r_[0, np.full(len(start) - 2, 1 / _LENGTH_VARIANCE), 0]
 
     def loss(values: Floats) -> tuple[float, Floats]:
-        (value, gradient), pull = objective(values), precisions * (values - start)
-        return value + pull @ (values - start) / 2, gradient + pull
+        (value, gradient), prior_gradient = objective(values), precisions * (values - start)
+        return value + prior_gradient @ (values - start) / 2, gradient + prior_gradient
 
     limits = [(-5, 10), *[(-4, 9)] * (len(start) - 2), (-20, 1)]
     starts = start, start - 1.5 * (precisions > 0)
-    found = [optimize.minimize(loss, own, jac=True, bounds=limits) for own in starts]
-    return min(((own.x, own.fun) for own in found), key=lambda pair: pair[1])
+    found = [optimize.minimize(loss, x0, jac=True, bounds=limits) for x0 in starts]
+    return min(((result.x, result.fun) for result in found), key=lambda pair: pair[1])
 
 
 def _places(inputs: Sequence[Input], X: Floats) -> Floats:
     """Return the probability below each value, scaled to a variance of one."""
     pairs = zip(inputs, X.T, strict=True)
-    return np.sqrt(12) * np.transpose([mid_levels(own.measure, x) for own, x in pairs])
+    return np.sqrt(12) * np.transpose([mid_levels(column.measure, x) for column, x in pairs])
 
 
 def _log_improvement(gaps: Floats, deviations: Floats) -> Floats:

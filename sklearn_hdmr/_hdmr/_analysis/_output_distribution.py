@@ -37,7 +37,7 @@ class OutputDistribution:
     confidence_level : float or None
         The level that was asked for. Without one there are no intervals.
     mean_interval, std_interval : ndarray of shape (2,) or None
-        Bounds on those of the true function, from the model's error and that of the sampling.
+        Bounds on the true function's mean and std, from the model's error and the sampling error.
     q2 : float or None
         With a level, the R² of the model on held-out rows.
     has_noise : bool
@@ -58,9 +58,9 @@ class OutputDistribution:
     dependent_features: list[str] = field(default_factory=list)
     _seen: list[Seen] = field(default_factory=list)
     _edges: Floats | None = None
-    """The least and the most that the sorted samples may truly be, of shape (2, n_targets, n)."""
+    """Lower and upper bounds on the sorted samples, of shape (2, n_targets, n)."""
     _n_draws: float = 0
-    """The number of independent draws that those are worth."""
+    """The effective number of independent draws behind `_edges`."""
 
     def quantile(self, q: ArrayLike) -> Any:
         """Return the value that y stays below with the probability q.
@@ -76,7 +76,7 @@ class OutputDistribution:
             The quantiles.
         """
         levels = _checked_levels(q)
-        return self._shaped(np.stack([np.quantile(own, levels) for own in self._by_target], -1))
+        return self._shaped(np.stack([np.quantile(y, levels) for y in self._by_target], -1))
 
     def quantile_interval(self, q: ArrayLike) -> Floats:
         """Return bounds on the quantiles of the true function.
@@ -92,11 +92,11 @@ class OutputDistribution:
             The bounds, at `confidence_level`. One that lies beyond the samples is infinite.
         """
         (lower, upper), levels = self._band, _checked_levels(q)
-        low, high = self._by_chance(levels)
-        # All samples may by chance lie on one side of a quantile that is this far out.
-        reach = self._by_chance(np.zeros(1))[1]
-        lows = np.where(levels[..., None] < reach, -np.inf, _quantiles(lower, low))
-        highs = np.where(levels[..., None] > 1 - reach, np.inf, _quantiles(upper, high))
+        low, high = self._binomial_bounds(levels)
+        # All samples may by chance lie on one side of a quantile within `tail` of 0 or 1.
+        tail = self._binomial_bounds(np.zeros(1))[1]
+        lows = np.where(levels[..., None] < tail, -np.inf, _quantiles(lower, low))
+        highs = np.where(levels[..., None] > 1 - tail, np.inf, _quantiles(upper, high))
         return np.stack([self._shaped(lows), self._shaped(highs)], axis=-1)
 
     def exceedance(self, threshold: ArrayLike) -> Any:
@@ -139,8 +139,8 @@ class OutputDistribution:
         ndarray of shape (2,), or with the axes of the threshold before that
             The bounds, at `confidence_level`.
         """
-        least, most = (self._shares_above(own, self._limits(threshold)) for own in self._band)
-        low, high = self._by_chance(least)[0], self._by_chance(most)[1]
+        least, most = (self._shares_above(edge, self._limits(threshold)) for edge in self._band)
+        low, high = self._binomial_bounds(least)[0], self._binomial_bounds(most)[1]
         return np.stack([self._shaped(low), self._shaped(high)], axis=-1)
 
     def of_target(self, target: int | str) -> OutputDistribution:
@@ -226,11 +226,11 @@ class OutputDistribution:
         return np.moveaxis(limits + np.zeros(n_targets), -1, 0)
 
     def _exceedance(self, threshold: ArrayLike) -> tuple[Any, Mask]:
-        """Return the probabilities, and which thresholds lie beyond those seen of any target."""
+        """Return the probabilities, and which thresholds lie beyond any target's observed range."""
         limits = self._limits(threshold)
         is_extrapolated = np.zeros(limits.shape[1:], dtype=bool)
-        for seen, own in zip(self._seen, limits, strict=False):
-            is_extrapolated |= is_beyond(seen, own)
+        for seen, limit in zip(self._seen, limits, strict=False):
+            is_extrapolated |= is_beyond(seen, limit)
         return self._shaped(
             self._shares_above(map(np.sort, self._by_target), limits)
         ), is_extrapolated
@@ -240,12 +240,11 @@ class OutputDistribution:
         cuts = np.array(list(map(past_ties, self._seen, limits)) or limits)
         parts = zip(ascending, cuts, _ROUND_OFF * np.atleast_1d(self.std), strict=True)
         above = [
-            (len(own) - own.searchsorted(cut + slack, "right")) / len(own)
-            for own, cut, slack in parts
+            (len(y) - y.searchsorted(cut + slack, "right")) / len(y) for y, cut, slack in parts
         ]
         return np.stack(above, axis=-1)
 
-    def _by_chance(self, shares: Floats) -> tuple[Floats, Floats]:
+    def _binomial_bounds(self, shares: Floats) -> tuple[Floats, Floats]:
         """Return Clopper and Pearson's bounds on the probability behind each share of samples."""
         counts, others = shares * self._n_draws, (1 - shares) * self._n_draws
         tail = (1 - (self.confidence_level or 0)) / 2

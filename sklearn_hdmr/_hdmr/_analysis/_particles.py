@@ -9,10 +9,10 @@ from sklearn.mixture import GaussianMixture
 
 from ..._typing import Floats, Indices
 
-# The share of moves that is accepted when they mix best
-_ACCEPTANCE = 0.35
-# A mixture has at most so many Gaussians, and for each of them and each input so many points.
-_MAX_GAUSSIANS, _POINTS_AN_INPUT = 8, 50
+# The acceptance rate at which Metropolis moves mix best
+_TARGET_ACCEPTANCE = 0.35
+# The most Gaussians in a mixture, and the points that its fit needs per Gaussian and input
+_MAX_GAUSSIANS, _POINTS_PER_INPUT = 8, 50
 
 
 def resampled(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
@@ -22,7 +22,7 @@ def resampled(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
 
 
 class Gaussians(NamedTuple):
-    """A mixture. A point less a centre, times its `whitening`, is standard normal."""
+    """A Gaussian mixture. For each component, (x − centre) @ whitening is standard normal."""
 
     shares: Floats
     centres: Floats
@@ -35,7 +35,7 @@ class Gaussians(NamedTuple):
     @classmethod
     def of(cls, points: Floats) -> Gaussians:
         """Fit the points, roughly."""
-        count = np.clip(len(points) // (_POINTS_AN_INPUT * points.shape[1]), 1, _MAX_GAUSSIANS)
+        count = np.clip(len(points) // (_POINTS_PER_INPUT * points.shape[1]), 1, _MAX_GAUSSIANS)
         mixture = GaussianMixture(
             count, tol=0.02, reg_covar=1e-12, init_params="k-means++", random_state=0
         ).fit(points)
@@ -64,10 +64,10 @@ class Particles:
         self.scores, self.values = self.scores[chosen], self.values[chosen]
 
     def move(self, log_likelihood: Callable[[Floats], Floats], reference: Gaussians) -> float:
-        """Take a Metropolis step toward prior × likelihood. Return the share that it renews.
+        """Take a Metropolis step toward prior × likelihood. Return the mean decorrelation.
 
-        The proposal is Crank and Nicolson's, within one Gaussian of the `reference`. It keeps that
-        mixture, so a posterior which is like the mixture accepts long steps.
+        The proposal is preconditioned Crank–Nicolson, within one Gaussian of `reference`. It leaves
+        that mixture invariant, so a posterior which is like the mixture accepts long steps.
         """
         rng, points = self._rng, np.arange(len(self.scores))
 
@@ -80,15 +80,15 @@ class Particles:
         steps = np.minimum(self._step * rng.lognormal(0, 0.7, (len(points), 1)), 1)
         kept = np.sqrt(1 - steps**2)
         white = kept * white[members, points] + steps * rng.standard_normal(self.scores.shape)
-        # A whole step forgets the point, and so may as well go to another Gaussian.
+        # A step of 1 is independent of the point, and so may as well go to another Gaussian.
         members = np.where(kept[:, 0], members, rng.permuted(members))
         scores = (reference.centres[:, None] + white @ np.linalg.inv(reference.whitening))[
             members, points
         ]
         values = self._function(scores)
-        gains = log_ratios(scores, values, reference.seen(scores)[1])
-        gains -= log_ratios(self.scores, self.values, parts)
-        is_taken = gains > -rng.standard_exponential(len(points))
+        log_ratio = log_ratios(scores, values, reference.seen(scores)[1])
+        log_ratio -= log_ratios(self.scores, self.values, parts)
+        is_taken = log_ratio > -rng.standard_exponential(len(points))
         self.scores[is_taken], self.values[is_taken] = scores[is_taken], values[is_taken]
-        self._step = min(self._step * np.exp(2 * (is_taken.mean() - _ACCEPTANCE)), 4)
+        self._step = min(self._step * np.exp(2 * (is_taken.mean() - _TARGET_ACCEPTANCE)), 4)
         return float(np.mean(is_taken * (1 - kept[:, 0])))

@@ -1,4 +1,4 @@
-"""The points from which the next runs are chosen: new values that can be run, like the old ones."""
+"""The pool from which the next runs are chosen: new, feasible rows like the training rows."""
 
 import numpy as np
 from scipy import spatial, stats
@@ -7,19 +7,19 @@ from ..._inputs import MAX_DESIGN_LEVELS, Column, Input, Marginal, mid_levels
 from ..._typing import Floats, Indices, Mask
 from ._population import Population
 
-# The nearest rows, toward one of which a row of tied inputs is moved
+# A row of tied inputs is moved toward one of this many nearest rows.
 _N_NEIGHBOURS = 6
 
 
 def pool(
     population: Population, columns: list[Column], count: int, rng: np.random.Generator
 ) -> Floats:
-    """Return this many typical rows, and then as many that lie further out. None has a blank."""
+    """Return `count` typical rows, then `count` further out. None has a missing value."""
     inputs, tied = population.inputs, population.tied
     cubes = [stats.qmc.Sobol(len(inputs), rng=rng).random(count) for _ in range(2)]
-    # The best runs lie further out than typical inputs do, as the nodes of a good rule do.
+    # The best runs lie further out than typical inputs do, as Chebyshev nodes do.
     cubes[1] = np.sin(np.pi / 2 * cubes[1]) ** 2
-    blanks = [[k for k, level in enumerate(own["levels"]) if not level] for own in columns]
+    blanks = [[k for k, level in enumerate(column["levels"]) if not level] for column in columns]
     has_levels = stays_on_levels(population)
     X = np.column_stack(list(map(_quantiles, inputs, has_levels, blanks, np.vstack(cubes).T)))
     is_whole = ~np.isnan(population.rows).any(axis=1)
@@ -44,25 +44,25 @@ def nearby(
     second[:, population.tied] = centre[:, population.tied]
     shares = 10 ** rng.uniform(-3, 0, (count, 1))
     X, jumps = centre + shares * (first - second), rng.random(first.shape) < shares
-    for i, (own, has_levels) in enumerate(
+    for i, (column, has_levels) in enumerate(
         zip(population.inputs, stays_on_levels(population), strict=True)
     ):
-        nodes = own.measure.nodes
+        nodes = column.measure.nodes
         if has_levels:
             X[:, i] = np.where(
                 jumps[:, i] | ~np.isin(centre[:, i], nodes), first[:, i], centre[:, i]
             )
         else:
-            ends = max(nodes[0], own.measure.low), min(nodes[-1], own.measure.high)
-            X[:, i] = _on_grid(own, X[:, i].clip(*ends))
+            ends = max(nodes[0], column.measure.low), min(nodes[-1], column.measure.high)
+            X[:, i] = _on_grid(column, X[:, i].clip(*ends))
     return np.asarray(X)
 
 
 def stays_on_levels(population: Population) -> Mask:
-    """Tell which inputs take no values between those that they have."""
+    """Tell which inputs are discrete: categories, and numbers with few distinct values."""
     most = min(MAX_DESIGN_LEVELS, len(population.weights) - 1)
     return np.array(
-        [own.is_category or len(own.measure.nodes) <= most for own in population.inputs]
+        [column.is_category or len(column.measure.nodes) <= most for column in population.inputs]
     )
 
 
@@ -82,7 +82,7 @@ def _between(
 ) -> Floats:
     """Return points between neighbouring rows on the same levels, which keep linear constraints."""
     ranks = np.transpose(
-        [mid_levels(own.measure, x) for own, x in zip(inputs, rows.T, strict=True)]
+        [mid_levels(column.measure, x) for column, x in zip(inputs, rows.T, strict=True)]
     )
     ranks[:, has_levels] *= len(rows)
     nearest = spatial.KDTree(ranks).query(ranks, np.arange(1, min(_N_NEIGHBOURS, len(rows)) + 1))[1]

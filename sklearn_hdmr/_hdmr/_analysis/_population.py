@@ -1,7 +1,7 @@
 """The joint distribution of the inputs under which a question is asked.
 
-Declared inputs are independent. The others are as the rows are: those that go together are taken
-from one row at a time. A correlation, if the caller gives one, ties all inputs in its place.
+Declared inputs are independent. The others follow the training rows: those that depend on each
+other ("tied") are drawn together from one row. A caller's correlation replaces this for all inputs.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ from ..._typing import Floats, Indices
 from .._response import Response
 from ._dependence import tied_inputs
 
-# A block has at most so many rows, and so many values in its inputs or outputs.
+# The most rows in a block, and about the most values in its inputs or outputs
 _BLOCK_ROWS, _BLOCK_VALUES = 2**14, 2**22
 
 
@@ -72,10 +72,10 @@ class Population:
             changed_inputs(response, columns, declared, distributions),
             list(response.inputs),
         )
-        for i, (own, column, entry) in enumerate(zip(inputs, columns, declared, strict=True)):
-            if entry is not None and not own.is_category:
-                own = replace(own, distribution=numeric_distribution(own.name, column, entry))
-            inputs[i] = changed.get(i, own)
+        for i, (old, column, entry) in enumerate(zip(inputs, columns, declared, strict=True)):
+            if entry is not None and not old.is_category:
+                old = replace(old, distribution=numeric_distribution(old.name, column, entry))
+            inputs[i] = changed.get(i, old)
         if correlation is None and response.known_posterior:
             X, weights = response.sample["X"], response.sample["weights"]
             tied = tied_inputs(X, weights, inputs)
@@ -86,12 +86,14 @@ class Population:
     @property
     def undeclared(self) -> list[str]:
         """The names of the inputs that vary as the training rows do."""
-        return [own.name for own in self.inputs if not (own.is_declared or own.is_constant)]
+        return [
+            column.name for column in self.inputs if not (column.is_declared or column.is_constant)
+        ]
 
     def untied(self, dependent: Sequence[int]) -> list[str]:
         """Return the names of those `dependent` inputs that are taken as independent regardless."""
         inputs = [self.inputs[i] for i in dependent if self.correlation is None]
-        return [own.name for own in inputs if own.is_declared]
+        return [column.name for column in inputs if column.is_declared]
 
     def row_numbers(self, levels: Floats) -> Indices:
         """Return the rows at these cumulative probabilities."""
@@ -103,12 +105,12 @@ class Population:
         marginals = [Marginal(self.inputs[i]) for i in drawn]
         sampler = stats.qmc.Sobol(len(drawn) + 1, rng=rng)
         height = min(_BLOCK_ROWS, 1 << (_BLOCK_VALUES // max(len(self.inputs), width)).bit_length())
-        medians, matrix = [own.measure.median for own in self.inputs], self.correlation
+        medians, matrix = [column.measure.median for column in self.inputs], self.correlation
         root = None if matrix is None else np.linalg.cholesky(matrix[drawn][:, drawn])
         while True:
             cube, X = sampler.random(height).T, np.repeat(np.c_[medians], height, axis=1)
             levels = cube[:-1] if root is None else special.ndtr(root @ normal_scores(cube[:-1]))
-            for i, marginal, own in zip(drawn, marginals, levels, strict=True):
-                X[i] = marginal(own)
+            for i, marginal, level in zip(drawn, marginals, levels, strict=True):
+                X[i] = marginal(level)
             X[self.tied] = self.rows[self.row_numbers(cube[-1])].T
             yield X.T

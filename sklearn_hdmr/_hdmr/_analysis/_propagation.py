@@ -14,7 +14,7 @@ from .._uncertainty import band_edges, errors_in_y, n_points, two_sided
 from ._output_distribution import OutputDistribution
 from ._population import Population
 
-# The samples of all targets together that get a band
+# The most samples, over all targets together, that get an error band
 _MAX_BANDED = 5_000_000
 
 
@@ -60,7 +60,7 @@ def propagate(
     )
     if level is None:
         return found
-    # The rows are a sample of the inputs that are tied, however often they are drawn.
+    # Tied inputs come from the training rows, so their number caps the effective sample size.
     n_draws = min(n_banded, response.posterior.n_rows) if population.tied else n_banded
     X = first[: n_points(response.posterior)]
     with blas_threads(len(response.posterior.targets)):
@@ -98,14 +98,14 @@ def _moment_bounds(
     units = np.where(stds, stds, 1.0)
     y, bounds = response.predict(X) / units, np.empty((len(units), 2, 2))
     errors = errors_in_y(posterior, response.link, X, y, units, rng)
-    for own, bound, varies, (drawn, noise) in zip(y.T, bounds, stds > 0, errors, strict=True):
-        centred, chance = own - own.mean(), rng.standard_normal((3, drawn.shape[1]))
-        # The error of plain Monte Carlo, which that of the quasi-random points stays below
-        shifts = drawn.mean(axis=0) + varies * chance[0] / np.sqrt(n_draws)
+    for output, bound, varies, (drawn, noise) in zip(y.T, bounds, stds > 0, errors, strict=True):
+        centred, normals = output - output.mean(), rng.standard_normal((3, drawn.shape[1]))
+        # The error of plain Monte Carlo, an upper bound on that of the quasi-random points
+        shifts = drawn.mean(axis=0) + varies * normals[0] / np.sqrt(n_draws)
         variances = varies + 2 * centred @ drawn / len(X) + drawn.var(axis=0)
-        variances += chance[1] * np.std(centred**2) / np.sqrt(n_draws)
-        # Noise that counts is of uncertain size. Other noise may be detail that the fit has missed.
-        doubt = 2 * chance[2] / np.sqrt(len(posterior.targets))
-        variances += noise * (doubt if found.has_noise else chance[2] > 0)
+        variances += normals[1] * np.std(centred**2) / np.sqrt(n_draws)
+        # With has_noise, the noise's size is uncertain. Otherwise, it may be detail the fit missed.
+        noise_error = 2 * normals[2] / np.sqrt(len(posterior.targets))
+        variances += noise * (noise_error if found.has_noise else normals[2] > 0)
         bound[:] = two_sided(shifts, 0, level), two_sided(np.sqrt(variances.clip(0)), varies, level)
     return np.array([means + units * bounds[:, 0].T, units * bounds[:, 1].T])

@@ -4,7 +4,7 @@ Subset simulation finds the regions of failure. Importance sampling from a mixtu
 on them then gives an unbiased estimate, whose error hardly grows as the event gets rarer.
 
 A centre that is off by δ multiplies the variance by exp(|δ|²), and a mean of few points in many
-inputs is far off. So centres start at design points, and move only as far as the samples prove.
+inputs is far off. So centres start at design points, and move only by a significant shift.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,16 +21,18 @@ from ._particles import Gaussians, Particles, resampled
 
 type Margin = Callable[[Floats], Floats]
 
-# Each level keeps this share of the particles, so the last has a probability of 1e-12.
-_N_PARTICLES, _KEPT, _N_LEVELS, _N_MOVES = 1024, 0.2, 17, 3
-# The particles from which design points are sought, and the steps from each
+# Subset simulation. Each level keeps _LEVEL_PROBABILITY of the particles, so the last level has a
+# probability of 1e-12. _N_MOVES is the number of Metropolis moves per level.
+_N_PARTICLES, _LEVEL_PROBABILITY, _N_LEVELS, _N_MOVES = 1024, 0.2, 17, 3
+# The number of starts in the search for design points, and the iterations from each
 _N_STARTS, _N_STEPS = 96, 3
-# In scores: half the span of a secant, which also sees a level change, and the longest step
+# In scores: the step of the central differences, wide enough to cross a discrete input's levels,
+# and the cap on a design point's distance from the origin
 _SECANT, _FARTHEST = 0.5, 8.0
-# The standard deviations of further Gaussians on the origin, which meet what the search has missed
+# The standard deviations of further Gaussians on the origin, which cover what the search missed
 _WIDE = 1.0, 2.0, 3.0
-# The failures that each sample adds to the centres, and the share that these get. Each other
-# Gaussian keeps that much of its share, whatever one sample says of it.
+# Each round adds _N_SAMPLED failures as centres, which share _RESERVE of the mixture's weight.
+# An EM step also keeps _RESERVE of each old weight, whatever one sample says.
 _N_SAMPLED, _RESERVE = 16, 0.1
 # The relative standard error at which the sampling stops
 _TOLERANCE = 0.015
@@ -50,7 +52,7 @@ class ImportanceSample(NamedTuple):
 
     @property
     def probability(self) -> float:
-        # Over the sum of the weights if failure is the rule, so that a certain one gives 1.
+        # Above 0.5, take the complement, so that a certain failure gives exactly 1.
         share = float(self.failures.sum())
         return share if share < 0.5 else 1 - float(self.weights @ (self.margins >= 0))
 
@@ -71,7 +73,7 @@ def sample_failures(
     """Draw samples of these sizes, each aimed by the one before, until one is precise enough."""
     levels = _subset_simulation(margin, size, rng)
     starts = rng.choice(np.vstack(levels), _N_STARTS, replace=False)
-    centres = _apart(_design_points(margin, starts))
+    centres = _thinned(_design_points(margin, starts))
     # Failures in all directions, as outside a sphere, are best met by a spread like theirs.
     spread = max(float(np.sqrt(np.mean(levels[-1] ** 2))), 1.0)
     widths = np.r_[_WIDE, spread, np.ones(len(centres))]
@@ -92,9 +94,9 @@ def sample_failures(
         if found.failures.any():
             # One step of expectation–maximisation
             loads = densities * (found.failures * found.weights)[:, None]
-            earned = loads.sum(axis=0)[len(_WIDE) :]
-            shares = _RESERVE * shares + (1 - _RESERVE) * earned / earned.sum()
-            centres = _moved(centres, scores, loads * centres.any(axis=1))
+            totals = loads.sum(axis=0)[len(_WIDE) :]
+            shares = _RESERVE * shares + (1 - _RESERVE) * totals / totals.sum()
+            centres = _shifted_centres(centres, scores, loads * centres.any(axis=1))
             failures = scores[resampled(found.failures, _N_PARTICLES, rng)]
     return found
 
@@ -103,7 +105,7 @@ def _subset_simulation(margin: Margin, size: int, rng: np.random.Generator) -> l
     """Return draws given ever lower margins. The last are given failure, if that was reached."""
     particles, levels = Particles(margin, _N_PARTICLES, size, rng), list[Floats]()
     for _ in range(_N_LEVELS):
-        level = max(float(np.quantile(particles.values, _KEPT, method="lower")), 0.0)
+        level = max(float(np.quantile(particles.values, _LEVEL_PROBABILITY, method="lower")), 0.0)
 
         def log_indicator(values: Floats, level: float = level) -> Floats:
             return np.where(values <= level, 0, -np.inf)
@@ -123,19 +125,19 @@ def _design_points(margin: Margin, points: Floats) -> Floats:
     steps = _SECANT * np.r_[np.zeros((1, size)), np.eye(size), -np.eye(size)]
     for _, rows in product(range(_N_STEPS), memory_blocks(len(points), steps.size, 2**22)):
         values = margin((points[rows, None] + steps).reshape(-1, size)).reshape(-1, len(steps))
-        slopes = (values[:, 1 : size + 1] - values[:, size + 1 :]) / (2 * _SECANT)
-        lengths = np.linalg.norm(slopes, axis=1, keepdims=True).clip(1e-12)
-        distances = (values[:, :1] - np.sum(slopes * points[rows], 1, keepdims=True)) / lengths
-        found = -slopes / lengths * distances.clip(0, _FARTHEST)
-        points[rows] = np.where(slopes.any(axis=1, keepdims=True), found, points[rows])
+        gradient = (values[:, 1 : size + 1] - values[:, size + 1 :]) / (2 * _SECANT)
+        lengths = np.linalg.norm(gradient, axis=1, keepdims=True).clip(1e-12)
+        distances = (values[:, :1] - np.sum(gradient * points[rows], 1, keepdims=True)) / lengths
+        found = -gradient / lengths * distances.clip(0, _FARTHEST)
+        points[rows] = np.where(gradient.any(axis=1, keepdims=True), found, points[rows])
     return points
 
 
-def _apart(points: Floats) -> Floats:
-    """Return the points, less each that is within 1 of an earlier one which is kept."""
+def _thinned(points: Floats) -> Floats:
+    """Return the points, without any that lies within 1 of an earlier kept point."""
     is_near, kept = spatial.distance.cdist(points, points) < 1, list[int]()
-    for number, own in enumerate(is_near):
-        if not own[kept].any():
+    for number, neighbours in enumerate(is_near):
+        if not neighbours[kept].any():
             kept.append(number)
     return points[kept]
 
@@ -147,10 +149,10 @@ def _densities(scores: Floats, centres: Floats, widths: Floats) -> Floats:
     return np.asarray(np.exp(logs.clip(-MAX_DECAY, MAX_DECAY)))
 
 
-def _moved(centres: Floats, scores: Floats, loads: Floats) -> Floats:
+def _shifted_centres(centres: Floats, scores: Floats, loads: Floats) -> Floats:
     """Move the centres toward the means under these loads, with James and Stein's shrinkage."""
     loads = loads / (loads.sum(axis=0) + TINY)
     shifts = loads.T @ scores - centres * loads.any(axis=0)[:, None]
-    # Twice the squared shift that chance gives, since the loads are too uneven to trust their count
+    # Twice the squared shift expected by chance, as such uneven loads overstate the effective count
     chance = 2 * scores.shape[1] * np.sum(loads**2, axis=0)
     return centres + shifts * (1 - chance / (np.sum(shifts**2, axis=1) + TINY)).clip(0)[:, None]

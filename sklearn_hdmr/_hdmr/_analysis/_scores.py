@@ -13,7 +13,7 @@ from ._population import Population
 def input_scores(inputs: Sequence[Input], X: Floats) -> Floats:
     """Return the normal score of each value under the distribution of its input."""
     pairs = zip(inputs, X.T, strict=True)
-    return normal_scores(np.transpose([mid_levels(own.measure, x) for own, x in pairs]))
+    return normal_scores(np.transpose([mid_levels(column.measure, x) for column, x in pairs]))
 
 
 class ScoreSpace:
@@ -34,7 +34,7 @@ class ScoreSpace:
             else np.linalg.cholesky(correlation[self._drawn][:, self._drawn])
         )
         self.is_continuous = np.array(
-            [not own.is_discrete for own in self._marginals] + [False] * bool(tied)
+            [not marginal.is_discrete for marginal in self._marginals] + [False] * bool(tied)
         )
         """For each score, whether the row moves smoothly with it."""
 
@@ -42,10 +42,10 @@ class ScoreSpace:
         """Return the encoded row at each point."""
         population = self.population
         X = np.full((len(population.inputs), len(scores)), np.nan)
-        for i, marginal, own in zip(
+        for i, marginal, score in zip(
             self._drawn, self._marginals, self._correlated(scores).T, strict=True
         ):
-            X[i] = marginal.at_scores(own)
+            X[i] = marginal.at_scores(score)
         if population.tied:
             numbers = population.row_numbers(special.ndtr(scores[:, -1]))
             X[population.tied] = population.rows[numbers].T
@@ -58,10 +58,10 @@ class ScoreSpace:
         found[:, self._drawn] = self._correlated(scores)
         numbers = population.row_numbers(special.ndtr(scores[:, -1]))
         for i, x in zip(population.tied, population.rows.T, strict=True):
-            own = normal_scores(mid_levels(population.inputs[i].measure, x))
-            own -= np.average(own, weights=population.weights)
-            found[:, i] = own[numbers] / (
-                np.average(own**2, weights=population.weights) ** 0.5 or 1
+            row_scores = normal_scores(mid_levels(population.inputs[i].measure, x))
+            row_scores -= np.average(row_scores, weights=population.weights)
+            found[:, i] = row_scores[numbers] / (
+                np.average(row_scores**2, weights=population.weights) ** 0.5 or 1
             )
         return found
 

@@ -25,7 +25,7 @@ _WIDE_SPAN = 30.0
 def model_mean(response: Response, changed: Mapping[int, Input]) -> Floats:
     """Return the mean of each output under the fit's distributions, save the `changed` ones."""
     mixture = response.mixture
-    measures = [changed.get(i, own).measure for i, own in enumerate(response.inputs)]
+    measures = [changed.get(i, column).measure for i, column in enumerate(response.inputs)]
     if response.link == "log":
         with blas_threads():
             return inverse_link(ExponentialVariances(mixture, measures).log_mean, "log")
@@ -42,12 +42,14 @@ def constant_model_error() -> ValueError:
 
 
 class Sensitivity:
-    """Under the fit's distributions, save the `changed` ones. A constant output has no shares."""
+    """Sobol indices under the fit's distributions, or `changed` ones. A constant output gets 0."""
 
     def __init__(self, response: Response, changed: Mapping[int, Input]) -> None:
         mixture, resolution = response.mixture, response.resolution()
         self._response, self._names = response, response.names
-        self._measures = [changed.get(i, own).measure for i, own in enumerate(response.inputs)]
+        self._measures = [
+            changed.get(i, column).measure for i, column in enumerate(response.inputs)
+        ]
         self._variances: AnyVariances
         with blas_threads():
             if response.link == "log":
@@ -115,7 +117,7 @@ class Sensitivity:
             tuple(self._names[i] for i in subset): self._response.shaped(variance / self._totals)
             for subset, variance in ranked
         }
-        return {names: own if own.ndim else float(own) for names, own in shares.items()}
+        return {names: share if share.ndim else float(share) for names, share in shares.items()}
 
     def _weights(self) -> Floats:
         weights = np.square(self._deviations / self._deviations.max())

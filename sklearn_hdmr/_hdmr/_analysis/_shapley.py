@@ -1,7 +1,7 @@
 """Shapley effects, and full and independent indices, of dependent inputs.
 
 Put the inputs in some order, and redraw all but the first k given those, for each k in turn. That
-chain of d + 1 predictions estimates what each input adds to Var E[y | those before it].
+chain of d + 1 predictions estimates what each input adds to Var E[y | the inputs before it].
 """
 
 from collections.abc import Callable
@@ -25,16 +25,16 @@ from ._shares import Shares, aligned, q2_line, untied_notice
 _SHARES = "first_order", "total_order", "shapley"
 _ERRORS = tuple(f"{name}_error" for name in _SHARES)
 _INTERVALS = tuple(f"{name}_interval" for name in _SHARES)
-# Each point factors a correlation matrix, at the cube of the number of inputs.
+# Each point factorises a correlation matrix, at a cost that is cubic in the number of inputs.
 _MAX_INPUTS = 200
-# Independent replicates of so many points are drawn until the standard errors are this small.
-_N_POINTS, _LEAST_REPLICATES, _TOLERANCE = 2**9, 8, 1.5e-3
-# Or until the work is that of a few seconds, in the units of `Mixture.cost`.
+# Independent replicates of _N_POINTS points are drawn until the standard errors reach _TOLERANCE,
+_N_POINTS, _MIN_REPLICATES, _TOLERANCE = 2**9, 8, 1.5e-3
+# or until the work reaches _MAX_COST: a few seconds, in the units of `Mixture.cost`.
 _MAX_COST, _COST_OF_A_DRAW = 4e9, 40
 # Standard errors that are still above this get a warning.
-_ROUGH = 0.03
-# The pairs of points from which intervals learn how each share depends on the function
-_N_FOR_INTERVALS = 2**12
+_WARN_ABOVE = 0.03
+# The pairs of points that estimate each share's derivative in the function, for the intervals
+_N_INTERVAL_PAIRS = 2**12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,7 +58,7 @@ class ShapleyEffects(Shares):
     variance : float
         The variance of the model under the dependent inputs.
     correlation : ndarray of shape (n_features, n_features)
-        That of the inputs' normal scores.
+        The correlation of the inputs' normal scores.
     feature_names : list of str
         The names of the inputs.
     target_names : list of str or None
@@ -121,7 +121,7 @@ def shapley_effects(
     working, n_outputs = response.mixture.working, len(response.mixture.offsets)
     if not working:
         raise constant_model_error()
-    # An input that the model ignores still has a share if it goes with another.
+    # An input that the model ignores still has a share if it depends on another.
     inputs = Conditioning(population, working)
     if (size := len(inputs.used)) > _MAX_INPUTS:
         raise ValueError(
@@ -142,14 +142,14 @@ def shapley_effects(
         units = np.where(varies, ranges, np.inf)
         chains = _Chains(inputs, lambda scores: (predict(scores) - centre) / units, rng)
         replicates: list[Floats] = []
-        while len(replicates) < max(_LEAST_REPLICATES, _MAX_COST / (6 * _N_POINTS * cost)):
+        while len(replicates) < max(_MIN_REPLICATES, _MAX_COST / (6 * _N_POINTS * cost)):
             replicates.append(chains.at(*inputs.pairs(_N_POINTS, rng))[0])
-            if len(replicates) >= _LEAST_REPLICATES:
+            if len(replicates) >= _MIN_REPLICATES:
                 found, errors, variance = _ratios(np.array(replicates))
                 if errors.max() < _TOLERANCE:
                     break
 
-    if errors.max() > _ROUGH:
+    if errors.max() > _WARN_ABOVE:
         warn_caller(
             f"The shares have sampling errors of up to {errors.max():.2g}, since a few extreme "
             "values hold most of the variance of y. Fit log y as the target and share out its "
@@ -161,8 +161,8 @@ def shapley_effects(
     if level is not None:
         bounds = np.zeros((3, *shares.shape[1:], 2))
         with blas_threads(len(response.posterior.targets)):
-            own = _bounds(response, chains, found, errors, units * np.sqrt(variance), level)
-        bounds[:, :, inputs.used] = own.swapaxes(1, 2) * varies[:, None, None]
+            used_bounds = _bounds(response, chains, found, errors, units * np.sqrt(variance), level)
+        bounds[:, :, inputs.used] = used_bounds.swapaxes(1, 2) * varies[:, None, None]
         q2 = checked_q2(response, variance * (ranges / ranges.max()) ** 2)
         fields |= dict(zip(_INTERVALS, bounds, strict=True), confidence_level=level, q2=q2)
     effects = ShapleyEffects(
@@ -185,7 +185,7 @@ def _ratios(replicates: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 class _Chains(NamedTuple):
-    """`function` gives the outputs at some scores, about centred."""
+    """Samples the chains of predictions. `function` maps scores to roughly centred outputs."""
 
     inputs: Conditioning
     function: Callable[[Floats], Floats]
@@ -203,17 +203,17 @@ class _Chains(NamedTuple):
         twice, variances, parts = np.arange(count).repeat(2), [], []
         for rows in memory_blocks(count, 2 * (size**2 + self.inputs.cost // 8), 2**18):
             pairs = slice(2 * rows.start, 2 * rows.stop)
-            own, places = twice[pairs], np.argsort(orders[pairs])[..., None]
+            points, places = twice[pairs], np.argsort(orders[pairs])[..., None]
             *ends, chain = self.inputs.redrawn(
-                kept[own], other[own], numbers[own], orders[pairs], self.rng
+                kept[points], other[points], numbers[points], orders[pairs], self.rng
             )
             alone, last, chain = map(self.function, (ends[0][::2], ends[1][::2], chain))
             y, alone = chain[::2, -1:], alone - chain[::2, :1]
             steps, gains = (
-                np.take_along_axis(np.diff(each, axis=1), places, 1)
+                np.take_along_axis(np.diff(path, axis=1), places, 1)
                 .reshape(-1, 2, *alone.shape[1:])
                 .mean(axis=1)
-                for each in (chain, -np.square(chain - chain[:, -1:]) / 2)
+                for path in (chain, -np.square(chain - chain[:, -1:]) / 2)
             )
             variances.append(np.sum([y * alone, (y - last) ** 2 / 2, gains], axis=1) / count)
             parts.append(np.array([alone, y - last, steps], dtype=np.float32).swapaxes(1, 2))
@@ -228,7 +228,7 @@ def _bounds(
     kept, _, numbers = inputs.pairs(count := n_points(posterior), rng)
     X = quantile_rows(response.inputs, rng.random((count, len(response.inputs))))
     X[:, inputs.used] = inputs.rows(kept, inputs.used.tolist())[:, inputs.used]
-    repeats, size, y = _N_FOR_INTERVALS // count, len(inputs.used), chains.function(kept)
+    repeats, size, y = _N_INTERVAL_PAIRS // count, len(inputs.used), chains.function(kept)
     parts = sum(chains.at(kept, inputs.pairs(count, rng)[1], numbers)[1] for _ in range(repeats))
     fractions = [closed_fraction(1 / size), 1 - closed_fraction(1 - 1 / size), 1 / size]
     spread = y.std(axis=0) + TINY

@@ -30,7 +30,7 @@ class Shares(ABC):
         if self.target_names is None:
             return self
         weights = self.variance / self.variance.max()
-        means = {name: np.average(own, 0, weights) for name, own in self._by_target().items()}
+        means = {name: np.average(value, 0, weights) for name, value in self._by_target().items()}
         return self._without_targets(means | {"variance": self.variance.sum()})
 
     def of_target(self, target: int | str) -> Self:
@@ -49,7 +49,7 @@ class Shares(ABC):
         position = target_position(target, self.target_names)
         if self.target_names is None:
             return self
-        return self._without_targets({k: own[position] for k, own in self._by_target().items()})
+        return self._without_targets({k: value[position] for k, value in self._by_target().items()})
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return the first-order, total and Shapley indices, with a row for each target and input.
@@ -70,7 +70,7 @@ class Shares(ABC):
         if targets := self.target_names:
             repeated = [target for target in targets for _ in self.feature_names]
             keys = {"target": repeated, "feature": self.feature_names * len(targets)}
-        columns = {name: own.ravel() for name, own in self._columns().items()}
+        columns = {name: values.ravel() for name, values in self._columns().items()}
         return named_frame(keys, columns, backend)
 
     def __repr__(self) -> str:
@@ -109,10 +109,12 @@ class Shares(ABC):
         return []
 
     def _by_target(self) -> dict[str, Floats]:
-        return {name: own for name in self._BY_TARGET if (own := getattr(self, name)) is not None}
+        return {
+            name: value for name in self._BY_TARGET if (value := getattr(self, name)) is not None
+        }
 
     def _without_targets(self, fields: dict[str, Any]) -> Self:
-        plain = {name: own if np.ndim(own) else float(own) for name, own in fields.items()}
+        plain = {name: value if np.ndim(value) else float(value) for name, value in fields.items()}
         return replace(self, **plain, target_names=None)  # type: ignore[type-var]
 
 

@@ -4,7 +4,7 @@ A run at c lowers the variance at x by C(x, c)² / (C(c, c) + noise), whatever i
 whole batch is chosen before any of it is run, with a rank-one update of C after each choice.
 
 A kernel that was tuned on few runs is too sure of what does not matter, and takes what it cannot
-resolve for noise. So an exact process that treats all inputs alike counts too, which keeps the runs
+resolve for noise. So a noise-free, isotropic "neutral" process counts too, which keeps the runs
 apart in every input. For a probability of failure, only the points and their weights differ.
 """
 
@@ -30,9 +30,9 @@ from ._scores import ScoreSpace, input_scores
 MAX_SUGGESTIONS = 1000
 # The points over which the variance is averaged: more for more runs, within these limits
 _N_POINTS = 256, 1024
-# The modes that count: those whose errors weigh most among the outputs.
+# The most modes that are used: those whose errors weigh most among the outputs
 _MAX_MODES = 6
-# The variance of the neutral process, beside that of the fitted ones, and its noise.
+# The neutral process's weighted variance, as a fraction of the fitted modes', and its nugget
 _DOUBT, _NEUTRAL_NOISE = 0.5, 1e-6
 # The points at which the modes' errors are compared. That only ranks them, so a few are enough.
 _N_PROBES = 128
@@ -58,7 +58,7 @@ def runs_for_variance(
 ) -> tuple[Floats, Indices]:
     """Return encoded rows, the most useful first, and their positions among any candidates.
 
-    With a limit `state`, they are for its probability of failure.
+    With a limit `state`, the rows are aimed at its probability of failure.
     """
     n_points = int(np.clip(2 << (len(response.sample["y"]) + 4 * n_runs).bit_length(), *_N_POINTS))
     aim = (
@@ -81,20 +81,20 @@ def runs_for_variance(
 
 
 class _Aim(NamedTuple):
-    """Rows to offer. The variance counts at the leading ones, with these weights."""
+    """Rows to offer. The variance is averaged over the leading rows, with these weights."""
 
     rows: Floats
     weights: Floats
-    """On the variance of each mode."""
+    """The weight of each mode's variance at each leading row."""
     neutral_weights: Floats
     coordinates: Callable[[Floats], Floats]
-    """From rows to where the neutral process sees them, with unit variance in each input."""
+    """Maps rows to the neutral process's coordinates, with unit variance in each input."""
 
 
 def _average_aim(response: Response, X: Floats) -> _Aim:
     """Weigh each output by its variance, at the typical rows that are the first half of X."""
     predicted = response.predict(X[: len(X) // 2])
-    units = np.array([standardisation(own)[1] for own in predicted.T])
+    units = np.array([standardisation(y)[1] for y in predicted.T])
     slopes = predicted / units if response.link == "log" else np.ones_like(predicted) / units
     scale = slopes.max(axis=0)
     loadings = _mode_units(response) * response.posterior.loadings * scale
@@ -105,7 +105,7 @@ def _average_aim(response: Response, X: Floats) -> _Aim:
 def _failure_aim(
     state: LimitState, population: Population, count: int, rng: np.random.Generator
 ) -> _Aim:
-    """Weigh the points that may be on the wrong side by the inverse of their own variance."""
+    """Weigh each point that may be on the wrong side of the threshold by 1 / its variance."""
     response = state.response
 
     scores = partial(input_scores, population.inputs)
@@ -120,9 +120,9 @@ def _failure_aim(
 
 
 def _processes(response: Response, X: Floats, aim: _Aim) -> tuple[list[_Process], Floats]:
-    """Return those of the modes that err most and the neutral one, and each row's chance to run.
+    """Return the least certain modes' processes, the neutral one, and each row's chance to run.
 
-    They need no calibration, since a choice does not depend on the scale.
+    The processes need no calibration, since a choice does not depend on the scale.
     """
     modes, n_points, probes = response.posterior.modes, len(aim.neutral_weights), X[:_N_PROBES]
     variances = np.array([mode.process.covariance(probes, probes).trace() for mode in modes])
@@ -136,12 +136,10 @@ def _processes(response: Response, X: Floats, aim: _Aim) -> tuple[list[_Process]
     new, good, bad = np.split(places, [len(X), len(X) + len(runs)])
     loads, success = _neutral_loads(new, np.r_[good, bad]), chance_of_success(new, good, bad)
     neutral = _neutral_kernel(new, new) - loads.T @ loads
-    error = sum(own @ (matrix.diagonal()[:n_points].clip(0)) for matrix, _, own in parts) or 1.0
+    error = sum(w @ (matrix.diagonal()[:n_points].clip(0)) for matrix, _, w in parts) or 1.0
     share = _DOUBT * error / (aim.neutral_weights @ neutral.diagonal()[:n_points])
     parts.append((neutral, _NEUTRAL_NOISE, share * aim.neutral_weights))
-    return [
-        _Process(matrix, noise, own * success[:n_points]) for matrix, noise, own in parts
-    ], success
+    return [_Process(matrix, noise, w * success[:n_points]) for matrix, noise, w in parts], success
 
 
 def _neutral_kernel(A: Floats, B: Floats) -> Floats:
@@ -150,7 +148,7 @@ def _neutral_kernel(A: Floats, B: Floats) -> Floats:
 
 
 def _neutral_loads(X: Floats, runs: Floats) -> Floats:
-    """Return L, such that the runs take LᵀL from the neutral covariance at X."""
+    """Return L, such that the neutral posterior covariance at X is the prior one minus LᵀL."""
     prior = _neutral_kernel(runs, runs) + _NEUTRAL_NOISE * np.eye(len(runs))
     root = linalg.cholesky(prior, lower=True)
     return np.asarray(linalg.solve_triangular(root, _neutral_kernel(runs, X), lower=True))

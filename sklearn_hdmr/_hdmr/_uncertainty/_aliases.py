@@ -4,7 +4,7 @@ Tuning drops what it cannot see, and every fold has the same blind spot. So the 
 further term φ: a line, a square or a product of two inputs, with a standard normal coefficient.
 With the precision P of the rows and s = 1 + φᵀPφ, that coefficient has the mean φᵀPy / s and the
 variance 1 / s, and the term has the odds s^(−1/2) exp((φᵀPy)² / 2s) against none. The fit misses
-the coefficient times what it would have missed of φ. A term that the rows show adds little.
+the coefficient times its residual in fitting φ. A term that the rows determine adds little.
 """
 
 from collections.abc import Sequence
@@ -17,9 +17,9 @@ from ..._solver import standardisation
 from ..._typing import Floats, Indices
 from .._processes import KernelProcess
 
-# The inputs whose terms are tried, and the points at which they are compared
+# The most inputs whose terms are tried, and the number of points at which terms are compared
 _MAX_INPUTS, _N_PROBES = 100, 128
-# Terms are dropped while they add less than this share to the variance of a prediction.
+# The smallest terms are dropped while together they add less than this share to the variance.
 _NEGLIGIBLE = 0.1
 
 
@@ -28,13 +28,13 @@ class Aliases:
 
     def __init__(self, process: KernelProcess, inputs: Sequence[Input], terms: Indices) -> None:
         self._process, self._inputs, self.terms = process, inputs, terms
-        # From the middle of the rows, at which a one-at-a-time design holds its other inputs
+        # Centre on the median row, at which a one-at-a-time design holds its other inputs.
         self._centres = np.median(self._levels(process.X), axis=0)
         self.probes = quantile_rows(inputs, stats.qmc.Sobol(len(inputs), rng=0).random(_N_PROBES))
         self.whitened = process.whitened(self._products(self._factors(process.X)).T).T
 
     def missed(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
-        """Return what the fit would miss of each term at the rows, or of its part on `subset`."""
+        """Return each term minus the process's fit to it at X, or that of its part on `subset`."""
         factors = self._factors(X)
         values = self._products(factors)
         if subset:
@@ -55,7 +55,7 @@ class Aliases:
 
     def _levels(self, X: Floats) -> Floats:
         return np.transpose(
-            [mid_levels(own.measure, x) for own, x in zip(self._inputs, X.T, strict=True)]
+            [mid_levels(column.measure, x) for column, x in zip(self._inputs, X.T, strict=True)]
         )
 
 
@@ -68,13 +68,13 @@ def find_aliases(
     aliases, (centre, unit) = Aliases(process, inputs, terms), standardisation(y)
     whitened = process.whitened((y[None] - centre) / unit).T
     # Runs that change one input at a time vary less than the function does.
-    size = max(float(process.fitted(aliases.probes, whitened).var()), 1.0)
-    precisions = 1 / size + np.square(aliases.whitened).sum(axis=0)
+    prior_variance = max(float(process.fitted(aliases.probes, whitened).var()), 1.0)
+    precisions = 1 / prior_variance + np.square(aliases.whitened).sum(axis=0)
     means = whitened[:, 0] @ aliases.whitened / precisions
-    log_odds = (precisions * means**2 - np.log(size * precisions)) / 2
+    log_odds = (precisions * means**2 - np.log(prior_variance * precisions)) / 2
     chances, squares = special.softmax(np.r_[0, log_odds])[1:], means**2 + 1 / precisions
 
     added = chances * squares * np.mean(aliases.missed(aliases.probes) ** 2, axis=0)
-    usual = process.variance(aliases.probes).mean() + process.noise
-    kept = np.argsort(added)[np.sort(added).cumsum() > _NEGLIGIBLE * usual]
+    baseline = process.variance(aliases.probes).mean() + process.noise
+    kept = np.argsort(added)[np.sort(added).cumsum() > _NEGLIGIBLE * baseline]
     return terms[:, kept], chances[kept], unit * np.sqrt(squares[kept])

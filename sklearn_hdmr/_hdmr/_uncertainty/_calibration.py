@@ -1,4 +1,4 @@
-"""The rows that a model keeps for its uncertainty, and what its errors on unseen rows say."""
+"""The rows that a model keeps for its uncertainty, and its calibration on held-out errors."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,11 +20,11 @@ from .._stencil import Stencil
 
 # The share of unseen rows that the band is scaled to hold.
 _COVERAGE = 0.95
-# The whole fit may find a richer form than any fold, and claim smaller errors than they have
-# tested. Their errors are then judged by that claim, but for this share of their own variance.
-_CREDIT = 0.1
-# Any kernel expects about this many times less variance at the rows that it was tuned on.
-_USUAL_FLATTERY = 1.5
+# The full fit may find a richer kernel than any fold, and claim a smaller variance than the folds
+# tested. The folds' variances are then scaled down to that claim, except for this share of them.
+_FOLD_VARIANCE_SHARE = 0.1
+# Any kernel's variance is smaller by about this factor at the rows that it was tuned on.
+_USUAL_OPTIMISM = 1.5
 
 
 class Sample(TypedDict):
@@ -47,15 +47,15 @@ class Sample(TypedDict):
 
 
 class Calibration(TypedDict, total=False):
-    """From the standard deviations of a process to those of its target. Empty until it is found."""
+    """Factors from a process's standard deviations to its target's. Empty until calibrated."""
 
     scale: float
     shape: list[list[Any]]
-    """The lines of a further factor for predictions, if the size of the errors varies."""
+    """The `Line`s of a further factor on the deviations, if the size of the errors varies."""
     lacking: float
     """The part of a missing input's effect that shows in the errors."""
     aliases: list[Any]
-    """As `find_aliases` returns them. Formats 2 and 3 lack this and the one before."""
+    """As `find_aliases` returns them. Formats 2 and 3 lack `aliases` and `lacking`."""
 
 
 def kept_sample(fitted: Modes) -> tuple[list[Sample], Floats]:
@@ -87,7 +87,9 @@ def solved_rows(sample: Sample) -> Rows:
 def part_of(sample: Sample, chosen: Mask) -> Sample:
     """Return some of the rows."""
     fields: Any = dict(sample)
-    return cast(Sample, {key: own[chosen] if np.ndim(own) else own for key, own in fields.items()})
+    return cast(
+        Sample, {key: value[chosen] if np.ndim(value) else value for key, value in fields.items()}
+    )
 
 
 def folds_of(
@@ -95,26 +97,26 @@ def folds_of(
 ) -> list[Callable[[], Floats]]:
     """Return the refits that calibration needs, each with a result for `held_out_errors`.
 
-    They repeat the tuning too, since errors with the kernel held fixed can flatter tenfold. The
-    rows of a large table far outnumber the kernel's parameters, so that needs none.
+    They repeat the tuning too, since errors with the kernel held fixed can be ten times too small.
+    A large table needs no refits, since its rows far outnumber the kernel's parameters.
     """
     if isinstance(process, FeatureProcess) or len(sample.get("errors", ())):
         return []
     X, weights, folds = sample["X"], sample["weights"], held_out_units(sample["X"]) % N_FOLDS
-    inputs = [own.with_observations(x, weights) for own, x in zip(inputs, X.T, strict=True)]
+    inputs = [column.with_observations(x, weights) for column, x in zip(inputs, X.T, strict=True)]
     refit = partial(_refitted, sample, process.kernel, process.ridge, settings, inputs)
     return [partial(refit, folds == fold) for fold in np.unique(folds)]
 
 
 def held_out_errors(sample: Sample, process: Process, folds: list[Floats]) -> Floats:
-    """Return the error at each row, were it unseen, and the variance that the process expects."""
+    """Return each row's held-out error, and the variance that the process expects of it."""
     if isinstance(process, FeatureProcess):
         return np.array(process.held_out(sample["X"], sample["residuals"]))
     if not folds:
         return np.array([sample["errors"], process.leave_one_out_variance() + process.noise])
     errors, tested, claimed = np.sum(folds, axis=0)
-    ratio = min(_USUAL_FLATTERY * stats.gmean(claimed / tested), 1)
-    return np.array([errors, tested * (_CREDIT + (1 - _CREDIT) * ratio)])
+    ratio = min(_USUAL_OPTIMISM * stats.gmean(claimed / tested), 1)
+    return np.array([errors, tested * (_FOLD_VARIANCE_SHARE + (1 - _FOLD_VARIANCE_SHARE) * ratio)])
 
 
 def calibrated(
@@ -125,20 +127,22 @@ def calibrated(
     predicted: Floats,
     noise: float,
 ) -> Calibration:
-    """Return the factors with which a band holds these errors, where they are small or large.
+    """Return the factors with which a band covers the held-out errors, as their size varies.
 
     `lacking` is the size of the effects of each row's missing inputs.
     """
-    share, variances = _lacking_share(held_out[0], lacking), held_out[1]
+    share, variances = _missing_effect_share(held_out[0], lacking), held_out[1]
     errors = as_if_complete(held_out[0], share * lacking)
-    # The variances hold a typical noise. A component is judged with each row's own.
+    # The variances hold a typical noise. The scale, which components use, takes each row's noise.
     scores, precisions = errors / np.sqrt(variances), sample.get("precisions", np.ones(1))
     ratios = 1 + np.minimum(noise / variances, 1) * (precisions.mean() / precisions - 1)
     scale = conformal_scale(scores / np.sqrt(ratios))
-    # Replicates share the error of the function, so they count apart only as far as it is noise.
-    is_apart = np.random.default_rng(0).random(len(scores)) < noise / variances
-    is_apart[np.unique(held_out_units(X := sample["X"]), return_index=True)[1]] = True
-    lines = learn_noise(inputs, X[is_apart], predicted[is_apart], scores[is_apart])
+    # Replicates share the function's error, so each is kept with the chance noise / variance.
+    is_independent = np.random.default_rng(0).random(len(scores)) < noise / variances
+    is_independent[np.unique(held_out_units(X := sample["X"]), return_index=True)[1]] = True
+    lines = learn_noise(
+        inputs, X[is_independent], predicted[is_independent], scores[is_independent]
+    )
     first, *others = lines or [Line.flat()]
     level = conformal_scale(scores / noise_factors([first, *others], X, predicted))
     if not level > 0:
@@ -148,13 +152,13 @@ def calibrated(
 
 
 def conformal_scale(scores: Floats) -> float:
-    """Return the standard deviation whose band holds one more score, or the largest of too few."""
+    """Return the split-conformal quantile of |scores|, at most their maximum, as a normal std."""
     sizes = np.sort(np.abs(scores))
     rank = min(int(np.ceil(_COVERAGE * (len(sizes) + 1))), len(sizes))
     return float(sizes[rank - 1]) / two_sided_score(_COVERAGE)
 
 
-def _lacking_share(errors: Floats, lacking: Floats) -> float:
+def _missing_effect_share(errors: Floats, lacking: Floats) -> float:
     """Regress the squared errors on the squared effects, with one more row of slope 1."""
     if not (unit := lacking.max()):
         return 1.0
@@ -172,7 +176,7 @@ def _refitted(
 ) -> Floats:
     """Return the errors at the held rows, with zeros at the others, and two variances for each.
 
-    They are those that the fold's kernel and that of the whole fit expect, given the other rows.
+    The variances are under the fold's kernel and under the full fit's, given the other rows.
     """
     X, y, results = sample["X"], sample["y"], np.zeros((3, len(held)))
     rows = training_rows(X[~held], y[~held], sample["weights"][~held])

@@ -5,8 +5,8 @@ the derivative 2 × `part`. An error e turns it into
 
     (c + 2 ⟨part, e⟩ + c(e)) / (V + 2 ⟨f, e⟩ + Var e).
 
-That is evaluated on draws of e at some points. Those do not tell how much of Var e lies in c(e), so
-that fraction is drawn too.
+That is evaluated on draws of e at some points. The draws do not tell how much of Var e lies in
+c(e), so that fraction is drawn too.
 """
 
 from collections.abc import Iterator
@@ -19,19 +19,19 @@ from ..._inputs import two_sided_score
 from ..._typing import Floats
 from ._posterior import Posterior
 
-_LEAST_POINTS, _MOST_POINTS = 512, 2048
-# The runs with the nearest values of y, whose worst miss a tail allows for
-_N_LIKE_RUNS = 9
+_MIN_POINTS, _MAX_POINTS = 512, 2048
+# A tail allows for the worst held-out error among this many runs with the nearest values of y.
+_N_NEIGHBOURS = 9
 
 
 def n_points(posterior: Posterior) -> int:
     """Return a power of two that is enough to resolve the gaps between the rows."""
-    most = _MOST_POINTS if len(posterior.modes) == 1 else _MOST_POINTS // 2
-    return 1 << (int(np.clip(2 * posterior.n_rows, _LEAST_POINTS, most)) - 1).bit_length()
+    most = _MAX_POINTS if len(posterior.modes) == 1 else _MAX_POINTS // 2
+    return 1 << (int(np.clip(2 * posterior.n_rows, _MIN_POINTS, most)) - 1).bit_length()
 
 
 def closed_fraction(size: float) -> float:
-    """Return the expected share of an error's variance that lies within this share of the inputs.
+    """Return the expected share of an error's variance within a fraction `size` of the inputs.
 
     Half of an error is taken to be in main effects, and half in components of four inputs.
     """
@@ -43,12 +43,12 @@ def errors_in_y(
 ) -> Iterator[tuple[Floats, float]]:
     """Yield for each output draws of the error in its predictions y, and the variance of its noise.
 
-    The predictions and the results are in these units.
+    The predictions and the results are in multiples of `units`.
     """
     slopes = y if link == "log" else 1 / units[None]
     noises = np.mean((slopes * posterior.noise(X)) ** 2, axis=0)
-    # Far out, a process doubts without bound. No error is taken to exceed the range of y: that of
-    # the rows, or of the predictions but for their few wildest.
+    # Far out, the posterior variance is unbounded. So errors are clipped to the range of y: that of
+    # the rows, or the 1st to 99th percentile of the predictions if that is wider.
     on_link = np.log(y + TINY) if link == "log" else y / np.maximum(slopes, TINY)
     spans = stats.iqr(on_link, axis=0, rng=(1, 99))
     ranges = np.maximum(np.ptp(posterior.targets, axis=0), spans)
@@ -56,7 +56,7 @@ def errors_in_y(
     for draws, slope, noise, most in zip(*parts, strict=True):
         errors = draws.clip(-most, most)
         if link == "log":
-            # A prediction is a mean already, and holds the mean of this factor.
+            # A prediction is a mean already, so the lognormal factor is scaled to a mean of 1.
             errors = np.expm1(errors - errors.var(axis=1, keepdims=True) / 2)
         yield slope[:, None] * errors, float(noise)
 
@@ -73,22 +73,22 @@ def share_bounds(
 ) -> Floats:
     """Return bounds, along a new last axis, on `shares` of shape (n_shares, n_outputs).
 
-    `parts` has an axis of points between those, at which the predictions are y, in units of their
-    standard deviation. `fractions` are the expected values of c(e) / Var e.
+    `parts` has the shape (n_shares, n_points, n_outputs). y holds the predictions at those points,
+    in units of their standard deviation. `fractions` are the expected values of c(e) / Var e.
     """
     bounds, rng = np.empty((*shares.shape, 2)), np.random.default_rng(0)
     odds = fractions / np.maximum(1 - fractions, 1e-9)
     for k, (drawn, noise) in enumerate(errors):
-        own = drawn - drawn.mean(axis=0)
-        missed = np.mean(own**2, axis=0)
+        centred = drawn - drawn.mean(axis=0)
+        error_variance = np.mean(centred**2, axis=0)
         # Beta variables with a first parameter of 1
-        uniform = rng.random((len(shares), len(missed)))
-        within = missed * (1 - uniform ** odds[:, None])
+        uniform = rng.random((len(shares), len(error_variance)))
+        within = error_variance * (1 - uniform ** odds[:, None])
         # An effect that was dropped for lack of evidence can be as large as chance would make one.
-        dropped = (missed + noise) / n_rows * rng.chisquare(2, uniform.shape)
+        dropped = (error_variance + noise) / n_rows * rng.chisquare(2, uniform.shape)
         chance = sampling_errors[:, k, None] * rng.standard_normal(uniform.shape)
-        linear = shares[:, k, None] + 2 * parts[..., k] @ own / len(own) + chance
-        total = np.maximum(1 + 2 * y[:, k] @ own / len(own) + missed, 1e-9)
+        linear = shares[:, k, None] + 2 * parts[..., k] @ centred / len(centred) + chance
+        total = np.maximum(1 + 2 * y[:, k] @ centred / len(centred) + error_variance, 1e-9)
         # The lower bound counts no gain, since a share may well be exactly zero.
         least, most = linear / total, (linear + within + dropped) / (total + dropped)
         for end, found in enumerate([least, most]):
@@ -105,18 +105,18 @@ def band_edges(
     *,
     has_noise: bool,
 ) -> Floats:
-    """Return the predictions as they may truly be, of shape (2 edges, 2 scatters, outputs, rows).
+    """Return bounds on the true values, of shape (2 edges, 2 scatters, outputs, rows).
 
     A tail hangs on a small region, where errors may well share their sign, so the whole function
     moves. What the fit took for noise may be detail, so the held-out scores add a scatter.
     """
     score, scores, noise = two_sided_score(level), posterior.scores, posterior.noise(X).T
     parts = values, posterior.deviation(X), posterior.targets, posterior.errors, scores
-    band = score * np.array(list(map(_local_deviation, *(own.T for own in parts))))
-    doubt = score / np.sqrt(len(scores))
+    band = score * np.array(list(map(_local_deviation, *(part.T for part in parts))))
+    relative_error = score / np.sqrt(len(scores))
     scatter = [
-        has_noise * max(1 - doubt, 0) * rng.normal(0, noise),
-        (1 + doubt) * noise * scores[rng.integers(len(scores), size=len(X))].T,
+        has_noise * max(1 - relative_error, 0) * rng.normal(0, noise),
+        (1 + relative_error) * noise * scores[rng.integers(len(scores), size=len(X))].T,
     ]
     return np.array([-band, band])[:, None] + (values.T + scatter)
 
@@ -124,22 +124,22 @@ def band_edges(
 def _local_deviation(
     values: Floats, deviations: Floats, y: Floats, errors: Floats, scores: Floats
 ) -> Floats:
-    """Return deviations whose 95% band holds the worst miss of the runs with a like value of y.
+    """Return deviations whose 95% band holds the worst held-out error of runs with a similar y.
 
-    Beyond those values y may level off or soar, unless the last runs were predicted well beside
-    their spread.
+    Beyond the observed range, y may level off or soar. So the band grows with the distance, by the
+    outermost runs' worst error over their spread in y, up to a slope of 1.
     """
-    order, usual = np.argsort(y), two_sided_score(0.95)
-    worst = ndimage.maximum_filter1d(np.abs([scores[order], errors[order]]), _N_LIKE_RUNS)
-    score, error = (np.interp(values, y[order], own) for own in worst)
-    band = np.maximum(usual * deviations, np.minimum(score * deviations, error))
+    order, z95 = np.argsort(y), two_sided_score(0.95)
+    worst = ndimage.maximum_filter1d(np.abs([scores[order], errors[order]]), _N_NEIGHBOURS)
+    score, error = (np.interp(values, y[order], sizes) for sizes in worst)
+    band = np.maximum(z95 * deviations, np.minimum(score * deviations, error))
     for last, beyond in (
-        (order[:_N_LIKE_RUNS], y.min() - values),
-        (order[-_N_LIKE_RUNS:], values - y.max()),
+        (order[:_N_NEIGHBOURS], y.min() - values),
+        (order[-_N_NEIGHBOURS:], values - y.max()),
     ):
         missed = np.abs(errors[last]).max()
         band += beyond.clip(0) * (missed / max(np.ptp(y[last]), missed, TINY))
-    return band / usual
+    return band / z95
 
 
 def two_sided(draws: Floats, estimates: Floats | float, level: float) -> Floats:

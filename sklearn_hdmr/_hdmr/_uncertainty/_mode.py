@@ -20,7 +20,7 @@ from .._stencil import Stencil
 from ._aliases import Aliases, find_aliases
 from ._calibration import Calibration, Sample, calibrated, part_of, solved_rows
 
-# Draws are exact at this many points. At further ones, what these leave open is independent.
+# Draws are exact at up to this many points. Further points are independent given those.
 _MAX_JOINT = 2048
 
 
@@ -36,7 +36,7 @@ class ModePosterior:
     sample: Sample
     features: FeatureProcess | None
     held_out: Floats = field(default_factory=lambda: np.empty(0))
-    """The error at each row of the sample, were it unseen, and its variance in the process."""
+    """The held-out error at each row of the sample, and its variance in the process."""
     calibration: Calibration = field(default_factory=Calibration)
     _chosen: Mask | slice = slice(None)
     """The rows of the process that are in the sample."""
@@ -60,7 +60,7 @@ class ModePosterior:
 
     def _scaled_to(self, held_out: Floats) -> Calibration:
         X, noise = self.sample["X"], self.process.noise
-        lacking, predicted = self._lacking(X, 1.0), self._predicted(X)
+        lacking, predicted = self._missing_effects(X, 1.0), self._predicted(X)
         return calibrated(held_out, lacking, self.sample, self.inputs, predicted, noise)
 
     def deviation(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
@@ -90,7 +90,7 @@ class ModePosterior:
         noise = self.scales(X) * self.process.noise**0.5
         if self.settings.noise is not None:
             noise[:] = self.settings.noise[0]
-        return np.hypot(noise, self._lacking(X, self.calibration.get("lacking", 0.0)))
+        return np.hypot(noise, self._missing_effects(X, self.calibration.get("lacking", 0.0)))
 
     def covariance(self, X: Floats) -> Floats:
         """Return the covariance of the function between the rows."""
@@ -101,7 +101,7 @@ class ModePosterior:
         return covariance
 
     def draws(self, X: Floats, sizes: Floats, rng: np.random.Generator) -> Floats:
-        """Return an error of the function at the rows for each of the process's `sizes`."""
+        """Draw errors of the function at the rows: a column for each factor in `sizes`."""
         first, rest = np.split(rng.permutation(len(X)), [_MAX_JOINT])
         covariance = self.process.covariance(X[first])
         chosen, root = Landmarks.of(covariance.copy())
@@ -111,8 +111,10 @@ class ModePosterior:
         for rows in (rest[block] for block in memory_blocks(len(rest), len(root), 2**22)):
             cross = self.process.covariance(X[first[chosen]], X[rows])
             loads = linalg.solve_triangular(root, cross, lower=True).T
-            left = np.sqrt((self.process.variance(X[rows]) - np.square(loads).sum(axis=1)).clip(0))
-            draws[rows] = loads @ normals + rng.normal(0, left[:, None], draws[rows].shape)
+            remainder = np.sqrt(
+                (self.process.variance(X[rows]) - np.square(loads).sum(axis=1)).clip(0)
+            )
+            draws[rows] = loads @ normals + rng.normal(0, remainder[:, None], draws[rows].shape)
         draws *= self.scales(X)[:, None] * sizes
         if blocks := self._alias_blocks(X):
             # At most one alias is present in a draw. The last chance is that of none.
@@ -134,11 +136,11 @@ class ModePosterior:
     def expected(self) -> Floats:
         """The standard deviation that each held-out error should have."""
         X, share = self.sample["X"], self.calibration.get("lacking", 0.0)
-        return np.hypot(self.scales(X) * np.sqrt(self.held_out[1]), self._lacking(X, share))
+        return np.hypot(self.scales(X) * np.sqrt(self.held_out[1]), self._missing_effects(X, share))
 
     @property
     def mean_scale(self) -> float:
-        """The further factor with which the process expects the held-out mean squared error."""
+        """The RMS held-out error over the RMS of `expected`."""
         found, expected = np.hypot.reduce([self.held_out[0], self.expected], axis=1)
         return float(found / (expected + TINY))
 
@@ -160,7 +162,7 @@ class ModePosterior:
                 self.surrogate.kernel, stencil.X, stencil.weights, ridge, stencil.operator, share
             )
         # A model that is evaluated exactly has exact error bars too.
-        has_tables = any(own.n_cells for own in self.surrogate.features.bases.values())
+        has_tables = any(basis.n_cells for basis in self.surrogate.features.bases.values())
         process.may_tabulate = has_tables and not self.features
         return process
 
@@ -181,15 +183,15 @@ class ModePosterior:
         _, chances, sizes = self.calibration["aliases"]
         return self._aliases.missed(X, subset) * np.sqrt(chances) * sizes
 
-    def _lacking(self, X: Floats, share: float) -> Floats:
+    def _missing_effects(self, X: Floats, share: float) -> Floats:
         """Return the size of the effects that missing inputs leave unknown.
 
-        Only this share counts for inputs that training rows lacked too, whose absence can tell.
+        An input that was missing in training too counts by `share`, as its absence is informative.
         """
         if not (is_missing := np.isnan(X)).any():
             return np.zeros(len(X))
         sizes = self.surrogate.effect_sizes(self.sample["X"][:EFFECT_ROWS])
-        sizes *= [share if own.measure.missing else 1 for own in self.inputs]
+        sizes *= [share if column.measure.missing else 1 for column in self.inputs]
         return np.asarray(np.hypot.reduce(is_missing * sizes, axis=1))
 
     def _predicted(self, X: Floats) -> Floats:

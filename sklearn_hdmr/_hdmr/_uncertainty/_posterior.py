@@ -1,7 +1,7 @@
 """The posterior of all outputs, on the link's scale, from which every error bar follows.
 
 The modes' errors are taken as independent. They are not quite, so each output that mixes them has
-a factor of its own, from its own errors on unseen rows.
+a separate factor, from that output's held-out errors.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,15 +17,16 @@ from ..._typing import Floats
 from ._calibration import conformal_scale, folds_of, held_out_errors
 from ._mode import ModePosterior
 
-# Of Student's t. The process takes its kernel as known, so the size of its error is in doubt.
-_FREEDOM = 5
-_LEAST_DOUBT = 0.1
+# Of Student's t. The process takes its kernel as known, so the size of its error is uncertain.
+_DEGREES_OF_FREEDOM = 5
+# A floor on the share of the held-out variance that is the model's error and not noise
+_MIN_MODEL_SHARE = 0.1
 _N_ALTERNATIVES = 400
 
 
 @dataclass
 class Posterior:
-    """The targets are about `centres` plus the modes' targets times the loadings."""
+    """The targets are approximately `centres` + the modes' targets @ `loadings`."""
 
     modes: list[ModePosterior]
     loadings: Floats
@@ -39,9 +40,9 @@ class Posterior:
             return
         folds = [folds_of(m.sample, m.process, m.settings, m.inputs) for m in modes]
         with Progress(1, verbose, n_jobs) as progress:
-            found = progress.map("folds", [fold for own in folds for fold in own])
-        for mode, own in zip(modes, folds, strict=True):
-            results, found = found[: len(own)], found[len(own) :]
+            found = progress.map("folds", [fold for refits in folds for fold in refits])
+        for mode, refits in zip(modes, folds, strict=True):
+            results, found = found[: len(refits)], found[len(refits) :]
             mode.calibrate(held_out_errors(mode.sample, mode.process, results))
 
     def deviation(self, X: Floats, subset: Sequence[int] = ()) -> Floats:
@@ -65,7 +66,7 @@ class Posterior:
         expected = np.maximum(self._factors * self._expected, TINY)
         shares = np.minimum(self.noise(sample["X"]) / expected, 1) ** 2
         scores = self.scores / np.sqrt(1 + shares * (typical / sample["weights"][:, None] - 1))
-        new, old = (np.array([*map(conformal_scale, own.T)]) for own in (scores, self.scores))
+        new, old = (np.array([*map(conformal_scale, table.T)]) for table in (scores, self.scores))
         is_stated = self.modes[0].settings.noise is not None
         factors = np.divide(new, old, out=np.ones_like(old), where=(old > 0) & (not is_stated))
         return self.noise(X) * np.sqrt(typical / weights)[:, None], factors
@@ -74,37 +75,37 @@ class Posterior:
         """Return the covariance of the function between the rows, with a last axis of outputs."""
         covariance = np.zeros((len(X), len(X), len(self.centres)))
         for mode, loadings in zip(self.modes, self._factors * self.loadings, strict=True):
-            own = mode.covariance(X)
+            of_mode = mode.covariance(X)
             for output in np.flatnonzero(loadings):
-                covariance[..., output] += loadings[output] ** 2 * own
+                covariance[..., output] += loadings[output] ** 2 * of_mode
         return covariance
 
     def draws(self, X: Floats, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """Yield for each output some errors that its function may have, a column for each."""
+        """Yield for each output `count` draws of the error of its function, as columns."""
         return self._mixed([mode.draws(X, np.ones(count), rng) for mode in self.modes])
 
     def alternatives(self, X: Floats, rng: np.random.Generator) -> Iterator[Floats]:
-        """Yield draws for averages over the inputs, which feel the rare large errors too.
+        """Yield error draws for averages over the inputs, which rare large errors affect too.
 
-        So their size is that of the mean squared error, and not that of a band, and is uncertain.
+        So the draws are scaled to the mean squared error, not to a band, by an uncertain factor.
         """
         levels = (np.arange(_N_ALTERNATIVES) + 0.5) / _N_ALTERNATIVES
         weights = self.modes[0].sample["weights"]
-        # The process takes weights for precisions. If they are not, fewer rows count in effect.
+        # The process takes weights for precisions. If they are not, the effective n is smaller.
         unevenness = np.mean((weights / weights.mean()) ** 2)
         draws = []
         for mode in self.modes:
-            # The size of an error is in doubt only as far as it is not noise.
-            freedom = _FREEDOM / max(
-                1 - mode.process.noise / np.mean(mode.held_out[1]), _LEAST_DOUBT
+            # Only the part of the error that is not noise has an uncertain size.
+            freedom = _DEGREES_OF_FREEDOM / max(
+                1 - mode.process.noise / np.mean(mode.held_out[1]), _MIN_MODEL_SHARE
             )
             sizes = np.sqrt(unevenness * freedom / stats.chi2.ppf(levels, freedom))
             draws.append(mode.draws(X, sizes * mode.mean_scale, rng))
-        return (np.c_[own, -own] for own in self._mixed(draws))
+        return (np.c_[errors, -errors] for errors in self._mixed(draws))
 
     @property
     def errors(self) -> Floats:
-        """The error in each output at each row of the sample, were it unseen."""
+        """The held-out error in each output at each row of the sample."""
         return self._rest + np.transpose([mode.held_out[0] for mode in self.modes]) @ self.loadings
 
     @property
@@ -114,7 +115,7 @@ class Posterior:
 
     @cached_property
     def rest_size(self) -> Floats:
-        """The RMS of what the modes' targets leave of each output."""
+        """The RMS of the part of each output that the modes do not represent."""
         return np.hypot.reduce(self._rest, axis=0, initial=0) / np.sqrt(len(self.targets))
 
     @cached_property
