@@ -1,6 +1,6 @@
-"""The inputs as a fit to log y sees them, in which a positive one tends to act by its logarithm.
+"""The inputs of a fit to log y, in which a positive input tends to act through its logarithm.
 
-A warp is straight beyond its input's range. Where log y should go on as log x, it would rise as x,
+A warp is straight beyond its input's range. Where log y should grow as log x, it would grow as x,
 and y would explode. So the range is widened to wherever new rows may fall.
 """
 
@@ -11,14 +11,14 @@ import numpy as np
 from .._anova import MAX_WARP
 from .._inputs import Input, Measure
 
-# The range reaches so many gaps beyond a sample, and at most by this ratio.
+# How far the range extends beyond a sample: in mean gaps of log x, and at most as a factor on x.
 _GAPS_BEYOND, _MAX_MARGIN = 10, 100.0
-# The most widths of its range by which a declared distribution's tail is followed.
+# The range follows a declared distribution's tail for at most this many widths of the range.
 _MAX_TAIL = 1e4
-# In widths of the range: a tail that reaches beyond the first is long, and within the second short.
+# In widths of the range: a tail is long beyond _LONG_TAIL, and short within _SHORT_TAIL.
 _LONG_TAIL, _SHORT_TAIL = 1, 0.1
-# How far up the range of its logarithms a sample's median may lie, for the sample to be even in
-# them. An even sample from near zero has its median near the top.
+# A sample counts as log-uniform if its median lies at most this far up the range of log x. A
+# uniform sample that starts near zero has its median near the top.
 _HIGHEST_MEDIAN = 0.75
 
 
@@ -48,7 +48,7 @@ def _with_tail(measure: Measure) -> tuple[float, float]:
 
 
 def _with_gaps(measure: Measure) -> tuple[float, float]:
-    """Return a range some gaps beyond the sample, if that is positive and even in its logarithm."""
+    """Return a range some gaps beyond the sample, if the sample is positive and log-uniform."""
     least, most = measure.nodes[0], min(measure.nodes[-1], measure.high)
     if least <= 0 or np.log(measure.median / least) > _HIGHEST_MEDIAN * np.log(most / least):
         return measure.low, measure.high

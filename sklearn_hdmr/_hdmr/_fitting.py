@@ -23,13 +23,13 @@ from ._weighting import are_worthwhile, may_reweight
 
 # A quadrature rule is fine enough if a finer one moves no kernel's mean by more than this share.
 _RESOLVED = 2e-4
-# A tube can shift the fit by its half-width, so that is this share of the standard error of a mean
-# of all the rows.
-_TUBE = 0.1
-# The rows that are enough to show the shape along an input with few levels.
+# The ε-tube can shift the fit by ε, so the default ε is this share of the standard error of the
+# mean of all rows.
+_EPSILON_SHARE = 0.1
+# The number of rows that is enough to show the shape along an input with few levels.
 _SAMPLE_ROWS = 400
 # The noise of a deterministic simulator, in standard deviations of y: about the round-off.
-_LEAST_NOISE = 1e-6
+_MIN_NOISE = 1e-6
 
 
 class Settings(NamedTuple):
@@ -97,7 +97,7 @@ def fit_rows(
         return fit
     progress.restart()
     challenger = problem.reweighted(problem.tuned(cache, problem.sharpened(fit.model, precisions)))
-    scores = (_score(own, rows) for own in (challenger, fit))
+    scores = (_score(candidate, rows) for candidate in (challenger, fit))
     return challenger if must_reweight or is_better(*scores) else fit
 
 
@@ -118,7 +118,7 @@ class _Problem:
         self.rows, self.observed, self.progress, self.is_final = rows, observed, progress, is_final
         template = resolve_kernel(kernel, max_order, self.inputs)
         unit = standardisation(rows.y)[1]
-        self.stated_noise = max(noise[0], _LEAST_NOISE * unit) if noise else np.inf
+        self.stated_noise = max(noise[0], _MIN_NOISE * unit) if noise else np.inf
         if noise:
             # A thousand times the spread of y leaves nothing but the mean.
             template.noise = min(self.stated_noise / unit, 1e3) ** 2 * float(
@@ -135,11 +135,11 @@ class _Problem:
         self.is_large = len(rows.y) > (MAX_DENSE_ROWS if is_dense else MAX_KERNEL_ROWS)
 
     def tuned(self, cache: dict[Any, Any], precisions: Floats | None = None) -> KernelModel:
-        """Return the complete kernel, learned on rows with these factors on the weights."""
+        """Return the complete kernel, learned with the rows' weights times `precisions`."""
         if self.is_tuned:
             return self.template
-        own = None if precisions is None else precisions[self.rows.places_of(self.observed)]
-        observed = _weighted(self.observed, own)
+        factors = None if precisions is None else precisions[self.rows.places_of(self.observed)]
+        observed = _weighted(self.observed, factors)
         levels = list(map(candidate_levels, self.template.inputs, self.inputs, observed.X.T))
         # Derivatives show the shape between the levels of a design.
         levels = levels if observed.gradients is None else [()] * len(levels)
@@ -152,7 +152,7 @@ class _Problem:
             return self._without_poor_levels(model.with_levels(levels), observed)
 
     def _without_poor_levels(self, model: KernelModel, rows: Rows) -> KernelModel:
-        """Leave to their kernels the inputs that, in a fit to a sample, are no polynomials."""
+        """Drop an input's levels if a fit to a sample shows that its effect is no polynomial."""
         tested = [
             i
             for i in model.working_inputs()
@@ -196,18 +196,18 @@ class _Problem:
         return Fit(model, loss, svr, precisions)
 
     def precisions(self, fit: Fit) -> Floats:
-        """Return the inverse of each row's noise, as the fit's errors show it."""
+        """Return the inverse of each row's noise variance, estimated from the fit's errors."""
         X, y, errors = self.rows.X, self.rows.y, fit.svr.errors
         return learn_precisions(
             self.inputs, X, y - errors if self.is_large else fit.predict(X), errors
         )
 
     def sharpened(self, model: KernelModel, precisions: Floats) -> Floats:
-        """Return better precisions: where noise is low, most of the first error was the fit's."""
+        """Refit and estimate the precisions again: at quiet rows, the first errors were misfit."""
         return self.precisions(self.solved(model, precisions, is_trial=True))
 
     def reweighted(self, model: KernelModel) -> Fit:
-        """Solve with weights that follow from the kernel alone, so that it reproduces the model."""
+        """Solve with weights derived from the kernel alone, so the kernel reproduces the fit."""
         precisions = self.sharpened(model, self.precisions(self.solved(model, is_trial=True)))
         return self.solved(replace(model, noise_varies=True), precisions)
 
@@ -244,5 +244,5 @@ def _loss(noise: float, C: float | None, epsilon: float | None, rows: Rows) -> L
         C = float(np.ptp(rows.y) or 1.0) / noise
     if epsilon is None:
         scale = standardisation(rows.y)[1] if np.ptp(rows.y) else 0.0
-        epsilon = _TUBE * scale * float(noise / rows.weights.sum()) ** 0.5
+        epsilon = _EPSILON_SHARE * scale * float(noise / rows.weights.sum()) ** 0.5
     return Loss(C, epsilon, noise)

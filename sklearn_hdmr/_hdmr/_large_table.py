@@ -1,4 +1,4 @@
-"""The second of the two ways to compute: with explicit features, at a cost linear in the rows."""
+"""Large tables are fitted on explicit features, at a cost linear in the rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,17 +11,17 @@ from .._inputs import Input, Measure, Rows, empirical_measure
 from .._solver import landmark_candidates, standardisation
 from .._typing import Floats
 
-# Up to this many rows, the kernel matrix is tuned and solved as it is. That costs their cube.
+# Up to this many rows, the kernel matrix is tuned and solved exactly, in O(n³) time.
 MAX_KERNEL_ROWS = 1600
-# A table gets as many landmarks as that, and one more for each so many rows. Or it gets products,
-# which are cheaper.
-_ROWS_A_LANDMARK, _PRODUCTS_A_LANDMARK = 20, 1.5
+# A table of n rows gets 1,600 + n / 20 landmarks, or else 1.5 times as many products of
+# eigenfunctions, which are cheaper.
+_ROWS_PER_LANDMARK, _PRODUCTS_PER_LANDMARK = 20, 1.5
 _MAX_LANDMARKS, _MAX_PRODUCTS = 3000, 4500
 # The rows that are searched for ends and rare values, for each candidate landmark.
-_ROWS_A_CANDIDATE = 20
-# The most features that are added for levels, and for the lines of a wide table.
-_MAX_EXTRA = 2048
-# A feature is left out if all the rows would fix its weight by less than this share.
+_ROWS_PER_CANDIDATE = 20
+# The most features that are added for levels, and for the linear effects of a wide table.
+_MAX_EXTRA_FEATURES = 2048
+# A feature is left out if its prior variance is below this share of noise / n.
 _FAINT = 0.02
 # The number of products that are compared with landmarks, and the rows at which they are.
 _TRIAL_SIZE, _TRIAL_ROWS = 700, 300
@@ -29,7 +29,7 @@ _TRIAL_SIZE, _TRIAL_ROWS = 700, 300
 
 @dataclass
 class LargeTable:
-    """Rows with y standardised and weights of mean 1. A `noise` is that of such a row."""
+    """Rows with y standardised and weights of mean 1. Each `noise` is a variance on that scale."""
 
     X: Floats
     y: Floats
@@ -41,7 +41,7 @@ class LargeTable:
     def of(cls, rows: Rows, inputs: Sequence[Input]) -> LargeTable:
         centre, scale = standardisation(rows.y)
         pairs = zip(inputs, rows.X.T, strict=True)
-        measures = [own.observed or empirical_measure(x, rows.weights) for own, x in pairs]
+        measures = [column.observed or empirical_measure(x, rows.weights) for column, x in pairs]
         return cls(rows.X, (rows.y - centre) / scale, rows.weights / rows.weights.mean(), measures)
 
     def precision(self, noise: float) -> DTypeLike:
@@ -54,7 +54,7 @@ class LargeTable:
         n_levels = [
             len(self.measures[i].nodes) * kernel.inputs[i].has_levels for i in kernel.working
         ]
-        extra = min(sum(n_levels) + len(kernel.working), _MAX_EXTRA)
+        extra = min(sum(n_levels) + len(kernel.working), _MAX_EXTRA_FEATURES)
         return Truncation(kernel, self.measures, size + extra, _FAINT * noise / len(self.y))
 
     def feature_map(self, kernel: FullKernel, noise: float) -> FeatureMap:
@@ -65,16 +65,16 @@ class LargeTable:
         return self.landmarks(truncation, noise, self._n_landmarks / self.n_products)
 
     def landmarks(self, truncation: Truncation, noise: float, share: float) -> FeatureMap:
-        """Return the features in which so many landmarks replace each product of an interaction."""
+        """Return the features in which `share` landmarks replace each product of an interaction."""
         count = int(share * np.sum(truncation.products.orders > 1)) + 1
-        shuffled = np.random.default_rng(0).permutation(len(self.y))[: _ROWS_A_CANDIDATE * count]
+        shuffled = np.random.default_rng(0).permutation(len(self.y))[: _ROWS_PER_CANDIDATE * count]
         candidates = self.X[landmark_candidates(self.X, shuffled, count)]
         return FeatureMap.of(truncation).with_landmarks(candidates, self.precision(noise))
 
     def suits_landmarks(self, truncation: Truncation, noise: float, odds: float = 1.0) -> bool:
         """Tell whether a few landmarks hold more of the kernel than `odds` times as many products.
 
-        With independent inputs nothing beats the products. Correlated ones leave most off the rows.
+        Products are best for independent inputs. With correlated ones, most lie off the data.
         """
         variances, is_main = truncation.variances, truncation.products.orders == 1
         if truncation.is_complete or is_main.all():
@@ -87,16 +87,16 @@ class LargeTable:
             self.landmarks(truncation, noise, len(strongest) / odds / np.sum(~is_main)),
         )
         X = self.X[np.random.default_rng(1).permutation(len(self.y))[:_TRIAL_ROWS]]
-        held = [np.square(next(own.blocks(X, float)).features).sum() for own in trials]
-        by_products, by_landmarks = truncation.kernel.diagonal(X).sum() + len(X) - np.array(held)
+        kept = [np.square(next(trial.blocks(X, float)).features).sum() for trial in trials]
+        by_products, by_landmarks = truncation.kernel.diagonal(X).sum() + len(X) - np.array(kept)
         # Landmarks miss nothing at their own rows.
         return bool(by_landmarks * max(1 - self._n_landmarks / odds / len(self.y), 0) < by_products)
 
     @property
     def n_products(self) -> int:
         """The most products on which the table is solved."""
-        return min(int(_PRODUCTS_A_LANDMARK * self._n_landmarks), _MAX_PRODUCTS)
+        return min(int(_PRODUCTS_PER_LANDMARK * self._n_landmarks), _MAX_PRODUCTS)
 
     @property
     def _n_landmarks(self) -> int:
-        return min(MAX_KERNEL_ROWS + len(self.y) // _ROWS_A_LANDMARK, _MAX_LANDMARKS)
+        return min(MAX_KERNEL_ROWS + len(self.y) // _ROWS_PER_LANDMARK, _MAX_LANDMARKS)

@@ -17,13 +17,13 @@ from ._tuning import Score, is_better
 # admits three levels whose gaps are as 2 to 5.
 _UNEVEN = 1.5
 # Fewer levels than this cannot tell a peak from a polynomial.
-_TELLING_LEVELS = 5
-# The rows through which the model's curves are taken.
+_MIN_TESTABLE_LEVELS = 5
+# The number of rows through which the model's curves along an input are taken.
 _N_CURVES = 32
 
 
 def given_levels(kernel: InputKernel, x: Floats) -> Levels | None:
-    """Return the kernel's levels, unless a row lies off them and so can show more than they do."""
+    """Return the kernel's levels, or none if a value of x lies off them and so can show more."""
     if kernel.levels is None:
         return None
     levels = tuple(kernel.levels)
@@ -52,7 +52,7 @@ def on_levels(column: Input, levels: Levels) -> Input:
 
 def is_in_doubt(levels: Levels | None) -> bool:
     """Tell whether y must confirm the polynomial: one of high degree, or one in log x."""
-    return bool(levels and (len(levels) >= _TELLING_LEVELS or Interpolation(levels).is_log))
+    return bool(levels and (len(levels) >= _MIN_TESTABLE_LEVELS or Interpolation(levels).is_log))
 
 
 def is_polynomial(
@@ -62,7 +62,7 @@ def is_polynomial(
     kernel: InputKernel,
     column: Input,
 ) -> bool:
-    """Tell whether a polynomial through the other levels is closer to each than the kernel is.
+    """Tell whether a polynomial predicts each level from the others better than the kernel does.
 
     The test is on the model's curves along the input, through some rows, at the inner levels.
     """
@@ -82,8 +82,9 @@ def is_polynomial(
     by_kernel = precision @ (curves - curves.mean(axis=0)) / precision.diagonal()[:, None]
     by_polynomial = Interpolation(levels).leave_one_out_errors(curves)
     unit = np.ptp(curves) or 1.0
-    free, polynomial = (
-        Score.of(np.linalg.norm(own[1:-1] / unit, axis=1)) for own in (by_kernel, by_polynomial)
+    kernel_score, polynomial_score = (
+        Score.of(np.linalg.norm(errors[1:-1] / unit, axis=1))
+        for errors in (by_kernel, by_polynomial)
     )
     # The kernel's length scale was tuned on these levels.
-    return not is_better(free._replace(n_parameters=1.5), polynomial)
+    return not is_better(kernel_score._replace(n_parameters=1.5), polynomial_score)

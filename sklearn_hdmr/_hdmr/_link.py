@@ -30,7 +30,7 @@ def inverse_link(values: Floats, link: str) -> Floats:
 
 
 def typical_slopes(values: Floats, link: str) -> Floats:
-    """Return for each column the RMS derivative of y in values on the link's scale."""
+    """Return for each column the RMS of dy / d link(y), at these values of link(y)."""
     slopes = inverse_link(values, link) if link == "log" else np.ones_like(values)
     return np.asarray(np.hypot.reduce(slopes, axis=0) / np.sqrt(len(values)))
 
@@ -41,14 +41,14 @@ def fit_with_link(
     """Return the fit under the link, or for "auto" under the better one, and that link."""
 
     def fit(link: str) -> Modes:
-        own, rows, observed = settings._replace(link=link), data.rows, data.observed
+        linked, rows, observed = settings._replace(link=link), data.rows, data.observed
         if link == "log":
             rows, observed = _logarithm(rows), _logarithm(observed)
         if settings.noise is not None:
-            own = own._replace(noise=tuple(data.noise / typical_slopes(rows.y, link)))
+            linked = linked._replace(noise=tuple(data.noise / typical_slopes(rows.y, link)))
         if robust:
-            return fit_without_outliers(own, data.inputs, rows, progress)
-        return fit_modes(own, data.inputs, rows, progress, observed)
+            return fit_without_outliers(linked, data.inputs, rows, progress)
+        return fit_modes(linked, data.inputs, rows, progress, observed)
 
     if link == "log":
         _check_positive(data.rows, data.target_names or ["y"])
@@ -89,19 +89,21 @@ def _prefers_log(plain: Modes, logged: Modes) -> bool:
     """Tell whether the fit to log y is the better one, on the rows that both fits have kept."""
     if not (varies := np.ptp(logged.rows.y, axis=0) > 0).any():
         return False
-    _, own, other = np.intersect1d(plain.rows.origin, logged.rows.origin, return_indices=True)
+    _, in_plain, in_log = np.intersect1d(plain.rows.origin, logged.rows.origin, return_indices=True)
     units = np.array([standardisation(y)[1] for y in plain.rows.y.T])
-    weights = plain.rows.weights[own, None] / plain.rows.weights[own].mean()
+    weights = plain.rows.weights[in_plain, None] / plain.rows.weights[in_plain].mean()
 
     def score(errors: Floats, residuals: Floats, log_slopes: Floats) -> Score:
-        """`residuals` are the errors on the link's scale, where y has these slopes."""
-        errors, residuals = (np.sqrt(weights) * each[:, varies] for each in (errors, residuals))
+        """`residuals` are the errors in link(y), and `log_slopes` is log(dy / d link(y))."""
+        errors, residuals = (np.sqrt(weights) * e[:, varies] for e in (errors, residuals))
         variances = np.mean(residuals**2, axis=0) + TINY
         log_variance = np.log(variances).mean() + 2 * np.mean(weights * log_slopes[:, varies])
         sizes = np.sqrt(np.mean(errors**2, axis=1))
         return Score(float(log_variance), sizes, residuals=residuals / np.sqrt(variances))
 
-    log_y, residuals = logged.rows.y[other] - np.log(units), logged.errors()[other]
-    missed = np.exp(log_y) - inverse_link(log_y - residuals + log_smearing(logged), "log")
-    errors = plain.errors()[own] / units
-    return is_better(score(missed.clip(-HUGE), residuals, log_y), score(errors, errors, 0 * errors))
+    log_y, residuals = logged.rows.y[in_log] - np.log(units), logged.errors()[in_log]
+    y_errors = np.exp(log_y) - inverse_link(log_y - residuals + log_smearing(logged), "log")
+    errors = plain.errors()[in_plain] / units
+    return is_better(
+        score(y_errors.clip(-HUGE), residuals, log_y), score(errors, errors, 0 * errors)
+    )

@@ -27,14 +27,14 @@ MAX_ORDER = 30
 
 @dataclass
 class KernelModel:
-    """One kernel for each column and one weight for each order. None is yet to be learned."""
+    """One kernel for each column and one weight for each order. None marks a value to learn."""
 
     inputs: list[InputKernel]
     order_weights: list[Any]
     noise: float | None = None
     noise_varies: bool = False
     noise_floor: float = 0.0
-    """The least noise that tuning may choose, over the mean squared leave-one-out error."""
+    """The least noise that tuning allows, as a share of the mean squared leave-one-out error."""
     is_stiff: bool = False
     """Whether the prior holds each input's parameters close to those of the others."""
 
@@ -43,7 +43,7 @@ class KernelModel:
         return [family for kernel in self.inputs for family, _ in kernel.terms()]
 
     def has(self, kind: type[Family], *, is_shared: bool = False) -> bool:
-        """Tell whether a term of this kind is in use, if need be in the interactions."""
+        """Tell whether a term of this kind is in use: with `is_shared`, in the interactions."""
         terms = (term for kernel in self.inputs for term in kernel.terms())
         return any(isinstance(f, kind) and f.weight != 0 and role >= is_shared for f, role in terms)
 
@@ -74,13 +74,13 @@ class KernelModel:
 
     def with_gaps(self, gaps: Sequence[Gaps | None]) -> KernelModel:
         """Return the model with these gaps in each input."""
-        return self._with_each("gaps", gaps)
+        return self._with_attribute("gaps", gaps)
 
     def with_levels(self, levels: Sequence[Levels | None]) -> KernelModel:
         """Return the model with these levels in each input."""
-        return self._with_each("levels", levels)
+        return self._with_attribute("levels", levels)
 
-    def _with_each(self, name: str, values: Sequence[object]) -> KernelModel:
+    def _with_attribute(self, name: str, values: Sequence[object]) -> KernelModel:
         inputs = list(map(copy, self.inputs))
         for kernel, value in zip(inputs, values, strict=True):
             setattr(kernel, name, value)
@@ -97,7 +97,7 @@ class KernelModel:
 
 
 def copied(kernel: Any) -> Any:
-    """Return a one-input kernel whose parts are its own. It is many times quicker than `clone`."""
+    """Return a copy of a one-input kernel and of its terms, many times faster than `clone`."""
     if isinstance(kernel, Hybrid):
         return Hybrid(list(map(copied, kernel.terms)))
     kernel = copy(kernel)
@@ -110,7 +110,7 @@ def plain_kernel(column: Input, numeric: Kernel | InputKernel) -> InputKernel:
     """Return a copy of `numeric` that suits the column's type and its missing values."""
     if column.is_category:
         return InputKernel(Categorical())
-    kernel = _own_copy(numeric)
+    kernel = _checked_copy(numeric)
     if column.measure.missing and not any(isinstance(f, Missing) for f, _ in kernel.terms()):
         kernel.shared = kernel.shared + Missing()
     return kernel
@@ -139,11 +139,11 @@ def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> K
         )
     given = _by_position(kernel, [column.name for column in inputs])
     kernels = [
-        _own_copy(given[i]) if i in given else plain_kernel(column, kernel.default_input())
+        _checked_copy(given[i]) if i in given else plain_kernel(column, kernel.default_input())
         for i, column in enumerate(inputs)
     ]
-    for column, own in zip(inputs, kernels, strict=True):
-        _check_input_kernel(column, own)
+    for column, input_kernel in zip(inputs, kernels, strict=True):
+        _check_input_kernel(column, input_kernel)
 
     max_order = kernel.max_order if max_order is None else max_order
     check_number("max_order", max_order, 1, closed=True, kind=Integral)
@@ -164,7 +164,7 @@ def resolve_kernel(kernel: Any, max_order: int | None, inputs: list[Input]) -> K
     return KernelModel(kernels, order_weights, kernel.noise, kernel.noise_varies)
 
 
-def _own_copy(kernel: Any) -> InputKernel:
+def _checked_copy(kernel: Any) -> InputKernel:
     if isinstance(kernel, Kernel):
         kernel = InputKernel(kernel)
     if not (isinstance(kernel, InputKernel) and isinstance(kernel.shared, Kernel)):
@@ -182,12 +182,12 @@ def _by_position(kernel: HDMRKernel, names: list[str]) -> dict[int, Any]:
     # `to_kernel` writes is known to be in the order of the columns.
     given = kernel.given_inputs()
     learned = list(kernel.order_weights or {})[:1] == [1] and all(
-        isinstance(key, str) and isinstance(own, InputKernel) for key, own in given.items()
+        isinstance(key, str) and isinstance(entry, InputKernel) for key, entry in given.items()
     )
     unnamed = names == [f"x{i}" for i in range(len(names))]
     if learned and unnamed and len(given) == len(names) and set(given) != set(names):
         return dict(enumerate(given.values()))
-    kernels = {position(key): own for key, own in given.items()}
+    kernels = {position(key): entry for key, entry in given.items()}
     if len(kernels) < len(given):
         raise ValueError("kernel gives a column twice, by name and by position. Keep one of them.")
     return kernels
@@ -214,7 +214,7 @@ def _check_input_kernel(column: Input, kernel: InputKernel) -> None:
 
 
 def without_idle_terms(kernel: InputKernel) -> InputKernel:
-    """Return the kernel without its weightless terms, save one if it needs a shared term."""
+    """Return the kernel without its terms of zero weight, but with at least one shared term."""
 
     def working(part: Kernel | None) -> Kernel | None:
         terms = [family for family in part.families() if family.weight] if part else []

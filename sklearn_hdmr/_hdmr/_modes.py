@@ -20,16 +20,16 @@ from ._tuning import MAX_UNSCREENED
 
 # Mixing takes about as long as this many fits.
 _FEW_OUTPUTS = 8
-# An output stands apart if the one most like it leaves this share of its variance, and this many
-# times what is usual. So does one whose correlations are all within so many standard errors of 0.
-_APART, _UNUSUAL, _BY_CHANCE = 0.2, 10.0, 4.0
+# An output is fitted alone if 1 − r² with its closest output exceeds both _APART and
+# _APART_RATIO times the median, or if all its r are within _CHANCE_Z standard errors of 0.
+_APART, _APART_RATIO, _CHANCE_Z = 0.2, 10.0, 4.0
 # A field can have more outputs than can be compared in pairs, or than can be fitted alone.
 _MAX_COMPARED, _MAX_ALONE = 2048, 64
-# The modes that always search all forms of kernel.
+# The number of leading modes, for which all forms of kernel are always searched.
 _N_LEADING = 2
-# Modes are added until what they leave of each output is this share of its squared error, or until
-# so many in a row are noise. A mode is noise if its held-out R² is below the last figure.
-_NEGLIGIBLE, _PATIENCE, _NOISE = 0.1, 2, 0.1
+# Modes are added until each output's remaining variance is _NEGLIGIBLE times its squared error, or
+# until _PATIENCE modes in a row are noise, with a held-out R² below _NOISE_R2.
+_NEGLIGIBLE, _PATIENCE, _NOISE_R2 = 0.1, 2, 0.1
 
 
 class Mode(NamedTuple):
@@ -56,7 +56,7 @@ class Modes(NamedTuple):
         return _projected(rows, self.centres, mode.direction)
 
     def leading(self) -> list[tuple[Fit, Rows]]:
-        """Return the fits that can judge the rows, with their targets."""
+        """Return the fit of each leading mode, and the weighted rows with that mode as y."""
         leading = (mode for mode in self.modes if mode.is_leading)
         return [(mode.fit, mode.fit.weighted(self.projected(self.rows, mode))) for mode in leading]
 
@@ -65,12 +65,12 @@ class Modes(NamedTuple):
         origins = [self.rows.origin[mode.fit.svr.support] for mode in self.modes]
         support = np.unique(np.concatenate(origins))
         coef = np.zeros((len(self.modes), len(support)))
-        for own, origin, mode in zip(coef, origins, self.modes, strict=True):
-            own[support.searchsorted(origin)] = mode.fit.svr.solution.coef
+        for mode_coef, origin, mode in zip(coef, origins, self.modes, strict=True):
+            mode_coef[support.searchsorted(origin)] = mode.fit.svr.solution.coef
         return support, coef
 
     def errors(self) -> Floats:
-        """Return the error in each output at each row: left out, or in a large table not."""
+        """Return each output's leave-one-out error at each row, or a large table's residual."""
         loadings = np.array([mode.loadings for mode in self.modes])
         fitted = [self.projected(self.rows, mode).y - mode.fit.svr.errors for mode in self.modes]
         return self.rows.y - self.centres - np.transpose(fitted) @ loadings
@@ -116,8 +116,8 @@ def _fit_along(
     direction: Floats,
 ) -> Fit:
     progress.restart()
-    own, separate = (_projected(each, centres, direction) for each in (rows, observed))
-    return fit_rows(settings.along(direction), inputs, own, progress, separate, cache=cache)
+    projected, separate = (_projected(part, centres, direction) for part in (rows, observed))
+    return fit_rows(settings.along(direction), inputs, projected, progress, separate, cache=cache)
 
 
 def _principal_modes(
@@ -126,39 +126,39 @@ def _principal_modes(
     """Return the principal components that are worth a fit, or None if mixing saves too little.
 
     After the leading ones, a single search for a plain kernel usually does as well as the search of
-    all forms. That is kept for modes whose error would outweigh all before them, for as long as it
-    halves that error.
+    all forms. The full search is kept for a mode whose error would exceed that of all earlier modes
+    together, for as long as it halves the plain kernel's error.
     """
     (n_rows, n_inputs), ranges = centred.X.shape, np.ptp(centred.y, axis=0)
     scales = np.divide(1, ranges, out=np.zeros_like(ranges), where=ranges > 0)
     scaled = np.sqrt(centred.weights / centred.weights.sum())[:, None] * centred.y * scales
-    left, missed, n_noise = np.square(scaled).sum(axis=0), np.zeros(len(ranges)), 0
+    rest, misfit, n_noise = np.square(scaled).sum(axis=0), np.zeros(len(ranges)), 0
     has_shortcut = isinstance(settings.kernel, str) and n_inputs <= MAX_UNSCREENED
     plain, n_mixed = settings._replace(kernel=warped_gaussian()), np.count_nonzero(ranges)
-    # Akaike's factor, by which two parameters for each input flatter the plain kernel's error.
+    # Akaike's correction of the plain kernel's error, for two tuned parameters per input.
     optimism = np.exp(4 * n_inputs / n_rows)
 
     modes: list[Mode] = []
     search_pays, is_exact = True, settings.noise is not None and not any(settings.noise)
     for number, (variance, axis) in enumerate(_principal_axes(scaled)):
         is_leading, trials = number < _N_LEADING, []
-        for own in (plain, settings) if has_shortcut and not is_leading else (settings,):
-            fit = fitted(own, axis * scales)
+        for tried in (plain, settings) if has_shortcut and not is_leading else (settings,):
+            fit = fitted(tried, axis * scales)
             error = np.average(fit.svr.errors**2, weights=weights)
-            error *= optimism if own is plain else 1
-            trials.append((error, Mode(fit, own, axis * scales, axis * ranges, is_leading)))
-            if min(error, variance) < missed.sum() or not search_pays:
+            error *= optimism if tried is plain else 1
+            trials.append((error, Mode(fit, tried, axis * scales, axis * ranges, is_leading)))
+            if min(error, variance) < misfit.sum() or not search_pays:
                 break
         error, mode = min(trials, key=lambda trial: trial[0])
         if len(trials) > 1:
             search_pays = bool(2 * error < trials[0][0])
-        n_noise = n_noise + 1 if error > (1 - _NOISE) * variance and not is_exact else 0
+        n_noise = n_noise + 1 if error > (1 - _NOISE_R2) * variance and not is_exact else 0
         if is_leading or not n_noise:
             modes.append(mode)
-        left, missed = left - variance * axis**2, missed + min(error, variance) * axis**2
+        rest, misfit = rest - variance * axis**2, misfit + min(error, variance) * axis**2
         if (
             n_noise == _PATIENCE
-            or (left <= (0 if is_exact else _NEGLIGIBLE) * missed + 1e-15).all()
+            or (rest <= (0 if is_exact else _NEGLIGIBLE) * misfit + 1e-15).all()
         ):
             break
         if n_mixed <= min(2 * len(modes), _MAX_ALONE):
@@ -181,9 +181,9 @@ def _alike(rows: Rows) -> Mask:
         scaled = (rows.y[:, varies] - rows.y[0, varies]) / ranges[varies]
         correlation = np.corrcoef(scaled.T) - np.eye(varies.sum())
         closest = np.square(correlation).max(axis=0)
-        is_apart = 1 - closest > max(_APART, _UNUSUAL * np.median(1 - closest))
+        is_apart = 1 - closest > max(_APART, _APART_RATIO * np.median(1 - closest))
         is_alike = varies.copy()
-        is_alike[varies] = ~is_apart & (closest > min(_BY_CHANCE**2 / len(scaled), 1 - _APART))
+        is_alike[varies] = ~is_apart & (closest > min(_CHANCE_Z**2 / len(scaled), 1 - _APART))
     if rows.gradients is not None:
         # A mode has only the derivatives that all its outputs know.
         is_lacking = np.isnan(rows.gradients)
@@ -197,8 +197,8 @@ def _principal_axes(scaled: Floats) -> Iterator[tuple[float, Floats]]:
     """Yield the variance along each principal axis of the rows, and that axis."""
     used = scaled.any(axis=0)
     with blas_threads(min(scaled.shape)):
-        _, sizes, axes = np.linalg.svd(scaled[:, used], full_matrices=False)
-    for size, own in zip(sizes, axes, strict=True):
+        _, singular_values, axes = np.linalg.svd(scaled[:, used], full_matrices=False)
+    for singular_value, vector in zip(singular_values, axes, strict=True):
         axis = np.zeros(scaled.shape[1])
-        axis[used] = own * np.sign(own[np.abs(own).argmax()])
-        yield float(size**2), axis
+        axis[used] = vector * np.sign(vector[np.abs(vector).argmax()])
+        yield float(singular_value**2), axis

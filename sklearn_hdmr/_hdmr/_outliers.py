@@ -1,6 +1,6 @@
-"""Gross errors in y: rows that neither the model of the other rows nor their neighbours explain.
+"""Gross errors in y: rows that neither a fit to the other rows nor their neighbours explain.
 
-No test can tell such a row from a rare event, so only `robust=True` acts on what this one finds.
+No test can tell such a row from a rare event, so only `robust=True` acts on what this test finds.
 """
 
 import numpy as np
@@ -15,10 +15,10 @@ from ._fitting import Fit, Settings
 from ._modes import Modes, fit_modes
 from ._noise import as_if_complete
 
-# The quantile of the errors that sets their scale, and the chance that a fit to Gaussian noise has
-# any suspect at all.
+# _BULK is the quantile of the errors that sets their scale. _FALSE_ALARM_RATE is the chance that a
+# fit to Gaussian noise flags any row.
 _BULK, _FALSE_ALARM_RATE = 0.8, 1e-4
-# The nearest rows that a suspect must be unlike.
+# The number of nearest rows from which an outlier must differ.
 _N_NEIGHBOURS = 8
 # In standard deviations of y: an error too small to warn of, however exact the other rows are
 _NEGLIGIBLE = 0.25
@@ -33,14 +33,14 @@ def fit_without_outliers(
 ) -> Modes:
     """Return the fit to the rows that are outliers in no output.
 
-    The default model judges them whatever the settings, so that a tuned kernel, passed back, meets
-    the rows that it was tuned on.
+    Outliers are found with the default settings, so that a tuned kernel that is passed back is
+    fitted to the rows that it was tuned on.
     """
     defaults = Settings("auto", None, None, None, settings.link)
     for _ in range(_MAX_ROUNDS):
         modes, found = fit_modes(defaults, inputs, rows, progress), np.zeros(len(rows.y), bool)
-        for fit, own in modes.leading():
-            found |= outlying(fit, own, fit.svr.held_out_errors(own))[0]
+        for fit, mode_rows in modes.leading():
+            found |= outlying(fit, mode_rows, fit.svr.held_out_errors(mode_rows))[0]
         if not found.any():
             if settings == defaults:
                 return modes
@@ -49,26 +49,26 @@ def fit_without_outliers(
     return fit_modes(settings, inputs, rows, progress)
 
 
-def outlying(fit: Fit, rows: Rows, misses: Floats) -> tuple[Mask, Floats]:
+def outlying(fit: Fit, rows: Rows, residuals: Floats) -> tuple[Mask, Floats]:
     """Tell which rows of a fit are far from what the others predict, and return the errors.
 
     Each error is scaled to that of a typical row.
     """
     # A light row is expected to be noisy, but a heavy one may only have been repeated.
     trust = np.minimum(rows.weights / np.median(rows.weights), 1) ** 0.5
-    sizes, lacking = np.abs(misses - np.median(misses)), np.zeros(len(misses))
+    sizes, lacking = np.abs(residuals - np.median(residuals)), np.zeros(len(residuals))
     if (is_missing := np.isnan(rows.X)).any():
         lacking = np.hypot.reduce(is_missing * fit.svr.surrogate.effect_sizes(rows.X), axis=1)
     errors = as_if_complete(trust * sizes, trust * lacking)
-    far = stats.halfnorm.isf(_FALSE_ALARM_RATE / len(errors)) / stats.halfnorm.ppf(_BULK)
-    found = (errors > far * np.quantile(errors, _BULK)) & (len(errors) > 2 * _N_NEIGHBOURS)
+    threshold = stats.halfnorm.isf(_FALSE_ALARM_RATE / len(errors)) / stats.halfnorm.ppf(_BULK)
+    found = (errors > threshold * np.quantile(errors, _BULK)) & (len(errors) > 2 * _N_NEIGHBOURS)
     if found.any():
         # Beside a jump or on a peak, errors are large too. But there the neighbours differ as much
-        # among themselves, or have values like the row's own. Their highest and lowest values are
+        # among themselves, or have values like the row's y. Their highest and lowest values are
         # set aside, since those may be errors as well.
         around = np.sort(rows.y[_neighbours(fit, rows.X, found)], axis=1)
-        low, high, own = around[:, 1], around[:, -2], rows.y[found]
-        beyond = np.maximum(low - own, own - high)
+        low, high, y = around[:, 1], around[:, -2], rows.y[found]
+        beyond = np.maximum(low - y, y - high)
         found[found] = (sizes[found] > high - low) & (beyond > sizes[found] / 2)
     return found, errors
 
@@ -83,13 +83,13 @@ def warn_of_outliers(modes: Modes, places: Indices) -> None:
             tail = _end_of_tail(errors, _FALSE_WARNING_RATE / len(leading))
             is_far &= errors > tail
             is_far &= np.abs(fit.svr.errors) > _NEGLIGIBLE * standardisation(rows.y)[1]
-            # Of two values, the rarer is a flag.
+            # If y has two values, the rarer is a flag and no outlier.
             found |= is_far & (len(np.unique(rows.y)) > 2)
     warn_of_far_rows(given_positions(found, places))
 
 
 def _end_of_tail(errors: Floats, chance: float) -> float:
-    """Return the error above which the rest stand apart from the tail, however heavy that is.
+    """Return the size above which errors stand apart from their tail, however heavy it is.
 
     Under a power law, k times the gap below the k-th largest logarithm has the same exponential
     distribution for every k. So the gaps further down tell how large each can be by chance.

@@ -1,8 +1,8 @@
 """The Gaussian process with the kernel and ridge of a fitted SVR.
 
 It says where the SVR's error is large, and how it is correlated. Its variances are in the units
-of the kernel: calibration finds the factor that turns them into those of y. Each of the two ways to
-compute has its own, with the same methods.
+of the kernel: calibration finds the factor that turns them into those of y. `KernelProcess` works
+on the kernel matrix and `FeatureProcess` on explicit features, with the same methods.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from .._solver import JITTER
 from .._typing import Floats, Indices
 from ._stencil import differenced
 
-# How far tables may move a variance, as a share of it, and the rows at which that is checked.
+# The relative error that tabulated kernels may cause in a variance, and the rows that check it.
 _TABLE_ERROR, _N_CHECKS = 0.02, 64
 # The variances, as shares of the noise, below which tables may leave things out: each is tried.
 _FAINT = 1e-2, 1e-3, 1e-4, 1e-6
@@ -64,9 +64,9 @@ class KernelProcess:
         self.may_tabulate = False
 
     def solve(self, y: Floats, groups: Indices) -> tuple[Floats, Floats]:
-        """Return the dual coefficients, and the error at the first row of each group without it."""
+        """Return the dual coefficients, and the error at each group's first row, if held out."""
         white = self._whitening @ y
-        blocks = (self._whitening[:, groups == own] for own in np.unique(groups))
+        blocks = (self._whitening[:, groups == group] for group in np.unique(groups))
         errors = [np.linalg.lstsq(block, white)[0][0] for block in blocks]
         return white @ self._whitening, np.array(errors)
 
@@ -96,9 +96,9 @@ class KernelProcess:
                 variance[rows] = diagonal + constant - self._explained(cross.T)
         exact = np.flatnonzero(np.isnan(variance))
         for block in memory_blocks(len(exact), len(self.X), 2**22):
-            own = X[exact[block]]
-            explained = self._explained(self.kernel.matrix(own, self.X, subset) + constant)
-            variance[exact[block]] = self.kernel.diagonal(own, subset) + constant - explained
+            X_block = X[exact[block]]
+            explained = self._explained(self.kernel.matrix(X_block, self.X, subset) + constant)
+            variance[exact[block]] = self.kernel.diagonal(X_block, subset) + constant - explained
         return np.maximum(variance, 0)
 
     def leave_one_out_variance(self) -> Floats:
@@ -145,7 +145,7 @@ class KernelProcess:
 def with_replicates(rows: Rows, residuals: Floats) -> Floats:
     """Return each row's residual, and the weight and weighted residual of all its replicates."""
     units, weights = held_out_units(rows.X), rows.weights / rows.weights.mean()
-    totals = [np.bincount(units, own)[units] for own in (weights, weights * residuals)]
+    totals = [np.bincount(units, values)[units] for values in (weights, weights * residuals)]
     return np.column_stack([residuals, *totals])
 
 
@@ -163,10 +163,10 @@ class FeatureProcess:
         return np.asarray(self._variances(X, subset).sum(axis=0))
 
     def covariance(self, X: Floats, Z: Floats | None = None) -> Floats:
-        """Return the same as for a kernel. What the features leave out is taken as independent."""
+        """As `KernelProcess.covariance`. What the features leave out is taken as independent."""
 
         def whitened(X: Floats) -> Floats:
-            return np.hstack([self._whitened(own) for _, own in self.feature_map.blocks(X, float)])
+            return np.hstack([self._whitened(phi) for _, phi in self.feature_map.blocks(X, float)])
 
         left = whitened(X)
         covariance = self.noise * (left.T @ (left if Z is None else whitened(Z)))
@@ -179,9 +179,9 @@ class FeatureProcess:
 
         `residuals` are those that `with_replicates` gives.
         """
-        (variances, omitted), (own, weights, sums) = self._variances(X), residuals.T
+        (variances, omitted), (residual, weights, sums) = self._variances(X), residuals.T
         variances /= np.maximum(1 - variances * weights / self.noise, _LEAST_FREEDOM)
-        return own + variances * sums / self.noise, variances + omitted + self.noise
+        return residual + variances * sums / self.noise, variances + omitted + self.noise
 
     def to_state(self) -> dict[str, Any]:
         """Return what the kernel does not determine, as plain data."""
@@ -199,21 +199,21 @@ class FeatureProcess:
         """Return the variance of the features' part, and the prior variance of all the rest."""
         prior = (1 - _FEATURE_ERROR) * self.feature_map.kernel.diagonal(X, subset)
         variances = np.empty((2, len(X)))
-        for rows, own in self.feature_map.blocks(X, float, subset):
-            held = np.einsum("ij,ij->j", own[:-1], own[:-1])
-            variances[:, rows] = self._of_weights(own), np.maximum(prior[rows] - held, 0)
+        for rows, phi in self.feature_map.blocks(X, float, subset):
+            kept = np.einsum("ij,ij->j", phi[:-1], phi[:-1])
+            variances[:, rows] = self._weight_variance(phi), np.maximum(prior[rows] - kept, 0)
         return variances
 
-    def _of_weights(self, features: Floats) -> Floats:
+    def _weight_variance(self, features: Floats) -> Floats:
         whitened = self._whitened(features)
         return self.noise * np.einsum("ij,ij->j", whitened, whitened)
 
     def _whitened(self, features: Floats) -> Floats:
-        return linalg.solve_triangular(self._doubles, features, lower=True, check_finite=False)
+        return linalg.solve_triangular(self._double_root, features, lower=True, check_finite=False)
 
     @cached_property
-    def _doubles(self) -> Floats:
-        """The root in double precision, so that a variance is smooth and ignores its batch."""
+    def _double_root(self) -> Floats:
+        """The root in double precision, so that a variance is smooth and the same in any batch."""
         return self.root.astype(float, copy=False)
 
 

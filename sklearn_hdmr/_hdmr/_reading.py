@@ -73,7 +73,7 @@ def read_training_data(
         names = stated
     declared = declared_by_position(estimator.distributions, names)
     # Copied, since the caller may go on to edit the entries.
-    declared = [copy(own) if isinstance(own, dict | list) else own for own in declared]
+    declared = [copy(entry) if isinstance(entry, dict | list) else entry for entry in declared]
     with_levels = {i for i, entry in enumerate(declared) if isinstance(entry, Mapping)}
     columns = fit_columns(raw, marked_columns(estimator.categorical_features, names) | with_levels)
 
@@ -101,7 +101,7 @@ def read_training_data(
 
 
 def _stated_noise(noise: Any, rows: Rows) -> Floats:
-    """Return the noise in each output. Where there is none, equal rows of X must have equal y."""
+    """Return the noise in each output. Where it is zero, equal rows of X must have equal y."""
     stated = checked_noise(noise, rows.y.shape[1], may_be_zero=True)
     if stated is None:
         return np.full(rows.y.shape[1], np.nan)

@@ -35,31 +35,33 @@ class Response:
     target_names: list[str] | None
     """None for a y of one dimension."""
     known_posterior: Posterior | None
-    """Format 1 has none."""
+    """None for a model that was saved in format 1."""
     seen: list[Seen]
     crashed: Floats
     """The rows of X whose y was masked."""
     stated_noise: Floats
-    """That of each output, or NaN where it was learned."""
+    """The standard deviation of each output's noise, or NaN where it was learned."""
     on_other_levels: Floats | None = None
     """The rows of X that `under` has left out of the sample."""
 
     @classmethod
     def of(cls, fitted: Modes, link: str, data: TrainingData) -> Response:
-        """Keep what later questions need of a fit."""
+        """Keep the parts of a fit that prediction and analysis need."""
         modes, loadings = fitted.modes, np.array([mode.loadings for mode in fitted.modes])
         intercepts = [mode.fit.svr.solution.intercept for mode in modes]
         offsets = fitted.centres + intercepts @ loadings
         offsets += log_smearing(fitted) if link == "log" else 0
         mixture = Mixture([mode.fit.svr.surrogate for mode in modes], loadings, offsets)
         pairs = zip(data.inputs, mixture.measures, strict=True)
-        inputs = [replace(own, measure=measure, distribution=None) for own, measure in pairs]
+        inputs = [replace(column, measure=measure, distribution=None) for column, measure in pairs]
         samples, targets = kept_sample(fitted)
         posteriors = []
         for mode, mean, sample in zip(modes, intercepts, samples, strict=True):
             svr, loss, settings = mode.fit.svr, mode.fit.loss, mode.settings.along(mode.direction)
-            own = ModePosterior(svr.surrogate, mean, loss, settings, inputs, sample, svr.process)
-            posteriors.append(own)
+            mode_posterior = ModePosterior(
+                svr.surrogate, mean, loss, settings, inputs, sample, svr.process
+            )
+            posteriors.append(mode_posterior)
         posterior = Posterior(posteriors, loadings, fitted.centres, targets)
         seen = list(map(partial(seen_values, link=link), fitted.rows.y.T, fitted.errors().T))
         return cls(
@@ -68,12 +70,12 @@ class Response:
 
     @property
     def names(self) -> list[str]:
-        """Those of the inputs."""
-        return [own.name for own in self.inputs]
+        """The names of the inputs."""
+        return [column.name for column in self.inputs]
 
     @property
     def posterior(self) -> Posterior:
-        """The uncertainty."""
+        """The posterior, from which all uncertainty is computed."""
         if self.known_posterior is None:
             raise ValueError(
                 "This model was saved by release 0.1, which did not keep the training rows that "
@@ -87,17 +89,17 @@ class Response:
         return self.posterior.modes[0].sample
 
     def under(self, changed: Mapping[int, Input]) -> Response:
-        """Return the model as judged by the rows on any level at which an input is fixed.
+        """Return the model, validated only on the rows that match the inputs that are fixed.
 
         So once a column of fidelity is fixed, Q² and the error bars are those of its level.
         """
         if not (posterior := self.known_posterior):
             return self
         is_allowed = np.ones(len(posterior.targets), dtype=bool)
-        for i, own in changed.items():
-            if len(own.measure.nodes) == 1:
-                is_allowed &= self.sample["X"][:, i] == own.measure.nodes[0]
-        if is_allowed.sum() == 1 and any(own.is_category for own in changed.values()):
+        for i, column in changed.items():
+            if len(column.measure.nodes) == 1:
+                is_allowed &= self.sample["X"][:, i] == column.measure.nodes[0]
+        if is_allowed.sum() == 1 and any(column.is_category for column in changed.values()):
             warn_caller(
                 "One row alone is on the fixed level, so Q² and the error bars are those of all "
                 "levels, and may flatter it. Add runs there."
@@ -107,7 +109,7 @@ class Response:
         modes = [mode.judged_by(is_allowed) for mode in posterior.modes]
         part = replace(posterior, modes=modes, targets=posterior.targets[is_allowed])
         ends = inverse_link(np.quantile(part.targets, [0, 1], axis=0), self.link)
-        seen = [own | {"ends": pair} for own, pair in zip(self.seen, ends.T, strict=True)]
+        seen = [summary | {"ends": pair} for summary, pair in zip(self.seen, ends.T, strict=True)]
         others = self.sample["X"][~is_allowed]
         return replace(self, known_posterior=part, seen=seen, on_other_levels=others)
 
@@ -160,8 +162,8 @@ class Response:
         if not (posterior := self.known_posterior):
             return self.stated_noise
         sizes = [
-            own.loss.expected_error(own.sample["y"], own.sample["weights"].mean())
-            for own in posterior.modes
+            mode.loss.expected_error(mode.sample["y"], mode.sample["weights"].mean())
+            for mode in posterior.modes
         ]
         tuned = np.hypot.reduce([*(posterior.loadings.T * sizes).T, posterior.rest_size], axis=0)
         tuned *= typical_slopes(posterior.targets, self.link)
@@ -198,13 +200,13 @@ class Response:
         errors = (y - predicted) / np.where(units, units, 1)
         y = (y - y[0]) / np.where(units, units, 1)
         variance = np.average((y - np.average(y, 0, weights)) ** 2, 0, weights)
-        missed = np.average(errors**2, 0, weights)
-        return 1 - np.divide(missed, variance, out=np.zeros_like(units), where=units > 0)
+        squared_error = np.average(errors**2, 0, weights)
+        return 1 - np.divide(squared_error, variance, out=np.zeros_like(units), where=units > 0)
 
     def resolution(self) -> Floats:
-        """Return the variation in each output that round-off alone can cause, on its link."""
+        """Return the variation in each output that round-off alone can cause, in link(y)."""
         offsets = self.mixture.offsets
         targets = self.known_posterior.targets if self.known_posterior else offsets[None]
         # The median of the distinct values, so that neither ties nor a gross error set the scale.
-        distances = [np.median(np.abs(np.unique(own))) for own in (targets - offsets).T]
+        distances = [np.median(np.abs(np.unique(y))) for y in (targets - offsets).T]
         return _SOLVER_ERROR * np.array(distances) + _ROUND_OFF * np.abs(offsets)

@@ -17,7 +17,7 @@ from ._uncertainty import Calibration, ModePosterior, Posterior
 
 _PORTABLE = "distributions", "_declared"
 # The parts of a sample that differ between modes.
-_OWN = "y", "gradients", "precisions", "residuals", "errors"
+_PER_MODE = "y", "gradients", "precisions", "residuals", "errors"
 _PLAIN = "target_names", "seen", "crashed", "stated_noise"
 
 
@@ -34,10 +34,10 @@ def to_saved(state: dict[str, Any]) -> dict[str, Any]:
     saved = {"modes": modes, "loadings": mixture.loadings, "offsets": mixture.offsets}
     saved |= {name: getattr(response, name) for name in _PLAIN}
     if posterior:
-        sample = {key: value for key, value in response.sample.items() if key not in _OWN}
+        sample = {key: value for key, value in response.sample.items() if key not in _PER_MODE}
         saved |= {"sample": sample, "centres": posterior.centres, "targets": posterior.targets}
-        for mode, own in zip(modes, posterior.modes, strict=True):
-            mode |= _posterior_to_saved(own)
+        for mode, mode_posterior in zip(modes, posterior.modes, strict=True):
+            mode |= _posterior_to_saved(mode_posterior)
     return state | {"_saved": saved}
 
 
@@ -80,7 +80,7 @@ def from_saved(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _surrogate(kernel: HDMRKernel, mode: dict[str, Any]) -> Surrogate:
-    measures = [Measure(**own) for own in mode["measures"]]
+    measures = [Measure(**fields) for fields in mode["measures"]]
     terms = list(map(InputTerms, kernel.given_inputs().values(), measures))
     full = FullKernel(terms, np.array(list((kernel.order_weights or {}).values()), dtype=float))
     if "function" in mode:
@@ -93,7 +93,7 @@ def _posterior_to_saved(mode: ModePosterior) -> dict[str, Any]:
         "mean": mode.mean,
         "loss": list(mode.loss),
         "settings": mode.settings._asdict(),
-        "sample": {key: value for key, value in mode.sample.items() if key in _OWN},
+        "sample": {key: value for key, value in mode.sample.items() if key in _PER_MODE},
         "posterior": mode.features and mode.features.to_state(),
         "held_out": mode.held_out,
         "calibration": mode.calibration,

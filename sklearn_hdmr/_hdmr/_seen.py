@@ -16,7 +16,7 @@ class Seen(TypedDict):
     ties: Floats
     """The values that several rows share, such as a floor or a count, in ascending order."""
     cuts: Floats
-    """For each tie, the highest prediction that stands for it."""
+    """For each tie, the highest prediction that still counts as that value."""
 
 
 def seen_values(y: Floats, errors: Floats, link: str) -> Seen:
@@ -26,7 +26,7 @@ def seen_values(y: Floats, errors: Floats, link: str) -> Seen:
     sizes = unit * np.sqrt(np.bincount(numbers, (errors / unit) ** 2) / counts)
     ties = values[counts > 1]
     cuts = ties + np.minimum(3 * sizes[counts > 1], np.diff(ties, append=np.inf) / 2)
-    ends, ties, cuts = (inverse_link(own, link) for own in (values[[0, -1]], ties, cuts))
+    ends, ties, cuts = (inverse_link(part, link) for part in (values[[0, -1]], ties, cuts))
     return Seen(ends=ends, ties=ties, cuts=cuts)
 
 

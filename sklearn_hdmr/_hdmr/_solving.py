@@ -40,7 +40,7 @@ class Solved(NamedTuple):
     errors: Floats
     """At each row: its leave-one-out error, or for a large table its residual."""
     process: FeatureProcess | None = None
-    """That of a large table, whose rows the model does not keep."""
+    """The Gaussian process of a large table, whose rows the model does not keep."""
 
     def held_out_errors(self, rows: Rows) -> Floats:
         """Return the error at each training row, were it left out."""
@@ -79,12 +79,12 @@ def solve_on_matrix(
 
 
 def solve_on_stencil(kernel: FullKernel, stencil: Stencil, loss: Loss, *, is_final: bool) -> Solved:
-    """Fit runs and their derivatives, with the quadratic loss that is as stiff as the given one."""
+    """Fit runs and their derivatives, by least squares with the ridge equivalent to `loss`."""
     runs = np.unique(stencil.runs)
     centre, scale = standardisation(stencil.y[runs])
     process = KernelProcess(kernel, stencil.X, stencil.weights, loss.ridge(), stencil.operator)
     coef, errors = (
-        scale * own for own in process.solve((stencil.y - centre) / scale, stencil.runs)
+        scale * part for part in process.solve((stencil.y - centre) / scale, stencil.runs)
     )
     solution = Solution(
         np.bincount(stencil.runs, coef).astype(float),
@@ -104,7 +104,7 @@ def solve_on_features(
     centre, scale = standardisation(rows.y)
     loss = Loss(loss.C * mean_weight / scale, loss.epsilon / scale, loss.noise / mean_weight)
     feature_map = table.feature_map(kernel, max(loss.ridge(), JITTER))
-    # The loss is quadratic for all errors up to noise × C. The default is the range, to round-off.
+    # The loss is quadratic for all errors up to noise × C. By default that is y's range.
     is_quadratic = not loss.epsilon and loss.noise * loss.C > 0.999 * np.ptp(table.y)
     blocks = _passes(feature_map, table.X, table.precision(loss.noise) if is_quadratic else float)
     equations = NormalEquations(blocks(), table.y, table.weights)
@@ -115,7 +115,7 @@ def solve_on_features(
     else:
         solution, coef = solve_feature_svr(blocks, table.y, table.weights, loss, on_step)
         errors = table.y - fitted_values(blocks(), coef)
-        # The posterior is that of the least-squares fit that is as stiff.
+        # The posterior is that of the least-squares fit with the equivalent ridge.
         fit = equations.solve(noise := max(loss.ridge(errors), JITTER))
     support = np.flatnonzero(solution.coef)
     solution = solution._replace(

@@ -16,8 +16,8 @@ from .._inputs import Input, Rows
 from .._solver import MAX_DENSE_ROWS
 from .._typing import Floats, Indices
 
-# In standard deviations. A difference errs by half of this, and its kernel by the round-off over
-# its square.
+# The step h, in standard deviations. A difference has an error of about h / 2, and its kernel one
+# of round-off / h².
 _STEP = 2e-3
 
 
@@ -26,7 +26,7 @@ class Stencil(NamedTuple):
 
     X: Floats
     y: Floats
-    """At each point, along the tangent of its run."""
+    """The value at each point, extrapolated along the tangent at its run."""
     weights: Floats
     runs: Indices
     """The position of each point's run."""
@@ -35,7 +35,7 @@ class Stencil(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, inputs: Sequence[Input]) -> Stencil:
-        """Take the known derivatives. Of too many, those of the steepest inputs are likeliest."""
+        """Take the known derivatives. If too many, sample them in favour of steep inputs."""
         n_runs = len(rows.y)
         if rows.gradients is None:
             return cls(rows.X, rows.y, rows.weights, np.arange(n_runs), None)
@@ -71,5 +71,5 @@ def _steps(column: Input, x: Floats) -> Floats:
         return np.full(len(x), np.nan)
     measure = column.measure
     lengths = _STEP / Coordinate.of(measure, natural_warp(measure)).slope(x)
-    # As floating point takes them, which matters far from zero
+    # The steps after rounding to floating point, which matters far from zero
     return np.asarray((x + np.where(x > measure.median, -lengths, lengths)) - x)

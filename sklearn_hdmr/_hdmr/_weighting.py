@@ -9,10 +9,10 @@ from ._large_table import MAX_KERNEL_ROWS
 from ._solving import Solved
 from ._tuning import EXACT, Score
 
-# Weights lower the variance of a mean by the mean of the precisions. This much pays for a new fit.
+# Weighting divides the variance of a mean by the mean precision. Above this, a new fit pays.
 _WORTHWHILE = 2.0
-# Weights count as even if this share of them is, since merged duplicates have larger ones.
-_MOSTLY = 0.75
+# Weights count as even if this share equals their median, since merged duplicates weigh more.
+_EVEN_SHARE = 0.75
 
 
 def may_reweight(svr: Solved, loss: Loss, rows: Rows) -> bool:
@@ -20,9 +20,9 @@ def may_reweight(svr: Solved, loss: Loss, rows: Rows) -> bool:
     # A large table that needs this many features errs by what they miss, and not by noise.
     if svr.process and svr.process.feature_map.size > MAX_KERNEL_ROWS:
         return False
-    missed = np.mean((svr.errors / standardisation(rows.y)[1]) ** 2)
-    is_even = np.mean(rows.weights == np.median(rows.weights)) > _MOSTLY
-    return bool(is_even and 2 * loss.noise / rows.weights.mean() > missed > EXACT)
+    squared_error = np.mean((svr.errors / standardisation(rows.y)[1]) ** 2)
+    is_even = np.mean(rows.weights == np.median(rows.weights)) > _EVEN_SHARE
+    return bool(is_even and 2 * loss.noise / rows.weights.mean() > squared_error > EXACT)
 
 
 def are_worthwhile(precisions: Floats, errors: Floats) -> bool:

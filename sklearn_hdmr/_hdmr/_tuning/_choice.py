@@ -16,10 +16,11 @@ from ._rule import MARGIN, NOISY, PRECISE, ROUND_OFF, is_better
 from ._scan import Effect
 from ._search import START_NOISE, Optimum, Search
 
-# A revision is repeated while it divides the error by this much. What is real does that at once.
-# At a jump it takes many rounds, in which the kernel learns the rows by heart.
-_LEAST_GAIN = 2.0
-# The cosines of each input that few rows resolve. The usual start has fewer; the scan finds more.
+# A revision is repeated while it divides the error by this much, as a real effect does at once.
+# At a jump the error falls over many rounds, in which the kernel only overfits the rows.
+_MIN_GAIN = 2.0
+# The cosine counts per input that get a noise-free start. The usual start covers fewer cosines,
+# and the scan finds more.
 _FEW_COSINES = range(3, 17)
 
 
@@ -28,17 +29,17 @@ def best_form(search: Search, plain: KernelModel, progress: Progress) -> Optimum
     sample = search.smallest()
     tuned = _tuned_forms(sample, plain, has_more_rows=sample is not search)
     best, rough = _chosen(_finalists(sample, plain, tuned)), tuned.get("rough")
-    rough = rough if rough and rough.error < _LEAST_GAIN * best.error else None
+    rough = rough if rough and rough.error < _MIN_GAIN * best.error else None
 
     progress.stage("more rows")
     while larger := search.larger(sample, rough or best):
-        sample, tuned_here = larger, [] if best is rough else [_carried(larger, best)]
+        sample, tuned_here = larger, [] if best is rough else [_resumed(larger, best)]
         if rough:
             target = tuned_here[0].loss if tuned_here else np.inf
-            # The floor guards small samples, and measured tables have less noise than it allows.
+            # The floor guards small samples, but real data can have less noise than it allows.
             template = replace(rough.template, noise_floor=0.0)
             tuned_here.append(sample.run(template, rough.model, rough.noise, target=target))
-        tuned_here[-1] = _revised(tuned_here[-1], partial(_with_missed, sample, plain))
+        tuned_here[-1] = _revised(tuned_here[-1], partial(_with_missed_effects, sample, plain))
         best, rough = _chosen(tuned_here), rough and tuned_here[-1]
     return best if sample is search or best.template.is_stiff else pruned(sample, best)
 
@@ -52,11 +53,11 @@ def _tuned_forms(search: Search, plain: KernelModel, *, has_more_rows: bool) -> 
         if best.error < form.useful_above or not (is_open or (name == "rough" and has_more_rows)):
             continue
         template = form.template(plain, search.columns)
-        # From far less noise than a stiff form will leave, its weights would only grow.
+        # Started from far less noise than it will leave, a stiff form would only grow its weights.
         start, noise = template, START_NOISE / 3 if form.is_stiff else min(best.error, START_NOISE)
         if parent:
             start, noise = continued(template, parent), parent.noise
-        # A simple form is needed where the evidence misleads, so there it must not give up by that.
+        # A simple form is needed where the evidence misleads, so there it has no target loss.
         lag = FAR_BEHIND if best.score.is_gaussian or best.error < NOISY else np.inf
         target = best.loss if template.has(Gaussian) else best.loss + lag
         tuned[name] = search.run(template, start, noise, target=target)
@@ -64,25 +65,25 @@ def _tuned_forms(search: Search, plain: KernelModel, *, has_more_rows: bool) -> 
 
 
 def _finalists(search: Search, plain: KernelModel, tuned: dict[str, Optimum]) -> list[Optimum]:
-    """Return the forms, with the best Gaussian one revised in place of all three."""
+    """Return the forms, with the three Gaussian ones replaced by the best of them, revised."""
     others = dict(tuned)
     best = _chosen(others.pop(name) for name in ("plain", "warped", "smooth") if name in tuned)
     if "linear" in others:
         others["linear"] = pruned(search, others["linear"])
     best = _revised(best, partial(_without_noise, search, plain))
-    best = pruned(search, _revised(best, partial(_with_missed, search, plain)))
+    best = pruned(search, _revised(best, partial(_with_missed_effects, search, plain)))
     return [_revised(best, partial(with_profiles, search)), *others.values()]
 
 
-def _carried(search: Search, best: Optimum) -> Optimum:
-    """Return the optimum of a smaller sample on this one, where it can have better profiles."""
+def _resumed(search: Search, best: Optimum) -> Optimum:
+    """Resume a smaller sample's optimum on this sample, which can give it better profiles."""
     best = search.resume(best)
     if search.on_features or not best.model.has(Profile, is_shared=True):
         return best
     return _revised(best, partial(with_profiles, search))
 
 
-def _with_missed(search: Search, plain: KernelModel, best: Optimum) -> Optimum | None:
+def _with_missed_effects(search: Search, plain: KernelModel, best: Optimum) -> Optimum | None:
     """Search again from the effects that the scan finds, if it finds any."""
     if best.error < PRECISE or not (effects := search.missed(best)):
         return None
@@ -93,7 +94,7 @@ def _with_missed(search: Search, plain: KernelModel, best: Optimum) -> Optimum |
 
 
 def _without_noise(search: Search, plain: KernelModel, best: Optimum) -> Optimum | None:
-    """Search again from no noise and the finest detail that the rows resolve: a second optimum."""
+    """Search again for a second optimum, from no noise and the finest detail the rows resolve."""
     n_inputs = len(search.columns)
     count = int(len(search.y) ** (1 / max(n_inputs, 1)) / 2)
     if best.error < NOISY or count not in _FEW_COSINES:
@@ -107,17 +108,17 @@ def _revised(best: Optimum, revise: Callable[[Optimum], Optimum | None]) -> Opti
     """Return the revision if the rule prefers it. One that gains much is revised in turn."""
     if not ((found := revise(best)) and is_better(found.score, best.score)):
         return best
-    return _revised(found, revise) if PRECISE < found.error < best.error / _LEAST_GAIN else found
+    return _revised(found, revise) if PRECISE < found.error < best.error / _MIN_GAIN else found
 
 
 def _chosen(tuned: Iterable[Optimum]) -> Optimum:
     """Go from the fewest parameters to the most, and take each form that the rule prefers."""
-    ranked = sorted(tuned, key=lambda own: own.score.n_parameters)
+    ranked = sorted(tuned, key=lambda optimum: optimum.score.n_parameters)
     # A form that cannot come as near to the rows as a stated noise inflates its jitter.
     ranked = [
-        own for own in ranked if own.noise < 2 * (own.template.noise or np.inf) + ROUND_OFF
+        form for form in ranked if form.noise < 2 * (form.template.noise or np.inf) + ROUND_OFF
     ] or ranked
-    return reduce(lambda best, own: own if is_better(own.score, best.score) else best, ranked)
+    return reduce(lambda best, form: form if is_better(form.score, best.score) else best, ranked)
 
 
 def _keeps_up(form: Optimum, best: Optimum, max_lag: float) -> bool:

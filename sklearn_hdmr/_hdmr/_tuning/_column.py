@@ -15,7 +15,7 @@ from ...kernels import InputKernel, Profile
 from ...kernels._gaps import Gaps, cut, cut_measure
 
 # The binary digits that are kept
-_DIGITS = 21
+_N_BITS = 21
 # How far the range of a light-tailed input reaches from its median, in halves of the interquartile
 # range. That of a normal input reaches 5.5.
 _LIGHT_TAIL = 6.0
@@ -23,7 +23,7 @@ _LIGHT_TAIL = 6.0
 
 def rounded(values: Floats) -> Floats:
     """Round values of about unit size. Small ones keep their digits, since a warp may need them."""
-    step = np.ldexp(1.0, np.maximum(np.frexp(values)[1], -_DIGITS) - _DIGITS)
+    step = np.ldexp(1.0, np.maximum(np.frexp(values)[1], -_N_BITS) - _N_BITS)
     return np.rint(values / step) * step
 
 
@@ -79,13 +79,13 @@ class TuningColumn:
     def _suggest_coordinate(self, log_warp: float | None) -> None:
         measure = self.measure
         self.natural_warp = natural_warp(measure)
-        # The logarithm is taken if the distribution suggests about as much.
+        # Use the warp of log x if it is close to the warp that the distribution suggests.
         if log_warp and abs(log_warp - self.natural_warp) < CHANCE_WARP + 0.4 * self.natural_warp:
             self.natural_warp = self.line_warp = log_warp
         else:
             self.natural_saturation = _natural_saturation(measure, self.natural_warp)
         if not self.line_warp and _natural_saturation(measure, 0.0):
-            # Nearly straight across the rows, and level at three times their reach.
+            # Nearly straight across the rows, and flat at three times their reach.
             self.line_saturation = 0.5 / _reach(measure, 0.0, self._ends)
 
 

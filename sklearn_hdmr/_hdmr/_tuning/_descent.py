@@ -10,18 +10,18 @@ from ._objective import Objective
 from ._on_features import FeatureObjective
 from ._prior import inverse
 
-# The steps that correct the curvature, and the proposals that one step may take.
+# The number of past steps that correct the curvature, and the most proposals for one step.
 _MEMORY, _ATTEMPTS = 3, 8
 # Of the order of the prior's curvature, which is all that holds a parameter the rows ignore.
 _FIRST_DAMPING = 0.3
 # The most that one step changes a logarithm.
-_LONGEST = 3.0
+_MAX_STEP = 3.0
 # The damping falls after a step that gains this share of what was expected.
-_GOOD = 0.6
-# A step that gains more than this for each row has left the region that it could describe.
+_GOOD_GAIN_RATIO = 0.6
+# A step that gains more than this per row is too long to measure the curvature: it gives no secant.
 _LARGE_GAIN = 0.1
 # One update lowers the curvature along its step to this share at most.
-_LEAST_CURVATURE = 0.2
+_MIN_CURVATURE = 0.2
 # In log noise: a floor that has risen by less is not worth a new likelihood.
 _FLOOR_SLACK = 0.3
 
@@ -53,7 +53,7 @@ class Descent:
             if 0 <= expected < tolerance / 2:
                 break
             if expected > 0 and (gain := self._attempt(step)) > 0:
-                self.damping *= 0.3 if gain > _GOOD * expected else 1
+                self.damping *= 0.3 if gain > _GOOD_GAIN_RATIO * expected else 1
                 return gain, max(expectations)
             # This cuts the step to about a third, however curved its direction is.
             length = np.sum((step / self.prior.strides) ** 2)
@@ -67,7 +67,7 @@ class Descent:
             return
         gradient, information = self.objective.derivatives(self.likelihood)
         self.information = information * np.outer(~self.prior.fixed, ~self.prior.fixed)
-        # The information vanishes as a weight goes to zero; the gradient holds the rest.
+        # The information vanishes as a weight goes to zero; the gradient supplies the curvature.
         self.hessian = self.information + self.prior.precision + np.diag(gradient.clip(0) / 2)
         self.gradient = np.where(self.prior.fixed, 0, gradient + self.prior.gradient(self.values))
         if self._last:
@@ -75,7 +75,7 @@ class Descent:
         self._is_differentiated, self._last = True, None
 
     def laplace(self) -> tuple[Floats, float]:
-        """Return the covariance of the parameters, and what their freedom costs in evidence.
+        """Return the covariance of the parameters, and their Occam penalty in log evidence.
 
         The information is that of the last `differentiate`, which may be one step back.
         """
@@ -88,7 +88,7 @@ class Descent:
         free = ~(prior.fixed | np.where(gradient > 0, values <= prior.low, values >= prior.high))
         strides = prior.strides[free]
         damped = hessian[free][:, free] + np.diag(self.damping / strides**2)
-        step, longest = np.zeros_like(values), _LONGEST * strides
+        step, longest = np.zeros_like(values), _MAX_STEP * strides
         step[free] = -np.linalg.solve(damped, gradient[free]).clip(-longest, longest)
         return np.where(free, step.clip(prior.low - values, prior.high - values), 0)
 
@@ -128,8 +128,8 @@ class Descent:
         for step, change in self.secants:
             predicted = hessian @ step
             assumed, found = step @ predicted, step @ change
-            if found < _LEAST_CURVATURE * assumed:
-                share = (1 - _LEAST_CURVATURE) * assumed / (assumed - found)
+            if found < _MIN_CURVATURE * assumed:
+                share = (1 - _MIN_CURVATURE) * assumed / (assumed - found)
                 change = share * change + (1 - share) * predicted
             gained = np.outer(change, change) / (step @ change)
             hessian = hessian + gained - np.outer(predicted, predicted) / assumed

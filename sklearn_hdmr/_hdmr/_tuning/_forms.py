@@ -17,10 +17,10 @@ from ._search import Optimum
 # The least noise, as a share of the mean squared leave-one-out error. Without it, the evidence
 # would have every kernel pass through a jump or through skewed noise.
 NOISE_FLOOR = 0.5
-# In log evidence: more than a simpler form could make up
+# A lag in log evidence that is more than a simpler form could make up
 FAR_BEHIND = 20.0
-# The strongest effects that a start takes up. Correlated inputs repeat one effect many times.
-_N_EFFECTS = 4
+# The most scanned effects that a start uses. Correlated inputs repeat one effect many times.
+_MAX_EFFECTS = 4
 
 
 class Form(NamedTuple):
@@ -29,13 +29,13 @@ class Form(NamedTuple):
     kernel: Callable[[TuningColumn], InputKernel]
     max_order: int
     useful_above: float
-    """It is searched only while the best form leaves this share of the variance."""
+    """The form is searched only while the best error is at least this share of y's variance."""
     is_stiff: bool = False
     noise_floor: float = 0.0
     parent: str = ""
-    """The form from whose optimum it starts."""
+    """The form from whose optimum the search starts."""
     max_lag: float = FAR_BEHIND
-    """It is searched only if its parent is within this much log evidence of the best form."""
+    """The form is searched only if its parent is within this much log evidence of the best."""
 
     def template(self, plain: KernelModel, columns: Sequence[TuningColumn]) -> KernelModel:
         """Return the form on these columns, with the orders and the noise that `plain` allows."""
@@ -99,7 +99,7 @@ FORMS = {
 def with_effects(model: KernelModel, effects: Sequence[Effect], variance: float) -> KernelModel:
     """Return a start in which a Gaussian term is short and strong enough for each effect."""
     start = model.copy()
-    for _, n_cosines, share in effects[:_N_EFFECTS]:
+    for _, n_cosines, share in effects[:_MAX_EFFECTS]:
         order = len(n_cosines)
         for position, count in n_cosines.items() if order <= len(model.order_weights) else ():
             kernel = start.inputs[position]
@@ -115,10 +115,10 @@ def with_effects(model: KernelModel, effects: Sequence[Effect], variance: float)
 def continued(template: KernelModel, tuned: Optimum) -> KernelModel:
     """Return a start with the tuned values of the terms that both forms have."""
     start, weights = template.copy(), [*tuned.model.order_weights]
-    for kernel, own in zip(start.inputs, tuned.model.inputs, strict=True):
-        kernel.warp = own.warp if kernel.warp is None else kernel.warp
-        kernel.saturation = own.saturation if kernel.saturation is None else kernel.saturation
-        known = {(type(family), role): family for family, role in own.terms() if family.weight}
+    for kernel, source in zip(start.inputs, tuned.model.inputs, strict=True):
+        kernel.warp = source.warp if kernel.warp is None else kernel.warp
+        kernel.saturation = source.saturation if kernel.saturation is None else kernel.saturation
+        known = {(type(family), role): family for family, role in source.terms() if family.weight}
         for family, role in kernel.terms():
             if (type(family), role) in known:
                 family.__dict__.update(vars(known[type(family), role]))

@@ -14,7 +14,7 @@ from ...kernels._gaps import Gaps
 # The least gap that is cut, in widths of a typical cluster. One width is left on each side, for new
 # rows just beyond a cluster and for the change from one cluster to the next.
 _WIDE = 3.0
-# Fewer values than this lie close together by chance.
+# Fewer values than this can lie close together by chance.
 _CLUSTER_SIZE = 5
 
 

@@ -1,4 +1,4 @@
-"""The kernel matrix of the exact likelihood, and how it answers to changes in its tables.
+"""The kernel matrix of the exact likelihood, and its derivatives with respect to its tables.
 
 Only upper triangles are computed, in tiles that stay in cache, and in single precision if its
 round-off is far below the covariance's small eigenvalues.
@@ -48,9 +48,9 @@ class Gram:
         self, parts: Sequence[Parts], order_weights: Floats, n_rows: int, resolution: float
     ) -> None:
         self.order_weights, self.n_rows = order_weights, n_rows
-        self._shared = [k for k, own in enumerate(parts) if own.is_shared]
-        self._mains = [k for k, own in enumerate(parts) if not own.is_shared]
-        sides = [(own.interpolations @ own.tables, own.interpolations) for own in parts]
+        self._shared = [k for k, part in enumerate(parts) if part.is_shared]
+        self._mains = [k for k, part in enumerate(parts) if not part.is_shared]
+        sides = [(part.interpolations @ part.tables, part.interpolations) for part in parts]
         shared, mains = (
             [row for k in role for row in np.einsum("inj,inj->in", *sides[k])]
             for role in (self._shared, self._mains)
@@ -59,10 +59,10 @@ class Gram:
         diagonal = np.linalg.norm(1 + sum(mains) + order_weights @ sums)
         self.dtype: Any = np.float32 if _ROUND_OFF * diagonal < resolution else np.float64
         self._sides: list[list[Floats]] = [
-            [side.astype(self.dtype, copy=False) for side in own] for own in sides
+            [side.astype(self.dtype, copy=False) for side in pair] for pair in sides
         ]
-        most = (_TILE_BYTES / np.dtype(self.dtype).itemsize / max(len(shared), 1)) ** 0.5
-        size = ceil(n_rows / ceil(n_rows / most))
+        max_side = (_TILE_BYTES / np.dtype(self.dtype).itemsize / max(len(shared), 1)) ** 0.5
+        size = ceil(n_rows / ceil(n_rows / max_side))
         blocks = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
         self._tiles = list(combinations_with_replacement(blocks, 2))
         self._kept: dict[tuple[int, int, int], Floats] = {}
@@ -108,7 +108,7 @@ class Gram:
         return np.concatenate([*traces, by_order[0]]), np.vstack([*dK_alpha, by_order[1]])
 
     def _kernels(self, k: int, rows: slice, columns: slice) -> Floats:
-        """Return a tile of some shared kernels. Those of a small matrix are kept for its slopes."""
+        """Return a tile of some shared kernels. A small matrix caches them for derivatives."""
         if (kernels := self._kept.get(key := (k, rows.start, columns.start))) is None:
             loaded, basis = self._sides[k]
             kernels = loaded[:, rows] @ basis[:, columns].mT
@@ -142,15 +142,15 @@ class Gram:
             tile = upper[rows, columns].copy()
             lower = (later[:-1] @ sums + constants[:-1, None]).reshape(-1, *tile.shape)
             for k, (weighted, moved) in responses.items():
-                kernels, slopes = self._kernels(k, rows, columns), constants[-1]
+                kernels, dK_dk = self._kernels(k, rows, columns), constants[-1]
                 for term in lower[::-1]:
-                    slopes *= kernels
-                    slopes += term
-                moved[:, rows] += slopes @ loaded[k][:, columns]
+                    dK_dk *= kernels
+                    dK_dk += term
+                moved[:, rows] += dK_dk @ loaded[k][:, columns]
                 if rows != columns:
-                    moved[:, columns] += slopes.mT @ loaded[k][:, rows]
-                slopes *= tile
-                weighted[:, rows] += slopes @ bases[k][:, columns]
+                    moved[:, columns] += dK_dk.mT @ loaded[k][:, rows]
+                dK_dk *= tile
+                weighted[:, rows] += dK_dk @ bases[k][:, columns]
             traces += sums[1:] @ tile.ravel()
             products = sums[1:].reshape(-1, *tile.shape)
             dK_alpha[:, rows] += products @ coef[columns]
@@ -177,7 +177,7 @@ class StencilGram(Gram):
     def derivatives(
         self, upper: Floats, coef: Floats, changes: Sequence[Changes]
     ) -> tuple[Floats, Floats]:
-        """Return the same as for K, by moving D onto the other factor of each product."""
+        """As `Gram.derivatives`, by moving D onto the other factor of each product."""
         transposed = self._operator.T
         moved = transposed @ (transposed @ upper).T
         moved = np.triu(moved) + np.triu(moved.T, 1)

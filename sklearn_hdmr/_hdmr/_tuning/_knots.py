@@ -14,21 +14,21 @@ from ...kernels import Exponential, Gaussian, InputKernel, Matern, Polynomial
 from ._column import TuningColumn
 
 LEAST_KNOTS, _MOST_KNOTS = 12, 320
-# The fewest knots for each inverse of a length scale. A search starts with twice as many, and with
-# more where the noise is below this share of the variance.
-_LEAST_DENSITY, _FINE_NOISE = 5, 1e-3
+# _MIN_DENSITY is the fewest knots per unit of 1 / length scale. A search starts with twice as many,
+# and with more where the noise is below _FINE_NOISE times the variance.
+_MIN_DENSITY, _FINE_NOISE = 5, 1e-3
 # The error of interpolation above which tuning would work on an alias of the kernel
-_ALIASED = 0.01
+_MAX_ALIASING = 0.01
 
 
 def least_size(kernel: InputKernel, noise: float) -> int:
     """Return the number of knots that the kernel and the noise call for."""
     families = [family for family, _ in kernel.terms() if family.weight != 0]
-    is_rich = len(families) > 1 or any(isinstance(own, Exponential) for own in families)
+    is_rich = len(families) > 1 or any(isinstance(family, Exponential) for family in families)
     size = LEAST_KNOTS * (1 + is_rich)
-    shortest = min([np.inf, *(getattr(own, "length_scale", None) or np.inf for own in families)])
+    shortest = min([np.inf, *(getattr(f, "length_scale", None) or np.inf for f in families)])
     # The squared error of a quintic spline falls as the twelfth power of the density.
-    density = 2 * _LEAST_DENSITY * max(_FINE_NOISE / noise, 1) ** (1 / 12)
+    density = 2 * _MIN_DENSITY * max(_FINE_NOISE / noise, 1) ** (1 / 12)
     while size < min(density / shortest, _MOST_KNOTS):
         size *= 2
     return size
@@ -67,11 +67,11 @@ class Knots:
 
         further, further_mass = _unreached(column, ~is_reached, size)
         self.points = np.r_[self.values, further]
-        own_mass = measure.weights[is_reached] @ loads(measure.nodes[is_reached])
-        self.mass = np.r_[own_mass, [0.0] * n_absent, further_mass]
-        """The rule that averages a function on the points over the values that are present."""
+        knot_mass = measure.weights[is_reached] @ loads(measure.nodes[is_reached])
+        self.mass = np.r_[knot_mass, [0.0] * n_absent, further_mass]
+        """The quadrature weights of the points, for a mean over the values that are present."""
         self.quartiles = quartiles(measure)
-        self.shortest_length = _LEAST_DENSITY / size
+        self.shortest_length = _MIN_DENSITY / size
         """A kernel shorter than the gaps between knots would be tuned on an alias of itself."""
 
     def resolves(self, kernel: InputKernel) -> bool:
@@ -90,18 +90,20 @@ class Knots:
         at_rows, at_knots = (views(x, axis)[STANDARD][:, None] for x in (self.x[rows], self.values))
         centres = at_rows[:: 1 + len(at_rows) // 8, 0]
         for family in families:
-            blank = {k: own.typical for k, own in family.ranges.items() if vars(family)[k] is None}
-            family.__dict__.update(blank)
+            defaults = {
+                k: limits.typical for k, limits in family.ranges.items() if vars(family)[k] is None
+            }
+            family.__dict__.update(defaults)
             exact = family.evaluate(at_rows, centres)
-            found = self.interpolation[rows] @ family.evaluate(at_knots, centres)
-            if np.std(found - exact) > _ALIASED * np.std(exact):
+            interpolated = self.interpolation[rows] @ family.evaluate(at_knots, centres)
+            if np.std(interpolated - exact) > _MAX_ALIASING * np.std(exact):
                 return False
         return True
 
     def _spline(self, values: Floats, size: int) -> tuple[Floats, Callable[[Floats], Floats]]:
         """Return knots that span the values, and the function that interpolates from them.
 
-        That is done along an axis on which every likely coordinate is smooth.
+        The spline runs along an axis on which every likely coordinate is smooth.
         """
         column, measure = self.column, self.column.measure
         natural = Coordinate.of(measure, column.natural_warp, column.natural_saturation)
@@ -126,7 +128,7 @@ def _indicators(values: Floats, x: Floats) -> Floats:
 
 
 def _unreached(column: TuningColumn, is_unreached: Mask, size: int) -> tuple[Floats, Floats]:
-    """Return a rule for these nodes, as fine as one of `size` nodes for all would be there."""
+    """Return a quadrature rule for these nodes, as dense as a whole rule of `size` nodes."""
     measure = column.measure
     nodes, weights = measure.nodes[is_unreached], measure.weights[is_unreached]
     position = np.clip((measure.nodes - measure.low) / (measure.high - measure.low or 1.0), 0, 1)

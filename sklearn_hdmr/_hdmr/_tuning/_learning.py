@@ -25,7 +25,7 @@ from ._screening import MAX_UNSCREENED, Screened, screen
 from ._search import Optimum, Search
 
 N_STAGES = 4
-# More rows would change little of the kernel.
+# The most rows for tuning. More would change the kernel little.
 _MAX_ROWS = 100_000
 # The steps of a search that only judges columns or gaps
 _TRIAL_STEPS = 8
@@ -47,7 +47,7 @@ def learn(
     """
     table, mean_weight = _Table(template, inputs, rows, progress, cache), float(rows.weights.mean())
     given_noise, is_wide = template.noise, auto and len(inputs) > MAX_UNSCREENED
-    # Derivatives tell of each input, however few the runs are.
+    # Derivatives carry information on each input, however few the runs are.
     is_wide &= rows.gradients is None
     template = replace(template, noise=given_noise and given_noise / mean_weight)
 
@@ -66,7 +66,7 @@ def learn(
         tuned, noise = best.model, best.noise
     else:
         tuned, noise = search.untuned(plain), 1.0
-    kernels = [_line(own, noise / ridge) for own in inputs]
+    kernels = [_line(column, noise / ridge) for column in inputs]
     for i, kernel, column in zip(kept, tuned.inputs, search.columns, strict=True):
         kernels[i] = without_idle_terms(kernel) if auto else kernel
         column.restore_units(kernels[i])
@@ -97,10 +97,10 @@ class _Table:
 
     def search(self, positions: list[int], gaps: dict[int, Gaps], y: Floats) -> Search:
         keys = [(i, tuple((start, end) for start, end in gaps.get(i, ()))) for i in positions]
-        for i, own in keys:
-            if (i, own) not in self.cache:
-                self.cache[i, own] = TuningColumn(
-                    self.inputs[i], self.X[:, i], self.template.inputs[i], own
+        for i, input_gaps in keys:
+            if (i, input_gaps) not in self.cache:
+                self.cache[i, input_gaps] = TuningColumn(
+                    self.inputs[i], self.X[:, i], self.template.inputs[i], input_gaps
                 )
         columns = [self.cache[key] for key in keys]
         return Search(
@@ -119,9 +119,9 @@ class _Table:
         def held_out_errors(kept: list[int], y: Floats, found: Sequence[Effect]) -> Floats:
             search = self.search(kept, {}, y)
             effects = [
-                own._replace(n_cosines={kept.index(i): n for i, n in own.n_cosines.items()})
-                for own in found
-                if set(own.n_cosines) <= set(kept)
+                effect._replace(n_cosines={kept.index(i): n for i, n in effect.n_cosines.items()})
+                for effect in found
+                if set(effect.n_cosines) <= set(kept)
             ]
             form, sample = FORMS["plain"].template(template, search.columns), search.smallest()
             best = sample.run(form, with_effects(form, effects, 1.0), max_steps=_TRIAL_STEPS)
@@ -139,8 +139,10 @@ class _Table:
         """Return each input's gaps: those given, or else the wide ones if cutting them pays."""
         given = {i: self.template.inputs[i].gaps for i in kept}
         chosen = {
-            i: wide_gaps(self.inputs[i].observed or self.inputs[i].measure) if own is None else own
-            for i, own in given.items()
+            i: wide_gaps(self.inputs[i].observed or self.inputs[i].measure)
+            if stated is None
+            else stated
+            for i, stated in given.items()
         }
         if not (offered := [i for i in kept if given[i] is None and chosen[i]]) or not np.ptp(y):
             return chosen

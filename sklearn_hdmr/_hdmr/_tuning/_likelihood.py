@@ -73,7 +73,7 @@ class Likelihood:
 
     @property
     def freedom(self) -> float:
-        """The degrees of freedom of the fit: the trace of the matrix that maps y to it."""
+        """The degrees of freedom of the fit: the trace of the hat matrix."""
         return float(
             np.sum(1 - self.precision.diagonal() * (self.noise / self.weights + self.jitter))
         )

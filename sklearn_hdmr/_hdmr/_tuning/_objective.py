@@ -23,13 +23,13 @@ class _Group:
     def __init__(self, terms: dict[tuple[bool, int], list[TunedTerm]]) -> None:
         """`terms` are keyed by whether they are shared, and by the position of their input."""
         by_part = [terms[key] for key in sorted(terms)]
-        self._stack = Stack([term for own in by_part for term in own])
+        self._stack = Stack([term for part in by_part for term in part])
         self._starts = np.cumsum([0, *map(len, by_part[:-1])])
-        numbers = [[k for term in own for k in term.parameters] for own in by_part]
-        self.numbers = [k for own in numbers for k in own]
+        numbers = [[k for term in part for k in term.parameters] for part in by_part]
+        self.numbers = [k for part in numbers for k in part]
         """The parameter to which each change belongs."""
         owners = np.repeat(np.arange(len(by_part)), list(map(len, numbers)))
-        matrices = [own[0].knots.interpolation for own in by_part]
+        matrices = [part[0].knots.interpolation for part in by_part]
         self._size = max(matrix.shape[1] for matrix in matrices)
         self._interpolations = np.zeros((len(by_part), len(matrices[0]), self._size))
         for padded, matrix in zip(self._interpolations, matrices, strict=True):
@@ -44,13 +44,13 @@ class _Group:
     def parts(self) -> list[Parts]:
         tables = np.add.reduceat(self._stack.tables()[:, : self._size, : self._size], self._starts)
         return [
-            Parts(self._interpolations[own], tables[own], is_shared)
-            for is_shared, own, *_ in self._roles
+            Parts(self._interpolations[span], tables[span], is_shared)
+            for is_shared, span, *_ in self._roles
         ]
 
     def changes(self) -> list[Changes]:
         tables = self._stack.changes()[:, : self._size, : self._size]
-        return [Changes(tables[own], owners) for *_, own, owners in self._roles]
+        return [Changes(tables[span], owners) for *_, span, owners in self._roles]
 
 
 class Objective:
@@ -68,7 +68,7 @@ class Objective:
     ) -> None:
         self._operator = operator
         self.template, self.model, self.y, self.weights = template, model, y, weights
-        self.prior = Prior(template, model, [own.column for own in knots])
+        self.prior = Prior(template, model, [grid.column for grid in knots])
         moving: dict[int, dict[int, Parameter]] = defaultdict(dict)
         for number, parameter in enumerate(self.prior.parameters):
             moving[id(parameter.owner)][number] = parameter
@@ -78,29 +78,29 @@ class Objective:
         groups: dict[int, dict[tuple[bool, int], list[TunedTerm]]] = defaultdict(
             lambda: defaultdict(list)
         )
-        for position, (kernel, own) in enumerate(zip(model.inputs, knots, strict=True)):
-            own.column.fill_in(kernel)
-            size = round(log2(max(len(own.points) / LEAST_KNOTS, 1)))
+        for position, (kernel, grid) in enumerate(zip(model.inputs, knots, strict=True)):
+            grid.column.fill_in(kernel)
+            size = round(log2(max(len(grid.points) / LEAST_KNOTS, 1)))
             blanks = template.inputs[position].terms()
             for (blank, _), (family, is_shared) in zip(blanks, kernel.terms(), strict=True):
                 bends = moving[id(kernel)] if view_of(family) == STANDARD else {}
                 if blank.weight != 0:
-                    term = TunedTerm(family, kernel, own, moving[id(family)] | bends)
+                    term = TunedTerm(family, kernel, grid, moving[id(family)] | bends)
                     # With one order, a shared kernel is a main effect, which is cheaper.
                     groups[size][is_shared and len(model.order_weights) > 1, position].append(term)
         self._groups = list(map(_Group, groups.values()))
         self.start = self.prior.start(model, noise)
 
     def likelihood(self, values: Floats, near: Likelihood | None = None) -> Likelihood:
-        """Return the likelihood at the values. One that is `near` tells how precise it must be."""
+        """Return the likelihood at the values. A nearby one, `near`, sets the precision."""
         self.prior.write(self.model, values)
-        parts = [own for group in self._groups for own in group.parts()]
+        parts = [part for group in self._groups for part in group.parts()]
         weights, noise = np.array(self.model.order_weights, dtype=float), float(np.exp(values[-1]))
         least = near.least_variance * min(noise / near.noise, 1) if near else 0.0
         return Likelihood(parts, weights, noise, self.y, self.weights, least, self._operator)
 
     def derivatives(self, likelihood: Likelihood) -> Derivatives:
         """Return the derivatives of the likelihood, which must be the last one made."""
-        changes = [own for group in self._groups for own in group.changes()]
+        changes = [change for group in self._groups for change in group.changes()]
         numbers = [k for group in self._groups for k in group.numbers]
         return likelihood.derivatives(changes, numbers, len(self.prior.parameters))

@@ -1,8 +1,8 @@
-"""The same likelihood for many rows, on the kernel's strongest products of eigenfunctions.
+"""The marginal likelihood for many rows, on the kernel's strongest products of eigenfunctions.
 
-The eigenfunctions are held still, and with them the warps, so one pass over the rows serves a whole
-search. The parameters move only the prior variance λ of each product's weight c. If the rows fix c
-to the share γ, then log λ has the gradient (γ − c²/λ) / 2.
+The eigenfunctions are held fixed, and with them the warps, so one pass over the rows serves a whole
+search. The parameters move only the prior variance λ of each product's weight c. If c has γ degrees
+of freedom, the loss's gradient in log λ is (γ − c²/λ) / 2.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +26,7 @@ from ._tables import DIFFERENCE
 _N_PRODUCTS = 1200
 # Where one landmark does the work of more products than this, a search on products is misled.
 _LANDMARK_ODDS = 1.5
-# The nodes of each input's distribution
+# The number of quadrature nodes for each input's distribution
 _N_NODES = 128
 # How far the logarithm of a length may move, before the eigenfunctions no longer suit it
 _REACH = 1.5
@@ -54,7 +54,7 @@ class FeatureObjective:
         self.prior = prior = Prior(self.template, model, columns)
         self.start = prior.start(model, noise)
         prior.write(model, self.start)
-        for k in (k for k, own in enumerate(prior.parameters) if own.name != "weight"):
+        for k in (k for k, parameter in enumerate(prior.parameters) if parameter.name != "weight"):
             reach = self.start[k] + np.array([-_REACH, _REACH])
             prior.low[k], prior.high[k] = reach.clip(prior.low[k], prior.high[k])
 
@@ -69,18 +69,20 @@ class FeatureObjective:
         # The last feature is 1, and has one part that nothing moves.
         one = np.array([truncation.features.size - 1]), np.ones(1), np.zeros((1, len(self.start)))
         parts = zip(one, *self._parts(truncation), strict=True)
-        self._owners, self._variances, self._slopes = map(np.concatenate, parts)
+        self._owners, self._variances, self._log_gradients = map(np.concatenate, parts)
 
     def likelihood(self, values: Floats, near: object = None) -> FeatureLikelihood:
         """Return the likelihood at the values."""
         self.prior.write(self.model, values)
         change, orders = values - self.start, slice(len(self.prior.parameters), -1)
-        parts = self._variances * np.exp((self._slopes @ change).clip(-100, 100))
-        before, after = (np.bincount(self._owners, own) for own in (self._variances, parts))
+        parts = self._variances * np.exp((self._log_gradients @ change).clip(-100, 100))
+        before, after = (np.bincount(self._owners, v) for v in (self._variances, parts))
         log_ratios = np.log(after / before)[self._factors].sum(axis=1)
         log_ratios = (log_ratios + self._by_order @ change[orders]).clip(-40, 40)
         by_feature = np.zeros((len(after), len(values)))
-        np.add.at(by_feature, self._owners, (parts / after[self._owners])[:, None] * self._slopes)
+        np.add.at(
+            by_feature, self._owners, (parts / after[self._owners])[:, None] * self._log_gradients
+        )
         jacobian = by_feature[self._factors].sum(axis=1)
         jacobian[:, orders] = self._by_order
         return FeatureLikelihood(self, float(np.exp(values[-1])), log_ratios, jacobian[:, :-1])
@@ -91,7 +93,7 @@ class FeatureObjective:
         coef, ridges = fit.coef[:-1], fit.ridges[:-1]
         by_product = likelihood.freedoms[:-1] - ridges * coef**2 / noise
         by_noise = len(self.y) - likelihood.freedoms.sum() - fit.squared_error / noise
-        # dK α is Φ times these, and for the noise y more.
+        # dK α = Φ moves, plus y in the column of the noise.
         moves = coef[:, None] * np.column_stack([jacobian, -np.ones(len(coef))])
         pulls = np.vstack([ridges[:, None] * moves, np.zeros(moves.shape[1])])
         whitened = linalg.solve_triangular(
@@ -116,18 +118,18 @@ class FeatureObjective:
                         gain = self.model.order_weights[0] if is_shared and role == MAIN else 1
                         project = partial(_projected, family, kernel, terms, spectrum)
                         part = project()
-                        yield features, gain * part, self._slopes_of(family, part, project)
+                        yield features, gain * part, self._log_gradient(family, part, project)
 
-    def _slopes_of(self, family: Family, part: Floats, project: Callable[[], Floats]) -> Floats:
-        slopes = np.zeros((len(part), len(self.start)))
+    def _log_gradient(self, family: Family, part: Floats, project: Callable[[], Floats]) -> Floats:
+        gradient = np.zeros((len(part), len(self.start)))
         for k, parameter in enumerate(self.prior.parameters):
             if parameter.owner is family and parameter.name == "weight":
-                slopes[:, k] = 1
+                gradient[:, k] = 1
             elif parameter.owner is family:
                 parameter.write(self.start[k] + DIFFERENCE)
-                slopes[:, k] = np.log(project() / part) / DIFFERENCE
+                gradient[:, k] = np.log(project() / part) / DIFFERENCE
                 parameter.write(self.start[k])
-        return slopes
+        return gradient
 
 
 class FeatureLikelihood:
@@ -176,9 +178,9 @@ class FeatureLikelihood:
 def suits_features(
     model: KernelModel, noise: float, columns: Sequence[TuningColumn], y: Floats, weights: Floats
 ) -> bool:
-    """Tell whether the strongest products stand for the kernel.
+    """Tell whether the strongest products approximate the kernel well enough for tuning.
 
-    Where inputs are correlated, or rows precise, they would grow to stand in for all the others.
+    Where inputs are correlated, or rows precise, their weights would grow to replace the rest.
     """
     table, kernel = _table(columns, y, weights), _kernel(model, columns)
     truncation = table.truncation(kernel, noise, _N_PRODUCTS)
@@ -188,12 +190,12 @@ def suits_features(
 
 
 def _table(columns: Sequence[TuningColumn], y: Floats, weights: Floats) -> LargeTable:
-    X = np.array([own.x for own in columns]).reshape(-1, len(y)).T
-    return LargeTable(X, y, weights, [own.measure for own in columns])
+    X = np.array([column.x for column in columns]).reshape(-1, len(y)).T
+    return LargeTable(X, y, weights, [column.measure for column in columns])
 
 
 def _kernel(model: KernelModel, columns: Sequence[TuningColumn]) -> FullKernel:
-    measures = [own.measure.coarsened(_N_NODES) if own.is_curve else own.measure for own in columns]
+    measures = [col.measure.coarsened(_N_NODES) if col.is_curve else col.measure for col in columns]
     return FullKernel(
         list(map(InputTerms, model.copy().inputs, measures)), np.array(model.order_weights)
     )

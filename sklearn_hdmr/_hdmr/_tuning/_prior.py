@@ -1,7 +1,7 @@
 """The parameters that tuning may move, and a Gaussian prior on them.
 
 Most of the prior's variance is shared: by the same parameter of all inputs, and by all such
-parameters of one input. A few rows then fix the common level, and only evidence parts the inputs.
+parameters of one input. A few rows then fix the common level, and inputs differ only on evidence.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from .._model import KernelModel
 from ._column import TuningColumn
 
 
-class _Own(NamedTuple):
+class _Local(NamedTuple):
     """A source of variation that belongs to one input or one term."""
 
     name: str
@@ -81,7 +81,7 @@ class Prior:
 
     def _scale(self, source: object) -> float:
         """Return the factor on a source of variation. A stiff form's inputs share their freedom."""
-        if not isinstance(source, _Own):
+        if not isinstance(source, _Local):
             return 1.0
         is_held = self._template.is_stiff and source.name != "length_scale"
         return 0.8 / len(self._template.inputs) ** 0.5 if is_held else 1.0
@@ -112,11 +112,11 @@ class Prior:
 
     @property
     def log_determinant(self) -> float:
-        """That of the precision."""
+        """The log determinant of the precision."""
         return self._inverse[1]
 
     def start(self, model: KernelModel, noise: float) -> Floats:
-        """Return the vector for the model as it stands, with the prior's centre for any gaps."""
+        """Return the vector for the model as it stands, with defaults for values that are None."""
         noise, weights = self._template.noise or noise, enumerate(model.order_weights)
         orders = [0.5**r if weight is None else max(weight, TINY) for r, weight in weights]
         values = np.r_[[p.read() for p in self.parameters], np.log([*orders[1:], noise])]
@@ -158,17 +158,17 @@ def _free_parameters(
     for (blank, shared), (family, _) in zip(template.terms(), kernel.terms(), strict=True):
         if blank.weight != 0:
             parameters = _family_parameters(position, family, shared, n_inputs)
-            free += [each for each in parameters if getattr(blank, each.name) is None]
+            free += [p for p in parameters if getattr(blank, p.name) is None]
     if not (column.is_curve and any(family.weight != 0 for family, _ in template.terms())):
         return free
     if template.warp is None:
         # A skewed input may as well act through its own value as through its logarithm.
         natural, limits = column.natural_warp, (-MAX_WARP, MAX_WARP)
-        own: dict[object, float] = {_Own("warp", position): np.hypot(0.6, 0.4 * natural)}
-        free.append(Parameter(position, kernel, "warp", natural, limits, own))
+        sources: dict[object, float] = {_Local("warp", position): np.hypot(0.6, 0.4 * natural)}
+        free.append(Parameter(position, kernel, "warp", natural, limits, sources))
     if template.saturation is None and column.natural_saturation:
-        typical, own = np.log(column.natural_saturation), {_Own("saturation", position): 1.5}
-        free.append(Parameter(position, kernel, "saturation", typical, (-12, 1), own))
+        typical, sources = np.log(column.natural_saturation), {_Local("saturation", position): 1.5}
+        free.append(Parameter(position, kernel, "saturation", typical, (-12, 1), sources))
     return free
 
 
@@ -177,7 +177,11 @@ def _family_parameters(
 ) -> list[Parameter]:
     def loadings(name: str, alone: float, by_role: float, by_input: float) -> dict[object, float]:
         role = (name, type(family), shared)
-        return {_Own(name, id(family)): alone, role: by_role, _Own(name, position): by_input}
+        return {
+            _Local(name, id(family)): alone,
+            role: by_role,
+            _Local(name, position): by_input,
+        }
 
     share = (1 if shared else 0.3) * (0.05 if isinstance(family, Exponential) else 1) / n_inputs
     weight = Parameter(
@@ -185,12 +189,12 @@ def _family_parameters(
     )
     parameters = [weight]
     for name, (low, typical, high) in family.ranges.items():
-        own = loadings(name, 0.35, 1.0, 0.3)
+        sources = loadings(name, 0.35, 1.0, 0.3)
         if name == "length_scale":
             typical = typical if shared else 0.55 * typical
         if isinstance(family, Gaussian | Matern):
             # As in an ARD process, an input that matters less is also smoother.
-            weight.loadings |= {source: -2 * loading for source, loading in own.items()}
+            weight.loadings |= {source: -2 * loading for source, loading in sources.items()}
         limits = np.log(low), np.log(high)
-        parameters.append(Parameter(position, family, name, np.log(typical), limits, own))
+        parameters.append(Parameter(position, family, name, np.log(typical), limits, sources))
     return parameters

@@ -18,7 +18,7 @@ _N_POINTS = 96
 
 
 def with_profiles(search: Search, best: Optimum) -> Optimum | None:
-    """Offer each input's main effect as a shape for its interactions. Return that if it gains."""
+    """Offer each input's main effect as a shape for its interactions. Return a fit that gains."""
     template, start, working = best.template.copy(), best.model.copy(), best.model.working_inputs()
     if best.error < EXACT or min(len(working), len(start.order_weights)) < 2:
         return None
@@ -28,12 +28,12 @@ def with_profiles(search: Search, best: Optimum) -> Optimum | None:
         knots = search.knots(position, kernel, best.noise)
         if profile := _main_effect(knots, kernel, best.coef @ knots.interpolation):
             shared = kernel.shared.families()
-            if not (replaced := [own for own in shared if isinstance(own, Profile)]):
+            if not (replaced := [term for term in shared if isinstance(term, Profile)]):
                 # The main effect keeps its prior: its shape is no better known for being reused.
                 prior = Hybrid([family for family, _ in kernel.terms() if family.weight])
                 blank.main, kernel.main = copied(prior), copied(prior)
-            # A profile starts as strong as what it is to replace: the last, or the shared kernel.
-            weight = sum(own.weight or 0 for own in replaced or shared) or None
+            # A profile starts as strong as what it replaces: the last profile or the shared kernel.
+            weight = sum(term.weight or 0 for term in replaced or shared) or None
             _set_profile(blank, profile)
             _set_profile(kernel, replace(profile, weight=weight))
     if not start.has(Profile):
@@ -65,8 +65,8 @@ def _main_effect(knots: Knots, kernel: InputKernel, coef: Floats) -> Profile | N
     # A spline of high degree breaks down on points that are spread over orders of magnitude.
     if gaps.max() >= 1e4 * gaps.min():
         return None
-    # The shape follows the effect some way beyond the range, where new rows may fall. It does so in
-    # pieces of their own, since the warp's curvature jumps at each end.
+    # The shape follows the effect some way beyond the range, where new rows may fall. Each side is
+    # a separate spline, since the warp's curvature jumps at each end.
     beyond = _N_POINTS / 2 * np.linspace(0, 1, _N_POINTS // 8 + 1) ** 2
     grids = grid[0] - gaps[0] * beyond[::-1], grid, grid[-1] + gaps[-1] * beyond
     kernels = InputTerms(kernel, knots.column.measure).against(knots.values)
@@ -74,6 +74,6 @@ def _main_effect(knots: Knots, kernel: InputKernel, coef: Floats) -> Profile | N
     *pieces, at_nodes = np.split(effect, np.cumsum(list(map(len, grids))))
     if (variance := float(measure.weights @ at_nodes**2)) < 1e-10:
         return None
-    below, within, above = map(Profile.through, grids, [own / variance**0.5 for own in pieces])
+    below, within, above = map(Profile.through, grids, [piece / variance**0.5 for piece in pieces])
     joined = *below.knots[:-6], *within.knots[:-6], *above.knots
     return Profile(joined, (*below.coef, *within.coef, *above.coef))

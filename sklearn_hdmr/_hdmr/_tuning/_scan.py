@@ -2,7 +2,7 @@
 
 The residuals are expanded in the cosines cos(π k u) of each input's rank u, and in products of two
 or three such. Were they noise, each squared coefficient would have the mean 1. If the first N have
-the mean m, then giving those a variance of their own gains N (m − 1 − log m) / 2 in log likelihood.
+the mean m, then giving those a separate variance gains N (m − 1 − log m) / 2 in log likelihood.
 The best N tells how short a kernel must be, and m how strong.
 
 Tied values share their mean cosine, so levels and missing values need no other test.
@@ -20,20 +20,20 @@ from ..._typing import Floats, Indices
 
 # The most cosines of each input, in an effect of one, two and three inputs
 _BOXES = (192,), (12, 64), (6, 6, 6)
-# Boxes shrink to keep within so many coefficients for each row. Rows are left out to keep within so
-# many multiplications.
-_COEFFICIENTS_A_ROW, _MAX_WORK = 1000, 1e10
+# Boxes shrink to keep within _COEFFICIENTS_PER_ROW. Rows are left out to keep within _MAX_WORK
+# multiplications.
+_COEFFICIENTS_PER_ROW, _MAX_WORK = 1000, 1e10
 
 
 class Effect(NamedTuple):
     """A component that the residuals hold."""
 
     gain: float
-    """In log likelihood, less what the search for it costs."""
+    """The gain in log likelihood, less a penalty for the search."""
     n_cosines: dict[int, int]
-    """By the position of each of its inputs."""
+    """The number of cosines along each input of the effect, by the input's position."""
     share: float
-    """Its part of the residuals' variance."""
+    """The effect's share of the residuals' variance."""
 
 
 class Ranks:
@@ -57,7 +57,7 @@ def scan(ranks: Sequence[Ranks], residuals: Floats) -> list[Effect]:
     """Return the effects that gain more than their selection costs, from the strongest down."""
     effects: list[Effect] = []
     residuals = residuals - residuals.mean()
-    budget = min(_COEFFICIENTS_A_ROW * len(residuals), (_COEFFICIENTS_A_ROW * _MAX_WORK) ** 0.5)
+    budget = min(_COEFFICIENTS_PER_ROW * len(residuals), (_COEFFICIENTS_PER_ROW * _MAX_WORK) ** 0.5)
     for order, largest in enumerate(_BOXES[: len(ranks)], start=1):
         n_sets, n_rows, shrink = len(ranks) ** order / order, len(residuals), 1.0
         if order > 1:
@@ -77,17 +77,17 @@ def _effects(
     # For each side of the box: the counts that are tried, and which cosines each one includes
     counts = [np.unique(np.geomspace(1, side, 1 + int(2 * np.log2(side))).round()) for side in box]
     included = [
-        (own[:, None] > np.arange(side)).astype(np.float32)
-        for own, side in zip(counts, box, strict=True)
+        (tried[:, None] > np.arange(side)).astype(np.float32)
+        for tried, side in zip(counts, box, strict=True)
     ]
-    # A priori, a count is as unlikely as it is large.
-    cost = np.log(n_sets) + reduce(np.add.outer, [1 + np.log(own) for own in counts])
-    variances = np.array([own.cosines(box[-1]) ** 2 @ own.mass for own in ranks], np.float32)
-    sizes = [variances[:, :side] @ own.T for own, side in zip(included, box, strict=True)]
+    # A priori, the probability of a count is proportional to 1 / count.
+    cost = np.log(n_sets) + reduce(np.add.outer, [1 + np.log(tried) for tried in counts])
+    variances = np.array([rank.cosines(box[-1]) ** 2 @ rank.mass for rank in ranks], np.float32)
+    sizes = [variances[:, :side] @ mask.T for mask, side in zip(included, box, strict=True)]
     for inputs, coef in _coefficients(ranks, loads.astype(np.float32), box):
         sums, size = np.square(coef, out=coef), np.ones(len(coef), np.float32)
-        for axis, own in enumerate(included):
-            sums = np.tensordot(sums, own, (1, 1))
+        for axis, mask in enumerate(included):
+            sums = np.tensordot(sums, mask, (1, 1))
             size = np.einsum("s...,sk->s...k", size, sizes[axis][inputs[:, axis]])
         means = np.maximum(sums / np.maximum(size, 1), 1)
         # With as many coefficients as rows, any residuals would be an effect.
@@ -95,7 +95,7 @@ def _effects(
         for k in np.flatnonzero(gains.reshape(len(gains), -1).max(axis=1) > 0):
             best = np.unravel_index(gains[k].argmax(), gains[k].shape)
             n_cosines = {
-                int(i): int(own[j]) for i, own, j in zip(inputs[k], counts, best, strict=True)
+                int(i): int(tried[j]) for i, tried, j in zip(inputs[k], counts, best, strict=True)
             }
             share = float(sums[k][best] - size[k][best]) / n_rows
             yield Effect(float(gains[k][best]), n_cosines, share)
@@ -107,10 +107,10 @@ def _coefficients(
     """Yield sets of inputs, and for each a box of the coefficients of the loads."""
     positions = np.arange(len(ranks))
     if len(box) == 1:
-        mains = [own.cosines(box[0]) @ np.bincount(own.bins, loads) for own in ranks]
+        mains = [rank.cosines(box[0]) @ np.bincount(rank.bins, loads) for rank in ranks]
         yield positions[:, None], np.array(mains, np.float32)
         return
-    cosines = np.array([own.cosines(box[-1])[:, own.bins[: len(loads)]] for own in ranks])
+    cosines = np.array([rank.cosines(box[-1])[:, rank.bins[: len(loads)]] for rank in ranks])
     for first in positions:
         loaded, others = cosines[first, : box[0]] * loads, np.delete(positions, first)
         if len(box) == 2:

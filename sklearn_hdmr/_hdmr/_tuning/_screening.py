@@ -1,4 +1,4 @@
-"""Find the columns of a wide table that deserve more than a line."""
+"""Find the columns of a wide table that need more than a linear effect."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -10,17 +10,17 @@ from ..._typing import Floats
 from ._rule import Score, is_better
 from ._scan import Effect, Ranks, scan
 
-# A wider table is screened. It keeps at most half as many columns, and gains half of those at once.
+# A wider table is screened. At most 24 columns are kept, and at most 12 are added in one round.
 MAX_UNSCREENED = 48
 _ROUNDS = 6
 
 
 class Screened(NamedTuple):
-    """The columns that are kept, and the sum of a line in each of the others."""
+    """The columns that are kept, and the sum of the linear effects of the others."""
 
     kept: list[int]
     lines: Floats
-    """At each row, given the others."""
+    """The leave-one-out prediction of the linear effects at each row."""
     ridge: float
     """The noise over the weight of a line. It is infinite if the lines explain nothing."""
 
@@ -31,7 +31,7 @@ def screen(
     weights: Floats,
     held_out_errors: Callable[[list[int], Floats, Sequence[Effect]], Floats],
 ) -> Screened:
-    """Add columns by scans. Each looks at what those so far leave, and so sees fainter effects.
+    """Add columns by scans. Each scans the residuals of those kept, and so sees fainter effects.
 
     `held_out_errors` fits a target on some columns, from a start that has some effects.
     """
@@ -41,8 +41,10 @@ def screen(
     errors, lines = y, np.zeros_like(y)
     for number in range(_ROUNDS):
         targets = [errors, errors - lines] if lines.any() else [errors]
-        effects = [own for target in targets for own in scan(ranks, target * np.sqrt(weights))]
-        found = list(dict.fromkeys([*kept, *(i for own in effects for i in own.n_cosines)]))
+        effects = [
+            effect for target in targets for effect in scan(ranks, target * np.sqrt(weights))
+        ]
+        found = list(dict.fromkeys([*kept, *(i for effect in effects for i in effect.n_cosines)]))
         found = found[: min(MAX_UNSCREENED // 2, len(kept) + MAX_UNSCREENED // 4)]
         if number and found == kept:
             break

@@ -22,15 +22,15 @@ from ._scan import Effect, Ranks, scan
 
 # In variances of y: the noise from which a search starts
 START_NOISE = 0.1
-# The least gain in log likelihood that is worth a step, and what each degree of freedom adds to it
-# for each row: the error of estimation grows with the one, and the cost of a step with the other.
+# A step must gain _TOLERANCE + _TOLERANCE_BY_SIZE × rows × degrees of freedom in log likelihood:
+# the error of estimation grows with the degrees of freedom, and the cost of a step with the rows.
 _TOLERANCE, _TOLERANCE_BY_SIZE = 0.7, 1e-5
-# A search gives up if this many more steps at its recent best would not reach its target.
+# A search gives up if this many more steps at its best recent gain would not reach its target.
 _PATIENCE = 6
 # The most rows on which every form is tried
 _FEW_ROWS = 500
-# The degrees of freedom for each row with which a fit can pass through single rows
-_FLEXIBLE = 2 / 3
+# Above this many degrees of freedom per row, a fit can pass through single rows.
+_FLEXIBLE_FREEDOM = 2 / 3
 
 
 @dataclass
@@ -79,7 +79,7 @@ class Search:
     """The columns' knots and ranks, which other searches and other outputs share."""
     on_features: bool = False
     operator: sparse.csr_array | None = None
-    """That of a stencil, if the columns hold its points and y holds runs and derivatives."""
+    """The stencil's operator D, if the columns hold its points and y holds runs and derivatives."""
 
     def first(self, n_rows: int, *, on_features: bool = False) -> Search:
         """Return the search on this many of the rows."""
@@ -101,7 +101,7 @@ class Search:
         """Return the search on twice the sample, or on all rows where features are the cheaper."""
         if (n_rows := min(2 * len(sample.y), len(self.y))) == len(sample.y):
             return None
-        # Features hold profiles still, so those are first made from as many rows as can be.
+        # A search on features cannot change profiles, so first make them from the most rows.
         is_slow = n_rows * (1 if tuned.model.has(Profile, is_shared=True) else 2) > MAX_KERNEL_ROWS
         if (
             is_slow
@@ -152,9 +152,9 @@ class Search:
             noise, error = descent.likelihood.noise, descent.likelihood.mean_squared_error
             if is_slow or max(gain, expected) < tolerance or max(noise, error) < EXACT:
                 break
-            hope = descent.loss - _PATIENCE * max(*gains[-2:], expected)
+            best_case = descent.loss - _PATIENCE * max(*gains[-2:], expected)
             # While the noise is far above the error, much is still to gain, whatever the pace.
-            if target < np.inf and noise < 2 * error and hope + descent.laplace()[1] > target:
+            if target < np.inf and noise < 2 * error and best_case + descent.laplace()[1] > target:
                 break
 
         likelihood, (covariance, occam) = descent.likelihood, descent.laplace()
@@ -163,7 +163,7 @@ class Search:
             2 * loss / n_rows,
             likelihood.held_out_errors(self.units),
             float(np.vdot(covariance, descent.information)),
-            is_flexible=model.has(Gaussian) or likelihood.freedom > _FLEXIBLE * n_rows,
+            is_flexible=model.has(Gaussian) or likelihood.freedom > _FLEXIBLE_FREEDOM * n_rows,
         )
         return Optimum(
             template,
@@ -181,7 +181,7 @@ class Search:
         """Return the effects that the scan finds in the residuals. It cannot read derivatives."""
         if self.operator is not None:
             return []
-        ranks = [self._cached(_ranks, own, len(self.y)) for own in self.columns]
+        ranks = [self._cached(_ranks, column, len(self.y)) for column in self.columns]
         return scan(ranks, optimum.coef / np.sqrt(self.weights))
 
     def knots(self, position: int, kernel: InputKernel, noise: float) -> Knots:
@@ -197,7 +197,7 @@ class Search:
         model, rows = start.copy(), (self.y, self.weights)
         if self.on_features:
             return FeatureObjective(template, model, noise, self.columns, *rows)
-        knots = [self.knots(*own, noise) for own in enumerate(start.inputs)]
+        knots = [self.knots(*pair, noise) for pair in enumerate(start.inputs)]
         return Objective(template, model, noise, knots, *rows, self.operator)
 
     def _cached(self, *call: Any) -> Any:

@@ -17,8 +17,8 @@ from ...kernels._zero_mean import unit_tables
 from ._knots import Knots
 from ._prior import Parameter
 
-# The precision amplifies the round-off in a difference, but a wide one errs enough to stall a
-# search along the ridge on which a weight and its length trade off.
+# The finite-difference step. The precision matrix amplifies the round-off of a short step, but a
+# long one errs enough to stall a search along the ridge where weight and length trade off.
 DIFFERENCE = 0.002
 # The variants of a coordinate, as changes in its warp and its log saturation
 _VARIANTS = DIFFERENCE * np.array([(0, 0), (1, 0), (-1, 0), (0, 1)])
@@ -48,19 +48,19 @@ class Stack:
     def __init__(self, terms: Sequence[TunedTerm]) -> None:
         self._terms, size = terms, max(len(term.knots.points) for term in terms)
         measures = [term.knots.column.measure for term in terms]
-        self._low, self._high = np.array([(own.low, own.high) for own in measures]).T[..., None]
+        self._low, self._high = np.array([(m.low, m.high) for m in measures]).T[..., None]
         self._quartiles = np.array([term.knots.quartiles for term in terms]).T[:, None, :, None]
         self._points, self._mass, self._is_seen = np.zeros((3, len(terms), size))
         for k, term in enumerate(terms):
-            own = k, slice(len(term.knots.points))
-            self._points[own], self._mass[own], self._is_seen[own] = _view(term)
+            cells = k, slice(len(term.knots.points))
+            self._points[cells], self._mass[cells], self._is_seen[cells] = _view(term)
         self._points = np.where(self._is_seen, self._points, self._low)
         self._is_standard = np.array([[view_of(term.family) == STANDARD] for term in terms])
 
-        # A change is the difference of two tables, out of the terms' own, the probes' and a zero.
+        # A change is the difference of two tables, each a term's, a probe's or all zeros.
         self._probes: list[_Probe] = []
         changes = [
-            self._change(k, own) for k, term in enumerate(terms) for own in term.parameters.values()
+            self._change(k, p) for k, term in enumerate(terms) for p in term.parameters.values()
         ]
         self._owners, self._above, self._below, n_steps = (
             np.array(changes, np.intp).reshape(-1, 4).T
