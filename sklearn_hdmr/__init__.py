@@ -13,7 +13,7 @@ from ._hdmr import (
 )
 from ._multiscale import DMDScaleSelector, FFTScaleSelector, HierarchicalSVR
 
-__version__ = "0.2.0"
+__version__ = "0.4.0"
 __all__ = [
     "CovarianceShare",
     "DMDScaleSelector",

@@ -83,7 +83,11 @@ class HDMRKernelSVR(Regressor, Versioned):
     mean in each of its inputs. Its components and Sobol indices follow without sampling.
     Whatever is not given is learned, and neither X nor y needs scaling.
 
-    With a 2-D y, predictions have a last axis of targets, and indices a leading one.
+    By default the loss is quadratic, so the model is the mean of a Gaussian process. The paper's
+    ε-insensitive SVR is ``HDMRKernelSVR(Gaussian(), C=100, epsilon=0.01)``.
+
+    A table of over 1,600 rows counts as large, and is solved on explicit features. With a 2-D y,
+    predictions have a last axis of targets, and indices a leading one.
 
     Parameters
     ----------
@@ -110,10 +114,10 @@ class HDMRKernelSVR(Regressor, Versioned):
         units of log y under the log link, and makes "auto" keep the identity link.
     epsilon : float or "auto", default="auto"
         The half-width of the tube in which errors cost nothing, in the units of y. "auto" is too
-        thin to shift the mean, and zero beyond 1,600 rows.
+        thin to shift the mean, and zero for a large table.
     noise : float, array-like of shape (n_targets,) or "auto", default="auto"
         The standard deviation of the noise in a row of typical weight, in the units of y. 0
-        declares a deterministic simulator, whose runs the model passes through, up to 1,600 rows.
+        declares a deterministic simulator, whose runs the model passes through in a small table.
     robust : bool, default=False
         Leave out gross errors in y: rows that are far from what the others predict, and unlike
         their neighbours. By default every row is trusted, since it may be a rare event, and `fit`
@@ -153,7 +157,7 @@ class HDMRKernelSVR(Regressor, Versioned):
     support_ : ndarray of shape (n_support,)
         The positions of the support vectors in the training data. Equal rows count once.
     dual_coef_ : ndarray of shape (n_modes, n_support)
-        The coefficients of the support vectors. Beyond 1,600 rows, they are those for the part of
+        The coefficients of the support vectors. For a large table, they are those for the part of
         the kernel that the model's features hold.
     intercept_ : ndarray of shape (n_targets,)
         f₀, the constant term on the link's scale. Under the identity link it equals `mean_`,
@@ -283,7 +287,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         X : array-like or data frame of shape (n_samples, n_features)
             The inputs.
         return_std : bool, default=False
-            Also return the uncertainty. Up to 1,600 rows, the first such call cross-validates the
+            Also return the uncertainty. On a small table, the first such call cross-validates the
             whole fit, which takes about four times as long as `fit`; the result is kept.
         return_cov : bool, default=False
             Return the covariance instead of the standard deviation, at the same first cost.
@@ -432,7 +436,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         -------
         y_true, y_pred : ndarray of shape (n_rows,) or (n_rows, n_targets)
             In the order of the training rows. Equal rows count once, those without weight and
-            outliers are left out, and a large table has a sample of 1,600.
+            outliers are left out, and a large table has a sample.
         """
         check_is_fitted(self)
         y_true, y_pred = self._calibrated().held_out_in_order()

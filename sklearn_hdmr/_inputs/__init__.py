@@ -51,6 +51,7 @@ from ._replicates import N_FOLDS, held_out_units, observations
 from ._sampling import (
     Marginal,
     checked_correlation,
+    level_rows,
     mid_levels,
     normal_scores,
     quantile_rows,
@@ -116,6 +117,7 @@ __all__ = [
     "is_bounds",
     "level_label",
     "level_odds",
+    "level_rows",
     "marked_columns",
     "merged_rows",
     "mid_levels",

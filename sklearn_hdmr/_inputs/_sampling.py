@@ -66,6 +66,12 @@ def mid_levels(measure: Measure, x: Floats) -> Floats:
     return np.where(np.isnan(x), next(iter(middles[is_absent]), 0.5), levels)
 
 
+def level_rows(inputs: Sequence[Input], X: Floats) -> Floats:
+    """Return the `mid_levels` of each column of X under its input's distribution."""
+    levels = [mid_levels(column.measure, x) for column, x in zip(inputs, X.T, strict=True)]
+    return np.reshape(levels, X.T.shape).T
+
+
 def quantile_rows(inputs: Sequence[Input], cube: Floats) -> Floats:
     """Return the nodes of the inputs' measures at the probabilities in the columns of `cube`."""
     rules = (_in_order(column.measure) for column in inputs)

@@ -76,6 +76,9 @@ class HierarchicalSVR(Regressor, Versioned):
     around it demands. A signal also gets a layer for each cycle, and one for its jumps. Time and
     memory are linear in the rows. The model interpolates and fills gaps: it does not forecast.
 
+    By default the loss is quadratic, so the model is the mean of a Gaussian process. The paper's
+    exact method is ``HierarchicalSVR(rule="published")``.
+
     Parameters
     ----------
     scales : {"fft", "dmd", "precomputed"}, selector or array-like, default="fft"

@@ -1,11 +1,12 @@
 """Displays of the layers of a HierarchicalSVR."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs import decode, feature_names, weighted_target
+from .._inputs import check_number, decode, feature_names, weighted_target
 from .._multiscale import SCALES_A_PERIOD, HierarchicalSVR, measures_time, read_points, wide_gaps
 from .._typing import Floats
 from ._display import (
@@ -86,7 +87,9 @@ class LayersDisplay(Display):
         column = signal_column(model, "Use LayerErrorDisplay.")
         x = read_points(model, X)[:, column]
         order, name = np.argsort(x), feature_names(model)[column]
-        layers = np.atleast_3d(model.predict_layers(X))[order, :, target]
+        layers = np.atleast_3d(model.predict_layers(X))[order]
+        check_number("target", target, 0, layers.shape[2], closed=True, kind=Integral)
+        layers = layers[..., target]
         drawn, kinds = decode(x[order], model._columns[column]), model.layer_kinds_
         return cls(
             drawn, layers, model.scales_, name, kinds=kinds, is_time=measures_time(model)

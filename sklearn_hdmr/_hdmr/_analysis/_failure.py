@@ -13,8 +13,8 @@ from ..._runtime import warn_caller
 from ..._typing import Floats
 from ._limit_state import LimitState
 from ._rare_events import ImportanceSample, Margin, sample_failures
+from ._result import Result, aligned, cell, named_frame, q2_line, untied_notice
 from ._scores import ScoreSpace
-from ._shares import aligned, cell, named_frame, q2_line, untied_notice
 
 # The sizes of the importance samples. The bounds of an interval take the first two.
 _COUNTS = 2**12, 2**14, 2**16, 2**16, 2**17
@@ -23,7 +23,7 @@ _N_STARTS, _STEP = 4, 1e-3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class FailureProbability:
+class FailureProbability(Result):
     """The probability that y passes a threshold when its inputs are uncertain.
 
     It prints as a table.
@@ -89,7 +89,7 @@ class FailureProbability:
             {"feature": self.feature_names}, {"importance": self.importance}, backend
         )
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         lines = [
             f"Probability of {self.event}: {self.probability:.3g} "
             f"(± {self.sampling_error:.1g} from sampling)"
@@ -104,7 +104,7 @@ class FailureProbability:
             shares = ["importance", *(f"{share:.3f}" for share in self.importance)]
             columns = [["most likely failure", *map(cell, point)], shares]
             lines += aligned(["input", *self.feature_names], columns)
-        return "\n".join([*lines, *untied_notice(self.dependent_features)])
+        return [*lines, *untied_notice(self.dependent_features)]
 
 
 def failure_probability(

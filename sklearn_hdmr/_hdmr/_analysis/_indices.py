@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Floats
-from ._shares import Shares, aligned, q2_line
+from ._result import aligned, q2_line
+from ._shares import Shares
 
 # The most pairs that are printed, and the least share for which one is worth a line.
 _N_PAIRS, _MIN_PAIR_SHARE = 5, 1e-3
@@ -120,8 +121,8 @@ class SobolIndices(Shares):
         width = max(map(len, ["input", *names, *pairs]))
         lines += aligned(["input".ljust(width), *names], columns)
         if pairs:
-            lines += ["", f"{'pair':<{width}} second order"]
-            lines += [f"{pair:<{width}}  {share:11.4f}" for pair, share in pairs.items()]
+            shares = ["second order", *(f"{share:.4f}" for share in pairs.values())]
+            lines += ["", *aligned(["pair".ljust(width), *pairs], [shares])]
         return lines
 
     def _notices(self) -> list[list[str]]:

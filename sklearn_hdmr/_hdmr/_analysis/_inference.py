@@ -18,8 +18,8 @@ from ._measurements import Measurements, Misfit
 from ._particles import Gaussians, Particles
 from ._pool import stays_on_levels
 from ._population import Population
+from ._result import Result, aligned, cell, named_frame, untied_notice
 from ._scores import ScoreSpace
-from ._shares import aligned, cell, named_frame, untied_notice
 
 # The particles of the pilot run, which finds where to evaluate the model's error, and of the main
 _N_PILOT, _N_PARTICLES = 256, 2048
@@ -30,7 +30,7 @@ _MIN_P_VALUE = 1e-3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class InferredInputs:
+class InferredInputs(Result):
     """The posterior of a model's inputs, given measurements of its outputs.
 
     It prints as a table.
@@ -81,7 +81,7 @@ class InferredInputs:
         columns = dict(zip(_TITLES, table.T, strict=True))
         return named_frame({"feature": list(numbers)}, columns, backend)
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         rows, levels = {"input": list(_TITLES)}, []
         for name, (posterior, prior) in self._columns().items():
             if posterior.dtype == object:
@@ -94,7 +94,7 @@ class InferredInputs:
             lines += aligned(list(rows), np.transpose(list(rows.values())).tolist())
         verdict = "fit" if self.is_explained else "are NOT EXPLAINED by"
         lines += [*levels, f"The measurements {verdict} the model (p = {self.p_value:.2g})"]
-        return "\n".join([*lines, *untied_notice(self.dependent_features)[:1]])
+        return [*lines, *untied_notice(self.dependent_features)[:1]]
 
     def _columns(self) -> dict[str, tuple[pd.Series, pd.Series]]:
         """Return the posterior and the prior draws of each input. Levels have the dtype object."""
@@ -175,7 +175,7 @@ def _smoothed(population: Population) -> Population:
             histogram = stats.rv_histogram((masses, (edges[1:] + edges[:-1]) / 2), density=False)
             inputs[i] = replace(inputs[i], distribution=histogram())
     correlation = Conditioning(population, []).whole
-    return replace(population, inputs=inputs, correlation=correlation, tied=[])
+    return Population(inputs, population.changed, correlation, [], np.empty((1, 0)), np.ones(1))
 
 
 def _tempered(particles: Particles) -> Particles:

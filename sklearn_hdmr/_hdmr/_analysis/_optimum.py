@@ -14,7 +14,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from ..._floats import HUGE, TINY
-from ..._inputs import Column, Input, mid_levels
+from ..._inputs import Column, Input, level_rows
 from ..._solver import standardisation
 from ..._typing import Floats, Indices
 from .._response import Response
@@ -146,8 +146,7 @@ def _maximise_posterior(
 
 def _places(inputs: Sequence[Input], X: Floats) -> Floats:
     """Return the probability below each value, scaled to a variance of one."""
-    pairs = zip(inputs, X.T, strict=True)
-    return np.sqrt(12) * np.transpose([mid_levels(column.measure, x) for column, x in pairs])
+    return np.sqrt(12) * level_rows(inputs, X)
 
 
 def _log_improvement(gaps: Floats, deviations: Floats) -> Floats:

@@ -12,7 +12,7 @@ from ..._inputs import target_position
 from ..._runtime import warn_caller
 from ..._typing import Floats, Mask
 from .._seen import Seen, is_beyond, past_ties
-from ._shares import MAX_PRINTED, aligned, q2_line, untied_notice
+from ._result import MAX_PRINTED, Result, aligned, named_frame, q2_line, untied_notice
 
 _PRINTED_LEVELS = 0.01, 0.05, 0.5, 0.95, 0.99
 # In standard deviations: a sample this near to a threshold equals it, but for round-off in the fit.
@@ -20,7 +20,7 @@ _ROUND_OFF = 1e-4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class OutputDistribution:
+class OutputDistribution(Result):
     """The distribution of a model's prediction when its inputs are uncertain.
 
     It prints as a table. For a 2-D y, each result has a last axis of targets. An interval adds an
@@ -170,7 +170,29 @@ class OutputDistribution:
             fields["_edges"] = self._edges[:, k : k + 1]
         return replace(self, samples=self.samples[:, k], target_names=None, **fields)
 
-    def __repr__(self) -> str:
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return the mean, the standard deviation and some quantiles, with a row for each target.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
+            The library to use. In pandas the names are the index, and elsewhere ``target``.
+
+        Returns
+        -------
+        DataFrame
+            The table. Intervals add ``mean_low``, ``mean_high`` and the like.
+        """
+        names = "mean", "std", *(f"{100 * q:g}%" for q in _PRINTED_LEVELS)
+        values = self.mean, self.std, *self.quantile(_PRINTED_LEVELS)
+        columns = dict(zip(names, map(np.atleast_1d, values), strict=True))
+        if self.confidence_level:
+            bounds = self.mean_interval, self.std_interval, *self.quantile_interval(_PRINTED_LEVELS)
+            for name, pair in zip(names, np.reshape(bounds, (len(names), -1, 2)), strict=True):
+                columns |= {f"{name}_low": pair[:, 0], f"{name}_high": pair[:, 1]}
+        return named_frame({"target": self.target_names or ["y"]}, columns, backend)
+
+    def _lines(self) -> list[str]:
         names = ["", "mean", "std", *(f"{100 * q:g}% quantile" for q in _PRINTED_LEVELS)]
         targets = self.target_names or ["y"]
         shown = np.unique(np.linspace(0, len(targets) - 1, MAX_PRINTED).round().astype(int))
@@ -183,7 +205,7 @@ class OutputDistribution:
         lines += aligned(names, columns)
         if any(cell.endswith("*") for column in columns for cell in column[1:]):
             lines.append("* An extrapolation: beyond every observed y")
-        return "\n".join([*lines, *untied_notice(self.dependent_features)])
+        return [*lines, *untied_notice(self.dependent_features)]
 
     def _cells(self, title: str) -> list[list[str]]:
         """Return the printed column of a single target, and that of its intervals."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import spatial, stats
 
-from ..._inputs import MAX_DESIGN_LEVELS, Column, Input, Marginal, mid_levels
+from ..._inputs import MAX_DESIGN_LEVELS, Column, Input, Marginal, level_rows
 from ..._typing import Floats, Indices, Mask
 from ._population import Population
 
@@ -81,9 +81,7 @@ def _between(
     inputs: list[Input], has_levels: Mask, rows: Floats, starts: Indices, rng: np.random.Generator
 ) -> Floats:
     """Return points between neighbouring rows on the same levels, which keep linear constraints."""
-    ranks = np.transpose(
-        [mid_levels(column.measure, x) for column, x in zip(inputs, rows.T, strict=True)]
-    )
+    ranks = level_rows(inputs, rows)
     ranks[:, has_levels] *= len(rows)
     nearest = spatial.KDTree(ranks).query(ranks, np.arange(1, min(_N_NEIGHBOURS, len(rows)) + 1))[1]
     first, last = rows[starts], rows[rng.permuted(nearest[starts], axis=1)[:, 0]]

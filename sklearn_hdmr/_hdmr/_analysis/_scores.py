@@ -5,15 +5,14 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy import special
 
-from ..._inputs import Input, Marginal, mid_levels, normal_scores
+from ..._inputs import Input, Marginal, level_rows, mid_levels, normal_scores
 from ..._typing import Floats
 from ._population import Population
 
 
 def input_scores(inputs: Sequence[Input], X: Floats) -> Floats:
     """Return the normal score of each value under the distribution of its input."""
-    pairs = zip(inputs, X.T, strict=True)
-    return normal_scores(np.transpose([mid_levels(column.measure, x) for column, x in pairs]))
+    return normal_scores(level_rows(inputs, X))
 
 
 class ScoreSpace:

@@ -19,8 +19,9 @@ from .._response import Response
 from .._uncertainty import closed_fraction, errors_in_y, n_points, share_bounds
 from ._conditioning import Conditioning
 from ._population import Population
+from ._result import aligned, q2_line, untied_notice
 from ._sensitivity import checked_q2, constant_model_error
-from ._shares import Shares, aligned, q2_line, untied_notice
+from ._shares import Shares
 
 _SHARES = "first_order", "total_order", "shapley"
 _ERRORS = tuple(f"{name}_error" for name in _SHARES)

@@ -1,21 +1,18 @@
 """What the tables of shares have in common: their axis of targets, frames and printing."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..._inputs import target_position
 from ..._typing import Floats
-
-# The most targets that are printed one by one.
-MAX_PRINTED = 5
+from ._result import MAX_PRINTED, Result, named_frame
 
 
-class Shares(ABC):
+class Shares(Result):
     """A dataclass whose fields in `_BY_TARGET` have a leading axis of targets if y had one."""
 
     _BY_TARGET: ClassVar[tuple[str, ...]]
@@ -73,14 +70,15 @@ class Shares(ABC):
         columns = {name: values.ravel() for name, values in self._columns().items()}
         return named_frame(keys, columns, backend)
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         names = self.target_names or []
         if len(names) > MAX_PRINTED:
             title = f"Aggregated over {len(names)} targets, by their variances"
             tables = [[title, *self.aggregated._table()]]
         else:
             tables = [[f"Target {n}", *self.of_target(k)._table()] for k, n in enumerate(names)]
-        return "\n\n".join(map("\n".join, [*(tables or [self._table()]), *self._notices()]))
+        blocks = [*(tables or [self._table()]), *self._notices()]
+        return [line for block in blocks for line in ("", *block)][1:]
 
     @abstractmethod
     def _columns(self) -> dict[str, Floats]:
@@ -116,37 +114,3 @@ class Shares(ABC):
     def _without_targets(self, fields: dict[str, Any]) -> Self:
         plain = {name: value if np.ndim(value) else float(value) for name, value in fields.items()}
         return replace(self, **plain, target_names=None)  # type: ignore[type-var]
-
-
-def named_frame(keys: dict[str, list[str]], columns: dict[str, Any], backend: str) -> Any:
-    """Return a frame of the columns, with the keys as its index or as its first columns."""
-    frame = nw.from_dict({**keys, **columns}, backend=backend)  # type: ignore[arg-type]
-    return nw.maybe_set_index(frame, list(keys)).to_native()
-
-
-def cell(value: Any) -> str:
-    """Return the value of an input as it is printed: a number, a time or a level."""
-    return f"{value:.5g}" if isinstance(value, float | np.floating) else str(value)
-
-
-def q2_line(q2: float | Floats) -> str:
-    """Return the printed Q², with enough decimals to show two digits of its distance from 1."""
-    decimals = np.clip(2 - np.log10(np.maximum(1 - np.atleast_1d(q2), 1e-12)), 2, 12).astype(int)
-    cells = (f"{value:.{count}f}" for value, count in zip(np.atleast_1d(q2), decimals, strict=True))
-    return f"Q² on held-out rows: {', '.join(cells)}"
-
-
-def untied_notice(names: list[str]) -> list[str]:
-    """Return the printed lines on declared inputs that the training rows show to be dependent."""
-    lines = [
-        f"Taken as independent, but not so in the training data: {', '.join(names)}.",
-        "Give their correlation, or leave them undeclared to follow the rows.",
-    ]
-    return lines * bool(names)
-
-
-def aligned(names: list[str], columns: list[list[str]]) -> list[str]:
-    """Return the lines of a table: the names to the left, and each column of cells to the right."""
-    cells = [[name.ljust(max(map(len, names))) for name in names]]
-    cells += [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
-    return ["  ".join(row).rstrip() for row in zip(*cells, strict=True)]

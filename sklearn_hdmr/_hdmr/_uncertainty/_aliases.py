@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special, stats
 
-from ..._inputs import Input, mid_levels, quantile_rows
+from ..._inputs import Input, level_rows, quantile_rows
 from ..._solver import standardisation
 from ..._typing import Floats, Indices
 from .._processes import KernelProcess
@@ -29,7 +29,7 @@ class Aliases:
     def __init__(self, process: KernelProcess, inputs: Sequence[Input], terms: Indices) -> None:
         self._process, self._inputs, self.terms = process, inputs, terms
         # Centre on the median row, at which a one-at-a-time design holds its other inputs.
-        self._centres = np.median(self._levels(process.X), axis=0)
+        self._centres = np.median(level_rows(self._inputs, process.X), axis=0)
         self.probes = quantile_rows(inputs, stats.qmc.Sobol(len(inputs), rng=0).random(_N_PROBES))
         self.whitened = process.whitened(self._products(self._factors(process.X)).T).T
 
@@ -51,12 +51,7 @@ class Aliases:
         return factors[:, first] * factors[:, second] / np.where(first == second, 3, 1)
 
     def _factors(self, X: Floats) -> Floats:
-        return np.c_[12**0.5 * (self._levels(X) - self._centres), np.ones(len(X))]
-
-    def _levels(self, X: Floats) -> Floats:
-        return np.transpose(
-            [mid_levels(column.measure, x) for column, x in zip(self._inputs, X.T, strict=True)]
-        )
+        return np.c_[12**0.5 * (level_rows(self._inputs, X) - self._centres), np.ones(len(X))]
 
 
 def find_aliases(

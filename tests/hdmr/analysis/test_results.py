@@ -1,0 +1,47 @@
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from sklearn_hdmr import HDMRKernelSVR, sample_inputs
+
+NAME = "<b>$load$ & co"
+INPUTS = {NAME: (0, 1), "size": (1, 2)}
+
+
+@pytest.fixture(scope="module")
+def model():
+    X = sample_inputs(INPUTS, 20, random_state=0)
+    y = pd.DataFrame({"<i>": X[NAME] * X["size"], "sum": X.sum(axis=1)})
+    return HDMRKernelSVR(distributions=INPUTS).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("ask", "name"),
+    [
+        (lambda model: model.sobol_indices(0.9), NAME),
+        (lambda model: model.shapley_effects(random_state=0), NAME),
+        (lambda model: model.propagate(1000, confidence_level=0.9), "<i>"),
+        (lambda model: model.failure_probability(above={"<i>": 1}), NAME),
+        (lambda model: model.infer_inputs([0.75, 2], 0.1), NAME),
+    ],
+)
+def test_results_print_show_as_tables_with_names_as_text_and_give_frames(model, ask, name):
+    result = ask(model)
+    page = ElementTree.fromstring(result._repr_html_())
+    assert {element.tag for element in page.iter()} == {"div", "p", "table", "tr", "th", "td"}
+    cells = [element.text for element in page.iter() if element.tag in ("th", "td")]
+    assert name in cells
+    assert all(text in str(result) for text in filter(None, cells))
+    assert name in result.to_frame().index.get_level_values(-1)
+    assert len(result.to_frame("polars")) == len(result.to_frame())
+
+
+def test_the_frame_of_a_distribution_holds_its_figures(model):
+    result = model.propagate(1000, confidence_level=0.9, random_state=0)
+    frame = result.to_frame()
+    assert_allclose(frame["95%"], np.quantile(result.samples, 0.95, axis=0))
+    assert_allclose(frame[["std_low", "std_high"]], result.std_interval)
+    assert_allclose(result.of_target("sum").to_frame(), frame.loc[["sum"]])
