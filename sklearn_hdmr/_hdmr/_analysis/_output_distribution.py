@@ -187,8 +187,9 @@ class OutputDistribution(Result):
         values = self.mean, self.std, *self.quantile(_PRINTED_LEVELS)
         columns = dict(zip(names, map(np.atleast_1d, values), strict=True))
         if self.confidence_level:
-            bounds = self.mean_interval, self.std_interval, *self.quantile_interval(_PRINTED_LEVELS)
-            for name, pair in zip(names, np.reshape(bounds, (len(names), -1, 2)), strict=True):
+            moments = np.array([self.mean_interval, self.std_interval])
+            bounds = np.r_[moments, self.quantile_interval(_PRINTED_LEVELS)]
+            for name, pair in zip(names, bounds.reshape(len(names), -1, 2), strict=True):
                 columns |= {f"{name}_low": pair[:, 0], f"{name}_high": pair[:, 1]}
         return named_frame({"target": self.target_names or ["y"]}, columns, backend)
 
