@@ -868,9 +868,9 @@ class HDMRKernelSVR(Regressor, Versioned):
     ) -> Response:
         """Check the level, and calibrate the posterior if the question needs it."""
         check_confidence_level(level)
-        if level or needs_errors:
+        if needs_errors := needs_errors or level is not None:
             self._response.posterior.calibrate(self.n_jobs, verbose=self.verbose)
-        return self._response.under(changed)
+        return self._response.under(changed, warns=needs_errors)
 
     def _changed(self, distributions: Distributions) -> dict[int, Input]:
         return changed_inputs(self._response, self._columns, self._declared, distributions)

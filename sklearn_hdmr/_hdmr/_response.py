@@ -88,7 +88,7 @@ class Response:
         """Some or all of the training rows."""
         return self.posterior.modes[0].sample
 
-    def under(self, changed: Mapping[int, Input]) -> Response:
+    def under(self, changed: Mapping[int, Input], *, warns: bool) -> Response:
         """Return the model, validated only on the rows that match the inputs that are fixed.
 
         So once a column of fidelity is fixed, Q² and the error bars are those of its level.
@@ -99,7 +99,11 @@ class Response:
         for i, column in changed.items():
             if len(column.measure.nodes) == 1:
                 is_allowed &= self.sample["X"][:, i] == column.measure.nodes[0]
-        if is_allowed.sum() == 1 and any(column.is_category for column in changed.values()):
+        if (
+            warns
+            and is_allowed.sum() == 1
+            and any(column.is_category for column in changed.values())
+        ):
             warn_caller(
                 "One row alone is on the fixed level, so Q² and the error bars are those of all "
                 "levels, and may flatter it. Add runs there."
