@@ -59,8 +59,9 @@ def doubtful_points(
         return resampled(special.softmax(logs), count, rng)
 
     near = chosen(margins / errors)
-    # A hidden region that is no likelier than the known ones lies beyond the reliability index.
-    radius = min(-special.ndtri(sample.probability), _FARTHEST)
+    # A hidden half-space as likely as the known failures would begin at the reliability index. A
+    # region with corners begins nearer.
+    radius = min(-special.ndtri(sample.probability), _FARTHEST) - 1
     ratios = sample.margins / (_NEUTRAL_ERROR * neutral_deviation(X))
     hidden = chosen(np.where(np.linalg.norm(sample.scores, axis=1) > radius, ratios, HUGE))
     return X[np.r_[near, hidden]], loadings[:, critical[near]] / errors[near]
