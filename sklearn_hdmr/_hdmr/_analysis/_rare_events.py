@@ -89,7 +89,7 @@ def sample_failures(
         scores = centres[chosen] + widths[chosen, None] * rng.standard_normal((count, size))
         densities = _densities(scores, centres, widths) * used
         found = ImportanceSample(scores, 1 / densities.sum(axis=1) / count, margin(scores))
-        if found.error < _TOLERANCE * min(found.probability, 1 - found.probability):
+        if found.error <= _TOLERANCE * min(found.probability, 1 - found.probability):
             break
         if found.failures.any():
             # One step of expectation–maximisation
