@@ -24,12 +24,14 @@ def read_layers(rows: Rows) -> tuple[int, Floats, Mask]:
 def _could_be_one_block(rows: Rows) -> bool:
     # A selector gives one layer if nothing varies, or by the published rule for a single tone.
     Y = rows.y.reshape(len(rows.y), -1)
-    varying, channels = rows.X.T[np.ptp(rows.X, axis=0) > 0], Y.T[np.ptp(Y, axis=0) > 0]
+    varying = rows.X.T[np.ptp(rows.X, axis=0) > 0]
+    channels = Y.T[np.nanmax(Y, axis=0) > np.nanmin(Y, axis=0)]
     if not (len(varying) and len(channels)):
         return True
     if len(varying) > 1:
         return False
     order = np.argsort(varying[0], kind="stable")
+    order = order[~np.isnan(channels[0, order])]
     signal = average_repeats(varying[0, order], channels[0, order], np.ones(len(order)))
     frequencies, amplitudes, _ = fourier_spectrum(signal)
     return bool(_SLOWEST < SCALES_A_PERIOD * frequencies[amplitudes.argmax()] < _FASTEST)

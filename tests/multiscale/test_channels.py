@@ -107,3 +107,9 @@ def test_the_published_rule_fits_each_channel_on_its_own_rows(pair):
 def test_a_channel_without_data_is_named():
     with pytest.raises(ValueError, match="Column 'rain' of y is masked or NaN in every row"):
         HierarchicalSVR().fit(X, pd.DataFrame({"heat": T, "rain": np.nan}))
+
+
+def test_raw_times_are_not_taken_for_a_selectors_blocks_when_every_channel_has_gaps(wave):
+    Y = np.where(np.eye(300, 2), np.nan, wave[1][:, None])
+    with pytest.raises(ValueError, match="precomputed"):
+        HierarchicalSVR("precomputed").fit(wave[0], Y)
