@@ -17,10 +17,11 @@ _MIN_RUNS = 10
 
 def warn_of_contradiction(fitted: Modes, inputs: list[Input]) -> None:
     """Name the likeliest culprit if the runs predict each other far better without derivatives."""
+    if fitted.rows.gradients is None or len(fitted.rows.y) < _MIN_RUNS:
+        return
     for mode in (mode for mode in fitted.modes if mode.is_leading):
         rows = fitted.projected(fitted.rows, mode)
-        if rows.gradients is None or len(rows.y) < _MIN_RUNS:
-            return
+        assert rows.gradients is not None
         unit = standardisation(rows.y)[1]
         if (error := np.std(mode.fit.svr.errors / unit)) < _ERROR_SHARE:
             continue

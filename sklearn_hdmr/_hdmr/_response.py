@@ -1,7 +1,7 @@
 """A fitted model, on encoded rows: y = link⁻¹(mixture of modes), with a last axis of outputs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from .._anova import Mixture
 from .._inputs import Input
 from .._runtime import warn_caller
-from .._typing import Floats
+from .._typing import Floats, Mask
 from ._link import inverse_link, log_smearing, typical_slopes
 from ._modes import Modes
 from ._reading import TrainingData
@@ -43,6 +43,8 @@ class Response:
     """The standard deviation of each output's noise, or NaN where it was learned."""
     on_other_levels: Floats | None = None
     """The rows of X that `under` has left out of the sample."""
+    _restricted: dict[tuple[bytes, bool], Response] = field(default_factory=dict, init=False)
+    """The results of `under`, by their rows and by whether the posterior was calibrated."""
 
     @classmethod
     def of(cls, fitted: Modes, link: str, data: TrainingData) -> Response:
@@ -110,6 +112,13 @@ class Response:
             )
         if is_allowed.all() or is_allowed.sum() < 2:
             return self
+        key = is_allowed.tobytes(), all(mode.held_out.size for mode in posterior.modes)
+        if key not in self._restricted:
+            self._restricted[key] = self._judged_by(is_allowed)
+        return self._restricted[key]
+
+    def _judged_by(self, is_allowed: Mask) -> Response:
+        posterior = self.posterior
         modes = [mode.judged_by(is_allowed) for mode in posterior.modes]
         part = replace(posterior, modes=modes, targets=posterior.targets[is_allowed])
         ends = inverse_link(np.quantile(part.targets, [0, 1], axis=0), self.link)

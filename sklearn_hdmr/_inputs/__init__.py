@@ -51,6 +51,7 @@ from ._replicates import N_FOLDS, held_out_units, observations
 from ._sampling import (
     Marginal,
     checked_correlation,
+    input_scores,
     level_rows,
     mid_levels,
     normal_scores,
@@ -113,6 +114,7 @@ __all__ = [
     "given_positions",
     "held_out_units",
     "in_form",
+    "input_scores",
     "input_subset",
     "is_bounds",
     "level_label",

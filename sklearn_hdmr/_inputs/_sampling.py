@@ -72,6 +72,11 @@ def level_rows(inputs: Sequence[Input], X: Floats) -> Floats:
     return np.reshape(levels, X.T.shape).T
 
 
+def input_scores(inputs: Sequence[Input], X: Floats) -> Floats:
+    """Return the normal score of each value under the distribution of its input."""
+    return normal_scores(level_rows(inputs, X))
+
+
 def quantile_rows(inputs: Sequence[Input], cube: Floats) -> Floats:
     """Return the nodes of the inputs' measures at the probabilities in the columns of `cube`."""
     rules = (_in_order(column.measure) for column in inputs)

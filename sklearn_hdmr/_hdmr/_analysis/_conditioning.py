@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 from ..._floats import TINY
-from ..._inputs import Marginal, level_rows, normal_scores
+from ..._inputs import Marginal, input_scores, normal_scores
 from ..._typing import Floats, Indices
 from ._population import Population
 
@@ -23,7 +23,7 @@ class Conditioning:
 
     def __init__(self, population: Population, working: list[int]) -> None:
         inputs, tied, weights = population.inputs, population.tied, population.weights
-        self._rows = normal_scores(level_rows([inputs[i] for i in tied], population.rows))
+        self._rows = input_scores([inputs[i] for i in tied], population.rows)
         self._is_category = np.array([inputs[i].is_category for i in tied], dtype=bool)
         given = population.correlation
         self.whole = np.eye(len(inputs)) if given is None else given

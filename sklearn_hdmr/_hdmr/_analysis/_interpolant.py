@@ -12,13 +12,14 @@ from scipy import linalg
 from scipy.spatial.distance import cdist
 
 from ..._floats import TINY
+from ..._inputs import input_scores
 from ..._runtime import cache_blocks
 from ..._solver import standardisation
 from ..._typing import Floats, Indices
+from ...kernels import Matern
 from .._response import Response
 from .._tuning import MARGIN
 from .._uncertainty import ModePosterior
-from ._scores import input_scores
 
 MAX_RUNS = 256
 # In RMS differences of the normal scores. It is long, so the interpolant bends little between runs.
@@ -63,8 +64,8 @@ class Interpolant:
 
 
 def _matern(A: Floats, B: Floats) -> Floats:
-    distances = cdist(A, B) * (np.sqrt(3 / A.shape[1]) / _LENGTH_SCALE)
-    return np.asarray((1 + distances) * np.exp(-distances))
+    family = Matern(_LENGTH_SCALE * np.sqrt(A.shape[1]), nu=1.5)
+    return family.evaluate(cdist(A, B), np.zeros(1))
 
 
 def _nugget(mode: ModePosterior, X: Floats, y: Floats, gram: Floats) -> float:

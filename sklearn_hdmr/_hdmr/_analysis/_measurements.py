@@ -112,10 +112,16 @@ def _unit_rows(matrix: Floats) -> Floats:
     return np.asarray(matrix / (np.linalg.norm(matrix, axis=1, keepdims=True) + TINY))
 
 
+def _by_experiment(name: str, given: Any, targets: list[str] | None) -> Floats:
+    """Return numbers in rows. A sequence is one row, or for a single target one column."""
+    values = by_target(name, given, targets, np.nan)
+    is_column = values.ndim < 2 and len(targets or ["y"]) == 1
+    return values.reshape(-1, 1) if is_column else np.atleast_2d(values)
+
+
 def _checked_observed(observed: Any, targets: list[str] | None) -> tuple[Floats, Mask]:
     """Return a row of values for each experiment, and which of them were measured."""
-    values, width = by_target("observed", observed, targets, np.nan), len(targets or ["y"])
-    values = values.reshape(-1, 1) if width == 1 and values.ndim < 2 else np.atleast_2d(values)
+    values, width = _by_experiment("observed", observed, targets), len(targets or ["y"])
     if values.shape[1:] != (width,):
         raise ValueError(
             f"observed must have a value for each of the {width} targets, in a row for each "
@@ -127,8 +133,7 @@ def _checked_observed(observed: Any, targets: list[str] | None) -> tuple[Floats,
 
 
 def _checked_noise(noise: Any, targets: list[str] | None, is_measured: Mask) -> Floats:
-    values, (height, width) = by_target("noise", noise, targets, np.nan), is_measured.shape
-    values = values.reshape(-1, 1) if width == 1 and values.ndim < 2 else np.atleast_2d(values)
+    values, (height, width) = _by_experiment("noise", noise, targets), is_measured.shape
     if values.shape not in [(1, 1), (1, width), (height, 1), (height, width)]:
         raise ValueError(
             "noise must be one number, one for each target, or of the shape of observed; got the "

@@ -55,11 +55,8 @@ def runs_for_optimum(
     """Return encoded rows that should lower sign × y, and their positions among any candidates."""
     mode, y = response.posterior.modes[0], sign * response.posterior.targets[:, 0]
     order = np.argsort(y)[:MAX_RUNS]
-    X, model, (centre, unit) = (
-        mode.sample["X"][order],
-        Interpolant(response, order),
-        standardisation(y),
-    )
+    X, model = mode.sample["X"][order], Interpolant(response, order)
+    centre, unit = standardisation(y)
 
     def predict(X: Floats) -> Floats:
         return np.asarray((sign * model.predict(X)[:, 0] - centre) / unit)
@@ -74,10 +71,8 @@ def runs_for_optimum(
     new, good, bad = (
         _places(population.inputs, part) for part in (offer.rows, X, response.crashed)
     )
-    plain, success = (
-        _PlainProcess(good, (y[order] - centre) / unit, new),
-        chance_of_success(new, good, bad),
-    )
+    plain = _PlainProcess(good, (y[order] - centre) / unit, new)
+    success = chance_of_success(new, good, bad)
 
     errors = np.abs([mode.leave_one_out_errors()[order] / unit, plain.errors])
     misses = np.median(errors[:, : len(order) // 2 + 1], axis=1) ** 2 + TINY
@@ -122,10 +117,8 @@ class _PlainProcess:
         row = self._kernel(self._new[[position]], self._new)[0]
         row -= self._loads[:, position] @ self._loads
         row /= np.sqrt(self.variances[position] + self._noise)
-        self._loads, self.variances = (
-            np.vstack([self._loads, row]),
-            (self.variances - row**2).clip(0),
-        )
+        self._loads = np.vstack([self._loads, row])
+        self.variances = (self.variances - row**2).clip(0)
 
 
 def _maximise_posterior(

@@ -1,18 +1,13 @@
 """A population as a function of independent standard normal scores: Nataf's transformation."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 from scipy import special
 
-from ..._inputs import Input, Marginal, level_rows, mid_levels, normal_scores
+from ..._inputs import Marginal, input_scores
 from ..._typing import Floats
 from ._population import Population
-
-
-def input_scores(inputs: Sequence[Input], X: Floats) -> Floats:
-    """Return the normal score of each value under the distribution of its input."""
-    return normal_scores(level_rows(inputs, X))
 
 
 class ScoreSpace:
@@ -56,8 +51,8 @@ class ScoreSpace:
         found = np.zeros((len(scores), len(population.inputs)))
         found[:, self._drawn] = self._correlated(scores)
         numbers = population.row_numbers(special.ndtr(scores[:, -1]))
-        for i, x in zip(population.tied, population.rows.T, strict=True):
-            row_scores = normal_scores(mid_levels(population.inputs[i].measure, x))
+        tied = input_scores([population.inputs[i] for i in population.tied], population.rows)
+        for i, row_scores in zip(population.tied, tied.T, strict=True):
             row_scores -= np.average(row_scores, weights=population.weights)
             found[:, i] = row_scores[numbers] / (
                 np.average(row_scores**2, weights=population.weights) ** 0.5 or 1

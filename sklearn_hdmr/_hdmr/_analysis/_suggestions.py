@@ -16,7 +16,7 @@ import numpy as np
 from scipy import linalg, stats
 from sklearn.metrics.pairwise import rbf_kernel
 
-from ..._inputs import Column
+from ..._inputs import Column, input_scores
 from ..._solver import standardisation
 from ..._typing import Floats, Indices
 from .._response import Response
@@ -25,7 +25,7 @@ from ._limit_state import LimitState
 from ._offer import Offer, chance_of_success
 from ._pool import pool
 from ._population import Population
-from ._scores import ScoreSpace, input_scores
+from ._scores import ScoreSpace
 
 MAX_SUGGESTIONS = 1000
 # The points over which the variance is averaged: more for more runs, within these limits
@@ -160,5 +160,5 @@ def _ranks(X: Floats) -> Floats:
 
 
 def _mode_units(response: Response) -> Floats:
-    """Return as a column the unit of each mode's kernel: the standard deviation of its target."""
-    return np.array([[standardisation(mode.sample["y"])[1]] for mode in response.posterior.modes])
+    """Return as a column the unit of each mode's kernel."""
+    return np.array([[mode.unit] for mode in response.posterior.modes])

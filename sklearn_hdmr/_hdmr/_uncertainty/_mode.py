@@ -77,8 +77,7 @@ class ModePosterior:
 
     def tuned_deviation(self, X: Floats) -> Floats:
         """Return the error that the tuning expects, noise included. This needs no calibration."""
-        unit = standardisation(self.sample["y"])[1]
-        return unit * np.sqrt(self.process.variance(X) + self.process.noise)
+        return self.unit * np.sqrt(self.process.variance(X) + self.process.noise)
 
     def leave_one_out_errors(self) -> Floats:
         """Return the error at each row of the sample with the kernel held fixed."""
@@ -137,6 +136,11 @@ class ModePosterior:
         """The standard deviation that each held-out error should have."""
         X, share = self.sample["X"], self.calibration.get("lacking", 0.0)
         return np.hypot(self.scales(X) * np.sqrt(self.held_out[1]), self._missing_effects(X, share))
+
+    @property
+    def unit(self) -> float:
+        """The unit of the kernel: the standard deviation of the target."""
+        return standardisation(self.sample["y"])[1]
 
     @property
     def mean_scale(self) -> float:
