@@ -9,6 +9,7 @@ from ._hdmr import (
     InferredInputs,
     OutputDistribution,
     ShapleyEffects,
+    ShareTable,
     SobolIndices,
 )
 from ._multiscale import DMDScaleSelector, FFTScaleSelector, HierarchicalSVR
@@ -25,6 +26,7 @@ __all__ = [
     "InferredInputs",
     "OutputDistribution",
     "ShapleyEffects",
+    "ShareTable",
     "SobolIndices",
     "sample_inputs",
 ]

@@ -7,6 +7,7 @@ from ._analysis import (
     InferredInputs,
     OutputDistribution,
     ShapleyEffects,
+    ShareTable,
     SobolIndices,
 )
 from ._estimator import HDMRKernelSVR, unlearned_kernel
@@ -19,6 +20,7 @@ __all__ = [
     "InferredInputs",
     "OutputDistribution",
     "ShapleyEffects",
+    "ShareTable",
     "SobolIndices",
     "unlearned_kernel",
 ]

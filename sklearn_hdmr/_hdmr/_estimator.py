@@ -1,8 +1,6 @@
 """The HDMRKernelSVR estimator."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +20,6 @@ from .._inputs import (
     encode,
     encode_in_blocks,
     given_positions,
-    in_form,
     input_subset,
     new_weights,
     number_or_auto,
@@ -36,24 +33,21 @@ from .._typing import Floats
 from ..kernels import HDMRKernel, InputKernel, Kernel
 from ._analysis import (
     MAX_SUGGESTIONS,
-    CovarianceShare,
     FailureProbability,
-    GroupIndex,
     InferredInputs,
     LimitState,
     Measurements,
     OutputDistribution,
     Population,
-    ScoreSpace,
     Sensitivity,
     ShapleyEffects,
+    ShareTable,
     SobolIndices,
     Thresholds,
     changed_inputs,
     covariance_shares,
     dependent_inputs,
     failure_probability,
-    goal_sign,
     infer_inputs,
     model_mean,
     propagate,
@@ -249,7 +243,6 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_link(self.link)
 
         data = read_training_data(self, X, y, sample_weight, gradients)
-        self._names, self._groups, self._declared, self._columns, self._form = data.layout
         noise = None if isinstance(self.noise, str) else tuple(data.noise)
         settings = Settings(clone(self.kernel, safe=False), self.max_order, C, epsilon, noise=noise)
 
@@ -264,8 +257,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         if not self.robust:
             warn_of_outliers(fitted, data.places)
         warn_of_contradiction(fitted, data.inputs)
-        response = Response.of(fitted, self.link_, data)
-        self._dependent = dependent_inputs(data.design, data.inputs)
+        response = Response.of(fitted, self.link_, data, dependent_inputs(data.design, data.inputs))
         self._describe(fitted, response)
         self._response = response
         return self
@@ -309,12 +301,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_std_or_cov(return_std, return_cov)
         if return_cov:
             encoded = self._encode(X)
-            check_result_size(
-                len(encoded) ** 2,
-                len(self.intercept_),
-                "covariances",
-                "Pass fewer rows, or use sample_y",
-            )
+            self._check_size(len(encoded) ** 2, "covariances", "Pass fewer rows, or use sample_y")
             weights = new_weights(sample_weight, len(encoded))
             covariance = self._calibrated().covariance(encoded, weights)
             return self.predict(X), self._response.shaped(covariance)
@@ -347,17 +334,10 @@ class HDMRKernelSVR(Regressor, Versioned):
         """
         encoded, n_samples = self._encode(X), checked_count("n_samples", n_samples, 1)
         check_flag("noise", noise)
-        check_result_size(
-            len(encoded) * n_samples,
-            len(self.intercept_),
-            "draws",
-            "Lower n_samples, or pass fewer rows",
-        )
-        response = self._calibrated()
+        self._check_size(len(encoded) * n_samples, "draws", "Lower n_samples, or pass fewer rows")
+        response, rng = self._calibrated(), random_generator(random_state)
         with blas_threads(len(encoded)):
-            draws = response.draws(
-                encoded, n_samples, random_generator(random_state), has_noise=noise
-            )
+            draws = response.draws(encoded, n_samples, rng, has_noise=noise)
         return np.moveaxis(self._response.shaped(draws), 1, -1)
 
     def predict_gradient(self, X: ArrayLike) -> Floats:
@@ -402,7 +382,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             With `return_std`, the standard deviation of the component. It holds no noise.
         """
         check_is_fitted(self)
-        subset = input_subset(features, self._names)
+        subset = input_subset(features, self._response.names)
         if return_std:
             return self._with_std(X, subset)
         return self._by_blocks(X, self._response.mixture.component(subset).predict)
@@ -475,9 +455,8 @@ class HDMRKernelSVR(Regressor, Versioned):
             If Q² is below 0.7, or if `distributions` leave the training data.
         """
         check_is_fitted(self)
-        return self._sensitivity(confidence_level, distributions).indices(
-            self._dependent, confidence_level, may_log=self.link == self.link_ == "identity"
-        )
+        sensitivity = self._sensitivity(confidence_level, distributions)
+        return sensitivity.indices(confidence_level, may_log=self.link == self.link_ == "identity")
 
     def group_indices(
         self,
@@ -485,7 +464,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         confidence_level: float | None = None,
         *,
         distributions: Distributions = None,
-    ) -> dict[str, GroupIndex]:
+    ) -> ShareTable:
         """Return the closed and total Sobol indices of groups of inputs.
 
         Parameters
@@ -500,21 +479,20 @@ class HDMRKernelSVR(Regressor, Versioned):
 
         Returns
         -------
-        dict of str to GroupIndex
-            For each group, the share of the variance in the components that lie within it, and
-            in those that contain any of its inputs.
+        ShareTable
+            A `GroupIndex` for each group: the share of the variance in the components that lie
+            within it, and in those that contain any of its inputs.
         """
         check_is_fitted(self)
-        if groups is None and self._groups:
-            groups = self._groups
+        names, stated = self._response.names, self._response.layout.groups
+        groups = stated if groups is None and stated else groups
         if not isinstance(groups, Mapping):
             raise ValueError(f'groups must be a dict, such as {{"size": [0, 1]}}; got {groups!r}.')
-        positions = {label: input_subset(group, self._names) for label, group in groups.items()}
-        return self._sensitivity(confidence_level, distributions).of_groups(
-            positions, confidence_level
-        )
+        positions = {label: input_subset(group, names) for label, group in groups.items()}
+        sensitivity = self._sensitivity(confidence_level, distributions)
+        return sensitivity.of_groups(positions, confidence_level)
 
-    def largest_components(self, n_components: int = 10) -> dict[tuple[str, ...], Any]:
+    def largest_components(self, n_components: int = 10) -> ShareTable:
         """Rank the components of all orders by their share of the variance.
 
         Parameters
@@ -524,8 +502,8 @@ class HDMRKernelSVR(Regressor, Versioned):
 
         Returns
         -------
-        dict of tuple of str to float
-            The names of each component's inputs and its Sobol index, largest first. For a 2-D y
+        ShareTable
+            Each component's Sobol index, by the names of its inputs, largest first. For a 2-D y
             that is an array over the targets, ranked by its mean weighted by variance.
         """
         n_components = checked_count("n_components", n_components, 1)
@@ -561,15 +539,14 @@ class HDMRKernelSVR(Regressor, Versioned):
         ShapleyEffects
             Shapley effects, full first-order and independent total indices, and their errors.
         """
-        check_is_fitted(self)
-        population = self._population(distributions, correlation)
-        response = self._prepared(population.changed, confidence_level)
-        found = shapley_effects(
-            response, population, confidence_level, random_generator(random_state)
+        population, rng = (
+            self._population(distributions, correlation),
+            random_generator(random_state),
         )
-        return replace(found, dependent_features=population.untied(self._dependent))
+        response = self._prepared(population.changed, confidence_level)
+        return shapley_effects(response, population, confidence_level, rng)
 
-    def covariance_decomposition(self, X: ArrayLike) -> dict[tuple[str, ...], CovarianceShare]:
+    def covariance_decomposition(self, X: ArrayLike) -> ShareTable:
         """Share out the variance of the predictions over given rows, whose inputs may be dependent.
 
         Under the log link, it is the variance of their logarithm.
@@ -581,8 +558,8 @@ class HDMRKernelSVR(Regressor, Versioned):
 
         Returns
         -------
-        dict of tuple of str to (structural, correlative, total)
-            The shares of each main effect and pair, by the names of its inputs. The key
+        ShareTable
+            A `CovarianceShare` for each main effect and pair, by the names of its inputs. The key
             ``("higher orders",)`` holds all the rest. The totals sum to 1.
         """
         encoded = self._encode(X)
@@ -631,12 +608,11 @@ class HDMRKernelSVR(Regressor, Versioned):
         check_is_fitted(self)
         n_samples = checked_count("n_samples", n_samples, 2)
         check_flag("noise", noise)
-        check_result_size(n_samples, len(self.intercept_), "samples", "Lower n_samples")
+        self._check_size(n_samples, "samples", "Lower n_samples")
         population = self._population(distributions, correlation)
         rng = random_generator(random_state)
         response = self._prepared(population.changed, confidence_level, needs_errors=noise)
-        found = propagate(response, population, n_samples, confidence_level, rng, has_noise=noise)
-        return replace(found, dependent_features=population.untied(self._dependent))
+        return propagate(response, population, n_samples, confidence_level, rng, has_noise=noise)
 
     def failure_probability(
         self,
@@ -679,18 +655,13 @@ class HDMRKernelSVR(Regressor, Versioned):
             If no run has failed, or if the failure is rarer than the training rows can show of an
             input that has no declared distribution.
         """
-        check_is_fitted(self)
         population = self._population(distributions, correlation)
-        thresholds, rng = (
-            Thresholds.of(self._response, above, below),
-            random_generator(random_state),
-        )
+        thresholds = Thresholds.of(self._response, above, below)
         state = LimitState(self._prepared(population.changed, confidence_level), thresholds)
         with blas_threads():
-            found = failure_probability(
-                state, ScoreSpace(population), confidence_level, self._in_form, rng
+            return failure_probability(
+                state, population, confidence_level, random_generator(random_state)
             )
-        return replace(found, dependent_features=population.untied(self._dependent))
 
     def suggest(
         self,
@@ -728,25 +699,23 @@ class HDMRKernelSVR(Regressor, Versioned):
         ndarray or data frame of shape (n_samples, n_features)
             The runs, the most useful first: rows of `candidates`, or new ones in the form of X.
         """
-        check_is_fitted(self)
+        population, rng = self._population(), random_generator(random_state)
         n_samples = checked_count("n_samples", n_samples, 1, MAX_SUGGESTIONS)
         offered = None if candidates is None else self._encode(candidates)
-        rng = random_generator(random_state)
-        population = self._population()
-        response, choose = self._prepared(population.changed, None), runs_for_variance
+        response, state = self._prepared(population.changed, None), None
         if above is not None or below is not None:
             if goal is not None:
-                raise ValueError(
-                    "Give a threshold or a goal, not both: a batch serves one of them."
-                )
-            choose = partial(
-                runs_for_variance, state=LimitState(response, Thresholds.of(response, above, below))
-            )
-        elif goal is not None:
-            choose = partial(runs_for_optimum, sign=goal_sign(goal, response))
+                raise ValueError("Give a threshold or a goal, not both: a batch serves only one.")
+            state = LimitState(response, Thresholds.of(response, above, below))
         with blas_threads():
-            rows, positions = choose(response, population, self._columns, offered, n_samples, rng)
-        return self._in_form(rows) if candidates is None else take_rows(candidates, positions)
+            if goal is None:
+                offer = runs_for_variance(response, population, state, offered, n_samples, rng)
+            else:
+                offer = runs_for_optimum(response, population, goal, offered, n_samples, rng)
+        rows, positions = offer.taken()
+        return (
+            response.layout.in_form(rows) if offered is None else take_rows(candidates, positions)
+        )
 
     def infer_inputs(
         self,
@@ -788,14 +757,12 @@ class HDMRKernelSVR(Regressor, Versioned):
         UserWarning
             If no likely inputs explain the measurements.
         """
-        check_is_fitted(self)
-        n_samples = checked_count("n_samples", n_samples, 2)
-        measured = Measurements.of(self._response, self._columns, observed, noise, known)
         population, rng = self._population(), random_generator(random_state)
+        n_samples = checked_count("n_samples", n_samples, 2)
+        measured = Measurements.of(self._response, observed, noise, known)
         response = self._calibrated()
         with blas_threads():
-            found = infer_inputs(response, population, measured, n_samples, self._in_form, rng)
-        return replace(found, dependent_features=population.untied(self._dependent))
+            return infer_inputs(response, population, measured, n_samples, rng)
 
     @property
     def noise_(self) -> Any:
@@ -824,7 +791,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         """Set the public attributes."""
         fits = [mode.fit for mode in fitted.modes]
         # The caller may edit kernel_, so the model is rebuilt from a private copy.
-        self._kernels = [fit.model.to_kernel(self._names) for fit in fits]
+        self._kernels = [fit.model.to_kernel(response.names) for fit in fits]
         self.kernel_: Any = clone(self._kernels if response.target_names else self._kernels[0])
         self.C_, self.epsilon_ = map(response.shaped, np.transpose([f.loss[:2] for f in fits]))
         self.n_iter_ = max(fit.svr.solution.n_iter for fit in fits)
@@ -833,20 +800,18 @@ class HDMRKernelSVR(Regressor, Versioned):
             warn_if_unconverged(fit.svr.solution)
         self.loadings_ = response.mixture.loadings.copy()
         self.intercept_ = response.mixture.offsets.copy()
-        self.mean_ = response.shaped(
-            model_mean(response, changed_inputs(response, self._columns, self._declared))
-        )
+        self.mean_ = response.shaped(model_mean(response))
 
     def _by_blocks(self, X: ArrayLike, function: Callable[[Floats], Floats]) -> Any:
-        blocks = encode_in_blocks(read_columns(self, X, reset=False), self._columns)
+        blocks = encode_in_blocks(read_columns(self, X, reset=False), self._response.layout.columns)
         return self._response.shaped(np.concatenate([function(rows) for rows in blocks]))
 
     def _encode(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return encode(read_columns(self, X, reset=False), self._columns)
+        return encode(read_columns(self, X, reset=False), self._response.layout.columns)
 
-    def _in_form(self, rows: Floats, positions: Sequence[int] | None = None) -> Any:
-        return in_form(rows, self._form, self._columns, self._names, positions)
+    def _check_size(self, count: int, noun: str, remedy: str) -> None:
+        check_result_size(count, len(self.intercept_), noun, remedy)
 
     def _with_std(
         self, X: ArrayLike, subset: Sequence[int] = (), sample_weight: ArrayLike | None = None
@@ -854,14 +819,14 @@ class HDMRKernelSVR(Regressor, Versioned):
         response = self._calibrated()
         columns = read_columns(self, X, reset=False)
         weights, start, parts = new_weights(sample_weight, len(columns[0].cells)), 0, []
-        for rows in encode_in_blocks(columns, self._columns):
+        for rows in encode_in_blocks(columns, response.layout.columns):
             block = slice(start, start := start + len(rows))
             block_weights = None if weights is None else weights[block]
             parts.append(response.with_deviation(rows, subset, block_weights))
         return tuple(response.shaped(np.concatenate(parts)).swapaxes(0, 1).copy())
 
     def _calibrated(self) -> Response:
-        return self._prepared(self._changed(None), None, needs_errors=True)
+        return self._prepared(changed_inputs(self._response), None, needs_errors=True)
 
     def _prepared(
         self, changed: dict[int, Input], level: float | None, *, needs_errors: bool = False
@@ -872,19 +837,15 @@ class HDMRKernelSVR(Regressor, Versioned):
             self._response.posterior.calibrate(self.n_jobs, verbose=self.verbose)
         return self._response.under(changed, warns=needs_errors)
 
-    def _changed(self, distributions: Distributions) -> dict[int, Input]:
-        return changed_inputs(self._response, self._columns, self._declared, distributions)
-
     def _sensitivity(self, level: float | None, distributions: Distributions) -> Sensitivity:
-        changed = self._changed(distributions)
+        changed = changed_inputs(self._response, distributions)
         return Sensitivity(self._prepared(changed, level), changed)
 
     def _population(
         self, distributions: Distributions = None, correlation: Any = None
     ) -> Population:
-        return Population.of(
-            self._response, self._columns, self._declared, distributions, correlation
-        )
+        check_is_fitted(self)
+        return Population.of(self._response, distributions, correlation)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_response")

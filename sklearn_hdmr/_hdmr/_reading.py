@@ -1,6 +1,6 @@
 """From the caller's X and y, and what was declared about them, to the rows and inputs of a fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from .._inputs import (
     feature_names,
     fit_columns,
     form_of,
+    in_form,
     marked_columns,
     merged_rows,
     observations,
@@ -42,6 +43,12 @@ class Layout(NamedTuple):
     declared: list[Any]
     columns: list[Column]
     form: FrameForm
+    dependent: Sequence[int] = ()
+    """The positions of the inputs that were clearly not independent in training."""
+
+    def in_form(self, rows: Floats, positions: Sequence[int] | None = None) -> Any:
+        """Return encoded rows, or the columns at some positions, in the form that X had."""
+        return in_form(rows, self.form, self.columns, self.names, positions)
 
 
 class TrainingData(NamedTuple):

@@ -13,7 +13,7 @@ from .._runtime import warn_caller
 from .._typing import Floats, Mask
 from ._link import inverse_link, log_smearing, typical_slopes
 from ._modes import Modes
-from ._reading import TrainingData
+from ._reading import Layout, TrainingData
 from ._seen import Seen, seen_values
 from ._uncertainty import ModePosterior, Posterior, Sample, kept_sample
 
@@ -31,6 +31,7 @@ class Response:
 
     mixture: Mixture
     link: str
+    layout: Layout
     inputs: list[Input]
     target_names: list[str] | None
     """None for a y of one dimension."""
@@ -47,7 +48,7 @@ class Response:
     """The results of `under`, by their rows and by whether the posterior was calibrated."""
 
     @classmethod
-    def of(cls, fitted: Modes, link: str, data: TrainingData) -> Response:
+    def of(cls, fitted: Modes, link: str, data: TrainingData, dependent: list[int]) -> Response:
         """Keep the parts of a fit that prediction and analysis need."""
         modes, loadings = fitted.modes, np.array([mode.loadings for mode in fitted.modes])
         intercepts = [mode.fit.svr.solution.intercept for mode in modes]
@@ -60,20 +61,18 @@ class Response:
         posteriors = []
         for mode, mean, sample in zip(modes, intercepts, samples, strict=True):
             svr, loss, settings = mode.fit.svr, mode.fit.loss, mode.settings.along(mode.direction)
-            mode_posterior = ModePosterior(
-                svr.surrogate, mean, loss, settings, inputs, sample, svr.process
+            posteriors.append(
+                ModePosterior(svr.surrogate, mean, loss, settings, inputs, sample, svr.process)
             )
-            posteriors.append(mode_posterior)
         posterior = Posterior(posteriors, loadings, fitted.centres, targets)
         seen = list(map(partial(seen_values, link=link), fitted.rows.y.T, fitted.errors().T))
-        return cls(
-            mixture, link, inputs, data.target_names, posterior, seen, data.crashed, data.noise
-        )
+        layout, names = data.layout._replace(dependent=dependent), data.target_names
+        return cls(mixture, link, layout, inputs, names, posterior, seen, data.crashed, data.noise)
 
     @property
     def names(self) -> list[str]:
         """The names of the inputs."""
-        return [column.name for column in self.inputs]
+        return self.layout.names
 
     @property
     def posterior(self) -> Posterior:
@@ -101,11 +100,7 @@ class Response:
         for i, column in changed.items():
             if len(column.measure.nodes) == 1:
                 is_allowed &= self.sample["X"][:, i] == column.measure.nodes[0]
-        if (
-            warns
-            and is_allowed.sum() == 1
-            and any(column.is_category for column in changed.values())
-        ):
+        if warns and is_allowed.sum() == 1 and any(c.is_category for c in changed.values()):
             warn_caller(
                 "One row alone is on the fixed level, so Q² and the error bars are those of all "
                 "levels, and may flatter it. Add runs there."

@@ -11,11 +11,11 @@ from .._solver import Loss
 from ..kernels import HDMRKernel
 from ._fitting import Settings
 from ._processes import FeatureProcess
+from ._reading import Layout
 from ._response import Response
 from ._seen import seen_values
 from ._uncertainty import Calibration, ModePosterior, Posterior
 
-_PORTABLE = "distributions", "_declared"
 # The parts of a sample that differ between modes.
 _PER_MODE = "y", "gradients", "precisions", "residuals", "errors"
 _PLAIN = "target_names", "seen", "crashed", "stated_noise"
@@ -23,9 +23,11 @@ _PLAIN = "target_names", "seen", "crashed", "stated_noise"
 
 def to_saved(state: dict[str, Any]) -> dict[str, Any]:
     """Return the attributes with the fitted objects as plain data, less what can be derived."""
-    state = state | {name: to_portable(state[name]) for name in _PORTABLE if name in state}
+    state = state | {"distributions": to_portable(state["distributions"])}
     if (response := state.pop("_response", None)) is None:
         return state
+    layout = response.layout._replace(declared=to_portable(response.layout.declared))
+    state |= {f"_{name}": value for name, value in layout._asdict().items()}
     mixture, posterior = response.mixture, response.known_posterior
     modes = [
         {"function": mode.to_state(), "measures": [vars(t.measure) for t in mode.kernel.inputs]}
@@ -44,20 +46,20 @@ def to_saved(state: dict[str, Any]) -> dict[str, Any]:
 def from_saved(state: dict[str, Any]) -> dict[str, Any]:
     """Undo `to_saved`. Older formats lack the parameters that have a default here."""
     state = {"robust": False, "link": "identity", "noise": "auto", "n_jobs": None, **state}
-    state |= {name: from_portable(state[name]) for name in _PORTABLE if name in state}
+    state["distributions"] = from_portable(state["distributions"])
     if "_centres" in state:
         state = _migrated(state)
     if "_saved" not in state:
         return state
     saved: Any = state.pop("_saved")
+    state["_declared"] = from_portable(state["_declared"])
+    layout = Layout._make(state.pop(f"_{name}") for name in Layout._fields)
     kernels, sample = state["_kernels"], saved.get("sample")
     surrogates = list(map(_surrogate, kernels, saved["modes"]))
     mixture = Mixture(surrogates, saved["loadings"], saved["offsets"])
-    declared = [entry is not None for entry in state["_declared"]]
+    declared = [entry is not None for entry in layout.declared]
     varies = [len(np.unique(x)) > 1 for x in sample["X"].T] if sample else declared
-    described = zip(
-        state["_names"], state["_columns"], varies, mixture.measures, declared, strict=True
-    )
+    described = zip(layout.names, layout.columns, varies, mixture.measures, declared, strict=True)
     inputs = [
         Input(name, column["kind"] == "category", not varying, measure, is_declared)
         for name, column, varying, measure, is_declared in described
@@ -69,14 +71,10 @@ def from_saved(state: dict[str, Any]) -> dict[str, Any]:
         posterior = Posterior(modes, mixture.loadings, saved["centres"], targets)
     if "seen" not in saved:
         saved["seen"] = [seen_values(y, np.zeros_like(y), link) for y in targets.T]
-        saved["crashed"], saved["stated_noise"] = (
-            np.empty((0, len(inputs))),
-            np.nan * mixture.offsets,
-        )
+        saved |= {"crashed": np.empty((0, len(inputs))), "stated_noise": np.nan * mixture.offsets}
     plain = {name: saved[name] for name in _PLAIN}
-    return state | {
-        "_response": Response(mixture, link, inputs, known_posterior=posterior, **plain)
-    }
+    response = Response(mixture, link, layout, inputs, known_posterior=posterior, **plain)
+    return state | {"_response": response}
 
 
 def _surrogate(kernel: HDMRKernel, mode: dict[str, Any]) -> Surrogate:

@@ -11,51 +11,32 @@ from .._typing import Floats
 from ._distributions import Input
 from ._measure import LAST_SCORE, Measure, is_discrete, quantiles_at
 
-# Quantiles are tabulated at _N_SCORES even steps in the normal score, and _N_CELLS in probability.
-_N_SCORES, _N_CELLS = 2**11, 2**14
-# A cell is interpolated linearly if the error at its middle is within this share of its rise.
-_STRAIGHT = 0.01
+# The quantiles of a continuous input are tabulated at this many even steps in its normal score.
+_N_STEPS = 2**11
 # The round-off that a correlation matrix may have, in its entries and in its eigenvalues.
 _ROUND_OFF = 1e-6
 
 
 class Marginal:
-    """The quantile function of an input. Tables make it several times faster than SciPy's."""
+    """An input as a function of a standard normal score, which resolves both of its tails."""
 
     def __init__(self, column: Input) -> None:
         self.is_discrete = column.distribution is None or is_discrete(column.distribution)
         if self.is_discrete:
             self._values, mass = _in_order(column.measure)
-            self._places = np.cumsum(mass[:-1])
+            self._edges = special.ndtri(np.cumsum(mass[:-1]).clip(0, 1))
         else:
-            self._places = np.linspace(-LAST_SCORE, LAST_SCORE, _N_SCORES + 1)
-            self._values = quantiles_at(column.distribution, self._places)
-        values = self._exact(np.linspace(0, 1, 2 * _N_CELLS + 1))
-        self._starts, self._rises = values[:-1:2].copy(), np.diff(values[::2])
-        errors = np.abs(values[1::2] - self._starts - self._rises / 2)
-        is_line = self._rises == 0 if self.is_discrete else errors <= _STRAIGHT * self._rises
-        self._starts[~is_line] = np.nan
+            scores = np.linspace(-LAST_SCORE, LAST_SCORE, _N_STEPS + 1)
+            self._values = quantiles_at(column.distribution, scores)
+            self._rises = np.diff(self._values, append=self._values[-1])
 
-    def __call__(self, levels: Floats) -> Floats:
-        places = levels * _N_CELLS
-        cells = places.astype(np.intp)
-        places -= cells
-        places *= self._rises.take(cells, mode="clip")
-        places += self._starts.take(cells, mode="clip")
-        nonlinear = np.flatnonzero(np.isnan(places))
-        places[nonlinear] = self._exact(levels[nonlinear])
-        return places
-
-    def at_scores(self, scores: Floats) -> Floats:
-        """Return the quantiles at standard normal scores, which resolve both tails."""
+    def __call__(self, scores: Floats) -> Floats:
         if self.is_discrete:
-            return self._exact(special.ndtr(scores))
-        return np.interp(scores, self._places, self._values)
-
-    def _exact(self, levels: Floats) -> Floats:
-        if self.is_discrete:
-            return self._values[self._places.searchsorted(levels)]
-        return np.interp(special.ndtri(levels), self._places, self._values)
+            return self._values[self._edges.searchsorted(scores)]
+        # Several times faster than np.interp, which would search for each step
+        places = np.clip((scores / LAST_SCORE + 1) * (_N_STEPS / 2), 0, _N_STEPS)
+        steps = places.astype(np.intp)
+        return self._values.take(steps) + (places - steps) * self._rises.take(steps)
 
 
 def mid_levels(measure: Measure, x: Floats) -> Floats:

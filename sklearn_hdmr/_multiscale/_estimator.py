@@ -1,7 +1,7 @@
 """The HierarchicalSVR estimator."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, compress
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +38,7 @@ from ._migration import migrated
 from ._model import (
     Model,
     adaptive_model,
+    gradients,
     jumps_of,
     layer_values,
     published_model,
@@ -227,15 +228,13 @@ class HierarchicalSVR(Regressor, Versioned):
         threads = blas_threads(len(rows.y) if points.axes.shape[1] > 3 else 0)
         with Progress(rows.y[0].size, self.verbose) as progress, threads:
             if published:
-                model = published_model(
-                    rows._replace(X=points.axes), plan.scales, epsilon, progress
-                )
+                on_axes = rows._replace(X=points.axes)
+                model = published_model(on_axes, plan.scales, epsilon, progress)
             else:
                 data, Y = observe(points.axes, rows, points.covariates)
                 model = adaptive_model(data, Y, plan, epsilon, noise, progress)
-                model["sites"]["weight"] = float(
-                    np.median(rows.weights[data.origin] / data.weights)
-                )
+                typical = np.median(rows.weights[data.origin] / data.weights)
+                model["sites"]["weight"] = float(typical)
                 if warns:
                     warn_of_spikes(data, Y - first_effects(data, Y, plan.n_levels), places)
             progress.finish()
@@ -285,9 +284,8 @@ class HierarchicalSVR(Regressor, Versioned):
                 return mean, self._shaped(deviations(self._model, points, weights))
             check_result_size(len(mean) ** 2, mean[0].size, "covariances", "Pass fewer rows")
             covariance = covariances(self._model, points)
-        covariance[np.diag_indices(len(mean))] += (
-            noise_deviations(self._model, points, weights) ** 2
-        )
+        noise = noise_deviations(self._model, points, weights)
+        covariance[np.diag_indices(len(mean))] += noise**2
         return mean, self._shaped(covariance)
 
     def sample_y(
@@ -354,18 +352,16 @@ class HierarchicalSVR(Regressor, Versioned):
 
         def gradient(rows: Floats) -> Floats:
             slopes = np.zeros((len(rows), self.n_features_in_, len(self._model["offsets"])))
-            points, is_effect = self._points(rows), self.layer_kinds_ == "covariate"
+            points = self._points(rows)
+            along_axes, along_covariates = gradients(self._model, points)
             for axis, column in enumerate(np.flatnonzero(self._factors)):
                 factor = self._factors[column]
                 rates = factor * np.exp(-points.axes[:, [axis]].clip(0) / factor / self._warp)
-                slopes[:, column] = rates * sum(
-                    compress(self._layer_values(points, axis), ~is_effect)
-                )
-            effects = compress(self._layer_values(points, 0), is_effect)
-            for covariate, effect in zip(self._covariates, effects, strict=False):
-                x = rows[:, [covariate["column"]]] - covariate["low"]
-                is_free = (x > 0) & (x < covariate["width"]) & (not covariate["n_levels"])
-                slopes[:, covariate["column"]] = is_free * effect / covariate["width"]
+                slopes[:, column] = rates * along_axes[:, axis]
+            for k, covariate in enumerate(self._covariates):
+                x, width = rows[:, [covariate["column"]]] - covariate["low"], covariate["width"]
+                is_free = (x > 0) & (x < width) & (not covariate["n_levels"])
+                slopes[:, covariate["column"]] = is_free * along_covariates[:, k] / width
             return slopes
 
         return self._shaped(np.concatenate(list(map(gradient, read_blocks(self, X)))))
@@ -450,10 +446,8 @@ class HierarchicalSVR(Regressor, Versioned):
             is_tone = np.zeros(len(scales), dtype=bool)
         is_tone, is_stated = is_tone & (not is_published(self.rule)), np.zeros_like(is_tone)
         if self.periods is not None:
-            periods = lengths(
-                "periods", self.periods, "None or a list", is_time=measures_time(self)
-            )
-            span = np.ptp(X, axis=0).max()
+            is_time, span = measures_time(self), np.ptp(X, axis=0).max()
+            periods = lengths("periods", self.periods, "None or a list", is_time=is_time)
             scales, is_tone, is_stated = with_periods(scales, is_tone, np.unique(periods), span)
         self.scales_, self.layer_kinds_ = scales, np.where(is_tone, "tone", "bumps")
         self._origin, self._factors = origin, stretch / scales[0] * (np.ptp(X, axis=0) > 0)
@@ -481,13 +475,11 @@ class HierarchicalSVR(Regressor, Versioned):
     def _points(self, X: Floats) -> Points:
         """Return encoded rows with their axes in units of the coarsest scale."""
         used = np.flatnonzero(self._factors) if self._factors.any() else np.zeros(1, dtype=int)
-        axes = (
-            warped(np.nan_to_num(X[:, used]) - self._origin[used], self._warp) * self._factors[used]
-        )
-        return Points(axes, covariate_values(self._covariates, X))
+        axes = warped(np.nan_to_num(X[:, used]) - self._origin[used], self._warp)
+        return Points(axes * self._factors[used], covariate_values(self._covariates, X))
 
-    def _layer_values(self, points: Points, axis: int | None = None) -> Iterator[Floats]:
-        return layer_values(self._model, self.n_layers_, points, axis)
+    def _layer_values(self, points: Points) -> Iterator[Floats]:
+        return layer_values(self._model, self.n_layers_, points)
 
     def _by_blocks(self, X: ArrayLike, function: Callable[[Points], Any]) -> Floats:
         """Apply a function of points whose results end in an axis of targets."""

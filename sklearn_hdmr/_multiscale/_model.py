@@ -18,6 +18,7 @@ from ._layers import (
     Sites,
     adaptive_fit,
     evaluate,
+    gradient,
     jump_table,
     lines,
     published_terms,
@@ -147,17 +148,26 @@ def published_model(rows: Rows, scales: Floats, epsilon: float | None, progress:
     return Model(fits=fits, loadings=np.diag(units), offsets=offsets, epsilon=tubes)
 
 
-def layer_values(model: Model, n_layers: int, points: Points, axis: int | None) -> Iterator[Floats]:
-    """Yield each layer, of shape (n_points, n_targets).
-
-    With `axis`, yield its derivative along that axis, or along its own covariate.
-    """
+def layer_values(model: Model, n_layers: int, points: Points) -> Iterator[Floats]:
+    """Yield each layer, of shape (n_points, n_targets)."""
     for layer in range(n_layers):
         modes = np.zeros((len(points.axes), len(model["fits"])))
         for mode, fit in zip(modes.T, model["fits"], strict=True):
             for term in (t for t in fit["terms"] if t["layer"] == layer):
-                mode += evaluate(term, points.of(term), axis and axis * ("column" not in term))
-        yield modes @ model["loadings"] + model["offsets"] * (layer == 0 and axis is None)
+                mode += evaluate(term, points.of(term))
+        yield modes @ model["loadings"] + model["offsets"] * (layer == 0)
+
+
+def gradients(model: Model, points: Points) -> list[Floats]:
+    """Return the derivatives along the axes and along the covariates: (points, inputs, targets)."""
+    along_axes, along_covariates = (np.zeros((*x.shape, len(model["fits"]))) for x in points)
+    for k, fit in enumerate(model["fits"]):
+        for term in (t for t in fit["terms"] if t["kind"] != "constant"):
+            if "column" in term:
+                along_covariates[:, term["column"], k] += gradient(term, points.of(term))[:, 0]
+            else:
+                along_axes[..., k] += gradient(term, points.axes)
+    return [modes @ model["loadings"] for modes in (along_axes, along_covariates)]
 
 
 def jumps_of(model: Model) -> tuple[Floats, Floats]:

@@ -103,12 +103,12 @@ class ComponentDisplay(Display):
             The display, with `ax_` and `figure_`.
         """
         model, X = unwrap(estimator, HDMRKernelSVR, X)
-        encoded, names = model._encode(X), model._names
+        encoded, names = model._encode(X), model._response.names
         subset = input_subset(features, names)
         if len(subset) > 2:
             raise ValueError(f"A plot takes one or two features; got {features!r}.")
-        size = 400 if len(subset) == 1 else 50
-        parts = [_axis(names[i], model._columns[i], encoded[:, i], size) for i in subset]
+        size, columns = 400 if len(subset) == 1 else 50, model._response.layout.columns
+        parts = [_axis(names[i], columns[i], encoded[:, i], size) for i in subset]
         mesh = np.meshgrid(*(grid for grid, _ in parts), indexing="ij")
         # The extra last row evaluates the component at a missing value.
         rows = np.zeros((mesh[0].size + 1, len(names)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from math import comb
 from numbers import Integral, Real
 
@@ -15,6 +15,7 @@ from .._typing import Floats
 from ._base import Family, Range
 
 MATERN_POLYNOMIALS = {0.5: (1.0,), 1.5: (1.0, 1.0), 2.5: (1.0, 1.0, 1 / 3)}
+_hermite_rule = cache(special.roots_hermitenorm)
 
 
 @dataclass(repr=False, eq=False)
@@ -199,7 +200,7 @@ class Polynomial(Family):
             return (high ** (powers + 1) - low ** (powers + 1)) / ((powers + 1) * (high - low))
         nodes, weights = measure.nodes, measure.weights
         if measure.normal:
-            scores, weights = special.roots_hermitenorm(self.degree + 1)
+            scores, weights = _hermite_rule(self.degree + 1)
             nodes = measure.normal[0] + measure.normal[1] * scores
         return np.average(nodes[:, None] ** powers, axis=0, weights=weights)
 

@@ -6,11 +6,11 @@ from ._indices import GroupIndex, SobolIndices
 from ._inference import InferredInputs, infer_inputs
 from ._limit_state import LimitState, Thresholds
 from ._measurements import Measurements
-from ._optimum import goal_sign, runs_for_optimum
+from ._optimum import runs_for_optimum
 from ._output_distribution import OutputDistribution
 from ._population import Population, changed_inputs
 from ._propagation import propagate
-from ._scores import ScoreSpace
+from ._result import ShareTable
 from ._sensitivity import Sensitivity, model_mean
 from ._shapley import ShapleyEffects, shapley_effects
 from ._suggestions import MAX_SUGGESTIONS, runs_for_variance
@@ -25,16 +25,15 @@ __all__ = [
     "Measurements",
     "OutputDistribution",
     "Population",
-    "ScoreSpace",
     "Sensitivity",
     "ShapleyEffects",
+    "ShareTable",
     "SobolIndices",
     "Thresholds",
     "changed_inputs",
     "covariance_shares",
     "dependent_inputs",
     "failure_probability",
-    "goal_sign",
     "infer_inputs",
     "model_mean",
     "propagate",

@@ -15,8 +15,8 @@ from ..._runtime import warn_caller
 from ..._typing import Floats, Indices
 from ._limit_state import LimitState
 from ._particles import resampled
+from ._population import ScoreSpace
 from ._rare_events import sample_failures
-from ._scores import ScoreSpace
 
 # The sizes of the importance samples
 _COUNTS = 2**12, 2**12

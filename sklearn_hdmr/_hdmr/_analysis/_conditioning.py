@@ -7,7 +7,7 @@ keep their shape, and the method still works when there are too many inputs for 
 """
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
 from ..._floats import TINY
 from ..._inputs import Marginal, input_scores, normal_scores
@@ -42,7 +42,7 @@ class Conditioning:
         """Return a row for each point, with these inputs set and the others at zero."""
         X = np.zeros((len(self.whole), scores[..., 0].size))
         for i in inputs:
-            X[i] = self._marginals[i](special.ndtr(scores[..., self.used.searchsorted(i)]).ravel())
+            X[i] = self._marginals[i](scores[..., self.used.searchsorted(i)].ravel())
         return X.T
 
     def pairs(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Indices]:

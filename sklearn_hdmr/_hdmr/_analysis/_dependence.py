@@ -11,6 +11,7 @@ from ..._runtime import blas_threads
 from ..._typing import Floats, Mask
 from .._large_table import MAX_KERNEL_ROWS
 from .._response import Response
+from ._result import ShareTable
 
 # The commonest levels of a category that are compared, each as an input of its own.
 _MAX_LEVELS = 5
@@ -63,7 +64,7 @@ class CovarianceShare(NamedTuple):
     total: float | Floats
 
 
-def covariance_shares(response: Response, X: Floats) -> dict[tuple[str, ...], CovarianceShare]:
+def covariance_shares(response: Response, X: Floats) -> ShareTable:
     """Return the share over the rows of each main effect and pair, and of all the rest."""
     mixture, names = response.mixture, response.names
     rest = mixture.mixed(lambda mode: mode.predict(X))
@@ -85,7 +86,10 @@ def covariance_shares(response: Response, X: Floats) -> dict[tuple[str, ...], Co
     for subset in [*combinations(range(len(names)), 1), *combinations(mixture.working, 2)]:
         values = mixture.component(subset).predict(X)
         shares[tuple(names[i] for i in subset)], rest = share(values), rest - values
-    return shares | {("higher orders",): share(rest)}
+    shares["higher orders",] = share(rest)
+    by_kind = map(list, zip(*shares.values(), strict=True))
+    columns = dict(zip(CovarianceShare._fields, by_kind, strict=True))
+    return ShareTable(shares, "component", columns, response.target_names)
 
 
 def dependent_inputs(design: Design, inputs: list[Input]) -> list[int]:
@@ -132,9 +136,7 @@ def _tied_in_pairs(X: Floats, inputs: list[Input], n_draws: Floats, test: _Test)
     ranks = _standard_ranks(np.hstack(parts).astype(float))
     correlation, squares = ranks.T @ ranks / len(X), (ranks**2).T @ ranks**2 / len(X)
     n_pairs = np.maximum.outer(n_draws[owners], n_draws[owners])
-    is_tied = test.passes(np.abs(correlation), squares, n_pairs) & np.not_equal.outer(
-        owners, owners
-    )
+    is_tied = test.passes(np.abs(correlation), squares, n_pairs) & (owners != owners[:, None])
     return np.isin(np.arange(len(inputs)), owners[is_tied.any(axis=1)])
 
 

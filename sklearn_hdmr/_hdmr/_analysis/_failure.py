@@ -1,7 +1,7 @@
 """The probability of a rare failure, where it is likeliest, and which inputs drive it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,9 @@ from ..._inputs import two_sided_score
 from ..._runtime import warn_caller
 from ..._typing import Floats
 from ._limit_state import LimitState
+from ._population import Population, ScoreSpace
 from ._rare_events import ImportanceSample, Margin, sample_failures
-from ._result import Result, aligned, cell, named_frame, q2_line, untied_notice
-from ._scores import ScoreSpace
+from ._result import Result, aligned, cell, q2_line, untied_notice
 
 # The sizes of the importance samples. The bounds of an interval take the first two.
 _COUNTS = 2**12, 2**14, 2**16, 2**16, 2**17
@@ -26,7 +26,7 @@ _N_STARTS, _STEP = 4, 1e-3
 class FailureProbability(Result):
     """The probability that y passes a threshold when its inputs are uncertain.
 
-    It prints as a table.
+    It prints as a table, and its frame holds the importance of each input.
 
     Attributes
     ----------
@@ -62,32 +62,18 @@ class FailureProbability(Result):
     importance: Floats
     feature_names: list[str]
     event: str
+    dependent_features: list[str]
     interval: Floats | None = None
     confidence_level: float | None = None
     q2: float | None = None
-    dependent_features: list[str] = field(default_factory=list)
 
     @property
     def reliability_index(self) -> float:
         """β = −Φ⁻¹(probability)."""
         return float(-special.ndtri(self.probability))
 
-    def to_frame(self, backend: str = "pandas") -> Any:
-        """Return the importance of each input.
-
-        Parameters
-        ----------
-        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
-            The library to use. In pandas the names are the index, and elsewhere ``feature``.
-
-        Returns
-        -------
-        DataFrame
-            The table.
-        """
-        return named_frame(
-            {"feature": self.feature_names}, {"importance": self.importance}, backend
-        )
+    def _frame(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
+        return {"feature": self.feature_names}, {"importance": self.importance}
 
     def _lines(self) -> list[str]:
         lines = [
@@ -108,13 +94,10 @@ class FailureProbability(Result):
 
 
 def failure_probability(
-    state: LimitState,
-    space: ScoreSpace,
-    level: float | None,
-    in_form: Callable[[Floats], Any],
-    rng: np.random.Generator,
+    state: LimitState, population: Population, level: float | None, rng: np.random.Generator
 ) -> FailureProbability:
     """Return the probability for the model, and with a level its bounds for the true function."""
+    space = ScoreSpace(population)
 
     def margin(scores: Floats, n_deviations: float = 0.0) -> Floats:
         return state.margin(space.rows(scores), n_deviations)
@@ -126,11 +109,17 @@ def failure_probability(
     point = None
     importance: Floats = np.zeros(len(names))
     if found.failures.any():
-        point = in_form(space.rows(_design_point(margin, found, space)))
+        point = state.response.layout.in_form(space.rows(_design_point(margin, found, space)))
         importance = _importance(space.by_input(found.scores), found.failures)
     _warn_if_unfounded(state, space, found.probability)
     result = FailureProbability(
-        found.probability, found.error, point, importance, names, state.description
+        found.probability,
+        found.error,
+        point,
+        importance,
+        names,
+        state.description,
+        population.untied,
     )
     if level is None:
         return result
@@ -164,9 +153,8 @@ def _design_point(margin: Margin, found: ImportanceSample, space: ScoreSpace) ->
             return np.where(free, 0, start) + point @ steps / _STEP
 
         def jacobian(point: Floats) -> Floats:
-            return (
-                np.diff(margin(at(point) + np.r_[steps, -steps]).reshape(2, -1), axis=0) / 2 / _STEP
-            )
+            above, below = np.split(margin(at(point) + np.r_[steps, -steps]), 2)
+            return (below - above)[None] / 2 / _STEP
 
         # Slightly inside the failure region, so that round-off leaves the point a failure
         fails = {

@@ -1,6 +1,5 @@
 """The posterior of the inputs given measured outputs, by tempered sequential Monte Carlo."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -17,9 +16,8 @@ from ._conditioning import Conditioning
 from ._measurements import Measurements, Misfit
 from ._particles import Gaussians, Particles
 from ._pool import stays_on_levels
-from ._population import Population
-from ._result import Result, aligned, cell, named_frame, untied_notice
-from ._scores import ScoreSpace
+from ._population import Population, ScoreSpace
+from ._result import Result, aligned, cell, untied_notice
 
 # The particles of the pilot run, which finds where to evaluate the model's error, and of the main
 _N_PILOT, _N_PARTICLES = 256, 2048
@@ -27,13 +25,15 @@ _N_PILOT, _N_PARTICLES = 256, 2048
 _ESS_FRACTION, _MAX_MOVES = 0.5, 16
 # Measurements count as explained if their p-value is above this.
 _MIN_P_VALUE = 1e-3
+_TITLES = "mean", "std", "5%", "50%", "95%", "prior_std"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class InferredInputs(Result):
     """The posterior of a model's inputs, given measurements of its outputs.
 
-    It prints as a table.
+    It prints as a table. Its frame has a row for each input that is a number, with the columns
+    ``mean``, ``std``, ``5%``, ``50%``, ``95%`` and ``prior_std``.
 
     Attributes
     ----------
@@ -61,25 +61,12 @@ class InferredInputs(Result):
         """Whether some likely inputs explain the measurements, by a `p_value` above 0.001."""
         return self.p_value > _MIN_P_VALUE
 
-    def to_frame(self, backend: str = "pandas") -> Any:
-        """Return the mean, standard deviation and quantiles of each input that is a number.
-
-        Parameters
-        ----------
-        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
-            The library to use. In pandas the names are the index, and elsewhere ``feature``.
-
-        Returns
-        -------
-        DataFrame
-            The columns ``mean``, ``std``, ``5%``, ``50%``, ``95%`` and ``prior_std``.
-        """
+    def _frame(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
         numbers = {
             name: draws for name, draws in self._columns().items() if draws[0].dtype.kind in "iuf"
         }
         table = np.reshape([_summary(*draws) for draws in numbers.values()], (-1, len(_TITLES)))
-        columns = dict(zip(_TITLES, table.T, strict=True))
-        return named_frame({"feature": list(numbers)}, columns, backend)
+        return {"feature": list(numbers)}, dict(zip(_TITLES, table.T, strict=True))
 
     def _lines(self) -> list[str]:
         rows, levels = {"input": list(_TITLES)}, []
@@ -108,9 +95,6 @@ class InferredInputs(Result):
         }
 
 
-_TITLES = "mean", "std", "5%", "50%", "95%", "prior_std"
-
-
 def _series(cells: np.ndarray, is_category: bool) -> pd.Series:
     return pd.Series(cells, dtype=object) if is_category else pd.Series(cells.tolist())
 
@@ -125,14 +109,14 @@ def infer_inputs(
     population: Population,
     measured: Measurements,
     n_samples: int,
-    in_form: Callable[[Floats, list[int]], Any],
     rng: np.random.Generator,
 ) -> InferredInputs:
     """Return the posterior. The model's error is evaluated at the particles of a pilot run."""
     inputs, count = population.inputs, max(n_samples, _N_PARTICLES)
     width = max(len(measured.settings) * len(response.mixture.offsets), len(measured.values))
     check_result_size(count, width, "samples", "Lower n_samples, or thin the measurements")
-    space = ScoreSpace(_smoothed(population), measured.known)
+    unknown = [i for i in range(len(inputs)) if i not in measured.known]
+    space = ScoreSpace(_smoothed(population), unknown)
     scores = prior = rng.standard_normal((count, space.size))
     for n_particles in _N_PILOT, count:
         misfit = Misfit(measured.error_root(response, space.rows(scores)))
@@ -145,13 +129,13 @@ def infer_inputs(
 
     # For a linear model, this is the χ² of the measurements under the prior.
     statistic = np.mean(particles.values + np.sum(particles.scores**2, axis=1)) - space.size
-    unknown = [i for i in range(len(inputs)) if i not in measured.known]
     found = InferredInputs(
-        in_form(space.rows(scores[:n_samples]), unknown),
-        in_form(space.rows(prior[:n_samples]), unknown),
+        response.layout.in_form(space.rows(scores[:n_samples]), unknown),
+        response.layout.in_form(space.rows(prior[:n_samples]), unknown),
         [inputs[i].name for i in unknown],
         float(stats.chi2.sf(statistic, len(measured.values))),
         [inputs[i].is_category for i in unknown],
+        population.untied,
     )
     if not found.is_explained:
         warn_caller(
@@ -175,7 +159,7 @@ def _smoothed(population: Population) -> Population:
             histogram = stats.rv_histogram((masses, (edges[1:] + edges[:-1]) / 2), density=False)
             inputs[i] = replace(inputs[i], distribution=histogram())
     correlation = Conditioning(population, []).whole
-    return Population(inputs, population.changed, correlation, [], np.empty((1, 0)), np.ones(1))
+    return Population(inputs, population.changed, correlation, [], np.empty((1, 0)), np.ones(1), [])
 
 
 def _tempered(particles: Particles) -> Particles:

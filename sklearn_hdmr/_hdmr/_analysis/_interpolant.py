@@ -40,26 +40,29 @@ class Interpolant:
             residuals = y - mode.mean - mode.surrogate.predict(X)
             coef.append(np.linalg.solve(gram + nuggets[-1] * eye, residuals))
         self._coef, self._nugget = np.transpose(coef), max(nuggets)
-        self._whitening = np.linalg.inv(np.linalg.cholesky(gram + self._nugget * eye))
+        root = linalg.cholesky(gram + self._nugget * eye, lower=True)
+        self._whitening = linalg.lapack.dtrtri(root, lower=True)[0]
+        self._usual = np.mean(1 / np.sum(self._whitening**2, axis=0))
 
-    def predict(self, X: Floats) -> Floats:
-        """Return the outputs on the link's scale."""
+    def predict(self, X: Floats, *, with_variance: bool = False) -> tuple[Floats, Floats]:
+        """Return the outputs on the link's scale, and a column of the interpolant's variances.
+
+        A variance is a share of its mean at a held-out run. It is left at zero unless asked for.
+        """
         mixture, scores = self._response.mixture, input_scores(self._response.inputs, X)
-        blocks = cache_blocks(len(X), len(self._runs))
-        modes = np.vstack([_matern(scores[rows], self._runs) @ self._coef for rows in blocks])
-        return mixture.predict(X) + modes @ mixture.loadings
+        values, variances = mixture.predict(X), np.zeros((len(X), 1))
+        for rows in cache_blocks(len(X), len(self._runs)):
+            cross = _matern(scores[rows], self._runs)
+            values[rows] += cross @ self._coef @ mixture.loadings
+            if with_variance:
+                whitened = linalg.blas.dtrmm(1.0, self._whitening, cross.T, lower=1)
+                variances[rows, 0] = 1 + self._nugget - np.einsum("ij,ij->j", whitened, whitened)
+        return values, variances / self._usual
 
-    def variance_shares(self, X: Floats) -> Floats:
-        """Return as a column the interpolant's variance, over its mean at a held-out run."""
-        cross = _matern(input_scores(self._response.inputs, X), self._runs)
-        explained = np.sum((cross @ self._whitening.T) ** 2, axis=1, keepdims=True)
-        usual = np.mean(1 / np.sum(self._whitening**2, axis=0))
-        return np.asarray((1 + self._nugget - explained) / usual)
-
-    def deviation(self, X: Floats) -> Floats:
+    def deviation(self, X: Floats, variances: Floats) -> Floats:
         """Return the calibrated error, reduced near the runs by the leading runs' scores."""
         posterior = self._response.posterior
-        shares = self.variance_shares(X) * np.mean(posterior.scores[self._leading] ** 2, axis=0)
+        shares = variances * np.mean(posterior.scores[self._leading] ** 2, axis=0)
         return posterior.deviation(X) * np.sqrt(shares.clip(0, 1))
 
 

@@ -50,10 +50,7 @@ class LimitState:
         self.units = np.array([standardisation(y)[1] for y in targets.T])
         self._limits = self._on_link(limits)
         # A limit on a tied value of y, such as a floor, moves past the predictions' scatter there.
-        cuts = [
-            past_ties(response.seen[k], limit)
-            for k, limit in zip(self.outputs, limits, strict=True)
-        ]
+        cuts = list(map(past_ties, (response.seen[k] for k in self.outputs), limits))
         self._tie_shift = (self._on_link(np.array(cuts)) - self._limits) / self.units
         nearness = np.abs(self._margins(response.mixture.predict(response.sample["X"])).min(axis=1))
         self._model = Interpolant(response, np.argsort(nearness)[:MAX_RUNS])
@@ -66,16 +63,16 @@ class LimitState:
 
     def margins(self, X: Floats, n_deviations: float = 0.0) -> Floats:
         """Return each output's margin, which is negative on failure, plus `n_deviations` errors."""
-        margins = self._margins(self._model.predict(X))
+        needs_variance = bool(n_deviations or self._tie_shift.any())
+        values, variances = self._model.predict(X, with_variance=needs_variance)
+        margins = self._margins(values)
         if n_deviations:
-            margins += n_deviations * self._model.deviation(X)[:, self.outputs] / self.units
+            deviations = self._model.deviation(X, variances)[:, self.outputs]
+            margins += n_deviations * deviations / self.units
         # A prediction near a tie may or may not equal it. So the optimistic bound takes the whole
         # shift, the pessimistic bound none, and the estimate a part.
-        if n_deviations > 0:
-            margins += self._tie_shift
-        elif n_deviations == 0 and self._tie_shift.any():
-            margins += self._tie_shift * np.sqrt(self._model.variance_shares(X).clip(0, 1))
-        return margins
+        share = n_deviations > 0 if n_deviations else np.sqrt(variances.clip(0, 1))
+        return margins + share * self._tie_shift
 
     def margin(self, X: Floats, n_deviations: float = 0.0) -> Floats:
         """Return the least of the `margins` at each row."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from ..._floats import TINY
-from ..._inputs import Column, by_target, encode_some
+from ..._inputs import by_target, encode_some
 from ..._runtime import warn_caller
 from ..._typing import Floats, Indices, Mask
 from .._response import Response
@@ -29,10 +29,9 @@ class Measurements:
     noise: Floats
 
     @classmethod
-    def of(
-        cls, response: Response, columns: list[Column], observed: Any, noise: Any, known: Any
-    ) -> Measurements:
+    def of(cls, response: Response, observed: Any, noise: Any, known: Any) -> Measurements:
         """Check what the caller gave."""
+        columns = response.layout.columns
         values, is_measured = _checked_observed(observed, response.target_names)
         noise = _checked_noise(noise, response.target_names, is_measured)
         given = {} if known is None else encode_some(known, columns, response.names, "known")

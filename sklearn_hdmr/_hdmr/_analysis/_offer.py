@@ -35,10 +35,8 @@ class Offer:
         self._is_distinct, is_new = np.pad(marks, [(0, 0), (self._n_hidden, 0)])
         self._is_unused = self._is_distinct.copy()
         self._is_open = self._is_distinct.copy() if _may_repeat(response) else is_new
-        must_be_open = candidates is not None or (response.stated_noise == 0).all()
-        if (n_open := self._is_open.sum()) < n_runs and (
-            must_be_open or not self._is_distinct.any()
-        ):
+        may_reuse = candidates is None and (response.stated_noise != 0).any()
+        if (n_open := self._is_open.sum()) < n_runs and not (may_reuse and self._is_distinct.any()):
             raise ValueError(
                 f"{n_runs} runs were asked for, but only {n_open} can be found that have not "
                 "been made. Ask for fewer, or widen the distributions or the candidates."

@@ -6,6 +6,7 @@ runs. After each choice, both variances shrink as that run would shrink the plai
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from ..._floats import HUGE, TINY
-from ..._inputs import Column, Input, level_rows
+from ..._inputs import Input, level_rows
 from ..._solver import standardisation
-from ..._typing import Floats, Indices
+from ..._typing import Floats
 from .._response import Response
 from ._interpolant import MAX_RUNS, Interpolant
 from ._offer import Offer, chance_of_success
@@ -31,7 +32,7 @@ _LENGTH_VARIANCE = 3.0
 _APART = 4e-3
 
 
-def goal_sign(goal: Any, response: Response) -> int:
+def _goal_sign(goal: Any, response: Response) -> int:
     """Return the factor that makes y something to minimise."""
     if not (isinstance(goal, str) and goal in ("min", "max")):
         raise ValueError(f'goal must be "min", "max" or None; got {goal!r}.')
@@ -45,32 +46,24 @@ def goal_sign(goal: Any, response: Response) -> int:
 def runs_for_optimum(
     response: Response,
     population: Population,
-    columns: list[Column],
+    goal: str,
     candidates: Floats | None,
     n_runs: int,
     rng: np.random.Generator,
-    *,
-    sign: int,
-) -> tuple[Floats, Indices]:
-    """Return encoded rows that should lower sign × y, and their positions among any candidates."""
+) -> Offer:
+    """Return the rows on offer, with those taken that should come nearest to the goal."""
+    sign = _goal_sign(goal, response)
     mode, y = response.posterior.modes[0], sign * response.posterior.targets[:, 0]
     order = np.argsort(y)[:MAX_RUNS]
     X, model = mode.sample["X"][order], Interpolant(response, order)
     centre, unit = standardisation(y)
 
     def predict(X: Floats) -> Floats:
-        return np.asarray((sign * model.predict(X)[:, 0] - centre) / unit)
+        return np.asarray((sign * model.predict(X)[0][:, 0] - centre) / unit)
 
-    rows = pool(population, columns, _N_POINTS, rng)
-    rows = np.r_[rows, nearby(population, X[0], rows, _N_ROUNDS * _N_NEARBY, rng)]
-    values = predict(rows)
-    for _ in range(_N_ROUNDS):
-        further = nearby(population, rows[values.argmin()], rows[:_N_POINTS], _N_NEARBY, rng)
-        rows, values = np.r_[rows, further], np.r_[values, predict(further)]
+    rows = X if candidates is not None else _promising(response, population, predict, X[0], rng)
     offer = Offer(response, rows, 0, candidates, n_runs, rng)
-    new, good, bad = (
-        _places(population.inputs, part) for part in (offer.rows, X, response.crashed)
-    )
+    new, good, bad = map(partial(_places, population.inputs), (offer.rows, X, response.crashed))
     plain = _PlainProcess(good, (y[order] - centre) / unit, new)
     success = chance_of_success(new, good, bad)
 
@@ -81,9 +74,7 @@ def runs_for_optimum(
     # The model (0) and the plain process (1) take turns evenly, so any start of the batch has both.
     turns = np.diff(np.arange(n_runs + 1) * n_plain // n_runs)
     means, least = [predict(offer.rows), plain.means], [predict(X).min(), plain.least]
-    ratios = (
-        mode.tuned_deviation(offer.rows) / unit / np.sqrt(np.maximum(plain.variances, plain.usual))
-    )
+    ratios = mode.tuned_deviation(offer.rows) / unit / np.sqrt(plain.variances.clip(plain.usual))
     distances = spatial.KDTree(good).query(new, p=np.inf)[0]
     for turn in turns:
         deviations = np.sqrt(plain.variances) * (1 if turn else ratios)
@@ -92,7 +83,24 @@ def runs_for_optimum(
         distances = np.minimum(distances, np.abs(new - new[best]).max(axis=1))
         least[turn] = min(least[turn], means[turn][best])
         plain.observe(best)
-    return offer.taken()
+    return offer
+
+
+def _promising(
+    response: Response,
+    population: Population,
+    predict: Callable[[Floats], Floats],
+    best_run: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """Return rows from everywhere, from around the best run, and from a search for the minimum."""
+    rows = pool(response, population, _N_POINTS, rng)
+    rows = np.r_[rows, nearby(population, best_run, rows, _N_ROUNDS * _N_NEARBY, rng)]
+    values = predict(rows)
+    for _ in range(_N_ROUNDS):
+        further = nearby(population, rows[values.argmin()], rows[:_N_POINTS], _N_NEARBY, rng)
+        rows, values = np.r_[rows, further], np.r_[values, predict(further)]
+    return rows
 
 
 class _PlainProcess:

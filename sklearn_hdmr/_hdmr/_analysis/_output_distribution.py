@@ -12,7 +12,7 @@ from ..._inputs import target_position
 from ..._runtime import warn_caller
 from ..._typing import Floats, Mask
 from .._seen import Seen, is_beyond, past_ties
-from ._result import MAX_PRINTED, Result, aligned, named_frame, q2_line, untied_notice
+from ._result import MAX_PRINTED, Result, aligned, q2_line, untied_notice
 
 _PRINTED_LEVELS = 0.01, 0.05, 0.5, 0.95, 0.99
 # In standard deviations: a sample this near to a threshold equals it, but for round-off in the fit.
@@ -23,8 +23,9 @@ _ROUND_OFF = 1e-4
 class OutputDistribution(Result):
     """The distribution of a model's prediction when its inputs are uncertain.
 
-    It prints as a table. For a 2-D y, each result has a last axis of targets. An interval adds an
-    axis after that, of its lower and upper bounds.
+    It prints as a table, and its frame has the mean, the std and some quantiles of each target. For
+    a 2-D y, each result has a last axis of targets. An interval adds an axis after that, of its
+    lower and upper bounds.
 
     Attributes
     ----------
@@ -159,30 +160,14 @@ class OutputDistribution(Result):
         k = target_position(target, self.target_names)
         if self.target_names is None:
             return self
-        names = (
-            "mean",
-            "std",
-            *("mean_interval", "std_interval", "q2") * bool(self.confidence_level),
-        )
-        fields = {name: getattr(self, name)[k] for name in names}
+        with_level = ["mean_interval", "std_interval", "q2"] if self.confidence_level else []
+        fields = {name: getattr(self, name)[k] for name in ["mean", "std", *with_level]}
         fields["_seen"] = self._seen[k : k + 1]
         if self._edges is not None:
             fields["_edges"] = self._edges[:, k : k + 1]
         return replace(self, samples=self.samples[:, k], target_names=None, **fields)
 
-    def to_frame(self, backend: str = "pandas") -> Any:
-        """Return the mean, the standard deviation and some quantiles, with a row for each target.
-
-        Parameters
-        ----------
-        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
-            The library to use. In pandas the names are the index, and elsewhere ``target``.
-
-        Returns
-        -------
-        DataFrame
-            The table. Intervals add ``mean_low``, ``mean_high`` and the like.
-        """
+    def _frame(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
         names = "mean", "std", *(f"{100 * q:g}%" for q in _PRINTED_LEVELS)
         values = self.mean, self.std, *self.quantile(_PRINTED_LEVELS)
         columns = dict(zip(names, map(np.atleast_1d, values), strict=True))
@@ -191,7 +176,7 @@ class OutputDistribution(Result):
             bounds = np.r_[moments, self.quantile_interval(_PRINTED_LEVELS)]
             for name, pair in zip(names, bounds.reshape(len(names), -1, 2), strict=True):
                 columns |= {f"{name}_low": pair[:, 0], f"{name}_high": pair[:, 1]}
-        return named_frame({"target": self.target_names or ["y"]}, columns, backend)
+        return {"target": self.target_names or ["y"]}, columns
 
     def _lines(self) -> list[str]:
         names = ["", "mean", "std", *(f"{100 * q:g}% quantile" for q in _PRINTED_LEVELS)]
@@ -254,9 +239,8 @@ class OutputDistribution(Result):
         is_extrapolated = np.zeros(limits.shape[1:], dtype=bool)
         for seen, limit in zip(self._seen, limits, strict=False):
             is_extrapolated |= is_beyond(seen, limit)
-        return self._shaped(
-            self._shares_above(map(np.sort, self._by_target), limits)
-        ), is_extrapolated
+        shares = self._shares_above(map(np.sort, self._by_target), limits)
+        return self._shaped(shares), is_extrapolated
 
     def _shares_above(self, ascending: Iterable[Floats], limits: Floats) -> Floats:
         """Return the share of each target's sorted values above its limits, along a last axis."""
@@ -284,8 +268,5 @@ def _checked_levels(q: ArrayLike) -> Floats:
 
 def _quantiles(ascending: Floats, levels: Floats) -> Floats:
     places = levels * (ascending.shape[1] - 1)
-    below, above = (
-        ascending.T[np.floor(places).astype(int)],
-        ascending.T[np.ceil(places).astype(int)],
-    )
+    below, above = (ascending.T[end(places).astype(int)] for end in (np.floor, np.ceil))
     return below + (places % 1)[..., None] * (above - below)

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import spatial, stats
 
-from ..._inputs import MAX_DESIGN_LEVELS, Column, Input, Marginal, level_rows
+from ..._inputs import MAX_DESIGN_LEVELS, Input, Marginal, level_rows, normal_scores
 from ..._typing import Floats, Indices, Mask
+from .._response import Response
 from ._population import Population
 
 # A row of tied inputs is moved toward one of this many nearest rows.
@@ -12,10 +13,10 @@ _N_NEIGHBOURS = 6
 
 
 def pool(
-    population: Population, columns: list[Column], count: int, rng: np.random.Generator
+    response: Response, population: Population, count: int, rng: np.random.Generator
 ) -> Floats:
     """Return `count` typical rows, then `count` further out. None has a missing value."""
-    inputs, tied = population.inputs, population.tied
+    inputs, tied, columns = population.inputs, population.tied, response.layout.columns
     cubes = [stats.qmc.Sobol(len(inputs), rng=rng).random(count) for _ in range(2)]
     # The best runs lie further out than typical inputs do, as Chebyshev nodes do.
     cubes[1] = np.sin(np.pi / 2 * cubes[1]) ** 2
@@ -44,14 +45,12 @@ def nearby(
     second[:, population.tied] = centre[:, population.tied]
     shares = 10 ** rng.uniform(-3, 0, (count, 1))
     X, jumps = centre + shares * (first - second), rng.random(first.shape) < shares
-    for i, (column, has_levels) in enumerate(
-        zip(population.inputs, stays_on_levels(population), strict=True)
-    ):
+    has_levels = stays_on_levels(population)
+    for i, column in enumerate(population.inputs):
         nodes = column.measure.nodes
-        if has_levels:
-            X[:, i] = np.where(
-                jumps[:, i] | ~np.isin(centre[:, i], nodes), first[:, i], centre[:, i]
-            )
+        if has_levels[i]:
+            stays = ~jumps[:, i] & np.isin(centre[:, i], nodes)
+            X[:, i] = np.where(stays, centre[:, i], first[:, i])
         else:
             ends = max(nodes[0], column.measure.low), min(nodes[-1], column.measure.high)
             X[:, i] = _on_grid(column, X[:, i].clip(*ends))
@@ -70,7 +69,7 @@ def _quantiles(column: Input, has_levels: bool, blanks: list[int], levels: Float
     """Return the input's quantiles, which fill the gaps of a sample."""
     nodes, mass = column.measure.nodes, column.measure.weights
     if column.distribution is not None:
-        return Marginal(column)(levels)
+        return Marginal(column)(normal_scores(levels))
     if has_levels:
         mass = np.where(np.isin(nodes, blanks), 1e-100, mass)
         return nodes[np.cumsum(mass[:-1]).searchsorted(levels * mass.sum())]

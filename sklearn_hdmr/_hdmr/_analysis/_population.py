@@ -12,12 +12,12 @@ import numpy as np
 from scipy import special, stats
 
 from ..._inputs import (
-    Column,
     Input,
     Marginal,
     checked_correlation,
     declared_by_position,
     fixes_level,
+    input_scores,
     normal_scores,
     numeric_distribution,
     redeclared,
@@ -30,14 +30,12 @@ from ._dependence import tied_inputs
 _BLOCK_ROWS, _BLOCK_VALUES = 2**14, 2**22
 
 
-def changed_inputs(
-    response: Response, columns: list[Column], declared: list[Any], distributions: Any = None
-) -> dict[int, Input]:
-    """Return by position the inputs with other distributions, or `declared` fixed at a level."""
-    given = declared_by_position(distributions, response.names)
+def changed_inputs(response: Response, distributions: Any = None) -> dict[int, Input]:
+    """Return by position the inputs with other distributions, or that fit fixed at one level."""
+    given, columns = declared_by_position(distributions, response.names), response.layout.columns
     given = [
         old if new is None and fixes_level(old) else new
-        for old, new in zip(declared, given, strict=True)
+        for old, new in zip(response.layout.declared, given, strict=True)
     ]
     return {
         i: redeclared(response.inputs[i], columns[i], entry, response.sample["X"][:, i])
@@ -57,31 +55,30 @@ class Population:
     tied: list[int]
     rows: Floats
     weights: Floats
+    untied: list[str]
+    """The declared inputs that are taken as independent, though the training rows disagree."""
 
     @classmethod
     def of(
-        cls,
-        response: Response,
-        columns: list[Column],
-        declared: list[Any],
-        distributions: Any = None,
-        correlation: Any = None,
+        cls, response: Response, distributions: Any = None, correlation: Any = None
     ) -> Population:
-        """Take the distributions that are given, or else those `declared` in fit, or the rows."""
-        changed, inputs = (
-            changed_inputs(response, columns, declared, distributions),
-            list(response.inputs),
-        )
-        for i, (old, column, entry) in enumerate(zip(inputs, columns, declared, strict=True)):
+        """Take the distributions that are given, or else those declared in fit, or the rows."""
+        changed, inputs = changed_inputs(response, distributions), list(response.inputs)
+        layout = response.layout
+        for i, (old, entry) in enumerate(zip(inputs, layout.declared, strict=True)):
             if entry is not None and not old.is_category:
-                old = replace(old, distribution=numeric_distribution(old.name, column, entry))
+                distribution = numeric_distribution(old.name, layout.columns[i], entry)
+                old = replace(old, distribution=distribution)
             inputs[i] = changed.get(i, old)
-        if correlation is None and response.known_posterior:
-            X, weights = response.sample["X"], response.sample["weights"]
-            tied = tied_inputs(X, weights, inputs)
-            return cls(inputs, changed, None, tied, X[:, tied], weights)
-        matrix = None if correlation is None else checked_correlation(correlation, response.names)
-        return cls(inputs, changed, matrix, [], np.empty((1, 0)), np.ones(1))
+        if correlation is not None:
+            correlation = checked_correlation(correlation, response.names)
+            return cls(inputs, changed, correlation, [], np.empty((1, 0)), np.ones(1), [])
+        untied = [inputs[i].name for i in layout.dependent if inputs[i].is_declared]
+        if not response.known_posterior:
+            return cls(inputs, changed, None, [], np.empty((1, 0)), np.ones(1), untied)
+        X, weights = response.sample["X"], response.sample["weights"]
+        tied = tied_inputs(X, weights, inputs)
+        return cls(inputs, changed, None, tied, X[:, tied], weights, untied)
 
     @property
     def undeclared(self) -> list[str]:
@@ -90,27 +87,57 @@ class Population:
             column.name for column in self.inputs if not (column.is_declared or column.is_constant)
         ]
 
-    def untied(self, dependent: Sequence[int]) -> list[str]:
-        """Return the names of those `dependent` inputs that are taken as independent regardless."""
-        inputs = [self.inputs[i] for i in dependent if self.correlation is None]
-        return [column.name for column in inputs if column.is_declared]
-
     def row_numbers(self, levels: Floats) -> Indices:
         """Return the rows at these cumulative probabilities."""
         return np.cumsum(self.weights[:-1]).searchsorted(levels * self.weights.sum())
 
-    def blocks(self, drawn: list[int], width: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """Yield blocks of rows without end. Inputs that are not `drawn` stay at their median."""
-        drawn = [i for i in drawn if i not in self.tied]
-        marginals = [Marginal(self.inputs[i]) for i in drawn]
-        sampler = stats.qmc.Sobol(len(drawn) + 1, rng=rng)
-        height = min(_BLOCK_ROWS, 1 << (_BLOCK_VALUES // max(len(self.inputs), width)).bit_length())
-        medians, matrix = [column.measure.median for column in self.inputs], self.correlation
-        root = None if matrix is None else np.linalg.cholesky(matrix[drawn][:, drawn])
+
+class ScoreSpace:
+    """A population as a function of independent standard normal scores: Nataf's transformation.
+
+    Each input that is drawn alone has a score, and a last one picks a row for those that are tied.
+    By default all are `drawn`. Any other stays at its median.
+    """
+
+    def __init__(self, population: Population, drawn: Sequence[int] | None = None) -> None:
+        self.population, inputs, tied = population, population.inputs, population.tied
+        self._drawn = [i for i in (range(len(inputs)) if drawn is None else drawn) if i not in tied]
+        self._marginals = [Marginal(inputs[i]) for i in self._drawn]
+        self._medians = np.array([[column.measure.median] for column in inputs])
+        matrix, cells = population.correlation, np.ix_(self._drawn, self._drawn)
+        self._root = None if matrix is None else np.linalg.cholesky(matrix[cells])
+        is_discrete = [marginal.is_discrete for marginal in self._marginals] + [True] * bool(tied)
+        self.size, self.is_continuous = len(is_discrete), ~np.array(is_discrete, dtype=bool)
+
+    def rows(self, scores: Floats) -> Floats:
+        """Return the encoded row at each point."""
+        X, correlated = self._medians.repeat(len(scores), axis=1), self._correlated(scores)
+        for i, marginal, score in zip(self._drawn, self._marginals, correlated.T, strict=True):
+            X[i] = marginal(score)
+        if tied := self.population.tied:
+            X[tied] = self.population.rows[self._row_numbers(scores)].T
+        return X.T
+
+    def blocks(self, width: int, rng: np.random.Generator) -> Iterator[Floats]:
+        """Yield blocks of quasi-random rows without end, for results of `width` values each."""
+        sampler, width = stats.qmc.Sobol(self.size or 1, rng=rng), max(len(self._medians), width)
+        height = min(_BLOCK_ROWS, 1 << (_BLOCK_VALUES // width).bit_length())
         while True:
-            cube, X = sampler.random(height).T, np.repeat(np.c_[medians], height, axis=1)
-            levels = cube[:-1] if root is None else special.ndtr(root @ normal_scores(cube[:-1]))
-            for i, marginal, level in zip(drawn, marginals, levels, strict=True):
-                X[i] = marginal(level)
-            X[self.tied] = self.rows[self.row_numbers(cube[-1])].T
-            yield X.T
+            yield self.rows(normal_scores(sampler.random(height)[:, : self.size]))
+
+    def by_input(self, scores: Floats) -> Floats:
+        """Return a score for each input, with zero mean and unit variance in the population."""
+        population, found = self.population, np.zeros((len(scores), len(self._medians)))
+        found[:, self._drawn] = self._correlated(scores)
+        tied = input_scores([population.inputs[i] for i in population.tied], population.rows)
+        tied -= population.weights @ tied / population.weights.sum()
+        deviations = np.sqrt(population.weights @ tied**2 / population.weights.sum())
+        tied /= np.where(deviations, deviations, 1)
+        found[:, population.tied] = tied[self._row_numbers(scores)]
+        return found
+
+    def _row_numbers(self, scores: Floats) -> Indices:
+        return self.population.row_numbers(special.ndtr(scores[:, -1]))
+
+    def _correlated(self, scores: Floats) -> Floats:
+        return scores[:, : len(self._drawn)] if self._root is None else scores @ self._root.T

@@ -12,7 +12,7 @@ from .._link import inverse_link
 from .._response import Response
 from .._uncertainty import band_edges, errors_in_y, n_points, two_sided
 from ._output_distribution import OutputDistribution
-from ._population import Population
+from ._population import Population, ScoreSpace
 
 # The most samples, over all targets together, that get an error band
 _MAX_BANDED = 5_000_000
@@ -31,7 +31,8 @@ def propagate(
     mixture, link, n_outputs = response.mixture, response.link, len(response.mixture.offsets)
     # The model's error and the noise can depend on inputs that its mean ignores.
     others = range(len(population.inputs)) if level or has_noise else ()
-    blocks = population.blocks(list(dict.fromkeys([*mixture.working, *others])), n_outputs, rng)
+    space = ScoreSpace(population, list(dict.fromkeys([*mixture.working, *others])))
+    blocks = space.blocks(n_outputs, rng)
     samples, first = np.empty((n_outputs, n_samples)), next(blocks)
     n_banded = min(n_samples, max(_MAX_BANDED // n_outputs, 2)) if level else 0
     edges = np.empty((2, 2, n_outputs, n_banded))
@@ -49,13 +50,14 @@ def propagate(
         samples[:, rows] = inverse_link(values, link).T
 
     mean, std = np.transpose(list(map(_moments, samples)))
-    shaped, names = response.shaped, response.target_names
+    shaped = response.shaped
     found = OutputDistribution(
         shaped(samples.T),
         shaped(mean),
         shaped(std),
-        names,
+        response.target_names,
         has_noise=has_noise,
+        dependent_features=population.untied,
         _seen=response.seen,
     )
     if level is None:

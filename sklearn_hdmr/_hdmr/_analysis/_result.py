@@ -1,6 +1,7 @@
 """What all results share: they print as text, show as tables in a notebook, and give a frame."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from html import escape
 from itertools import groupby
 from typing import Any
@@ -27,6 +28,28 @@ class Result(ABC):
     def _lines(self) -> list[str]:
         """Return the printed lines. Those of a table come from `aligned`."""
 
+    @abstractmethod
+    def _frame(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
+        """Return the columns that name the rows of a frame, and the columns of figures."""
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return the figures as a data frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
+            The library to use, which must be installed. In pandas the names of the rows are the
+            index. Elsewhere they are the leading columns, such as ``target`` and ``feature``.
+
+        Returns
+        -------
+        DataFrame
+            The table. An interval adds two columns, whose names end in ``_low`` and ``_high``.
+        """
+        keys, columns = self._frame()
+        frame = nw.from_dict(keys | columns, backend=backend)  # type: ignore[arg-type]
+        return nw.maybe_set_index(frame, list(keys)).to_native()
+
     def __repr__(self) -> str:
         return "\n".join(self._lines())
 
@@ -43,6 +66,40 @@ class Result(ABC):
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
+class ShareTable(Result, dict[Any, Any]):
+    """A dict of shares of the variance, by group or by component, which prints as a table.
+
+    For a 2-D y each share is an array over the targets, and the table has a row for each.
+    """
+
+    def __init__(
+        self,
+        entries: Mapping[Any, Any],
+        noun: str,
+        columns: dict[str, list[Any]],
+        target_names: list[str] | None,
+    ) -> None:
+        super().__init__(entries)
+        names = [" × ".join(key) if isinstance(key, tuple) else str(key) for key in entries]
+        self._keys = row_keys(noun, names, target_names)
+        self._columns = {title: np.ravel(np.transpose(cells)) for title, cells in columns.items()}
+
+    def _frame(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
+        return self._keys, self._columns
+
+    def _lines(self) -> list[str]:
+        names, *others = ([title, *keys] for title, keys in self._keys.items())
+        shares = ([title, *map("{:.4f}".format, cells)] for title, cells in self._columns.items())
+        return aligned(names, [*others, *shares])
+
+
+def row_keys(noun: str, names: list[str], targets: list[str] | None) -> dict[str, list[Any]]:
+    """Return the columns that name a row for each of the names, within each target of a 2-D y."""
+    if targets is None:
+        return {noun: names}
+    return {"target": [target for target in targets for _ in names], noun: names * len(targets)}
+
+
 def _html_row(cells: tuple[str, ...], tag: str) -> str:
     return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in cells) + "</tr>"
 
@@ -56,12 +113,6 @@ def aligned(names: list[str], columns: list[list[str]]) -> list[str]:
         line.cells = name.rstrip(), *cells
         lines.append(line)
     return lines
-
-
-def named_frame(keys: dict[str, list[str]], columns: dict[str, Any], backend: str) -> Any:
-    """Return a frame of the columns, with the keys as its index or as its first columns."""
-    frame = nw.from_dict({**keys, **columns}, backend=backend)  # type: ignore[arg-type]
-    return nw.maybe_set_index(frame, list(keys)).to_native()
 
 
 def cell(value: Any) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,8 @@ from .._link import inverse_link
 from .._response import Response
 from ._index_intervals import IndexIntervals
 from ._indices import GroupIndex, SobolIndices
+from ._population import changed_inputs
+from ._result import ShareTable
 
 # Below this Q², the indices describe too little of y to be given without a warning.
 _POOR_Q2 = 0.7
@@ -22,9 +23,9 @@ _POOR_Q2 = 0.7
 _WIDE_SPAN = 30.0
 
 
-def model_mean(response: Response, changed: Mapping[int, Input]) -> Floats:
-    """Return the mean of each output under the fit's distributions, save the `changed` ones."""
-    mixture = response.mixture
+def model_mean(response: Response) -> Floats:
+    """Return the mean of each output under the fit's distributions."""
+    mixture, changed = response.mixture, changed_inputs(response)
     measures = [changed.get(i, column).measure for i, column in enumerate(response.inputs)]
     if response.link == "log":
         with blas_threads():
@@ -67,8 +68,8 @@ class Sensitivity:
         self._deviations = units * total**0.5 * self._varies
         self._totals = np.where(self._varies, total, np.inf)
 
-    def indices(self, dependent: list[int], level: float | None, *, may_log: bool) -> SobolIndices:
-        """Return the indices of single inputs and pairs. `dependent` lists inputs to point out."""
+    def indices(self, level: float | None, *, may_log: bool) -> SobolIndices:
+        """Return the indices of single inputs and pairs."""
         variances, response = self._variances, self._response
         with blas_threads(), np.errstate(over="ignore"):
             shares = np.minimum(np.array([variances.main, variances.containing]) / self._totals, 1)
@@ -79,7 +80,7 @@ class Sensitivity:
                 shapley=(variances.shapley / self._totals).T,
                 variance=self._deviations * self._deviations,
                 feature_names=self._names,
-                dependent_features=[self._names[position] for position in dependent],
+                dependent_features=[self._names[i] for i in response.layout.dependent],
                 target_names=response.target_names or ["y"],
                 spans_decades=may_log and self._spans_decades(),
             )
@@ -87,9 +88,7 @@ class Sensitivity:
             indices = self._with_intervals(indices, shares, level)
         return indices if response.target_names else indices.of_target(0)
 
-    def of_groups(
-        self, groups: Mapping[str, list[int]], level: float | None
-    ) -> dict[str, GroupIndex]:
+    def of_groups(self, groups: Mapping[str, list[int]], level: float | None) -> ShareTable:
         """Return the closed and the total index of each group."""
         variances, indices, shaped = self._variances, {}, self._response.shaped
         with blas_threads():
@@ -98,18 +97,22 @@ class Sensitivity:
                 closed = np.clip(variances.closed(inside) / self._totals, 0, 1)
                 total = self._varies - variances.closed(outside) / self._totals
                 indices[label] = GroupIndex(shaped(closed), shaped(np.clip(total, closed, 1)))
+        columns: dict[str, Any] = {
+            name: [getattr(index, name) for index in indices.values()]
+            for name in GroupIndex._fields
+        }
         if level is not None and indices:
             checked_q2(self._response, self._weights())
             shares = np.reshape(list(indices.values()), (2 * len(indices), -1))
             with blas_threads(len(self._response.posterior.targets)):
                 bounds = self._points().of_groups(list(groups.values()), shares, level)
-            for index, (closed, total) in zip(
-                indices.values(), batched(bounds, 2, strict=True), strict=True
-            ):
-                index.closed_interval, index.total_interval = shaped(closed.T).T, shaped(total.T).T
-        return indices
+            for name, by_group in ("closed", bounds[::2]), ("total", bounds[1::2]):
+                columns |= {f"{name}_low": by_group[..., 0], f"{name}_high": by_group[..., 1]}
+                for index, interval in zip(indices.values(), by_group, strict=True):
+                    setattr(index, f"{name}_interval", shaped(interval.T).T)
+        return ShareTable(indices, "group", columns, self._response.target_names)
 
-    def largest(self, count: int) -> dict[tuple[str, ...], Any]:
+    def largest(self, count: int) -> ShareTable:
         """Return the largest components whose share of all the variance is above 1e-6."""
         with blas_threads():
             ranked = self._variances.largest(count, self._weights() / self._totals)
@@ -117,7 +120,9 @@ class Sensitivity:
             tuple(self._names[i] for i in subset): self._response.shaped(variance / self._totals)
             for subset, variance in ranked
         }
-        return {names: share if share.ndim else float(share) for names, share in shares.items()}
+        shares = {names: share if share.ndim else float(share) for names, share in shares.items()}
+        columns = {"share": list(shares.values())}
+        return ShareTable(shares, "component", columns, self._response.target_names)
 
     def _weights(self) -> Floats:
         weights = np.square(self._deviations / self._deviations.max())

@@ -171,6 +171,7 @@ def shapley_effects(
         variance=variance * ranges * ranges,
         correlation=inputs.whole,
         feature_names=response.names,
+        dependent_features=population.untied,
         target_names=response.target_names or ["y"],
     )
     return effects if response.target_names else effects.of_target(0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._inputs import target_position
 from ..._typing import Floats
-from ._result import MAX_PRINTED, Result, named_frame
+from ._result import MAX_PRINTED, Result, row_keys
 
 
 class Shares(Result):
@@ -48,27 +48,9 @@ class Shares(Result):
             return self
         return self._without_targets({k: value[position] for k, value in self._by_target().items()})
 
-    def to_frame(self, backend: str = "pandas") -> Any:
-        """Return the first-order, total and Shapley indices, with a row for each target and input.
-
-        Parameters
-        ----------
-        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
-            The library to use, which must be installed. In pandas the names are the index;
-            elsewhere they are the column ``feature``, after ``target`` for a 2-D y.
-
-        Returns
-        -------
-        DataFrame
-            The table. Intervals add ``first_order_low``, ``first_order_high`` and the like, and
-            standard errors ``shapley_error`` and the like.
-        """
-        keys = {"feature": self.feature_names}
-        if targets := self.target_names:
-            repeated = [target for target in targets for _ in self.feature_names]
-            keys = {"target": repeated, "feature": self.feature_names * len(targets)}
+    def _frame(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
         columns = {name: values.ravel() for name, values in self._columns().items()}
-        return named_frame(keys, columns, backend)
+        return row_keys("feature", self.feature_names, self.target_names), columns
 
     def _lines(self) -> list[str]:
         names = self.target_names or []

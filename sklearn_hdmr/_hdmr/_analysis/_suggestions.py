@@ -16,16 +16,15 @@ import numpy as np
 from scipy import linalg, stats
 from sklearn.metrics.pairwise import rbf_kernel
 
-from ..._inputs import Column, input_scores
+from ..._inputs import input_scores
 from ..._solver import standardisation
-from ..._typing import Floats, Indices
+from ..._typing import Floats
 from .._response import Response
 from ._aiming import doubtful_points
 from ._limit_state import LimitState
 from ._offer import Offer, chance_of_success
 from ._pool import pool
-from ._population import Population
-from ._scores import ScoreSpace
+from ._population import Population, ScoreSpace
 
 MAX_SUGGESTIONS = 1000
 # The points over which the variance is averaged: more for more runs, within these limits
@@ -49,23 +48,20 @@ class _Process(NamedTuple):
 def runs_for_variance(
     response: Response,
     population: Population,
-    columns: list[Column],
+    state: LimitState | None,
     candidates: Floats | None,
     n_runs: int,
     rng: np.random.Generator,
-    *,
-    state: LimitState | None = None,
-) -> tuple[Floats, Indices]:
-    """Return encoded rows, the most useful first, and their positions among any candidates.
+) -> Offer:
+    """Return the rows on offer, with the most useful taken in turn.
 
     With a limit `state`, the rows are aimed at its probability of failure.
     """
     n_points = int(np.clip(2 << (len(response.sample["y"]) + 4 * n_runs).bit_length(), *_N_POINTS))
-    aim = (
-        _failure_aim(state, population, n_points, rng)
-        if state
-        else _average_aim(response, pool(population, columns, n_points, rng))
-    )
+    if state:
+        aim = _failure_aim(state, population, n_points, rng)
+    else:
+        aim = _average_aim(response, pool(response, population, n_points, rng))
     offer = Offer(response, aim.rows, len(aim.neutral_weights), candidates, n_runs, rng)
     processes, success = _processes(response, offer.rows, aim)
     for _ in range(n_runs):
@@ -77,7 +73,7 @@ def runs_for_variance(
         for matrix, noise, _ in processes:
             row = matrix[best].copy()
             linalg.blas.dger(-1 / (max(row[best], 0) + noise), row, row, a=matrix.T, overwrite_a=1)
-    return offer.taken()
+    return offer
 
 
 class _Aim(NamedTuple):
@@ -106,9 +102,7 @@ def _failure_aim(
     state: LimitState, population: Population, count: int, rng: np.random.Generator
 ) -> _Aim:
     """Weigh each point that may be on the wrong side of the threshold by 1 / its variance."""
-    response = state.response
-
-    scores = partial(input_scores, population.inputs)
+    response, scores = state.response, partial(input_scores, population.inputs)
     runs = scores(np.r_[response.sample["X"], response.crashed])
 
     def deviation(X: Floats) -> Floats:

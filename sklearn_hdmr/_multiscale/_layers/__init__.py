@@ -5,7 +5,7 @@ from ._effects import first_effects
 from ._fit import Plan, SignalFit
 from ._gaps import wide_gaps
 from ._published import published_terms
-from ._terms import Points, Term, evaluate, jump_table, lines, new_term
+from ._terms import Points, Term, evaluate, gradient, jump_table, lines, new_term
 from ._uncertainty import Sites, curve_roots, curve_variances, noise_variances
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "curve_variances",
     "evaluate",
     "first_effects",
+    "gradient",
     "jump_table",
     "lines",
     "new_term",

@@ -98,15 +98,39 @@ def features(terms: list[Term], points: Points | Floats) -> sparse.csr_array:
     return tap_matrix(np.vstack(places), np.vstack(values), start)
 
 
-def evaluate(term: Term, points: Floats, axis: int | None = None) -> Floats:
-    """Return the term at points of shape (n, n_inputs), or its derivative along an axis."""
+def evaluate(term: Term, points: Floats) -> Floats:
+    """Return the term at points of shape (n, n_inputs)."""
+    if term["kind"] == "gaussians":
+        return _gaussian_sums(term, points, term["weights"][None])[:, 0]
+    return _tap_sums(term, points, None)
+
+
+def gradient(term: Term, points: Floats) -> Floats:
+    """Return the term's derivatives at the points, with a column for each input."""
+    if term["kind"] != "gaussians":
+        return np.column_stack([_tap_sums(term, points, axis) for axis in range(points.shape[1])])
+    weights, scale = term["weights"], term["scale"]
+    sums = _gaussian_sums(term, points, np.vstack([weights, weights * term["centres"].T]))
+    return 2 * (sums[:, 1:] - sums[:, :1] * points / scale) / scale
+
+
+def _gaussian_sums(term: Term, points: Floats, weights: Floats) -> Floats:
+    """Return a column for each row of weights on the term's Gaussians."""
+    sums = np.empty((len(points), len(weights)))
+    for rows in cache_blocks(len(points), weights.shape[1]):
+        kernel = gaussian_kernel(points[rows] / term["scale"], term["centres"])
+        # Row by row, so that a point's value does not depend on the other points
+        sums[rows] = np.vecdot(kernel[:, None], weights)
+    return sums
+
+
+def _tap_sums(term: Term, points: Floats, axis: int | None) -> Floats:
+    """Return the term at the points, or its derivative along an axis."""
     total, weights = np.empty(len(points)), term["weights"]
-    n_taps = (
-        len(weights) if term["kind"] in ("gaussians", "harmonics") else 4 ** max(points.shape[1], 2)
-    )
+    n_taps = len(weights) if term["kind"] == "harmonics" else 4 ** max(points.shape[1], 2)
     for rows in cache_blocks(len(points), n_taps):
         places, values = _taps(term, points[rows], axis)
-        # Along contiguous rows, so that a point's value does not depend on the other points.
+        # Along contiguous rows, so that a point's value does not depend on the other points
         total[rows] = np.multiply(values.T, weights[places.T], order="C").sum(axis=1)
     return total
 
@@ -177,13 +201,6 @@ def _envelope_taps(term: Term, points: Floats, axis: int | None) -> tuple[Indice
             places, values = _step_taps(centres, points[:, 0], axis is not None)
         case "bumps":
             places, values = bump_taps(centres, points[:, 0] / unit, axis is not None)
-        case "gaussians":
-            places, values = (
-                np.arange(len(centres))[:, None],
-                gaussian_kernel(points / unit, centres).T,
-            )
-            if axis is not None:
-                values *= 2 * (centres[:, axis, None] - points[:, axis] / unit)
     return places, values if axis is None else values / unit
 
 
