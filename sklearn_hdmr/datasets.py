@@ -240,12 +240,8 @@ def borehole() -> Problem:
     def flow(*inputs: Floats) -> Floats:
         radius, reach, upper, upper_head, lower, lower_head, length, conductivity = inputs
         aquifers = np.log(reach / radius) * (1 / upper + 1 / lower)
-        return (
-            2
-            * np.pi
-            * (upper_head - lower_head)
-            / (aquifers + 2 * length / (radius**2 * conductivity))
-        )
+        resistance = aquifers + 2 * length / (radius**2 * conductivity)
+        return 2 * np.pi * (upper_head - lower_head) / resistance
 
     return _physical(
         flow,

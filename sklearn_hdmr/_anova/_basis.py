@@ -101,9 +101,8 @@ class Basis:
             is_end = cells == self.n_cells
             cubed, squared, linear, _ = np.moveaxis(self.table.pieces[cells - is_end], -1, 0)
             t = (fractions + is_end)[:, None]
-            slopes = ((3 * cubed * t + 2 * squared) * t + linear) * np.nan_to_num(
-                self.table.axis.slope(cut_x)[:, None] * is_kept(x, gaps)[:, None]
-            )
+            rates = np.nan_to_num(self.table.axis.slope(cut_x) * is_kept(x, gaps))
+            slopes = ((3 * cubed * t + 2 * squared) * t + linear) * rates[:, None]
         summed_x = x[is_summed]
         steps = _DIFFERENCE_STEP / self.terms.coordinate.slope(cut_x[is_summed])
         steps = np.minimum(steps, MARGIN * self.terms.coordinate.width)

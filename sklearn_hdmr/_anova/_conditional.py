@@ -92,10 +92,8 @@ class Conditional:
         return np.array([m.of_features(v) for m, v in zip(self.modes, values, strict=True)])
 
     def _stacked(self, by_mode: list[dict[int, Floats]]) -> list[Floats]:
-        n_points = max(
-            (rows.shape[1] for by_input in by_mode for rows in by_input.values()), default=1
-        )
-        stacked = [np.ones((mode.features.size, n_points)) for mode in self.modes]
+        widths = [rows.shape[1] for by_input in by_mode for rows in by_input.values()]
+        stacked = [np.ones((mode.features.size, max(widths, default=1))) for mode in self.modes]
         for mode, values, by_input in zip(self.modes, stacked, by_mode, strict=True):
             for i, rows in by_input.items():
                 values[mode.features.span(i)] = rows

@@ -96,9 +96,8 @@ class Coordinate(NamedTuple):
 
     def inverse(self, t: Floats) -> Floats:
         """Return the physical values that have these coordinates."""
-        bent = (
-            np.tan(self.steepness * (t * self.scale + self.centre)) / self.steepness + self.median
-        )
+        bounded = t * self.scale + self.centre
+        bent = np.tan(self.steepness * bounded) / self.steepness + self.median
         within, rate = np.clip(bent, 0, 1), np.expm1(self.warp)
         rise = np.expm1(self.warp * within)
         return self.low + self.width * (rise + (1 + rise) * self.warp * (bent - within)) / rate

@@ -52,9 +52,8 @@ class Products(NamedTuple):
 
     def within(self, subset: Sequence[int]) -> Mask:
         """Tell which products have exactly these inputs."""
-        return (np.isin(self.inputs, subset).sum(axis=1) == len(subset)) & (
-            self.orders == len(subset)
-        )
+        has_all = np.isin(self.inputs, subset).sum(axis=1) == len(subset)
+        return has_all & (self.orders == len(subset))
 
     def n_used(self, position: int) -> int:
         """Return the highest index in use among an input's functions, plus one."""

@@ -40,9 +40,8 @@ def grow_products(
     weights = np.r_[0, 0, order_weights[1:]]
     growing = Products(np.full((1, max_order), NO_INPUT), np.zeros((1, max_order), dtype=np.intp))
     sums, found, coefs, lost = coef[None], [], [], 0.0
-    for (position, loading), later in zip(
-        loadings.items(), _tail_sums(loadings, weights), strict=True
-    ):
+    tail_sums = _tail_sums(loadings, weights)
+    for (position, loading), later in zip(loadings.items(), tail_sums, strict=True):
         if later.any() and len(sums) * loading.shape[1] > _MAX_PROBED:
             return None
         orders = growing.orders

@@ -40,10 +40,10 @@ class QuadraticForms:
         if _ROUND_OFF * terms.sum() <= _TOLERANCE * main_variance:
             return {}
         grown = grow_products(self.factors, self.weights, self.coef, _FLOOR * main_variance**0.5)
-        subsets = grown.products.by_subset() if grown else ()
-        return {
-            subset: float(np.square(grown.coef[rows]).sum()) for subset, rows in subsets if grown
-        }
+        if grown is None:
+            return {}
+        squares = np.square(grown.coef)
+        return {subset: float(squares[rows].sum()) for subset, rows in grown.products.by_subset()}
 
     def pairs(self) -> dict[tuple[int, ...], float]:
         """Return the variance of each pair."""
@@ -92,8 +92,5 @@ def _low_rank(factor: Floats) -> Floats:
         sizes = np.abs(np.diag(triangle))
         if (rank := np.sum(sizes > _ROUND_OFF * sizes[0])) < size - _SPARE:
             return factor @ span[:, : max(rank, 1)]
-    return (
-        np.transpose(np.linalg.qr(factor.T, mode="r"))
-        if factor.shape[1] > 2 * len(factor)
-        else factor
-    )
+    is_wide = factor.shape[1] > 2 * len(factor)
+    return np.transpose(np.linalg.qr(factor.T, mode="r")) if is_wide else factor

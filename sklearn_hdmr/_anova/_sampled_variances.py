@@ -187,9 +187,8 @@ class ExponentialVariances(SampledVariances):
         logs = self._model(self._model.at(nodes | {position: grid.repeat(_N_PROBES)}))
         logs = logs.reshape(len(grid), _N_PROBES, -1) - sum(map(probes.log_proposal, others))
         shifts = special.logsumexp(logs, axis=1) - effect[grid]
-        line = interpolate.make_interp_spline(
-            grid, shifts - shifts.mean(axis=0), k=min(len(grid) - 1, 1)
-        )
+        shifts -= shifts.mean(axis=0)
+        line = interpolate.make_interp_spline(grid, shifts, k=min(len(grid) - 1, 1))
         return effect + line(np.arange(len(effect)))
 
     def _sampled(self, subset: frozenset[int]) -> Floats:
@@ -230,11 +229,10 @@ class _Tilt:
         self._effects, self._power, masses = effects, power, {}
         self.log_norms, self.mean_effects, self._log_proposals = {}, {}, {}
         for i, effect in effects.items():
-            self.log_norms[i] = special.logsumexp(
-                power * effect, axis=0, b=model.masses[i][:, None]
-            )
+            mass = model.masses[i][:, None]
+            self.log_norms[i] = special.logsumexp(power * effect, axis=0, b=mass)
             tilts = np.exp(power * effect - self.log_norms[i])
-            masses[i] = model.masses[i][:, None] * tilts
+            masses[i] = mass * tilts
             self.mean_effects[i] = np.sum(masses[i] * effect, axis=0)
             self._log_proposals[i] = np.log(tilts.mean(axis=1, keepdims=True) + TINY)
         self.nodes = drawn_nodes({i: mass.mean(axis=1) for i, mass in masses.items()}, cube)

@@ -69,9 +69,8 @@ class InputTerms:
             if family.weight:
                 view, role = view_of(family), SHARED if is_shared else MAIN
                 centred = ZeroMean(family, measures[view], prepared_mean(family, measures[view]))
-                self.terms.append(
-                    CentredTerm(centred, family.weight * centred.unit_gain, view, role)
-                )
+                gain = family.weight * centred.unit_gain
+                self.terms.append(CentredTerm(centred, gain, view, role))
         self._between = interpolation and Between(
             interpolation, self.measure, self._against, self._diagonal
         )

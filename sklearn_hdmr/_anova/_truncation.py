@@ -6,6 +6,7 @@ prior variance of a product is wᵣ times the variances of its factors.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -60,10 +61,8 @@ def joined_basis(
     variance times its number of functions. That allows more error for a rough kernel.
     """
     knots, places = np.unique(np.concatenate([s.knots for s in spectra]), return_inverse=True)
-    loads = []
-    for spectrum, mixture, rows in zip(
-        spectra, weights, np.split(places, [len(spectra[SHARED].knots)]), strict=True
-    ):
+    loads, by_role = [], np.split(places, [len(spectra[SHARED].knots)])
+    for spectrum, mixture, rows in zip(spectra, weights, by_role, strict=True):
         loads.append(np.zeros((2, len(knots), len(spectrum.variances))))
         loads[-1][:, rows] = mixture[:, None, None] * spectrum.loads
     basis = Basis(terms, knots, np.dstack(loads))
@@ -84,9 +83,8 @@ class Truncation:
     ) -> None:
         self.kernel, self._measures = kernel, measures
         # An input gets at most size / min(n_inputs, 6) knots, within the limits on knots.
-        max_knots = int(
-            np.clip(size / np.clip(len(kernel.working), 1, 6), _LEAST_KNOTS, _MOST_KNOTS)
-        )
+        share = size / np.clip(len(kernel.working), 1, 6)
+        max_knots = int(np.clip(share, _LEAST_KNOTS, _MOST_KNOTS))
         n_knots = {(i, role): _LEAST_KNOTS for i in kernel.working for role in (SHARED, MAIN)}
         spectra: dict[tuple[int, int], Eigenfunctions] = {}
         crowded = list(n_knots)
@@ -112,12 +110,8 @@ class Truncation:
             for i in kernel.working
             if used[i, SHARED] + used[i, MAIN]
         }
-        self.features = Features(
-            {
-                i: joined_basis(kernel.inputs[i], s, mixtures(kernel), faint)
-                for i, s in self.spectra.items()
-            }
-        )
+        join = partial(joined_basis, weights=mixtures(kernel), faint=faint)
+        self.features = Features({i: join(kernel.inputs[i], s) for i, s in self.spectra.items()})
         for row in np.flatnonzero(products.orders == 1):
             products.degrees[row, 0] += used[products.inputs[row, 0], SHARED]
         self.products, self.is_complete = products, len(self.variances) < size

@@ -50,17 +50,14 @@ class Variances:
                 mode_roots[i] = (values - means.get(i, 0)).T * np.sqrt(mass)
             roots.append(mode_roots)
             terms.append(_centred(mode.expansion.products, scale * mode.expansion.coef, means))
-        self._listed = defaultdict(
-            lambda: np.zeros(len(units)), _components(terms, roots, loadings)
-        )
+        components = _components(terms, roots, loadings)
+        self._listed = defaultdict(lambda: np.zeros(len(units)), components)
 
         self._forms: list[tuple[QuadraticForms, Floats]] = []
         mains = sum(self._listed.values(), np.zeros(len(units)))
-        for mode, mode_roots, scale, loading in zip(
-            mixture.modes, roots, scales, loadings, strict=True
-        ):
+        for k, (mode, loading) in enumerate(zip(mixture.modes, loadings, strict=True)):
             if mode.kernel_sum is not None:
-                forms = QuadraticForms(mode.kernel_sum, mode_roots, 1 / scale)
+                forms = QuadraticForms(mode.kernel_sum, roots[k], 1 / scales[k])
                 if not (listed := forms.expanded(mains[np.abs(loading).argmax()])):
                     listed = forms.pairs()
                     self._forms.append((forms, loading**2))
@@ -150,10 +147,8 @@ def _centred(
         ranking = np.argsort(inputs, axis=1)
         keys = np.hstack([np.take_along_axis(a, ranking, axis=1) for a in (inputs, degrees)])
         keys, labels = np.unique(keys, axis=0, return_inverse=True)
-        products, coef = (
-            Products(*np.hsplit(keys, 2)),
-            np.bincount(labels.ravel(), coef).astype(float),
-        )
+        products = Products(*np.hsplit(keys, 2))
+        coef = np.bincount(labels.ravel(), coef).astype(float)
     return products.take(products.orders > 0), coef[products.orders > 0]
 
 
@@ -182,9 +177,8 @@ def _components(
             covariance = np.zeros((len(modes), len(modes)))
             for a, b in np.argwhere(np.triu(are_mixed[np.ix_(modes, modes)])):
                 grams = [gram(i, modes[a], modes[b]) for i in subset]
-                covariance[a, b] = covariance[b, a] = _form(
-                    grams, *by_mode[modes[a]], *by_mode[modes[b]]
-                )
+                form = _form(grams, *by_mode[modes[a]], *by_mode[modes[b]])
+                covariance[a, b] = covariance[b, a] = form
         mixed = np.einsum("kt,kt->t", covariance @ loadings[modes], loadings[modes])
         variances[subset] = np.maximum(mixed, 0)
     return variances

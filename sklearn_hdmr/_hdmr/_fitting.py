@@ -121,9 +121,8 @@ class _Problem:
         self.stated_noise = max(noise[0], _MIN_NOISE * unit) if noise else np.inf
         if noise:
             # A thousand times the spread of y leaves nothing but the mean.
-            template.noise = min(self.stated_noise / unit, 1e3) ** 2 * float(
-                np.median(observed.weights)
-            )
+            variance = min(self.stated_noise / unit, 1e3) ** 2
+            template.noise = variance * float(np.median(observed.weights))
         self.template = template.with_levels(list(map(given_levels, template.inputs, observed.X.T)))
         self.is_auto = isinstance(kernel, str)
         self.is_default = self.is_auto and self.C is None and self.epsilon is None and not noise
@@ -198,9 +197,8 @@ class _Problem:
     def precisions(self, fit: Fit) -> Floats:
         """Return the inverse of each row's noise variance, estimated from the fit's errors."""
         X, y, errors = self.rows.X, self.rows.y, fit.svr.errors
-        return learn_precisions(
-            self.inputs, X, y - errors if self.is_large else fit.predict(X), errors
-        )
+        predicted = y - errors if self.is_large else fit.predict(X)
+        return learn_precisions(self.inputs, X, predicted, errors)
 
     def sharpened(self, model: KernelModel, precisions: Floats) -> Floats:
         """Refit and estimate the precisions again: at quiet rows, the first errors were misfit."""

@@ -156,10 +156,8 @@ def _principal_modes(
         if is_leading or not n_noise:
             modes.append(mode)
         rest, misfit = rest - variance * axis**2, misfit + min(error, variance) * axis**2
-        if (
-            n_noise == _PATIENCE
-            or (rest <= (0 if is_exact else _NEGLIGIBLE) * misfit + 1e-15).all()
-        ):
+        negligible = (0 if is_exact else _NEGLIGIBLE) * misfit + 1e-15
+        if n_noise == _PATIENCE or (rest <= negligible).all():
             break
         if n_mixed <= min(2 * len(modes), _MAX_ALONE):
             return None

@@ -62,11 +62,8 @@ def learn_noise(inputs: list[Input], X: Floats, predicted: Floats, errors: Float
         return []
     sizes = np.maximum(sizes / sizes.mean(), _MIN_SIZE)
     n_inputs = X.shape[1] * (X.shape[1] <= _MAX_INPUTS)
-    numbers = [
-        PREDICTION,
-        *range(n_inputs),
-        *n_inputs + np.flatnonzero(np.isnan(X[:, :n_inputs]).any(axis=0)),
-    ]
+    incomplete = np.flatnonzero(np.isnan(X[:, :n_inputs]).any(axis=0))
+    numbers = [PREDICTION, *range(n_inputs), *n_inputs + incomplete]
     columns = {int(number): _column(X, predicted, number) for number in numbers}
     candidates = [
         (column, knots, _hats(x, knots))

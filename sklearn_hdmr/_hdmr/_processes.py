@@ -108,12 +108,9 @@ class KernelProcess:
 
     def covariance(self, X: Floats, Z: Floats | None = None) -> Floats:
         """Return the covariance of the function between X and Z, or among X with its `variance`."""
-        left = self.whitened(self.kernel.matrix(X, self.X) + self.constant)
-        right = (
-            left
-            if Z is None or Z is X
-            else self.whitened(self.kernel.matrix(Z, self.X) + self.constant)
-        )
+        left = right = self.whitened(self.kernel.matrix(X, self.X) + self.constant)
+        if Z is not None and Z is not X:
+            right = self.whitened(self.kernel.matrix(Z, self.X) + self.constant)
         covariance = self.kernel.matrix(X, X if Z is None else Z)
         covariance += self.constant
         covariance -= left @ right.T

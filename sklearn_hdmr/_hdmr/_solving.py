@@ -69,13 +69,10 @@ def solve_on_matrix(
         on_step,
         leave_one_out=True,
     )
-    centres = rows.X[support]
+    centres, tolerance = rows.X[support], 0.0
     if is_final and loss.noise:
         tolerance = min(_TRUNCATION * float(np.median(np.abs(errors))), stated_noise)
-        return Solved(
-            compress(kernel, centres, solution.coef, tolerance), support, solution, errors
-        )
-    return Solved(Surrogate.exact(kernel, centres, solution.coef), support, solution, errors)
+    return Solved(compress(kernel, centres, solution.coef, tolerance), support, solution, errors)
 
 
 def solve_on_stencil(kernel: FullKernel, stencil: Stencil, loss: Loss, *, is_final: bool) -> Solved:
@@ -83,15 +80,10 @@ def solve_on_stencil(kernel: FullKernel, stencil: Stencil, loss: Loss, *, is_fin
     runs = np.unique(stencil.runs)
     centre, scale = standardisation(stencil.y[runs])
     process = KernelProcess(kernel, stencil.X, stencil.weights, loss.ridge(), stencil.operator)
-    coef, errors = (
-        scale * part for part in process.solve((stencil.y - centre) / scale, stencil.runs)
-    )
-    solution = Solution(
-        np.bincount(stencil.runs, coef).astype(float),
-        centre + process.constant * coef.sum(),
-        1,
-        True,
-    )
+    coef, errors = process.solve((stencil.y - centre) / scale, stencil.runs)
+    coef, errors = scale * coef, scale * errors
+    intercept = centre + process.constant * coef.sum()
+    solution = Solution(np.bincount(stencil.runs, coef).astype(float), intercept, 1, True)
     tolerance = is_final * _TRUNCATION * float(np.median(np.abs(errors)))
     return Solved(compress(kernel, stencil.X, coef, tolerance), runs, solution, errors)
 

@@ -51,10 +51,9 @@ class Stencil(NamedTuple):
         X, y = rows.X[runs], rows.y[runs]
         X[points, cells[1]] += steps[cells]
         y[points] += rises[cells]
-        operator = sparse.diags_array(np.r_[np.ones(n_runs), np.full(len(kept), 1 / _STEP)])
-        bases = sparse.coo_array(
-            (np.full(len(kept), 1 / _STEP), (points, cells[0])), operator.shape
-        )
+        rates = np.full(len(kept), 1 / _STEP)
+        operator = sparse.diags_array(np.r_[np.ones(n_runs), rates])
+        bases = sparse.coo_array((rates, (points, cells[0])), operator.shape)
         return cls(X, y, rows.weights[runs], runs, (operator - bases).tocsr())
 
 

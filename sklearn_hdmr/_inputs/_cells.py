@@ -1,4 +1,4 @@
-"""What the cells of a column of text or Python objects hold."""
+"""What a caller's table holds: whether it is a frame, and what its text and objects stand for."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,10 +7,12 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
+_CELL_TYPES = (str, date, time, timedelta, pd.Period, np.generic, *_NUMBER_TYPES)
 # Numbers as people type them: decimal commas, thousands marks, a currency or a percent sign.
 _FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£]? ?[-+−]?\d[\d.,'\s]*([eE][-+]?\d+)?[%$€£)]?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -35,15 +37,21 @@ _TEXT_SHARE, _ROW_SHARE = 0.8, 0.9
 _DISTINCT, _ENOUGH_ROWS = 0.9, 10
 
 
+def as_frame(value: Any) -> nw.DataFrame[Any] | None:
+    """Return a data frame of any library as narwhals', and None for anything else."""
+    frame = nw.from_native(value, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
 def is_missing(cell: Any) -> bool:
     """Tell whether a cell is None, blank, NaN, NaT or pandas.NA."""
     if isinstance(cell, str):
         return not cell.strip()
     # pandas.NA is the one value whose comparison is not a boolean.
     differs = cell != cell
-    return cell is None or (
-        bool(differs) if isinstance(differs, bool | np.bool_) else differs is cell
-    )
+    if isinstance(differs, bool | np.bool_):
+        return cell is None or bool(differs)
+    return differs is cell
 
 
 def level_label(cell: Any) -> str | None:
@@ -97,9 +105,7 @@ def typed(cells: np.ndarray, name: str) -> np.ndarray | None:
     present = np.array([not is_missing(cell) for cell in cells])
     values = cells[present].tolist()
     for cell in values:
-        if not isinstance(
-            cell, (str, date, time, timedelta, pd.Period, np.generic, *_NUMBER_TYPES)
-        ):
+        if not isinstance(cell, _CELL_TYPES):
             raise TypeError(
                 f"Column {name!r} holds a {type(cell).__name__}, but each argument must be a "
                 "string, a date or a real number. Convert the column or drop it."

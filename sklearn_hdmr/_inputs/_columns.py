@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from .._runtime import memory_blocks
 from .._typing import Floats
-from ._cells import check_levels, first_unreadable, level_codes, level_labels, typed
+from ._cells import as_frame, check_levels, first_unreadable, level_codes, level_labels, typed
 from ._parameters import column_position
 from ._targets import MAX_TABLE_ROWS, flatten_round_off
 
@@ -83,8 +83,7 @@ def _split(X: Any, estimator: BaseEstimator) -> list[tuple[np.ndarray, bool]]:
     # Surrogates get called on one row of floats at a time, where checks would be most of the cost.
     if type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size:
         return [(cells, False) for cells in X.T]
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
+    if (frame := as_frame(X)) is not None:
         if 0 in frame.shape:
             raise ValueError(f"X has the shape {frame.shape}. It needs a row and a column.")
         if len(frame) == 1 and set(frame.schema.dtypes()) == {nw.Float64()}:
@@ -159,8 +158,7 @@ def encode_some(
     given: Any, columns: list[Column], names: list[str], parameter: str
 ) -> dict[int, Floats]:
     """Encode the columns of a frame, or of a dict by name or position. No cell may be missing."""
-    frame = nw.from_native(given, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
+    if (frame := as_frame(given)) is not None:
         given = {series.name: _read_series(series)[0] for series in frame.iter_columns()}
     if not isinstance(given, Mapping):
         raise ValueError(

@@ -36,6 +36,11 @@ _SUM_TOLERANCE = 0.011
 _EMPTY_MASS, _FALSE_ALARM_RATE = 0.1, 1e-6
 # Rows outside the declared distribution get a warning if above max(_STRAY_ROWS, _STRAY_SHARE * n).
 _STRAY_ROWS, _STRAY_SHARE = 3, 0.3
+_USUAL_CAUSES = (
+    "The usual causes are scipy.stats.uniform(low, high), whose second argument is the width (give "
+    "the pair (low, high) instead), and a scaler earlier in the Pipeline (remove it: this model "
+    "needs none)."
+)
 
 
 @dataclass
@@ -144,9 +149,8 @@ def describe_input(
         return Input(name, True, is_constant, empirical_measure(x, weights), True)
     if is_category:
         measure = _level_measure(name, column, declared, x)
-        _warn_if_empty(
-            name, float(measure.weights[~np.isin(measure.nodes, x)].sum()), design.n_draws
-        )
+        unseen = float(measure.weights[~np.isin(measure.nodes, x)].sum())
+        _warn_if_empty(name, unseen, design.n_draws, "Check the levels' spelling, or add runs.")
         return Input(name, True, is_constant, measure, True)
     distribution = numeric_distribution(name, column, declared)
     measure = declared_measure(distribution, USUAL_STEPS)
@@ -216,32 +220,25 @@ def _check_coverage(name: str, measure: Measure, x: Floats, n_points: int) -> No
     is_drawn = len(values) > MAX_DESIGN_LEVELS
     mass = max(gaps[0] + gaps[-1], gaps[1:-1].max() if is_drawn else 0)
     # A replicate is no further chance to land in a gap.
-    if _warn_if_empty(name, min(1, mass), len(values) if is_drawn else min(n_points, len(x))):
+    n_draws = len(values) if is_drawn else min(n_points, len(x))
+    if _warn_if_empty(name, min(1, mass), n_draws, _USUAL_CAUSES):
         return
     # Out to the last nodes, since runs that are aimed at a rare failure lie far in the tails.
     low, high = min(measure.low, measure.nodes[0]), max(measure.high, measure.nodes[-1])
     inside = (x >= low - slack) & (x <= high + slack)
     if np.sum(~inside) > max(_STRAY_ROWS, _STRAY_SHARE * len(x)):
-        _warn(
+        warn_caller(
             f"{1 - inside.mean():.0%} of the data in column {name!r} lies outside its declared "
-            f"distribution, which covers {measure.low:.4g} to {measure.high:.4g}."
+            f"distribution, which covers {measure.low:.4g} to {measure.high:.4g}. {_USUAL_CAUSES}"
         )
 
 
-def _warn_if_empty(name: str, mass: float, n_draws: float) -> bool:
+def _warn_if_empty(name: str, mass: float, n_draws: float, remedy: str) -> bool:
     """Warn if more mass lies away from the data than a sample of this size can explain."""
     suspicious = mass > _EMPTY_MASS and (1 - mass) ** max(n_draws, 1) < _FALSE_ALARM_RATE
     if suspicious:
-        _warn(
+        warn_caller(
             f"The declared distribution of column {name!r} has {mass:.0%} of its mass where there "
-            "is no data, so its indices rest on extrapolation."
+            f"is no data, so its indices rest on extrapolation. {remedy}"
         )
     return suspicious
-
-
-def _warn(problem: str) -> None:
-    warn_caller(
-        f"{problem} The usual causes are scipy.stats.uniform(low, high), whose second argument is "
-        "the width (give the pair (low, high) instead), and a scaler earlier in the Pipeline "
-        "(remove it: this model needs none)."
-    )

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Floats, Indices
-from ._cells import level_codes, level_label
+from ._cells import as_frame, level_codes, level_label
 from ._columns import Column, RawColumn, decode
 
 _CASTABLE = re.compile(r"U?Int\d+|Float\d+|Boolean|Categorical|Enum|Date|Datetime|Duration")
@@ -31,8 +31,7 @@ def form_of(X: Any, raw: list[RawColumn], columns: list[Column], declared: list[
     """Return the form of X. Levels that it lacks have the spelling in `declared`."""
     dtypes = [["Int64" if given.cells.dtype.kind in "iu" else "Float64"] for given in raw]
     form = FrameForm(backend=None, dtypes=dtypes, cells=[])
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame) and frame.columns == [given.name for given in raw]:
+    if (frame := as_frame(X)) is not None and frame.columns == [given.name for given in raw]:
         form["backend"] = frame.implementation.value
         form["dtypes"] = list(map(_described, frame.iter_columns()))
     for given, column, entry in zip(raw, columns, declared, strict=True):
@@ -88,16 +87,14 @@ def in_form(
 
 def take_rows(X: Any, positions: Indices) -> Any:
     """Return some rows of a frame or an array. Those of a pandas frame keep their index."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
+    if (frame := as_frame(X)) is not None:
         return frame[positions.tolist()].to_native()
     return [X[k] for k in positions] if isinstance(X, list | tuple) else np.asanyarray(X)[positions]
 
 
 def take_columns(X: Any, positions: list[int]) -> Any:
     """Return some columns of a frame or an array."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
+    if (frame := as_frame(X)) is not None:
         return frame[:, positions].to_native()
     return (np.array(X, object) if isinstance(X, list | tuple) else np.asanyarray(X))[:, positions]
 

@@ -6,6 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Floats, Indices
+from ._cells import as_frame
 from ._parameters import column_position
 from ._targets import Rows, are_names
 
@@ -38,14 +39,13 @@ def with_gradients(rows: Rows, gradients: Any, names: list[str], places: Indices
 
 def _read(gradients: Any, names: list[str]) -> Floats:
     """Return the numbers. A frame is matched to X by name, and may have only some columns."""
-    frame = nw.from_native(gradients, eager_only=True, pass_through=True)
-    is_frame = isinstance(frame, nw.DataFrame)
+    frame = as_frame(gradients)
     try:
-        cells = frame.select(nw.all().cast(nw.Float64)).to_numpy() if is_frame else gradients
+        cells = gradients if frame is None else frame.select(nw.all().cast(nw.Float64)).to_numpy()
         values: Floats = np.ma.array(cells, dtype=float).filled(np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError("gradients must hold numbers, with NaN for any not known.") from error
-    if not (is_frame and are_names(frame.columns, names, "x")):
+    if frame is None or not are_names(frame.columns, names, "x"):
         return values
     table = np.full((len(values), len(names)), np.nan)
     table[:, [column_position(key, names, "gradients") for key in frame.columns]] = values

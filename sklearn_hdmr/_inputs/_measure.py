@@ -95,10 +95,8 @@ def empirical_measure(x: Floats, weights: Floats) -> Measure:
 
 def _fences(values: Floats, reach: float) -> tuple[float, float]:
     """Return q05 − margin and q95 + margin, where margin = `reach` × (q95 − q05)."""
-    low, high = (
-        np.quantile(values, 0.05, method="higher"),
-        np.quantile(values, 0.95, method="lower"),
-    )
+    low = np.quantile(values, 0.05, method="higher")
+    high = np.quantile(values, 0.95, method="lower")
     margin = reach * (high - low) if high > low else np.inf
     return float(low - margin), float(high + margin)
 

@@ -81,9 +81,8 @@ def checked_noise(noise: Any, n_targets: int, *, may_be_zero: bool = False) -> F
         return None
     values = np.atleast_1d(noise)
     is_valid = values.dtype.kind in "iuf" and values.shape in ((1,), (n_targets,))
-    if not (
-        is_valid and np.all(np.isfinite(values) & (values >= 0) & (may_be_zero | (values > 0)))
-    ):
+    is_valid = is_valid and np.isfinite(values).all() and values.min() >= 0
+    if not (is_valid and (may_be_zero or values.all())):
         raise ValueError(
             f'noise must be "auto", a positive number, or one for each target; got {noise!r}. '
             f"For exact data, give {'0' if may_be_zero else 'the precision of y'}."

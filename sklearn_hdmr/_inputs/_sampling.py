@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import special
 
 from .._typing import Floats
+from ._cells import as_frame
 from ._distributions import Input
 from ._measure import LAST_SCORE, Measure, is_discrete, quantiles_at
 
@@ -84,7 +84,7 @@ def two_sided_score(level: float) -> float:
 
 def checked_correlation(correlation: Any, names: list[str]) -> Floats:
     """Return the matrix in the order of the names, with a small ridge if it is singular."""
-    frame = nw.from_native(correlation, eager_only=True, pass_through=True)
+    frame = as_frame(correlation)
     try:
         matrix = np.array(correlation, dtype=float)
     except TypeError, ValueError:
@@ -94,7 +94,7 @@ def checked_correlation(correlation: Any, names: list[str]) -> Floats:
             f"correlation must be a matrix of numbers with a row and a column for each of the "
             f"{len(names)} inputs; got {correlation!r}."
         )
-    if isinstance(frame, nw.DataFrame) and set(frame.columns) & set(names):
+    if frame is not None and set(frame.columns) & set(names):
         if set(frame.columns) != set(names):
             raise ValueError(
                 f"correlation has the columns {frame.columns}, and the inputs are {names}. "

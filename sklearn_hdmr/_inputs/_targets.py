@@ -1,11 +1,9 @@
 """Targets and weights, and the canonical rows that both models are fitted on."""
 
 from collections.abc import Collection, Mapping
-from itertools import starmap
 from numbers import Real
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -15,7 +13,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from .._runtime import warn_caller
 from .._typing import Floats, Indices, Mask
-from ._cells import first_unreadable, typed
+from ._cells import as_frame, first_unreadable, typed
 
 # The most rows of a table, whether they are given or restored from their weights.
 MAX_TABLE_ROWS = 5_000_000
@@ -54,9 +52,8 @@ class Rows(NamedTuple):
         is the number of distinct rows of X. By default, any difference makes two rows distinct.
         """
         n_points = n_points or 1 + int(np.diff(np.nan_to_num(self.X), axis=0).any(axis=1).sum())
-        if len(self.y) < max(
-            1.5 * n_points, 2 * len(np.unique(self.y, axis=0 if self.y.ndim > 1 else None))
-        ):
+        n_values = len(np.unique(self.y, axis=0 if self.y.ndim > 1 else None))
+        if len(self.y) < max(1.5 * n_points, 2 * n_values):
             return self
         if (self.weights % 1).any() or self.weights.sum() > MAX_TABLE_ROWS:
             return self
@@ -194,8 +191,7 @@ def flatten_round_off(values: Floats) -> Floats:
 
 def target_names(y: Any, n_targets: int) -> list[str]:
     """Return the names of the columns of a frame, or else y0, y1, …."""
-    frame = nw.from_native(y, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
+    if (frame := as_frame(y)) is not None:
         return list(map(str, frame.columns))
     return [f"y{i}" for i in range(n_targets)] if n_targets > 1 else ["y"]
 
@@ -209,9 +205,9 @@ def are_names(keys: Collection[Any], names: list[str], prefix: str) -> bool:
 
 def by_target(name: str, given: Any, targets: list[str] | None, absent: float) -> Floats:
     """Return numbers for the targets. Those given by name get a last axis in the targets' order."""
-    frame = nw.from_native(given, eager_only=True, pass_through=True)
+    frame = as_frame(given)
     named = dict(given.items()) if hasattr(given, "items") else {}
-    if isinstance(frame, nw.DataFrame):
+    if frame is not None:
         named = {series.name: series.to_numpy() for series in frame.iter_columns()}
     if isinstance(given, Mapping) or (targets and are_names(named, targets, "y")):
         named = {str(key): values for key, values in named.items()}
@@ -219,9 +215,8 @@ def by_target(name: str, given: Any, targets: list[str] | None, absent: float) -
             raise ValueError(f"{name} refers to {unknown}, but the targets are {targets}.")
         if len({np.shape(values) for values in named.values()} - {()}) > 1:
             raise ValueError(f"{name} must have as many values for each target. Pad them with NaN.")
-        given = np.stack(
-            np.broadcast_arrays(*(named.get(key, absent) for key in targets or ["y"])), -1
-        )
+        in_order = (named.get(key, absent) for key in targets or ["y"])
+        given = np.stack(np.broadcast_arrays(*in_order), axis=-1)
     try:
         return np.ma.array(given, dtype=float).filled(np.nan)
     except (TypeError, ValueError) as error:
@@ -231,12 +226,9 @@ def by_target(name: str, given: Any, targets: list[str] | None, absent: float) -
 def _check_target(y: ArrayLike | None) -> Floats:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    frame = nw.from_native(y, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        columns = (
-            (series.to_numpy(), f"Column {series.name!r} of y") for series in frame.iter_columns()
-        )
-        y = np.column_stack(list(starmap(_numbers, columns)))
+    if (frame := as_frame(y)) is not None:
+        columns = [_numbers(c.to_numpy(), f"Column {c.name!r} of y") for c in frame.iter_columns()]
+        y = np.column_stack(columns)
     elif not sparse.issparse(y):
         y = _numbers(y if np.ma.isMaskedArray(y) else np.asarray(y), "y")
     floats = [np.float64, np.float32]

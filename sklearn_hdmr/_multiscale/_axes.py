@@ -83,6 +83,5 @@ def isotropic_factors(points: Floats, rows: Rows) -> Floats:
     factors = optimize.minimize(objective, start, jac=True, bounds=bounds, options=options).x[2:]
     # The rows left out may hold finer structure, of which the chosen rows say little.
     factors *= min(2 * _ROWS / len(points), 1)
-    return 2 ** (
-        np.round(_STEPS_PER_OCTAVE * (factors - factors.max()) / np.log(2)) / _STEPS_PER_OCTAVE
-    )
+    steps = np.round(_STEPS_PER_OCTAVE * (factors - factors.max()) / np.log(2))
+    return 2 ** (steps / _STEPS_PER_OCTAVE)

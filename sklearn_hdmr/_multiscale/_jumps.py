@@ -171,8 +171,5 @@ def _best_steps(x: Floats, y: Floats, roots: Floats) -> tuple[Floats, Floats, Fl
             smooth = fit(np.tanh((offsets - 0.5 - shift[:, None]) / width + centre))[1]
             is_jump &= smooth < gain + _EDGE_MARGIN * noise
     curved = ((residual[:, None] @ quintics) ** 2).sum(axis=(1, 2))
-    return (
-        start + shift,
-        height,
-        is_jump * np.minimum(gain, (gain - curved) / _BEYOND_QUINTIC) / noise,
-    )
+    gain = np.minimum(gain, (gain - curved) / _BEYOND_QUINTIC)
+    return start + shift, height, is_jump * gain / noise

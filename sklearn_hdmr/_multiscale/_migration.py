@@ -17,15 +17,12 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
         return {"_covariates": [], **state, "tones_": with_all_fields(state["tones_"])}
     if "_layers" not in state:
         return state
-    terms, has_one_input = [], np.count_nonzero(state["_factors"]) <= 1
-    for number, (layer, scale) in enumerate(
-        zip(state.pop("_layers"), state.pop("_ratios"), strict=True)
-    ):
+    terms, on_lattice = [], "bumps" if np.count_nonzero(state["_factors"]) <= 1 else "splines"
+    layers = zip(state.pop("_layers"), state.pop("_ratios"), strict=True)
+    for number, (layer, scale) in enumerate(layers):
         terms.append(new_term(number, "constant", weights=np.array([layer["intercept"]])))
         if len(centres := layer["centres"]):
-            kind: Any = (
-                "gaussians" if centres.ndim == 2 else "bumps" if has_one_input else "splines"
-            )
+            kind: Any = "gaussians" if centres.ndim == 2 else on_lattice
             terms.append(new_term(number, kind, centres, float(scale), weights=layer["weights"]))
     model = Model(
         fits=[SignalFit(terms=terms)],

@@ -213,13 +213,8 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "scales_" in state and "tones_" not in state:  # Formats 1 and 2
-            kinds = np.full(state["n_layers_"], "bumps")
-            state = state | {
-                "tones_": np.empty(0, TONE),
-                "layer_kinds_": kinds,
-                "noise_floor_": 0.0,
-                "warp_": np.inf,
-            }
+            state = state | {"layer_kinds_": np.full(state["n_layers_"], "bumps")}
+            state |= {"tones_": np.empty(0, TONE), "noise_floor_": 0.0, "warp_": np.inf}
         if "tones_" in state:
             state = {"rhythm_": np.nan} | state | {"tones_": with_all_fields(state["tones_"])}
         super().__setstate__(state)

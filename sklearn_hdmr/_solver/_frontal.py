@@ -119,9 +119,8 @@ class SparsePosterior:
         """log det H, less the log determinant of the prior's precision."""
         self.mean, self.variance = np.zeros(len(prior)), prior.copy()
         # A leaf's cost includes all the features that touch it, so it should have as many pivots.
-        self._leaf_features = max(
-            _LEAF_FEATURES, np.sum(self._last - self._first + 1) / design.n_rows
-        )
+        features_a_row = np.sum(self._last - self._first + 1) / design.n_rows
+        self._leaf_features = max(_LEAF_FEATURES, features_a_row)
         self._information = np.zeros(len(used) + 1)
         self._places = np.empty(len(used) + 1, dtype=np.int32)
         self._top = self._eliminate(0, design.n_rows, np.arange(len(used)), None)[0]
@@ -147,10 +146,8 @@ class SparsePosterior:
             rows, loads = front.probes or (np.empty(0, np.intp), np.empty((0, width)))
             for child, places in front.children:
                 child_rows, child_loads = outer_loads(child)
-                rows, loads = (
-                    np.r_[rows, child_rows],
-                    np.r_[loads, np.zeros((len(child_rows), width))],
-                )
+                rows = np.r_[rows, child_rows]
+                loads = np.r_[loads, np.zeros((len(child_rows), width))]
                 loads[len(rows) - len(child_rows) :, places] = child_loads
             if size and len(rows):
                 found.append((rows, loads[:, :size] @ front.root.T))
@@ -244,9 +241,8 @@ class SparsePosterior:
             cross, features = front.slopes @ -covariance, self._used[front.pivots]
             mean = np.concatenate([front.slopes @ -mean, mean])
             self.mean[features] = mean[:size]
-            self.variance[features] = np.vecdot(inverse.T, inverse.T) - np.vecdot(
-                cross, front.slopes
-            )
+            given_outer = np.vecdot(inverse.T, inverse.T)
+            self.variance[features] = given_outer - np.vecdot(cross, front.slopes)
             if front.children:
                 inner = inverse.T @ inverse - cross @ front.slopes.T
                 covariance = np.block([[inner, cross], [cross.T, covariance]])

@@ -84,9 +84,8 @@ class NormalEquations:
             added, matrix = jitter * round_off, self.gram.copy(order="F")
             added[:-1] += ridges
             matrix[np.diag_indices_from(matrix)] += added
-            root, failed = linalg.get_lapack_funcs("potrf", [matrix])(
-                matrix, True, overwrite_a=True
-            )
+            cholesky = linalg.get_lapack_funcs("potrf", [matrix])
+            root, failed = cholesky(matrix, lower=True, overwrite_a=True)
             if not failed:
                 break
         else:

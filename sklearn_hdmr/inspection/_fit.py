@@ -112,9 +112,8 @@ class FitDisplay(Display):
             half_width = two_sided_score(confidence_level) * std[:, target]
         residuals = values - fit[grid.searchsorted(x)]
         x, grid = (decode(encoded, model._columns[column]) for encoded in (x, grid))
-        return cls(x, values, residuals, grid, fit, half_width, feature_names(model)[column]).plot(
-            ax
-        )
+        name = feature_names(model)[column]
+        return cls(x, values, residuals, grid, fit, half_width, name).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 8, 5

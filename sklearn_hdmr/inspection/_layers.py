@@ -91,9 +91,8 @@ class LayersDisplay(Display):
         check_number("target", target, 0, layers.shape[2], closed=True, kind=Integral)
         layers = layers[..., target]
         drawn, kinds = decode(x[order], model._columns[column]), model.layer_kinds_
-        return cls(
-            drawn, layers, model.scales_, name, kinds=kinds, is_time=measures_time(model)
-        ).plot(ax)
+        display = cls(drawn, layers, model.scales_, name, kinds=kinds, is_time=measures_time(model))
+        return display.plot(ax)
 
     def _label(self, layer: int) -> str:
         kind, scale = "bumps" if self.kinds is None else self.kinds[layer], self.scales[layer]

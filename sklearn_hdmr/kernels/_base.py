@@ -78,9 +78,8 @@ class Kernel(BaseEstimator, ABC):
             family.check()
             if unset := [name for name in family.ranges if getattr(family, name) is None]:
                 raise ValueError(f"Give {family!r} a value for {unset[0]} to evaluate it.")
-            matrix += (1 if family.weight is None else family.weight) * family._centred(
-                x, z, measure
-            )
+            weight = 1 if family.weight is None else family.weight
+            matrix += weight * family._centred(x, z, measure)
         return matrix
 
     def __add__(self, other: Kernel) -> Hybrid:

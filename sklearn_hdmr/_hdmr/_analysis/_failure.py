@@ -1,6 +1,5 @@
 """The probability of a rare failure, where it is likeliest, and which inputs drive it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,6 +17,8 @@ from ._result import Result, aligned, cell, q2_line, untied_notice
 
 # The sizes of the importance samples. The bounds of an interval take the first two.
 _COUNTS = 2**12, 2**14, 2**16, 2**16, 2**17
+# The particles that aim a bound's samples. They are few, since the error at each is slow to find.
+_BOUND_PARTICLES = 256
 # The number of starts in the search for the design point, and the finite-difference step
 _N_STARTS, _STEP = 4, 1e-3
 
@@ -102,10 +103,13 @@ def failure_probability(
     def margin(scores: Floats, n_deviations: float = 0.0) -> Floats:
         return state.margin(space.rows(scores), n_deviations)
 
-    def sampled(n_deviations: float, counts: Sequence[int]) -> ImportanceSample:
-        return sample_failures(partial(margin, n_deviations=n_deviations), space.size, counts, rng)
+    def bound(sign: int, score: float) -> float:
+        """Move the model by `score` of its errors, and the probability by as many of its own."""
+        moved = partial(margin, n_deviations=-sign * score)
+        sample = sample_failures(moved, space.size, _COUNTS[:2], rng, n_particles=_BOUND_PARTICLES)
+        return sample.probability + sign * score * sample.error
 
-    found, names = sampled(0, _COUNTS), state.response.names
+    found, names = sample_failures(margin, space.size, _COUNTS, rng), state.response.names
     point = None
     importance: Floats = np.zeros(len(names))
     if found.failures.any():
@@ -123,12 +127,7 @@ def failure_probability(
     )
     if level is None:
         return result
-    score = two_sided_score(level)
-    # Each bound is widened by its sampling error too.
-    low, high = (
-        bound.probability + sign * score * bound.error
-        for sign, bound in ((-1, sampled(score, _COUNTS[:2])), (1, sampled(-score, _COUNTS[:2])))
-    )
+    low, high = (bound(sign, two_sided_score(level)) for sign in (-1, 1))
     interval = np.clip([min(low, found.probability), max(high, found.probability)], 0, 1)
     q2 = float(state.response.q2()[state.outputs].min())
     return replace(result, interval=interval, confidence_level=level, q2=q2)

@@ -58,15 +58,9 @@ class IndexIntervals:
         return np.asarray(self._mean * (len(effect) * special.softmax(effect, axis=0) - 1))
 
     def _bounds(self, shares: Floats, parts: Floats, fractions: Floats, level: float) -> Floats:
-        posterior, link, y = (
-            self._response.posterior,
-            self._response.link,
-            self._in_y(self._centred),
-        )
-        rng, varies = np.random.default_rng(0), np.isfinite(self._deviations)
-        errors = errors_in_y(
-            posterior, link, self._X, (y + self._mean) * varies, self._deviations, rng
-        )
+        posterior, link, units = self._response.posterior, self._response.link, self._deviations
+        y, rng, varies = self._in_y(self._centred), np.random.default_rng(0), np.isfinite(units)
+        errors = errors_in_y(posterior, link, self._X, (y + self._mean) * varies, units, rng)
         bounds = share_bounds(
             shares, parts, fractions, y, errors, posterior.n_rows, level, 0 * shares
         )

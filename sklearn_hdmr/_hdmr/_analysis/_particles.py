@@ -41,7 +41,7 @@ class Gaussians(NamedTuple):
         ).fit(points)
         return cls(mixture.weights_, mixture.means_, mixture.precisions_cholesky_)
 
-    def seen(self, points: Floats) -> tuple[Floats, Floats]:
+    def whitened(self, points: Floats) -> tuple[Floats, Floats]:
         """Return for each Gaussian the whitened points, and its part of their log density."""
         white = (points - self.centres[:, None]) @ self.whitening
         heights = np.log(self.shares) + np.log(self.whitening.diagonal(0, 1, 2)).sum(axis=1)
@@ -75,18 +75,17 @@ class Particles:
             prior = -np.sum(scores**2, axis=1) / 2
             return log_likelihood(values) + prior - np.logaddexp.reduce(parts, axis=0)
 
-        white, parts = reference.seen(self.scores)
+        white, parts = reference.whitened(self.scores)
         members = (parts + rng.gumbel(size=parts.shape)).argmax(axis=0)
         steps = np.minimum(self._step * rng.lognormal(0, 0.7, (len(points), 1)), 1)
         kept = np.sqrt(1 - steps**2)
         white = kept * white[members, points] + steps * rng.standard_normal(self.scores.shape)
         # A step of 1 is independent of the point, and so may as well go to another Gaussian.
         members = np.where(kept[:, 0], members, rng.permuted(members))
-        scores = (reference.centres[:, None] + white @ np.linalg.inv(reference.whitening))[
-            members, points
-        ]
+        by_gaussian = reference.centres[:, None] + white @ np.linalg.inv(reference.whitening)
+        scores = by_gaussian[members, points]
         values = self._function(scores)
-        log_ratio = log_ratios(scores, values, reference.seen(scores)[1])
+        log_ratio = log_ratios(scores, values, reference.whitened(scores)[1])
         log_ratio -= log_ratios(self.scores, self.values, parts)
         is_taken = log_ratio > -rng.standard_exponential(len(points))
         self.scores[is_taken], self.values[is_taken] = scores[is_taken], values[is_taken]

@@ -69,9 +69,10 @@ def sample_failures(
     counts: Sequence[int],
     rng: np.random.Generator,
     wide_share: float = 0.15,
+    n_particles: int = _N_PARTICLES,
 ) -> ImportanceSample:
     """Draw samples of these sizes, each aimed by the one before, until one is precise enough."""
-    levels = _subset_simulation(margin, size, rng)
+    levels = _subset_simulation(Particles(margin, n_particles, size, rng))
     starts = rng.choice(np.vstack(levels), _N_STARTS, replace=False)
     centres = _thinned(_design_points(margin, starts))
     # Failures in all directions, as outside a sphere, are best met by a spread like theirs.
@@ -101,9 +102,9 @@ def sample_failures(
     return found
 
 
-def _subset_simulation(margin: Margin, size: int, rng: np.random.Generator) -> list[Floats]:
+def _subset_simulation(particles: Particles) -> list[Floats]:
     """Return draws given ever lower margins. The last are given failure, if that was reached."""
-    particles, levels = Particles(margin, _N_PARTICLES, size, rng), list[Floats]()
+    prior, levels = Gaussians.standard(particles.scores.shape[1]), list[Floats]()
     for _ in range(_N_LEVELS):
         level = max(float(np.quantile(particles.values, _LEVEL_PROBABILITY, method="lower")), 0.0)
 
@@ -112,7 +113,7 @@ def _subset_simulation(margin: Margin, size: int, rng: np.random.Generator) -> l
 
         particles.resample(log_indicator(particles.values))
         for _ in range(_N_MOVES):
-            particles.move(log_indicator, Gaussians.standard(size))
+            particles.move(log_indicator, prior)
         levels.append(particles.scores.copy())
         if not level:
             break

@@ -115,9 +115,8 @@ def _chosen(tuned: Iterable[Optimum]) -> Optimum:
     """Go from the fewest parameters to the most, and take each form that the rule prefers."""
     ranked = sorted(tuned, key=lambda optimum: optimum.score.n_parameters)
     # A form that cannot come as near to the rows as a stated noise inflates its jitter.
-    ranked = [
-        form for form in ranked if form.noise < 2 * (form.template.noise or np.inf) + ROUND_OFF
-    ] or ranked
+    able = [form for form in ranked if form.noise < 2 * (form.template.noise or np.inf) + ROUND_OFF]
+    ranked = able or ranked
     return reduce(lambda best, form: form if is_better(form.score, best.score) else best, ranked)
 
 

@@ -99,9 +99,8 @@ class Descent:
         likelihood = self.objective.likelihood(values, self.likelihood)
         if (gain := self.loss - likelihood.loss - prior.loss(values)) > 0:
             self._move_to(values, likelihood)
-            self._last = (
-                (step, self.gradient) if gain < _LARGE_GAIN * len(self.objective.y) else None
-            )
+            is_short = gain < _LARGE_GAIN * len(self.objective.y)
+            self._last = (step, self.gradient) if is_short else None
         return gain
 
     def _raise_noise_to_floor(self) -> None:

@@ -90,10 +90,8 @@ class Knots:
         at_rows, at_knots = (views(x, axis)[STANDARD][:, None] for x in (self.x[rows], self.values))
         centres = at_rows[:: 1 + len(at_rows) // 8, 0]
         for family in families:
-            defaults = {
-                k: limits.typical for k, limits in family.ranges.items() if vars(family)[k] is None
-            }
-            family.__dict__.update(defaults)
+            for name, limits in family.ranges.items():
+                setattr(family, name, getattr(family, name) or limits.typical)
             exact = family.evaluate(at_rows, centres)
             interpolated = self.interpolation[rows] @ family.evaluate(at_knots, centres)
             if np.std(interpolated - exact) > _MAX_ALIASING * np.std(exact):
@@ -117,9 +115,8 @@ class Knots:
         grid = np.union1d(values, between.clip(values[0], values[-1]))
         knots = np.interp(covering_points(axis(values), size), axis(grid), grid)
         places, distinct = np.unique(axis(knots), return_index=True)
-        spline = interpolate.make_interp_spline(
-            places, np.eye(len(places)), min(5, len(places) - 1)
-        )
+        degree = min(5, len(places) - 1)
+        spline = interpolate.make_interp_spline(places, np.eye(len(places)), degree)
         return knots[distinct], lambda x: spline(axis(x))
 
 

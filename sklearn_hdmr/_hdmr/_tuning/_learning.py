@@ -103,15 +103,8 @@ class _Table:
                     self.inputs[i], self.X[:, i], self.template.inputs[i], input_gaps
                 )
         columns = [self.cache[key] for key in keys]
-        return Search(
-            columns,
-            y,
-            self.weights,
-            self.units,
-            self.progress.step,
-            self.cache,
-            operator=self.operator,
-        )
+        on_step = self.progress.step
+        return Search(columns, y, self.weights, self.units, on_step, self.cache, self.operator)
 
     def screened(self, template: KernelModel) -> Screened:
         """Return the columns that matter, as a few steps on the plain form show them."""
@@ -138,12 +131,8 @@ class _Table:
     ) -> dict[int, Gaps]:
         """Return each input's gaps: those given, or else the wide ones if cutting them pays."""
         given = {i: self.template.inputs[i].gaps for i in kept}
-        chosen = {
-            i: wide_gaps(self.inputs[i].observed or self.inputs[i].measure)
-            if stated is None
-            else stated
-            for i, stated in given.items()
-        }
+        measures = [column.observed or column.measure for column in self.inputs]
+        chosen = {i: wide_gaps(measures[i]) if gaps is None else gaps for i, gaps in given.items()}
         if not (offered := [i for i in kept if given[i] is None and chosen[i]]) or not np.ptp(y):
             return chosen
 
@@ -159,9 +148,8 @@ class _Table:
             return best
 
         uncut = chosen | dict.fromkeys(offered, ())
-        return (
-            chosen if is_better(tuned(chosen).paying(MARGIN).score, tuned(uncut).score) else uncut
-        )
+        pays = is_better(tuned(chosen).paying(MARGIN).score, tuned(uncut).score)
+        return chosen if pays else uncut
 
 
 def _line(column: Input, weight: float) -> InputKernel:

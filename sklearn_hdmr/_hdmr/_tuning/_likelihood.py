@@ -74,9 +74,8 @@ class Likelihood:
     @property
     def freedom(self) -> float:
         """The degrees of freedom of the fit: the trace of the hat matrix."""
-        return float(
-            np.sum(1 - self.precision.diagonal() * (self.noise / self.weights + self.jitter))
-        )
+        ridges = self.noise / self.weights + self.jitter
+        return float(np.sum(1 - self.precision.diagonal() * ridges))
 
     @property
     def mean_squared_error(self) -> float:

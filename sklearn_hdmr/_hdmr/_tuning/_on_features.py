@@ -80,9 +80,8 @@ class FeatureObjective:
         log_ratios = np.log(after / before)[self._factors].sum(axis=1)
         log_ratios = (log_ratios + self._by_order @ change[orders]).clip(-40, 40)
         by_feature = np.zeros((len(after), len(values)))
-        np.add.at(
-            by_feature, self._owners, (parts / after[self._owners])[:, None] * self._log_gradients
-        )
+        shares = parts / after[self._owners]
+        np.add.at(by_feature, self._owners, shares[:, None] * self._log_gradients)
         jacobian = by_feature[self._factors].sum(axis=1)
         jacobian[:, orders] = self._by_order
         return FeatureLikelihood(self, float(np.exp(values[-1])), log_ratios, jacobian[:, :-1])
@@ -96,9 +95,8 @@ class FeatureObjective:
         # dK α = Φ moves, plus y in the column of the noise.
         moves = coef[:, None] * np.column_stack([jacobian, -np.ones(len(coef))])
         pulls = np.vstack([ridges[:, None] * moves, np.zeros(moves.shape[1])])
-        whitened = linalg.solve_triangular(
-            fit.root.astype(float), pulls, lower=True, check_finite=False
-        )
+        root = fit.root.astype(float)
+        whitened = linalg.solve_triangular(root, pulls, lower=True, check_finite=False)
         information = linalg.block_diag(moves[:, :-1].T @ pulls[:-1, :-1], fit.squared_error)
         information -= whitened.T @ whitened
         sizes, axes = np.linalg.eigh(information)
@@ -196,9 +194,8 @@ def _table(columns: Sequence[TuningColumn], y: Floats, weights: Floats) -> Large
 
 def _kernel(model: KernelModel, columns: Sequence[TuningColumn]) -> FullKernel:
     measures = [col.measure.coarsened(_N_NODES) if col.is_curve else col.measure for col in columns]
-    return FullKernel(
-        list(map(InputTerms, model.copy().inputs, measures)), np.array(model.order_weights)
-    )
+    terms = list(map(InputTerms, model.copy().inputs, measures))
+    return FullKernel(terms, np.array(model.order_weights))
 
 
 def _projected(

@@ -96,13 +96,10 @@ class Prior:
             for source, size in parameter.loadings.items()
         ]
         sizes, rows, columns = np.reshape(entries, (-1, 3)).T
-        loadings = sparse.csr_array(
-            (sizes, (rows.astype(int), columns.astype(int))), (len(free), len(sources))
-        )
-        precision = np.eye(len(self.fixed))
-        precision[np.ix_(~self.fixed, ~self.fixed)], log_determinant = inverse(
-            (loadings @ loadings.T).toarray()
-        )
+        cells = rows.astype(int), columns.astype(int)
+        loadings = sparse.csr_array((sizes, cells), (len(free), len(sources)))
+        precision, covariance = np.eye(len(self.fixed)), (loadings @ loadings.T).toarray()
+        precision[np.ix_(~self.fixed, ~self.fixed)], log_determinant = inverse(covariance)
         return precision, -log_determinant
 
     @property
@@ -177,11 +174,7 @@ def _family_parameters(
 ) -> list[Parameter]:
     def loadings(name: str, alone: float, by_role: float, by_input: float) -> dict[object, float]:
         role = (name, type(family), shared)
-        return {
-            _Local(name, id(family)): alone,
-            role: by_role,
-            _Local(name, position): by_input,
-        }
+        return {_Local(name, id(family)): alone, role: by_role, _Local(name, position): by_input}
 
     share = (1 if shared else 0.3) * (0.05 if isinstance(family, Exponential) else 1) / n_inputs
     weight = Parameter(

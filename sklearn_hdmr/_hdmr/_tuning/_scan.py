@@ -115,10 +115,7 @@ def _coefficients(
         loaded, others = cosines[first, : box[0]] * loads, np.delete(positions, first)
         if len(box) == 2:
             coef = (cosines.reshape(-1, len(loads)) @ loaded.T).reshape(len(ranks), *box[::-1])
-            yield (
-                np.column_stack([np.full_like(others, first), others]),
-                coef[others].mT,
-            )
+            yield np.column_stack([np.full_like(others, first), others]), coef[others].mT
         elif len(later := cosines[first + 1 :]) > 1:
             flat = later.reshape(-1, len(loads))
             coef = (loaded[:, None] * flat).reshape(-1, len(loads)) @ flat.T

@@ -77,9 +77,8 @@ def _ridge_regression(
         target = roots * (target - np.average(target, weights=weights))
         along = target.astype(np.float32) @ axes
         residuals = target[:, None] - axes @ (shares * along[:, None]).astype(np.float32)
-        log_variances = np.log(target @ residuals / len(X) + 1e-30) - np.log1p(-shares).sum(
-            axis=0
-        ) / len(X)
+        occam = -np.log1p(-shares).sum(axis=0) / len(X)
+        log_variances = np.log(target @ residuals / len(X) + 1e-30) + occam
         best = log_variances.argmin()
         errors = residuals[:, best] / (1 - leverages[:, best])
         none = Score(float(np.log(np.mean(target**2) + 1e-30)), target)

@@ -77,9 +77,9 @@ class Search:
     on_step: Callable[[], object]
     cache: dict[Any, Any] = field(default_factory=dict)
     """The columns' knots and ranks, which other searches and other outputs share."""
-    on_features: bool = False
     operator: sparse.csr_array | None = None
     """The stencil's operator D, if the columns hold its points and y holds runs and derivatives."""
+    on_features: bool = False
 
     def first(self, n_rows: int, *, on_features: bool = False) -> Search:
         """Return the search on this many of the rows."""
@@ -103,11 +103,8 @@ class Search:
             return None
         # A search on features cannot change profiles, so first make them from the most rows.
         is_slow = n_rows * (1 if tuned.model.has(Profile, is_shared=True) else 2) > MAX_KERNEL_ROWS
-        if (
-            is_slow
-            and self.operator is None
-            and suits_features(tuned.model, tuned.noise, self.columns, self.y, self.weights)
-        ):
+        rows = self.columns, self.y, self.weights
+        if is_slow and self.operator is None and suits_features(tuned.model, tuned.noise, *rows):
             return self.first(len(self.y), on_features=True)
         return self.first(n_rows) if n_rows <= MAX_KERNEL_ROWS else None
 

@@ -145,8 +145,5 @@ def _view(term: TunedTerm) -> tuple[Floats, Floats, Floats]:
     if view_of(term.family) != ABSENCE:
         return knots.points, knots.mass, ~is_absent
     missing = knots.column.measure.missing
-    return (
-        is_absent,
-        np.where(is_absent, missing, (1 - missing) * knots.mass),
-        np.ones_like(knots.mass),
-    )
+    mass = np.where(is_absent, missing, (1 - missing) * knots.mass)
+    return is_absent, mass, np.ones_like(mass)

@@ -87,9 +87,8 @@ def solved_rows(sample: Sample) -> Rows:
 def part_of(sample: Sample, chosen: Mask) -> Sample:
     """Return some of the rows."""
     fields: Any = dict(sample)
-    return cast(
-        Sample, {key: value[chosen] if np.ndim(value) else value for key, value in fields.items()}
-    )
+    part = {key: value[chosen] if np.ndim(value) else value for key, value in fields.items()}
+    return cast(Sample, part)
 
 
 def folds_of(
@@ -138,11 +137,9 @@ def calibrated(
     ratios = 1 + np.minimum(noise / variances, 1) * (precisions.mean() / precisions - 1)
     scale = conformal_scale(scores / np.sqrt(ratios))
     # Replicates share the function's error, so each is kept with the chance noise / variance.
-    is_independent = np.random.default_rng(0).random(len(scores)) < noise / variances
-    is_independent[np.unique(held_out_units(X := sample["X"]), return_index=True)[1]] = True
-    lines = learn_noise(
-        inputs, X[is_independent], predicted[is_independent], scores[is_independent]
-    )
+    is_kept = np.random.default_rng(0).random(len(scores)) < noise / variances
+    is_kept[np.unique(held_out_units(X := sample["X"]), return_index=True)[1]] = True
+    lines = learn_noise(inputs, X[is_kept], predicted[is_kept], scores[is_kept])
     first, *others = lines or [Line.flat()]
     level = conformal_scale(scores / noise_factors([first, *others], X, predicted))
     if not level > 0:

@@ -133,10 +133,8 @@ def _local_deviation(
     worst = ndimage.maximum_filter1d(np.abs([scores[order], errors[order]]), _N_NEIGHBOURS)
     score, error = (np.interp(values, y[order], sizes) for sizes in worst)
     band = np.maximum(z95 * deviations, np.minimum(score * deviations, error))
-    for last, beyond in (
-        (order[:_N_NEIGHBOURS], y.min() - values),
-        (order[-_N_NEIGHBOURS:], values - y.max()),
-    ):
+    lowest, highest = order[:_N_NEIGHBOURS], order[-_N_NEIGHBOURS:]
+    for last, beyond in (lowest, y.min() - values), (highest, values - y.max()):
         missed = np.abs(errors[last]).max()
         band += beyond.clip(0) * (missed / max(np.ptp(y[last]), missed, TINY))
     return band / z95

@@ -110,10 +110,8 @@ class ModePosterior:
         for rows in (rest[block] for block in memory_blocks(len(rest), len(root), 2**22)):
             cross = self.process.covariance(X[first[chosen]], X[rows])
             loads = linalg.solve_triangular(root, cross, lower=True).T
-            remainder = np.sqrt(
-                (self.process.variance(X[rows]) - np.square(loads).sum(axis=1)).clip(0)
-            )
-            draws[rows] = loads @ normals + rng.normal(0, remainder[:, None], draws[rows].shape)
+            left = (self.process.variance(X[rows]) - np.square(loads).sum(axis=1)).clip(0)
+            draws[rows] = loads @ normals + rng.normal(0, np.sqrt(left)[:, None], draws[rows].shape)
         draws *= self.scales(X)[:, None] * sizes
         if blocks := self._alias_blocks(X):
             # At most one alias is present in a draw. The last chance is that of none.

@@ -96,9 +96,8 @@ class Posterior:
         draws = []
         for mode in self.modes:
             # Only the part of the error that is not noise has an uncertain size.
-            freedom = _DEGREES_OF_FREEDOM / max(
-                1 - mode.process.noise / np.mean(mode.held_out[1]), _MIN_MODEL_SHARE
-            )
+            model_share = 1 - mode.process.noise / np.mean(mode.held_out[1])
+            freedom = _DEGREES_OF_FREEDOM / max(model_share, _MIN_MODEL_SHARE)
             sizes = np.sqrt(unevenness * freedom / stats.chi2.ppf(levels, freedom))
             draws.append(mode.draws(X, sizes * mode.mean_scale, rng))
         return (np.c_[errors, -errors] for errors in self._mixed(draws))

@@ -119,9 +119,8 @@ def _joint_fit(
     for part in parts:
         block = slice(stop, stop := stop + len(part.overlap))
         if (prior := posterior.prior[block]).any():
-            term, places = pruned(
-                part.term | {"weights": weights[block].copy()}, prior > 0, data.X.shape[1]
-            )
+            term = part.term | {"weights": weights[block].copy()}
+            term, places = pruned(term, prior > 0, data.X.shape[1])
             terms.append(term)
             spread["priors"].append(np.append(prior, 0)[places])
             spread["powers"].append(mean_power(part, prior, data.X.shape[1]))
@@ -161,10 +160,8 @@ def _cycles_and_jumps(
     if layers := np.flatnonzero(plan.is_tone)[::-1].tolist():
         frequencies = 1 / (SCALES_A_PERIOD * plan.scales[layers])
         cycles = cycles_at(signal, frequencies)
-        parts, waves = (
-            cycle_parts(data, cycles, layers, frequencies, plan.is_stated, place),
-            cycles.total(),
-        )
+        parts = cycle_parts(data, cycles, layers, frequencies, plan.is_stated, place)
+        waves = cycles.total()
         errors = {
             k: cycle.error / cycles.span * (not plan.is_stated[k])
             for k, cycle in zip(layers, cycles.found, strict=True)
@@ -174,11 +171,8 @@ def _cycles_and_jumps(
         starts, heights = find_jumps(data.with_target(residual), least, bool(plan.noise))
         if len(starts):
             ends = np.column_stack([starts, starts + 1]).ravel()
-            term = new_term(
-                len(plan.scales) + len(plan.n_levels),
-                "steps",
-                np.interp(ends, np.arange(len(waves)), signal.x),
-            )
+            edges = np.interp(ends, np.arange(len(waves)), signal.x)
+            term = new_term(len(plan.scales) + len(plan.n_levels), "steps", edges)
             steps = staircase(len(waves), starts, heights)[place]
             parts.append(Part.uniform(term, float(np.mean(heights**2) + steps.var())))
             residual -= steps - steps.mean()

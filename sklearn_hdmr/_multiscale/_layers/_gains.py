@@ -55,9 +55,8 @@ class Gains:
         for coarse, fine, interpolation in self.links:
             support[fine] += interpolation @ local[coarse]
             support[coarse] += local[fine] @ interpolation / self.n_children
-        shares = self.is_local * np.minimum(
-            support @ variances.hats / self.areas / _FULL_SUPPORT, 1
-        )
+        support = support @ variances.hats / self.areas
+        shares = self.is_local * np.minimum(support / _FULL_SUPPORT, 1)
         # Where a layer is strong in most places, neighbours that support each other prove nothing.
         steady = (variances.hats @ (variances.sizes * ~self.is_local) * information).clip(0, 1)
         for _, fine, _ in self.links:

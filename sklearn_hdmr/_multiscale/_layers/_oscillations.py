@@ -85,9 +85,8 @@ def fastest_band(stages: Stages, layer: int, scale: float) -> list[Part]:
     if not (term := lattice_term(layer, _FAST_SCALE * spacing, data, _FAST_FREQUENCY / spacing)):
         return []
     below = ndimage.convolve1d(np.sqrt(data.weights) * residual, _BAND_BELOW) ** 2
-    noise = (
-        _BAND_FACTOR * ndimage.gaussian_filter1d(below, _BAND_WINDOW) + _NOISE_SHARE * stages.noise
-    )
+    below = ndimage.gaussian_filter1d(below, _BAND_WINDOW)
+    noise = _BAND_FACTOR * below + _NOISE_SHARE * stages.noise
     matrix = features([term], data.X)
     part = lattice_part(term, data, matrix, stages.tail.reach)
     # A burst must last for some cycles, or any sharp feature would ring in this band.

@@ -29,9 +29,9 @@ def published_terms(
             fitted: Floats = system.expand(weights)
             del system  # Two lattices at once would double the peak memory.
         else:
-            support, solution = solve_kernel_svr(
-                _gaussian_at, points, residual, rows.weights, loss
-            )[:2]
+            support, solution, _ = solve_kernel_svr(
+                _kernel_at, points, residual, rows.weights, loss
+            )
             term = new_term(layer, "gaussians", points[support], scale, weights=solution.coef)
             fitted = evaluate(term, rows.X) if len(support) else np.zeros(len(points))
         warn_if_unconverged(solution)
@@ -41,5 +41,5 @@ def published_terms(
     return terms
 
 
-def _gaussian_at(centres: Floats) -> Callable[[Floats], Floats]:
+def _kernel_at(centres: Floats) -> Callable[[Floats], Floats]:
     return lambda points: gaussian_kernel(points, centres)

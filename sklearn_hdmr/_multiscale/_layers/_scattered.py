@@ -34,9 +34,8 @@ def scattered_fit(data: Neighbours, plan: Plan) -> SignalFit:
     strengths, noise = _learn(data, plan)
     layers = np.flatnonzero(strengths).tolist()
     kernel_at = partial(_kernel_at, plan.scales[layers], strengths[layers])
-    noise = max(
-        noise, _NOISE_OVER_JITTER * JITTER * min(len(data.y), _TUNING_ROWS) * float(strengths.sum())
-    )
+    jitter = JITTER * min(len(data.y), _TUNING_ROWS) * float(strengths.sum())
+    noise = max(noise, _NOISE_OVER_JITTER * jitter)
     loss = Loss(float(np.ptp(data.y) or 1.0) / noise, plan.epsilon, noise)
     terms, level = [], float(np.average(data.y, weights=data.weights))
     if layers:
@@ -65,9 +64,8 @@ class ScatteredPosterior:
     def __init__(self, fit: SignalFit, X: Floats) -> None:
         rows = np.random.default_rng(0).permutation(len(X))[:POSTERIOR_ROWS]
         self._strengths = np.array(fit["spread"]["powers"])
-        self._at = partial(
-            _kernel_at, np.array([t["scale"] for t in fit["terms"]]), self._strengths
-        )
+        scales = np.array([term["scale"] for term in fit["terms"]])
+        self._at = partial(_kernel_at, scales, self._strengths)
         self._kernel = self._at(X[rows])
         covariance = 1 + self._kernel(X[rows]) + np.diag(fit["spread"]["row_variances"][rows])
         self._root = linalg.cholesky(covariance, lower=True)
@@ -116,11 +114,8 @@ def _learn(data: Neighbours, plan: Plan) -> tuple[Floats, float]:
     def objective(logarithms: Floats) -> tuple[float, Floats]:
         plan.on_step()
         strengths, noise = np.exp(logarithms[:-1]), np.exp(logarithms[-1]) / weights
-        covariance = (
-            np.tensordot(strengths, kernels, 1)
-            + 1
-            + np.diag(noise + JITTER * len(y) * strengths.sum())
-        )
+        ridges = noise + JITTER * len(y) * strengths.sum()
+        covariance = np.tensordot(strengths, kernels, 1) + 1 + np.diag(ridges)
         root = linalg.cholesky(covariance, lower=True, check_finite=False)
         precision = np.tril(linalg.lapack.dpotri(root, lower=True)[0])
         precision += np.tril(precision, -1).T

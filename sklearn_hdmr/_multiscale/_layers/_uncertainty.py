@@ -73,13 +73,9 @@ def _on_lattices(fit: SignalFit, sites: Sites, points: Points) -> Iterator[tuple
     covariates = np.r_[points.covariates, sites.get("covariates", X[:, :0])]
     both = Points(np.r_[points.axes, X], covariates)
     order = dissection_order(both.axes.clip(X.min(axis=0), X.max(axis=0)))
-    design, prior = (
-        design_of(fit["terms"][:n_joint], both.take(order)),
-        np.concatenate(spread["priors"]),
-    )
-    for rows, root in SparsePosterior(
-        design, prior, precision[order], np.zeros(len(order))
-    ).roots():
+    design = design_of(fit["terms"][:n_joint], both.take(order))
+    prior, y = np.concatenate(spread["priors"]), np.zeros(len(order))
+    for rows, root in SparsePosterior(design, prior, precision[order], y).roots():
         yield order[rows], root
     for term, variances in zip(fit["terms"][n_joint:], spread["posteriors"], strict=True):
         root = features([term], points) @ sparse.diags_array(np.sqrt(variances))
@@ -95,10 +91,8 @@ def _in_gaps(fit: SignalFit, sites: Sites, axes: Floats) -> Iterator[tuple[Indic
         if power and len(deep):
             shares = -np.expm1(-(np.minimum(depth[deep] / term["scale"] / _GAP_SCALES, 10) ** 3))
             root = _fresh_splines(term, axes[deep])
-            yield (
-                deep,
-                sparse.diags_array(np.sqrt(power * shares / squared(root).sum(axis=1))) @ root,
-            )
+            sizes = np.sqrt(power * shares / squared(root).sum(axis=1))
+            yield deep, sparse.diags_array(sizes) @ root
     for start, end, size in fit["spread"].get("hidden_jumps", ()):
         inside = np.flatnonzero((axes[:, 0] > start) & (axes[:, 0] < end))
         # The jump is as likely anywhere in the gap, which gives a Brownian bridge.

@@ -251,11 +251,8 @@ def _joined(slower: Cycle, faster: Cycle) -> Cycle | None:
 
 def _cost(cycle: Cycle) -> float:
     """Return the negative log prior. Each octave of periods is as likely, and damping is rare."""
-    return (
-        _MARGIN
-        + float(np.log(cycle.frequency) + np.log1p(cycle.rate.real**2) / 2)
-        + 2.0 * (len(cycle.numbers) > 1)
-    )
+    of_rate = float(np.log(cycle.frequency) + np.log1p(cycle.rate.real**2) / 2)
+    return _MARGIN + of_rate + 2.0 * (len(cycle.numbers) > 1)
 
 
 def with_periods(

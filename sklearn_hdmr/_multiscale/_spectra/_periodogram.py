@@ -59,9 +59,8 @@ class Periodogram:
         self._fractions = positions - self._cells
         self._size = 2 * fft.next_fast_len(int(1.25 * self._cells[-1]) + 2, real=True)
         frequencies = fft.rfftfreq(self._size, step)
-        self.frequencies = frequencies[
-            frequencies * step <= (_IRREGULAR_LIMIT if is_irregular else 1)
-        ]
+        limit = _IRREGULAR_LIMIT if is_irregular else 1
+        self.frequencies = frequencies[frequencies * step <= limit]
         # Sharing a sample between two points of the grid damps the higher frequencies.
         self._damping = np.sinc(self.frequencies * step * is_irregular) ** 2
         self.resolution = 1 / np.minimum(gaps, _HOLE * usual).sum()
@@ -70,9 +69,8 @@ class Periodogram:
         centres = np.geomspace(SLOWEST, max(self.frequencies[-1] / self.resolution, SLOWEST), 40)
         widths = np.minimum(centres - 0.5, np.maximum(_BAND, centres / 8))
         self._centres = centres * self.resolution
-        edges = self.frequencies.searchsorted(
-            self.resolution * (centres + np.outer([-1, 1], widths))
-        )
+        limits = self.resolution * (centres + np.outer([-1, 1], widths))
+        edges = self.frequencies.searchsorted(limits)
         self._bands = [slice(low, high, 1 + (high - low) // 500) for low, high in edges.T]
         counts = np.diff(edges, axis=0)[0] * self.frequencies[1] / self.resolution / 2
         self._counts = counts.clip(1, max(len(gaps) / 2, 1))

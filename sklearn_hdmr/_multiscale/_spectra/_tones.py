@@ -28,15 +28,13 @@ def tone_table(
 ) -> np.ndarray:
     """Describe tones by the RMS and the exponential decay of their amplitudes at x."""
     table, t = np.zeros(len(frequencies), TONE), (x - x[0]) / (np.ptp(x) or 1.0)
-    for i, (frequency, envelope, error) in enumerate(
-        zip(frequencies, envelopes, errors, strict=True)
-    ):
+    for i, (frequency, envelope) in enumerate(zip(frequencies, envelopes, strict=True)):
         top = envelope.max() or 1.0
         shape = envelope / top + 1e-100
         offsets = t - np.average(t, weights=shape**2)
         slope = (shape**2 * offsets) @ np.log(shape) / (shape**2 @ offsets**2 + TINY)
         amplitude, period = top * np.sqrt(np.mean(shape**2)), 1 / frequency
-        table[i] = frequency, period, amplitude, -slope / np.ptp(x), period * error / frequency
+        table[i] = frequency, period, amplitude, -slope / np.ptp(x), period * errors[i] / frequency
     return table[np.argsort(-table["amplitude"], kind="stable")]
 
 
