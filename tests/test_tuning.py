@@ -13,7 +13,6 @@ from sklearn.svm import SVR
 from sklearn_genetic import GASearchCV
 
 from sklearn_hdmr import FFTScaleSelector, HDMRKernelSVR, HierarchicalSVR
-from sklearn_hdmr._hdmr import _fitting
 from sklearn_hdmr.tuning import genetic_search, search_space
 
 FOLDS = KFold(2, shuffle=True, random_state=0)
@@ -62,21 +61,20 @@ def test_the_space_covers_every_input_whatever_its_name(table, rng, warm_start):
 
 
 @pytest.mark.parametrize(("warm_start", "n_tunings"), [(True, 1), (False, 0)])
-def test_candidates_do_not_tune_themselves(table, monkeypatch, warm_start, n_tunings):
-    calls, learn = [], _fitting.learn
-    monkeypatch.setattr(_fitting, "learn", lambda *a, **k: calls.append(1) or learn(*a, **k))
+def test_candidates_do_not_tune_themselves(table, stages, warm_start, n_tunings):
     genetic_search(HDMRKernelSVR(), *table, random_state=0, warm_start=warm_start, **SMALL)
-    assert len(calls) == n_tunings
+    assert stages.count("columns") == n_tunings
 
 
-def test_a_cold_search_ends_with_the_epsilon_insensitive_loss(table):
+def test_a_cold_search_ends_with_the_epsilon_insensitive_loss(table, gram):
     X, y = table
-    search = genetic_search(HDMRKernelSVR(), X, y, random_state=0, warm_start=False, **SMALL)
+    model = HDMRKernelSVR(distributions=[(0, 1)] * 3)
+    search = genetic_search(model, X, y, random_state=0, warm_start=False, **SMALL)
     best = search.best_estimator_
     assert best.kernel_.noise is None
-    gram = best._response.mixture.modes[0].kernel.matrix(X, X)
-    libsvm = SVR(kernel="precomputed", C=best.C_, epsilon=best.epsilon_, tol=1e-9).fit(gram, y)
-    assert_allclose(best.predict(X), libsvm.predict(gram), atol=1e-3 * y.std())
+    matrix = gram(best, X, X)
+    libsvm = SVR(kernel="precomputed", C=best.C_, epsilon=best.epsilon_, tol=1e-9).fit(matrix, y)
+    assert_allclose(best.predict(X), libsvm.predict(matrix), atol=1e-3 * y.std())
 
 
 def test_a_warm_search_starts_at_the_likelihood_optimum(table):

@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import optimize, stats
+from scipy import stats
 
-from sklearn_hdmr import HDMRKernelSVR, datasets
 from sklearn_hdmr._anova import FullKernel, InputTerms, Mixture, Surrogate, compress, variances_of
 from sklearn_hdmr._anova._growth import grow_products
 from sklearn_hdmr._anova._symmetric import weighted_sum
@@ -86,25 +85,3 @@ def test_horners_scheme_is_the_sum_over_subsets(count, weights):
         for subset in combinations(factors, order)
     )
     assert_allclose(weighted_sum(factors.copy(), count, np.array(weights)), expected, atol=1e-12)
-
-
-@pytest.mark.parametrize("make", [datasets.borehole, datasets.ishigami, datasets.piston])
-def test_a_simulator_is_a_short_expansion_of_its_dual_solution(make):
-    problem = make()
-    (X, y), (Z, truth) = problem.sample(100, random_state=0), problem.sample(500, random_state=1)
-    model = HDMRKernelSVR(distributions=problem.distributions).fit(X, y)
-    surrogate = model._response.mixture.modes[0]
-    assert surrogate.kernel_sum is None
-    assert len(surrogate.expansion.coef) < 1000
-    summed = surrogate.kernel.matrix(Z, X[model.support_]) @ model.dual_coef_[0] + model.intercept_
-    assert np.std(model.predict(Z) - summed) < 0.01 * np.std(summed - truth)
-
-
-@pytest.mark.parametrize(("n_rows", "n_inputs"), [(40, 2), (60, 3), (200, 5), (1700, 2)])
-def test_finite_differences_find_the_minimum_of_a_bowl(n_rows, n_inputs, rng):
-    X, bottom = rng.uniform(-2, 2, (n_rows, n_inputs)), np.linspace(-0.7, 0.9, n_inputs)
-    y = np.einsum("ni,ij,nj->n", X - bottom, np.eye(n_inputs) + 0.3, X - bottom)
-    model = HDMRKernelSVR().fit(X, y)
-    for start in X[:4]:
-        found = optimize.minimize(lambda x: model.predict(x[None])[0], start).x
-        assert_allclose(found, bottom, atol=1e-3)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import optimize, stats
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, make_friedman1, make_regression
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -15,7 +15,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._runtime import Progress
 from sklearn_hdmr.kernels import Gaussian, HDMRKernel, InputKernel, Polynomial
 
 
@@ -52,11 +51,11 @@ def test_small_noisy_tables_are_not_overfitted(data, n_train):
     assert ours < 1.05 * min(peers)
 
 
-def test_passing_back_reproduces_the_model_without_tuning(table, monkeypatch):
+def test_passing_back_reproduces_the_model_without_tuning(table, stages):
     model = HDMRKernelSVR(max_order=2).fit(*table)
-    monkeypatch.delattr("sklearn_hdmr._hdmr._fitting.learn")
     again = HDMRKernelSVR(model.kernel_, C=model.C_, epsilon=model.epsilon_).fit(*table)
     assert_array_equal(again.predict(table[0] + 0.01), model.predict(table[0] + 0.01))
+    assert stages.count("columns") == 1
 
 
 def test_row_order_is_ignored_and_weights_equal_repetition(table, rng):
@@ -143,14 +142,14 @@ def test_progress_is_shown_only_when_asked(table, capsys):
     assert "5/5" in capsys.readouterr().err
 
 
-def test_an_interrupt_stops_the_fit_and_leaves_no_model(table, monkeypatch):
-    def interrupt(self):
-        raise KeyboardInterrupt
+def test_an_interrupt_stops_the_fit_and_leaves_no_model(table):
+    class Interrupted(Gaussian):
+        def evaluate(self, x, z):
+            raise KeyboardInterrupt
 
     model = HDMRKernelSVR().fit(*table)
-    monkeypatch.setattr(Progress, "step", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        model.fit(*table)
+        model.set_params(kernel=Interrupted()).fit(*table)
     with pytest.raises(NotFittedError):
         model.predict(table[0])
 
@@ -210,3 +209,13 @@ def test_honest_samples_and_designs_do_not_warn(rng):
     declared = [stats.norm(), stats.lognorm(1), stats.poisson(2), stats.cauchy(), (0, 1)]
     X = np.column_stack([*(d.rvs(40, rng) for d in declared[:4]), np.arange(40) % 3 / 2])
     assert HDMRKernelSVR(distributions=declared).fit(X, X[:, 0] + X[:, 4]).n_iter_ > 0
+
+
+@pytest.mark.parametrize(("n_rows", "n_inputs"), [(40, 2), (60, 3), (200, 5), (1700, 2)])
+def test_finite_differences_find_the_minimum_of_a_bowl(n_rows, n_inputs, rng):
+    X, bottom = rng.uniform(-2, 2, (n_rows, n_inputs)), np.linspace(-0.7, 0.9, n_inputs)
+    y = np.einsum("ni,ij,nj->n", X - bottom, np.eye(n_inputs) + 0.3, X - bottom)
+    model = HDMRKernelSVR().fit(X, y)
+    for start in X[:4]:
+        found = optimize.minimize(lambda x: model.predict(x[None])[0], start).x
+        assert_allclose(found, bottom, atol=1e-3)

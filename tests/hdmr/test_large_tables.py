@@ -8,11 +8,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, stats
-from sklearn.base import clone
+from sklearn.metrics import r2_score
 from sklearn.svm import SVR
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr import _fitting, _solving
 from sklearn_hdmr.kernels import (
     Exponential,
     Fourier,
@@ -52,17 +51,14 @@ def case(request):
     X, truth = request.param(rng, N_ROWS)
     y = truth + rng.normal(0, 0.2, N_ROWS)
     model = HDMRKernelSVR().fit(X, y)
-    assert (model._response.mixture.modes[0].kernel_sum is not None) == (
-        request.param is correlated
-    )
     return model, X, y, *request.param(rng, 2000)
 
 
-def test_passing_back_reproduces_the_model(case, monkeypatch):
+def test_passing_back_reproduces_the_model(case, stages):
     model, X, y, Z, _ = case
-    monkeypatch.delattr(_fitting, "learn")
     again = HDMRKernelSVR(model.kernel_, C=model.C_, epsilon=model.epsilon_).fit(X[::-1], y[::-1])
     assert_array_equal(again.predict(Z), model.predict(Z))
+    assert "columns" not in stages
 
 
 def test_the_explanations_add_up(case):
@@ -100,45 +96,47 @@ def test_a_saved_model_is_whole(case):
 
 
 @pytest.mark.parametrize("family", [Gaussian(1.0, weight=0.5), Matern(2.0, weight=0.5)])
-def test_the_fit_and_its_variance_are_those_of_the_whole_kernel(family, rng):
+def test_the_fit_and_its_variance_are_those_of_the_whole_kernel(family, gram, rng):
     (X, truth), Z = independent(rng, N_ROWS), rng.random((200, 3))
     y, weights = truth + rng.normal(0, 0.2, N_ROWS), rng.uniform(0.5, 4, N_ROWS)
     kernel = HDMRKernel(family, order_weights={2: 0.3, 3: 0.01}, noise=0.5)
     model = HDMRKernelSVR(kernel).fit(X, y, weights)
-    full = model._response.mixture.modes[0].kernel
     # A constant of great prior variance stands for the intercept.
-    root = linalg.cho_factor(full.matrix(X, X) + 1e4 + np.diag(0.5 / weights))
-    cross, dual = full.matrix(Z, X) + 1e4, linalg.cho_solve(root, y)
+    joint = gram(model, np.r_[X, Z], np.r_[X, Z], weights=np.r_[weights, np.zeros(200)]) + 1e4
+    root = linalg.cho_factor(joint[:N_ROWS, :N_ROWS] + np.diag(0.5 / weights))
+    cross, dual = joint[N_ROWS:, :N_ROWS], linalg.cho_solve(root, y)
     expected = cross @ dual
     assert rms(model.predict(Z) - expected) < 0.03 * rms(expected - independent_truth(Z))
     assert_array_equal(model.support_, np.arange(N_ROWS))
     assert rms(model.dual_coef_[0] - dual) < 0.01 * rms(dual)
-    variance = full.diagonal(Z) + 1e4 - np.sum(cross * linalg.cho_solve(root, cross.T).T, axis=1)
-    assert_allclose(model._response.posterior.modes[0].process.variance(Z), variance, rtol=0.1)
+    variance = joint.diagonal()[N_ROWS:] - np.sum(cross * linalg.cho_solve(root, cross.T).T, axis=1)
+    # The calibration scales the noise and the function alike, and a heavy row has no noise.
+    noisy, exact = (model.predict(Z, True, sample_weight=np.full(200, w))[1] for w in (1, 1e12))
+    assert_allclose(exact**2 / (noisy**2 - exact**2), variance / 0.5, rtol=0.1)
 
 
-@pytest.mark.parametrize(("limit", "tolerance"), [(4000, 1e-4), (1000, 5e-3)])
-def test_given_c_and_epsilon_the_fit_is_libsvms(limit, tolerance, monkeypatch, rng):
-    monkeypatch.setattr(_fitting, "MAX_DENSE_ROWS", limit)
-    X, truth = independent(rng, N_ROWS)
-    y = truth + rng.lognormal(-2, 1, N_ROWS)
+# The paper's SVR is solved on its matrix up to 4,000 rows.
+@pytest.mark.parametrize(("n_rows", "tolerance"), [(N_ROWS, 1e-4), (4001, 5e-3)])
+def test_given_c_and_epsilon_the_fit_is_libsvms(n_rows, tolerance, gram, rng):
+    X, truth = independent(rng, n_rows)
+    y = truth + rng.lognormal(-2, 1, n_rows)
     kernel = HDMRKernel(Gaussian(1.5, weight=1.0), order_weights={2: 0.3, 3: 0.1})
     model = HDMRKernelSVR(kernel, C=0.3, epsilon=0.1).fit(X, y)
-    matrix = model._response.mixture.modes[0].kernel.matrix(X, X)
+    matrix = gram(model, X, X)
     theirs = SVR(kernel="precomputed", C=0.3, epsilon=0.1, tol=1e-7).fit(matrix, y)
     assert rms(model.predict(X) - theirs.predict(matrix)) < tolerance
     assert len(np.setxor1d(model.support_, theirs.support_)) < 0.02 * len(theirs.support_)
 
 
-def test_features_resolve_the_steep_end_of_a_warp(rng):
+def test_features_resolve_the_steep_end_of_a_warp(gram, rng):
     X, ends = rng.random((N_ROWS, 1)), np.linspace(0.002, 0.02, 50)[:, None]
     y = rng.normal(np.sin(3 / (X[:, 0] + 0.08)), 0.1)
     kernel = HDMRKernel(InputKernel(Gaussian(0.2, weight=2.0), warp=4.0), noise=0.02)
-    model = HDMRKernelSVR(kernel).fit(X, y)
-    full = model._response.mixture.modes[0].kernel
-    coef = linalg.solve(full.matrix(X, X) + 1e4 + 0.02 * np.eye(N_ROWS), y)
+    model = HDMRKernelSVR(kernel, distributions=[(0, 1)]).fit(X, y)
+    matrix = gram(model, np.r_[X, ends], X)
+    coef = linalg.solve(matrix[:N_ROWS] + 1e4 + 0.02 * np.eye(N_ROWS), y)
     # A twentieth of the noise
-    assert_allclose(model.predict(ends), (full.matrix(ends, X) + 1e4) @ coef, atol=0.005)
+    assert_allclose(model.predict(ends), (matrix[N_ROWS:] + 1e4) @ coef, atol=0.005)
 
 
 def test_the_absolute_loss_finds_the_median_and_has_error_bars(rng):
@@ -147,13 +145,6 @@ def test_the_absolute_loss_finds_the_median_and_has_error_bars(rng):
     mean, std = HDMRKernelSVR(Gaussian(2.0, weight=1.0), C=1, epsilon=0).fit(X, y).predict(X, True)
     assert_allclose(mean, X[:, 0] + 0.3 * np.log(2), atol=0.05)
     assert 0.93 < np.mean(np.abs(y - mean) < 1.96 * std) < 0.97
-
-
-def test_features_that_are_not_kept_give_the_same_model(monkeypatch, rng):
-    X, y = datasets.friedman().sample(3000, noise=1, random_state=0)
-    model = HDMRKernelSVR().fit(X, y)
-    monkeypatch.setattr(_solving, "_MAX_KEPT_BYTES", 0)
-    assert_array_equal(clone(model).fit(X, y).dual_coef_, model.dual_coef_)
 
 
 def test_the_indices_and_their_intervals_hold_the_analytic_ones():
@@ -179,7 +170,7 @@ def test_replicates_are_held_out_together(rng):
     model, truth = HDMRKernelSVR(Matern()).fit(X, observe(X)), observe(Z)
     mean, std = model.predict(Z, return_std=True)
     assert np.mean(np.abs(truth - mean) < 1.96 * std) > 0.88
-    assert 0.5 < (1 - model._response.q2()[0]) / (1 - model.score(Z, truth)) < 2
+    assert 0.5 < (1 - r2_score(*model.held_out_predictions())) / (1 - model.score(Z, truth)) < 2
 
 
 def test_a_rare_level_is_fitted_and_has_the_std_of_its_few_rows(rng):

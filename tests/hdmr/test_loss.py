@@ -37,23 +37,18 @@ def test_with_no_input_to_go_by_the_model_is_the_mean(rng):
     )
 
 
-def gram(model, X, Z):
-    return model._response.mixture.modes[0].kernel.matrix(X, Z)
-
-
 @given(st.integers(0, 99), st.floats(-3, 1))
-def test_with_noise_in_the_kernel_the_fit_is_weighted_ridge_regression(seed, log_noise):
+def test_with_noise_in_the_kernel_the_fit_is_weighted_ridge_regression(gram, seed, log_noise):
     rng = np.random.default_rng(seed)
     X, y, weights = rng.random((30, 2)), rng.lognormal(size=30), rng.uniform(0.3, 3, 30)
     kernel = HDMRKernel(Gaussian(1.0, weight=1.0), order_weights={2: 0.5}, noise=10**log_noise)
     model = HDMRKernelSVR(kernel, epsilon=0).fit(X, y, weights)
-    bordered = np.pad(
-        gram(model, X, X) + np.diag(kernel.noise / weights), (0, 1), constant_values=1
-    )
+    matrix = gram(model, X, X, weights=weights)
+    bordered = np.pad(matrix + np.diag(kernel.noise / weights), (0, 1), constant_values=1)
     bordered[-1, -1] = 0
     *coef, intercept = np.linalg.solve(bordered, np.r_[y, 0])
-    expected = gram(model, X, X) @ coef + intercept
-    summed = gram(model, X, X[model.support_]) @ model.dual_coef_[0] + model.intercept_
+    expected = matrix @ coef + intercept
+    summed = matrix[:, model.support_] @ model.dual_coef_[0] + model.intercept_
     assert_allclose(summed, expected, atol=1e-4)
     # The expansion is cut off at 0.3% of the leave-one-out error.
     errors = coef / np.linalg.inv(bordered).diagonal()[:-1]
@@ -61,9 +56,9 @@ def test_with_noise_in_the_kernel_the_fit_is_weighted_ridge_regression(seed, log
 
 
 @pytest.mark.parametrize("kernel", ["auto", Gaussian(1.0, weight=1.0)])
-def test_given_c_and_epsilon_the_fit_is_libsvms(kernel, table, rng):
+def test_given_c_and_epsilon_the_fit_is_libsvms(kernel, table, gram, rng):
     X, y = table[0], table[1] + rng.lognormal(-1, 1, 60)
-    model = HDMRKernelSVR(kernel, C=0.5, epsilon=0.1).fit(X, y)
+    model = HDMRKernelSVR(kernel, distributions=[(0, 1)] * 3, C=0.5, epsilon=0.1).fit(X, y)
     matrix = gram(model, X, X)
     theirs = SVR(kernel="precomputed", C=0.5, epsilon=0.1, tol=1e-9).fit(matrix, y)
     assert model.kernel_.noise is None

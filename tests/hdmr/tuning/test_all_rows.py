@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr._large_table import MAX_KERNEL_ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore:y is far from")
 
@@ -58,7 +57,7 @@ def test_effects_without_a_trend_are_found(n_columns, function, n_terms, rng):
     ids=["a product of five", "a modulated wave"],
 )
 def test_a_table_too_large_for_the_matrix_has_the_same_forms(n_inputs, function, noise, rng):
-    X, Z = rng.random((2, MAX_KERNEL_ROWS + 1, n_inputs))
+    X, Z = rng.random((2, 1601, n_inputs))
     model = HDMRKernelSVR().fit(X, rng.normal(function(X), noise))
     assert np.mean((model.predict(Z) - function(Z)) ** 2) < 1e-4 + noise**2
 

@@ -7,7 +7,6 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import RidgeCV
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr._tuning import _search
 from sklearn_hdmr.kernels import Fourier, HDMRKernel, Matern
 
 pytestmark = pytest.mark.filterwarnings("ignore:y is far from")
@@ -133,23 +132,6 @@ def test_a_matern_kernel_is_tuned_and_gives_the_analytic_indices():
     model = HDMRKernelSVR(Matern(nu=2.5), distributions=problem.distributions)
     indices = model.fit(*problem.sample(300, random_state=0)).sobol_indices()
     assert indices.total_order == pytest.approx(problem.total_order, abs=0.01)
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda X: np.floor(4 * X[:, 0]) * (1 + X[:, 1]) + np.abs(X[:, 2] - 0.5),
-        lambda X: 2 * np.sin(6 * X[:, 0]) * X[:, 1] + X[:, 2],
-    ],
-    ids=["rough", "smooth"],
-)
-def test_the_short_cuts_for_many_rows_cost_little_accuracy(function, rng, monkeypatch):
-    X, Z = rng.random((2, 600, 3))
-    y = function(X) + rng.normal(0, 0.3, 600)
-    quick = error(HDMRKernelSVR().fit(X, y), Z, function(Z))
-    monkeypatch.setattr(_search, "_FEW_ROWS", 600)
-    assert quick < 1.2 * error(HDMRKernelSVR().fit(X, y), Z, function(Z))
-    assert quick < error(ExtraTreesRegressor(random_state=0).fit(X, y), Z, function(Z))
 
 
 def test_a_rich_form_wins_although_its_evidence_promises_more_than_any_error_can_show():

@@ -11,8 +11,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr._processes import KernelProcess
-from sklearn_hdmr.kernels import Gaussian
+from sklearn_hdmr.kernels import Exponential, Gaussian, HDMRKernel
 
 ISHIGAMI = datasets.ishigami()
 
@@ -71,11 +70,12 @@ def test_the_band_holds_the_analytic_main_effect(case):
     assert stds.max(axis=1).mean() < (0.6 if noise else 0.02)
 
 
-def test_the_calibration_is_saved_and_not_repeated(case, monkeypatch):
+def test_the_calibration_is_saved_and_not_repeated(case, stages):
     X = ISHIGAMI.sample(5, random_state=1)[0]
     expected = case[0][0].predict(X, return_std=True)
-    monkeypatch.delattr("sklearn_hdmr._hdmr._uncertainty._calibration.fit_rows")
+    stages.clear()
     assert_allclose(pickle.loads(pickle.dumps(case[0][0])).predict(X, return_std=True), expected)
+    assert not stages
 
 
 def test_q2_counts_the_tuning():
@@ -156,21 +156,30 @@ def test_the_std_follows_the_units_and_grows_away_from_the_data(table):
     assert_allclose(moved / 1e150, plain, rtol=0.05)
 
 
-def test_the_posterior_is_the_textbook_one(table, rng):
-    X, weights = table[0], rng.uniform(0.5, 2, 60)
-    kernel = HDMRKernelSVR(Gaussian()).fit(*table)._response.mixture.modes[0].kernel
-    posterior, Z = KernelProcess(kernel, X, weights, 0.01), rng.random((30, 3))
-    joint = kernel.matrix(np.r_[X, Z], np.r_[X, Z]) + posterior.constant
+def test_the_posterior_is_the_textbook_one(table, gram, rng):
+    # The median of these weights is their mean, so either is the weight of a typical row.
+    (X, y), weights, Z = table, np.linspace(0.5, 2, 60), rng.random((30, 3))
+    # A rough kernel's variances are exact, where a smooth one's come from tables.
+    kernel = HDMRKernel(Exponential(1.0, weight=0.5), order_weights={2: 0.3, 3: 0.1}, noise=0.01)
+    model = HDMRKernelSVR(kernel).fit(X, y, weights)
+    joint = gram(model, np.r_[X, Z], np.r_[X, Z], np.r_[weights, np.zeros(30)])
+    # The intercept's prior variance is the kernel's mean variance at the rows.
+    joint += joint.diagonal()[:60].mean()
     inverse = np.linalg.inv(joint[:60, :60] + np.diag(0.01 / weights))
-    expected = joint[60:, 60:] - joint[60:, :60] @ inverse @ joint[:60, 60:]
-    loads = rng.normal(size=(2, 30))
-    assert_allclose(posterior.variance(Z), np.diag(expected), rtol=1e-5)
-    assert_allclose(loads @ posterior.covariance(Z) @ loads.T, loads @ expected @ loads.T, 1e-5)
+    expected = (joint[60:, 60:] - joint[60:, :60] @ inverse @ joint[:60, 60:]) / 0.01
+    # The calibration scales the noise and the function alike, and a heavy row has no noise.
+    noisy, exact = (
+        model.predict(Z, return_cov=True, sample_weight=np.full(30, weight))[1]
+        for weight in (1, 1e12)
+    )
+    noise, loads = np.diag(noisy - exact) ** 0.5, rng.normal(size=(2, 30))
+    std = model.predict(Z, return_std=True, sample_weight=np.ones(30))[1]
+    assert_allclose((std / noise) ** 2 - 1, np.diag(expected), rtol=1e-5)
+    assert_allclose((loads / noise) @ exact @ (loads / noise).T, loads @ expected @ loads.T, 1e-5)
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.7])
-def test_a_large_table_is_calibrated_without_refitting(noise, monkeypatch):
-    monkeypatch.delattr("sklearn_hdmr._hdmr._uncertainty._calibration.fit_rows")
+def test_a_large_table_is_calibrated_without_refitting(noise, stages):
     model = HDMRKernelSVR(Gaussian(), distributions=ISHIGAMI.distributions)
     (Z, truth), ratios = ISHIGAMI.sample(20 * 1600, noise=noise, random_state=9), []
     for seed in range(3):
@@ -184,10 +193,11 @@ def test_a_large_table_is_calibrated_without_refitting(noise, monkeypatch):
     # Without noise a few rows hold most of the error, so samples as large as that of Q² differ
     # tenfold among themselves. Hence three of those, each beside the median of twenty.
     assert abs(np.log(stats.gmean(ratios))) < np.log(1.3 if noise else 3)
+    assert stages.count("solving") == 3
 
-    bars = model._response.posterior.modes[0]
-    errors = bars.process.held_out(bars.sample["X"], bars.sample["residuals"])[0]
-    is_worst = np.equal(X, bars.sample["X"][np.abs(errors).argmax()]).all(axis=1)
+    y_true, y_pred = model.held_out_predictions()
+    errors = y_true - y_pred
+    is_worst = np.arange(len(y)) == np.abs(y - y_true[np.abs(errors).argmax()]).argmin()
     others = clone(model).set_params(kernel=model.kernel_).fit(X[~is_worst], y[~is_worst])
     assert_allclose(np.abs(y - others.predict(X))[is_worst], np.abs(errors).max(), rtol=0.01)
 
