@@ -4,7 +4,14 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from sklearn_hdmr import HDMRKernelSVR
-from sklearn_hdmr._inputs import declared_measure
+from sklearn_hdmr.kernels import HDMRKernel, Polynomial
+
+
+def mean_of(function, distribution, x):
+    """Return the mean of a model that passes through a quadratic at the values x."""
+    kernel = HDMRKernel(Polynomial(2, weight=1.0), noise=1e-10)
+    model = HDMRKernelSVR(kernel, distributions=[distribution], epsilon=0)
+    return model.fit(x[:, None], function(x)).mean_
 
 
 @pytest.mark.parametrize(
@@ -25,16 +32,16 @@ from sklearn_hdmr._inputs import declared_measure
     ids=lambda distribution: distribution.dist.name,
 )
 def test_families_without_a_formula_for_quantiles_have_the_right_moments(distribution):
-    measure = declared_measure(distribution, 512)
-    scores = (measure.nodes - distribution.mean()) / distribution.std()
-    assert_allclose([measure.weights @ scores, measure.weights @ scores**2], [0, 1], atol=1e-4)
+    mean, std = distribution.mean(), distribution.std()
+    x = distribution.rvs(30, random_state=0)
+    found = [mean_of(lambda x, k=k: ((x - mean) / std) ** k, distribution, x) for k in (1, 2)]
+    assert_allclose(found, [0, 1], atol=1e-4)
 
 
 def test_a_density_that_no_table_can_hold_is_left_to_scipy():
     # The density of vonmises repeats along the whole line.
-    measure = declared_measure(stats.vonmises(4), 128)
-    mean_cosine = stats.vonmises(4).expect(np.cos).real
-    assert measure.weights @ np.cos(measure.nodes) == pytest.approx(mean_cosine, abs=1e-6)
+    found = mean_of(np.square, stats.vonmises(4), np.linspace(-2, 2, 30))
+    assert found == pytest.approx(stats.vonmises(4).expect(np.square).real, abs=1e-6)
 
 
 def test_a_normal_inverse_gaussian_input_gives_the_analytic_indices(rng):

@@ -1,4 +1,4 @@
-"""First designs, quantile tables, and the distributions of other libraries."""
+"""First designs, and the distributions of other libraries."""
 
 import pickle
 
@@ -13,7 +13,6 @@ from scipy import stats
 from sklearn.base import clone
 
 from sklearn_hdmr import HDMRKernelSVR, sample_inputs
-from sklearn_hdmr._inputs import Input, Marginal, as_distribution, declared_measure, salib_marginals
 
 PROBLEM = {
     "num_vars": 3,
@@ -50,28 +49,16 @@ def test_a_design_needs_every_input(inputs):
         sample_inputs(inputs, 5)
 
 
-@pytest.mark.parametrize(
-    "distribution",
-    [stats.lognorm(2), stats.t(2), stats.beta(0.3, 2), stats.triang(0.2), stats.poisson(30)],
-)
-def test_tabulated_quantiles_are_those_of_scipy(distribution, rng):
-    column = Input("x", False, False, declared_measure(distribution, 256), True, distribution)
-    levels = np.r_[rng.random(20000), 1e-8, 1e-5, 1 - 1e-5, 1 - 1e-8]
-    values = Marginal(column)(levels)
-    assert_allclose(values, distribution.ppf(levels), rtol=5e-3, atol=1e-4)
-
-
-def test_every_salib_distribution_means_what_it_does_there(rng):
+def test_every_salib_distribution_means_what_it_does_there():
     bounds = {"unif": [1, 3], "logunif": [1, 50], "norm": [2, 3], "lognorm": [1, 0.5]}
     bounds |= {"triang": [1, 4, 0.25], "truncnorm": [0, 5, 1, 2]}
     problem = {"num_vars": 6, "bounds": list(bounds.values()), "dists": list(bounds)}
-    levels = rng.random((20, 6))
-    pairs = zip(salib_marginals(problem), levels.T, strict=True)
-    found = [as_distribution(own, "x").ppf(p) for own, p in pairs]
-    assert_allclose(np.transpose(found), scale_samples(levels, problem))
+    levels = sample_inputs([(0, 1)] * 6, 20, random_state=0)
+    assert_allclose(sample_inputs(problem, 20, random_state=0), scale_samples(levels, problem))
     # Only recent releases of SALib have this one: shape, scale and location.
-    (weibull,) = salib_marginals({"bounds": [[2, 3, 1]], "dists": ["weibull"]})
-    assert_allclose(weibull.ppf(levels), 1 + 3 * np.sqrt(-np.log1p(-levels)))
+    weibull = {"num_vars": 1, "bounds": [[2, 3, 1]], "dists": ["weibull"]}
+    levels = sample_inputs([(0, 1)], 20, random_state=0)
+    assert_allclose(sample_inputs(weibull, 20, random_state=0), 1 + 3 * np.sqrt(-np.log1p(-levels)))
 
 
 @pytest.mark.parametrize("kind", [dict, ProblemSpec])

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 from sklearn.gaussian_process import kernels
 
-from sklearn_hdmr._inputs import declared_measure
 from sklearn_hdmr.kernels import Exponential, Fourier, Gaussian, Matern, Polynomial, Profile
 
 GRID = np.linspace(-3, 3, 12)
@@ -44,6 +44,19 @@ def integral(function, distribution, kink=None):
     return sum(pieces)
 
 
+def measure_of(distribution):
+    """Return what a user's family is given in `mean`."""
+    given = []
+
+    class Listener(Gaussian):
+        def mean(self, x, measure):
+            given.append(measure)
+            return np.ones(len(x))
+
+    Listener(1.0).zero_mean([0], [0], distribution)
+    return given[0]
+
+
 def inside(distribution, x):
     return np.clip(x, *distribution.support())
 
@@ -51,9 +64,10 @@ def inside(distribution, x):
 @pytest.mark.parametrize("family", FAMILIES[:-1], ids=repr)
 @pytest.mark.parametrize("distribution", UNIFORM_AND_NORMAL)
 def test_closed_forms_match_quadrature(family, distribution):
-    # A three-point rule, so that only a closed form can pass. Fourier's covers uniform inputs.
-    closed = not isinstance(family, Fourier)
-    measure = declared_measure(distribution, 2 if closed else 2048)
+    measure = measure_of(distribution)
+    # A one-point rule, so that only a closed form can pass. Fourier's covers uniform inputs.
+    if not isinstance(family, Fourier):
+        measure = replace(measure, nodes=measure.nodes[:1], weights=np.ones(1))
     points = np.array([-1.2, 0.1, 0.9, 3.5])
     expected = [
         integral(lambda t, x=x: family.evaluate(x, t), distribution, inside(distribution, x))
