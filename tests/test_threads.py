@@ -12,14 +12,14 @@ from threading import Event, current_thread
 
 import numpy as np
 from threadpoolctl import threadpool_info
+from tqdm import tqdm
 
 import sklearn_hdmr
-from sklearn_hdmr._runtime import Progress
 
 first_inside, second_inside, first_done = Event(), Event(), Event()
 
 
-def step(self, name):
+def announce(bar, name, refresh=True):
     if current_thread().name.startswith("first"):
         first_inside.set()
         second_inside.wait(1)
@@ -30,7 +30,11 @@ def step(self, name):
 
 def fit():
     X = np.random.default_rng(0).random((60, int(sys.argv[2])))
-    getattr(sklearn_hdmr, sys.argv[1])().fit(X, np.sin(5 * X[:, 0]))
+    model = getattr(sklearn_hdmr, sys.argv[1])()
+    if X.shape[1] > 2:
+        # All columns are then axes, too many for a tree, and scikit-learn sets a limit as well.
+        model.set_params(covariates=None)
+    model.fit(X, np.sin(5 * X[:, 0]))
 
 
 def limits():
@@ -38,7 +42,7 @@ def limits():
 
 
 before = sorted(limits())
-Progress.stage = step
+tqdm.set_description_str = announce
 with ThreadPoolExecutor(1, "first") as one, ThreadPoolExecutor(1, "second") as other:
     first = one.submit(fit)
     assert first_inside.wait(60)
