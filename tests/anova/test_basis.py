@@ -1,5 +1,9 @@
+"""One input's kernels and their bases, against closed forms and quadrature."""
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
@@ -7,7 +11,7 @@ from sklearn_hdmr._anova import Eigenfunctions, FullKernel, InputTerms, Truncati
 from sklearn_hdmr._anova._basis import Basis
 from sklearn_hdmr._anova._features import Features
 from sklearn_hdmr._inputs import declared_measure, empirical_measure
-from sklearn_hdmr.kernels import Fourier, Gaussian, InputKernel, Polynomial
+from sklearn_hdmr.kernels import Exponential, Fourier, Gaussian, InputKernel, Polynomial
 
 ROOT_3 = 3**0.5
 
@@ -86,3 +90,16 @@ def test_a_truncation_keeps_the_strongest_of_all_products(size, rng):
         orders = np.add.outer(orders, [0, *[1] * 6]).ravel()
     expected = np.sort(variances * np.r_[0, weights, 0][orders])[-size:]
     assert_allclose(np.sort(Truncation(kernel, measures, size, 0.0).variances), expected, 1e-6)
+
+
+@given(st.integers(2, 7), st.floats(0.2, 5), st.floats(0, 0.2))
+def test_interpolated_kernels_are_positive_and_have_zero_mean(n_levels, length, margin):
+    measure = declared_measure(stats.uniform(-margin, 1 + 2 * margin), 200)
+    levels = np.linspace(0, 1, n_levels)
+    kernel = InputKernel(Gaussian(length, weight=1.0), Exponential(1.0, weight=0.5), levels=levels)
+    terms, x = InputTerms(kernel, measure), np.r_[levels, np.linspace(-1.5, 2.5, 40), np.nan]
+    kernels = terms.against(x)
+    assert_allclose(measure.weights @ kernels(measure.nodes), 0, atol=1e-9)
+    assert_allclose(kernels(x).diagonal(axis1=1, axis2=2), terms.diagonal(x), atol=1e-9)
+    assert_allclose(kernels(x), kernels(x).swapaxes(1, 2), atol=1e-9)
+    assert np.linalg.eigvalsh(kernels(x)).min() > -1e-8

@@ -1,3 +1,5 @@
+"""The fast means of the kernel families against the plain ones."""
+
 from functools import partial
 
 import numpy as np

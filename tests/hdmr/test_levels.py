@@ -5,19 +5,14 @@ from itertools import product
 import joblib
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import stats
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 from sklearn_hdmr import HDMRKernelSVR
-from sklearn_hdmr._anova import InputTerms
-from sklearn_hdmr._inputs._measure import declared_measure
-from sklearn_hdmr.kernels import Exponential, Gaussian, InputKernel
+from sklearn_hdmr.kernels import Gaussian, InputKernel
 
 pytestmark = pytest.mark.filterwarnings("ignore:y is far from")
 
@@ -151,19 +146,6 @@ def test_the_kernel_and_a_saved_model_reproduce_the_interpolation(rng, tmp_path)
     assert_allclose(HDMRKernelSVR(model.kernel_).fit(X, y).predict(Z), model.predict(Z))
     joblib.dump(model, tmp_path / "model")
     assert_allclose(joblib.load(tmp_path / "model").predict(Z), model.predict(Z))
-
-
-@given(st.integers(2, 7), st.floats(0.2, 5), st.floats(0, 0.2))
-def test_interpolated_kernels_are_positive_and_have_zero_mean(n_levels, length, margin):
-    measure = declared_measure(stats.uniform(-margin, 1 + 2 * margin), 200)
-    levels = np.linspace(0, 1, n_levels)
-    kernel = InputKernel(Gaussian(length, weight=1.0), Exponential(1.0, weight=0.5), levels=levels)
-    terms, x = InputTerms(kernel, measure), np.r_[levels, np.linspace(-1.5, 2.5, 40), np.nan]
-    kernels = terms.against(x)
-    assert_allclose(measure.weights @ kernels(measure.nodes), 0, atol=1e-9)
-    assert_allclose(kernels(x).diagonal(axis1=1, axis2=2), terms.diagonal(x), atol=1e-9)
-    assert_allclose(kernels(x), kernels(x).swapaxes(1, 2), atol=1e-9)
-    assert np.linalg.eigvalsh(kernels(x)).min() > -1e-8
 
 
 @pytest.mark.parametrize("levels", [(1,), (2, 1), (0, np.inf), "ab", 3, tuple(range(8))])

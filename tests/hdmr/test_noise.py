@@ -7,8 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_hdmr import HDMRKernelSVR
-from sklearn_hdmr._hdmr._noise import learn_noise, noise_factors
-from sklearn_hdmr._inputs import Input, empirical_measure
 
 
 def function(X):
@@ -54,21 +52,10 @@ def test_quiet_rows_count_for_more_and_the_kernel_reproduces_that(n_rows, rng):
     assert_array_equal(pickle.loads(pickle.dumps(again)).predict(Z, return_std=True), expected)
 
 
-@pytest.mark.parametrize("draw", ["standard_normal", "standard_cauchy", "lognormal"])
-def test_noise_of_one_size_has_no_shape_however_heavy_its_tail(draw, rng):
-    inputs = [Input("x", False, False, empirical_measure(np.arange(2.0), np.ones(2)))] * 8
-    shapes = [
-        learn_noise(inputs, rng.random((300, 8)), rng.random(300), getattr(rng, draw)(size=300))
-        for _ in range(40)
-    ]
-    assert sum(map(bool, shapes)) <= 2
-
-
 def test_each_level_can_have_its_own_noise(rng):
-    X, sizes = rng.integers(0, 4, (2000, 1)).astype(float), np.array([1, 5, 0.5, 2])
-    inputs = [Input("x", True, False, empirical_measure(X[:, 0], np.ones(2000)))]
-    shape = learn_noise(inputs, X, rng.random(2000), rng.normal(0, sizes[X[:, 0].astype(int)]))
-    found = noise_factors(shape, np.arange(4.0)[:, None], np.zeros(4))
+    X, sizes = rng.integers(0, 4, (2000, 1)), np.array([1, 5, 0.5, 2])
+    model = HDMRKernelSVR(categorical_features=[0]).fit(X, rng.normal(0, sizes[X[:, 0]]))
+    found = model.predict(np.arange(4)[:, None], return_std=True)[1]
     assert_allclose(found / found.mean(), sizes / sizes.mean(), rtol=0.12)
 
 

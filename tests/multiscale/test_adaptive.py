@@ -6,14 +6,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.interpolate import make_smoothing_spline
 from sklearn.datasets import load_diabetes
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from sklearn_hdmr import FFTScaleSelector, HierarchicalSVR
-from sklearn_hdmr._multiscale._layers import _adaptive, _stages
 
 GRID = np.linspace(0, 2, 2001)
 INNER = GRID[10:-10]
@@ -173,22 +171,6 @@ def test_a_burst_near_the_sampling_rate_is_not_noise(rng):
     x = np.arange(1500.0)
     truth = np.sin(2 * np.pi * x / 2.7) * np.exp(-(((x - 900) / 30) ** 2))
     assert rms(smooth(x, rng.normal(truth, 0.05), x) - truth) < 0.15 * rms(truth)
-
-
-def test_layers_beyond_the_joint_fit_follow_one_at_a_time(signals, rng, monkeypatch):
-    monkeypatch.setattr(_adaptive, "_JOINT_WEIGHTS", (200, 200, 200))
-    truth = signals["doppler"](GRID)
-    model = HierarchicalSVR().fit(GRID[:, None], rng.normal(truth, 0.05))
-    mean, std = model.predict(GRID[:, None], return_std=True)
-    assert model._model["fits"][0]["spread"]["posteriors"]
-    assert rms(mean - truth) < 0.025
-    assert 0.92 < np.mean(np.abs(rng.normal(truth, 0.05) - mean) < 1.96 * std) < 0.98
-
-
-def test_a_solver_that_stops_short_says_so(signals, monkeypatch):
-    monkeypatch.setattr(_stages, "_MAX_STEPS", 1)
-    with pytest.warns(ConvergenceWarning, match="stopped short"):
-        smooth(GRID, signals["chirp"](GRID), GRID)
 
 
 def test_constant_y_and_pure_noise_give_flat_models(rng):

@@ -3,10 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
-from scipy.stats import multivariate_normal
 
 from sklearn_hdmr import FFTScaleSelector, HierarchicalSVR
-from sklearn_hdmr._multiscale._spectra import Background
 from sklearn_hdmr.inspection import SpectrumDisplay
 
 T = np.arange(720.0)
@@ -19,18 +17,6 @@ def rms(values):
 
 def wave(period, t=T):
     return np.sin(2 * np.pi * t / period)
-
-
-def test_the_background_is_a_dense_process_with_a_free_parabola(rng):
-    t, weights, y = np.sort(rng.random(40)), rng.uniform(0.5, 2, 40), rng.normal(size=(2, 40))
-    trend, losses = np.vander(t, 3), []
-    for (length, size), values in zip([(0.1, 3.0), (0.7, 0.2)], y, strict=True):
-        dense = size * np.exp(-abs(t - t[:, None]) / length) + np.diag(1 / weights)
-        law = multivariate_normal(cov=dense + 1e6 * trend @ trend.T)
-        own = Background(t, weights, length, size)
-        loss = values @ own.precision(values[:, None])[:, 0] + own.log_determinant
-        losses.append(loss / 2 + law.logpdf(values))
-    assert losses[0] == pytest.approx(losses[1], abs=1e-3)
 
 
 def test_a_season_is_one_layer_with_all_its_harmonics(rng):

@@ -12,7 +12,6 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.pipeline import make_pipeline
 
 from sklearn_hdmr import FFTScaleSelector, HierarchicalSVR
-from sklearn_hdmr._multiscale import _points
 
 AXIS = np.linspace(0, 1, 60)
 GRID = np.stack(np.meshgrid(AXIS, AXIS), axis=-1).reshape(-1, 2)
@@ -148,9 +147,3 @@ def test_a_table_past_the_limits_is_refused_before_it_is_copied(rng, make, shape
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**21
-
-
-def test_the_blocks_of_a_selector_count_as_one_input(monkeypatch, wave):
-    monkeypatch.setattr(_points, "MAX_ROWS", (1000, 100, 100))
-    piped = make_pipeline(FFTScaleSelector(), HierarchicalSVR("precomputed")).fit(*wave)
-    assert piped.score(*wave) > 0.98

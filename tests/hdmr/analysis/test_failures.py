@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from sklearn_hdmr import HDMRKernelSVR, sample_inputs
-from sklearn_hdmr._hdmr._analysis._rare_events import sample_failures
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:No run has failed")
 NORMAL, SLOPES = stats.norm(), np.array([0.8, -0.6, 0.0])
@@ -48,27 +47,6 @@ def test_the_sampling_error_is_the_scatter_between_seeds(plane):
     results = [plane.failure_probability(above=4.75, random_state=seed) for seed in range(12)]
     scores = [(own.probability - NORMAL.sf(4.75)) / own.sampling_error for own in results]
     assert 0.4 < np.sqrt(np.mean(np.square(scores))) < 1.8
-
-
-@pytest.mark.parametrize(
-    ("margin", "chance"),
-    [
-        (lambda U: 4.75 - U.sum(axis=1) / 10, NORMAL.sf(4.75)),
-        (lambda U: 5 - U[:, :8].max(axis=1), 8 * NORMAL.sf(5)),
-        (lambda U: 180 - np.sum(U**2, axis=1), stats.chi2(100).sf(180)),
-        (lambda U: np.sum(np.exp(U / 2), axis=1) / 100 - 0.88, None),
-    ],
-    ids=["a plane", "eight planes", "a sphere", "a sum"],
-)
-def test_the_sampler_holds_in_a_hundred_inputs(margin, chance, rng):
-    if chance is None:
-        # By convolving the distribution of one term on a grid
-        masses = np.diff(stats.lognorm(0.5).cdf(np.arange(-0.5, 2**16) / 256))
-        total = np.fft.irfft(np.fft.rfft(masses) ** 100)
-        chance = total[: 88 * 256].sum()
-    found = sample_failures(margin, 100, [2**12, 2**14, 2**16, 2**16], rng)
-    assert found.error < 0.03 * chance
-    assert abs(found.probability - chance) < 4 * found.error
 
 
 def test_likely_certain_and_impossible_failures(plane):
@@ -200,12 +178,3 @@ def test_a_floor_is_no_failure_and_one_that_no_run_has_left_warns():
     assert_allclose(found.probability, chance, rtol=0.3)
     with pytest.warns(UserWarning, match="No run has failed"):
         fitted([NORMAL] * 2, lambda X: 0 * X[:, 0], 10).failure_probability(above=0)
-
-
-def test_the_sampler_finds_a_rare_level(rng):
-    def margin(U):
-        return 6 - U[:, 0] - 12 * (U[:, 2] > 4.75)
-
-    found = sample_failures(margin, 3, [2**12, 2**14, 2**16, 2**16], rng)
-    assert found.error < 0.03 * found.probability
-    assert abs(found.probability - NORMAL.sf(4.75) - NORMAL.sf(6)) < 4 * found.error

@@ -1,3 +1,5 @@
+"""The exact likelihood and its derivatives, against dense algebra and differences."""
+
 from itertools import combinations
 
 import numpy as np

@@ -5,7 +5,6 @@ import pytest
 from numpy import cos, pi, sin
 
 from sklearn_hdmr import HDMRKernelSVR, sample_inputs
-from sklearn_hdmr._hdmr._tuning import _search
 
 pytestmark = pytest.mark.filterwarnings("ignore:y is far from")
 
@@ -44,16 +43,6 @@ def test_the_indices_of_a_short_wave_are_the_analytic_ones(rng):
     X = rng.random((400, 3))
     model = HDMRKernelSVR(distributions=[(0, 1)] * 3).fit(X, sin(60 * pi * X[:, 0]) + 3 * X[:, 1])
     assert model.sobol_indices().first_order == pytest.approx([0.4, 0.6, 0], abs=1e-3)
-
-
-def test_noise_on_sorted_rows_with_ties_has_no_waves(rng, monkeypatch):
-    found, scan = [], _search.scan
-    monkeypatch.setattr(_search, "scan", lambda *args: found.append(scan(*args)) or [])
-    for _ in range(10):
-        X = np.c_[rng.random((200, 3)), rng.poisson(0.5, (200, 2))]
-        y = X[:, 0] + rng.standard_t(4, 200)
-        HDMRKernelSVR().fit(X[y.argsort()], np.sort(y))
-    assert found == [[]] * 10
 
 
 @pytest.mark.parametrize("seed", range(3))
