@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ._arrays import Floats
 from ._inputs import (
     MAX_TABLE_ROWS,
     as_distribution,
@@ -18,7 +19,6 @@ from ._inputs import (
     salib_names,
     typed,
 )
-from ._typing import Floats
 
 # Up to this many rows, an optimised Latin hypercube is more even than one from a Sobol sequence.
 _MAX_OPTIMISED = 200

@@ -11,8 +11,6 @@ from threading import RLock
 from traceback import walk_stack
 from typing import Any
 
-import numpy as np
-from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
@@ -70,21 +68,6 @@ def warn_caller(message: str) -> None:
     files = (frame.f_code.co_filename for frame, _ in walk_stack(currentframe()))
     n_inside = len(list(takewhile(lambda file: file.startswith(_PACKAGE), files)))
     warnings.warn(message, UserWarning, stacklevel=n_inside + 1)
-
-
-def memory_blocks(n_rows: int, width: int, limit: float = np.inf) -> list[slice]:
-    """Split rows of `width` floats into blocks of at most `limit` floats.
-
-    Eight such blocks fit in scikit-learn's `working_memory`, to allow for temporaries.
-    """
-    floats = min(limit, get_config()["working_memory"] * 2**20 / 64)
-    height = max(1, int(floats // max(width, 1)))
-    return [slice(start, start + height) for start in range(0, n_rows, height)]
-
-
-def cache_blocks(n_rows: int, width: int) -> list[slice]:
-    """Split rows of `width` floats into blocks that stay in the processor's cache."""
-    return memory_blocks(n_rows, width, 2**16)
 
 
 @contextmanager

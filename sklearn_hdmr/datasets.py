@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
-from ._typing import Floats
+from ._arrays import Floats
 
 __all__ = [
     "Problem",

@@ -13,10 +13,10 @@ from sklearn.pipeline import Pipeline
 from sklearn_genetic import GASearchCV
 from sklearn_genetic.space import Categorical, Continuous
 
+from ._arrays import Floats
 from ._hdmr import HDMRKernelSVR, unlearned_kernel
 from ._inputs import weighted_target
 from ._multiscale import DMDScaleSelector, HierarchicalSVR, ScaleSelector, as_selector
-from ._typing import Floats
 from .kernels import Family, HDMRKernel, InputKernel
 
 __all__ = ["genetic_search", "search_space"]

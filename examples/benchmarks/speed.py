@@ -13,9 +13,9 @@ from simulators import problems
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
+from sklearn_hdmr._hdmr._tuning._gram import Changes, Parts
 
 from sklearn_hdmr import HDMRKernelSVR, datasets
-from sklearn_hdmr._hdmr._tuning._gram import Changes, Parts
 from sklearn_hdmr._hdmr._tuning._likelihood import Likelihood
 from sklearn_hdmr._solver import Block, DenseSystem, NormalEquations
 

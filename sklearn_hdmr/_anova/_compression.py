@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Floats
+from .._arrays import Floats
 from ..kernels._gaps import uncut
-from ._features import Features
+from ._basis import Features
 from ._full_kernel import FullKernel
 from ._growth import grow_products
 from ._surrogate import Surrogate

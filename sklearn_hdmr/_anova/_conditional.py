@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from .._arrays import Floats, Indices
 from .._inputs import Measure
-from .._typing import Floats, Indices
-from ._mixture import Mixture
+from ._surrogate import Mixture
 
 
 class Conditional:

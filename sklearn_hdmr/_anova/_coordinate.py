@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import Floats
 from .._inputs import Measure
-from .._typing import Floats
 
 # Keeps polynomial kernels finite far outside the data. In units of the input's range.
 _FARTHEST = 1e4

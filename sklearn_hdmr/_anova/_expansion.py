@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._typing import Floats, Indices, Mask
-from ._features import NO_INPUT, Features
+from .._arrays import Floats, Indices, Mask
+from ._basis import NO_INPUT, Features
 
 
 class Products(NamedTuple):

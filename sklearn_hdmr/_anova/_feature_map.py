@@ -14,15 +14,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import linalg
 
+from .._arrays import Floats
 from .._solver import Block, Landmarks
-from .._typing import Floats
+from ._basis import Features, row_blocks
+from ._eigenfunctions import Truncation
 from ._expansion import Products, multiplied
-from ._features import Features, row_blocks
 from ._full_kernel import FullKernel
 from ._kernel_sum import KernelSum
 from ._surrogate import Surrogate
 from ._terms import SHARED
-from ._truncation import Truncation
 
 # The rows whose features are made at once: enough for BLAS to be fast, in bounded memory.
 _BLOCK_ROWS = 1024

@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._runtime import cache_blocks
-from .._typing import Floats
+from .._arrays import Floats, cache_blocks
 from ._symmetric import symmetric_sums
 from ._terms import InputTerms
 

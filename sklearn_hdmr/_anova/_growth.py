@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Floats
+from .._arrays import Floats
+from ._basis import NO_INPUT
 from ._expansion import Products
-from ._features import NO_INPUT
 
 # The random probes for each estimate. An estimate is only compared with a floor, so may be rough.
 _N_PROBES = 12

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._typing import Floats
-from ._features import Features
+from .._arrays import Floats
+from ._basis import Features
 from ._symmetric import product_gradient, weighted_sum
 
 # The most rows of X in a tile, and the bytes of a tile, of which a few stay in cache.

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
+from .._arrays import Floats
 from .._inputs import Measure
-from .._typing import Floats
 from ..kernels._base import Family
 from ..kernels._families import MATERN_POLYNOMIALS, Exponential, Gaussian, Matern, Profile
 

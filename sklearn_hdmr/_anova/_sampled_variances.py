@@ -13,13 +13,11 @@ from itertools import combinations, permutations
 import numpy as np
 from scipy import interpolate, special, stats
 
-from .._floats import TINY
+from .._arrays import TINY, Floats, Indices
 from .._inputs import Measure
-from .._typing import Floats, Indices
 from ._basis import MARGIN
 from ._conditional import Conditional, drawn_nodes
-from ._mixture import Mixture
-from ._orders import balanced_orders
+from ._surrogate import Mixture
 
 # The budget (about a second, in the units of `Mixture.cost`), and limits on the number of points.
 _MAX_COST, _LEAST_POINTS, _MOST_POINTS = 2e9, 2**10, 2**15
@@ -245,3 +243,15 @@ class _Tilt:
     def log_proposal(self, i: int) -> Floats:
         """Return the log of the proposal's tilt at the points: the mean of the outputs' tilts."""
         return self._log_proposals[i][self.nodes[i]]
+
+
+def balanced_orders(n_inputs: int, n_squares: int, rng: np.random.Generator) -> Indices:
+    """Return 2 × n_inputs × n_squares permutations, each of them uniformly random.
+
+    In a Latin square each input takes each place once. Each order is followed by its reverse, which
+    splits every interaction of two inputs exactly in half.
+    """
+    labels, shifts = rng.permuted(np.tile(np.arange(n_inputs), (2, n_squares, 1)), axis=-1)
+    places = (shifts[:, None] + np.arange(n_inputs)[:, None]) % n_inputs
+    orders = np.take_along_axis(labels[:, None], places, axis=-1)
+    return np.stack([orders, orders[..., ::-1]], axis=-2).reshape(-1, n_inputs)

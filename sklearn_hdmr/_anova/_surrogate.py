@@ -1,16 +1,16 @@
-"""A fitted model, less its mean: an expansion, and a kernel sum for what does not compress."""
+"""Fitted functions and their mixtures. Each is an expansion, and perhaps a kernel sum."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._runtime import memory_blocks
-from .._typing import Floats
-from ._basis import Basis
+from .._arrays import Floats, memory_blocks
+from .._inputs import Measure
+from ._basis import NO_INPUT, Basis, Features, row_blocks
 from ._expansion import Expansion, Products
-from ._features import NO_INPUT, Features, row_blocks
 from ._full_kernel import FullKernel
 from ._kernel_sum import KernelSum
 
@@ -173,3 +173,52 @@ class Surrogate:
             for function in functions:
                 total[..., rows] += function(values)
         return total
+
+
+@dataclass
+class Mixture:
+    """Several outputs from a few fitted functions, the modes: g(x) = g₀ + Σₖ fₖ(x) Lₖ.
+
+    An output that was fitted alone is a mode of its own, with a loading of one.
+    """
+
+    modes: Sequence[Surrogate]
+    loadings: Floats
+    """Of shape (n_modes, n_outputs)."""
+    offsets: Floats
+
+    def mixed(self, function: Callable[[Surrogate], Floats]) -> Floats:
+        """Return a result that is linear in the modes, with a last axis of outputs."""
+        results = np.array([function(mode) for mode in self.modes])
+        flat = np.dot(results.reshape(len(results), -1).T, self.loadings)
+        return flat.reshape(*results.shape[1:], -1)
+
+    def predict(self, X: Floats) -> Floats:
+        """Return the outputs at each row."""
+        return self.offsets + self.mixed(lambda mode: mode.predict(X))
+
+    def component(self, subset: Sequence[int]) -> Mixture:
+        """Return the component on exactly these inputs."""
+        modes = [mode.component(subset) for mode in self.modes]
+        return Mixture(modes, self.loadings, np.zeros_like(self.offsets))
+
+    @cached_property
+    def working(self) -> list[int]:
+        """The positions of the inputs that have an effect."""
+        return sorted({i for mode in self.modes for i in mode.features.bases})
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        """For each input, the finest of the modes' quadrature rules for its distribution."""
+        by_input = zip(*(mode.kernel.inputs for mode in self.modes), strict=True)
+        return [max((t.measure for t in terms), key=lambda m: len(m.nodes)) for terms in by_input]
+
+    @property
+    def cost(self) -> int:
+        """The approximate time to predict one row, in nanoseconds."""
+        return sum(mode.cost for mode in self.modes) + len(self.offsets)
+
+    @property
+    def n_orders(self) -> int:
+        """The most inputs in one component."""
+        return max(len(mode.kernel.order_weights) for mode in self.modes)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._typing import Floats
+from .._arrays import Floats
 
 
 def symmetric_sums(

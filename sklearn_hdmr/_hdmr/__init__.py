@@ -11,16 +11,3 @@ from ._analysis import (
     SobolIndices,
 )
 from ._estimator import HDMRKernelSVR, unlearned_kernel
-
-__all__ = [
-    "CovarianceShare",
-    "FailureProbability",
-    "GroupIndex",
-    "HDMRKernelSVR",
-    "InferredInputs",
-    "OutputDistribution",
-    "ShapleyEffects",
-    "ShareTable",
-    "SobolIndices",
-    "unlearned_kernel",
-]

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._arrays import Floats
 from .._inputs import (
     Input,
     Regressor,
@@ -29,7 +30,6 @@ from .._inputs import (
 )
 from .._runtime import Progress, Versioned, blas_threads
 from .._solver import warn_if_unconverged
-from .._typing import Floats
 from ..kernels import HDMRKernel, InputKernel, Kernel
 from ._analysis import (
     MAX_SUGGESTIONS,
@@ -55,12 +55,11 @@ from ._analysis import (
     runs_for_variance,
     shapley_effects,
 )
-from ._contradiction import warn_of_contradiction
 from ._fitting import Settings
+from ._kernel_model import resolve_kernel
 from ._link import check_link, fit_with_link
-from ._model import resolve_kernel
 from ._modes import Modes
-from ._outliers import warn_of_outliers
+from ._outliers import warn_of_contradiction, warn_of_outliers
 from ._reading import read_training_data
 from ._response import Response
 from ._saving import from_saved, to_saved

@@ -6,20 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._anova import FullKernel, InputTerms
+from .._arrays import Floats, standardisation
 from .._inputs import Input, Measure, Rows, observations
 from .._runtime import Progress, blas_threads
-from .._solver import MAX_DENSE_ROWS, Loss, standardisation
-from .._typing import Floats
+from .._solver import MAX_DENSE_ROWS, Loss
 from ..kernels import InputKernel
-from ._factors import as_factor
+from ._kernel_model import KernelModel, resolve_kernel
 from ._large_table import MAX_KERNEL_ROWS
 from ._levels import candidate_levels, given_levels, is_in_doubt, is_polynomial, on_levels
-from ._model import KernelModel, resolve_kernel
+from ._log_inputs import for_log_link
 from ._noise import learn_precisions
 from ._solving import Solved, solve_on_features, solve_on_matrix, solve_on_stencil
 from ._stencil import Stencil
-from ._tuning import Score, is_better, learn
-from ._weighting import are_worthwhile, may_reweight
+from ._tuning import EXACT, Score, is_better, learn
 
 # A quadrature rule is fine enough if a finer one moves no kernel's mean by more than this share.
 _RESOLVED = 2e-4
@@ -30,6 +29,10 @@ _EPSILON_SHARE = 0.1
 _SAMPLE_ROWS = 400
 # The noise of a deterministic simulator, in standard deviations of y: about the round-off.
 _MIN_NOISE = 1e-6
+# Weighting divides the variance of a mean by the mean precision. Above this, a new fit pays.
+_WORTHWHILE = 2.0
+# Weights count as even if this share equals their median, since merged duplicates weigh more.
+_EVEN_SHARE = 0.75
 
 
 class Settings(NamedTuple):
@@ -90,10 +93,10 @@ def fit_rows(
     model = problem.tuned(cache)
     progress.stage("solving")
     fit = problem.solved(model)
-    if not (must_reweight or (problem.is_default and may_reweight(fit.svr, fit.loss, rows))):
+    if not (must_reweight or (problem.is_default and _may_reweight(fit.svr, fit.loss, rows))):
         return fit
     precisions = problem.precisions(fit)
-    if not (must_reweight or are_worthwhile(precisions, fit.svr.errors)):
+    if not (must_reweight or _are_worthwhile(precisions, fit.svr.errors)):
         return fit
     progress.restart()
     challenger = problem.reweighted(problem.tuned(cache, problem.sharpened(fit.model, precisions)))
@@ -114,7 +117,7 @@ class _Problem:
         is_final: bool,
     ) -> None:
         kernel, max_order, self.C, self.epsilon, link, noise = settings
-        self.inputs = list(map(as_factor, inputs)) if link == "log" else inputs
+        self.inputs = list(map(for_log_link, inputs)) if link == "log" else inputs
         self.rows, self.observed, self.progress, self.is_final = rows, observed, progress, is_final
         template = resolve_kernel(kernel, max_order, self.inputs)
         unit = standardisation(rows.y)[1]
@@ -244,3 +247,23 @@ def _loss(noise: float, C: float | None, epsilon: float | None, rows: Rows) -> L
         scale = standardisation(rows.y)[1] if np.ptp(rows.y) else 0.0
         epsilon = _EPSILON_SHARE * scale * float(noise / rows.weights.sum()) ** 0.5
     return Loss(C, epsilon, noise)
+
+
+def _may_reweight(svr: Solved, loss: Loss, rows: Rows) -> bool:
+    """Tell whether most of the error is noise, and the caller has not weighted the rows already."""
+    # A large table that needs this many features errs by what they miss, and not by noise.
+    if svr.process and svr.process.feature_map.size > MAX_KERNEL_ROWS:
+        return False
+    squared_error = np.mean((svr.errors / standardisation(rows.y)[1]) ** 2)
+    is_even = np.mean(rows.weights == np.median(rows.weights)) > _EVEN_SHARE
+    return bool(is_even and 2 * loss.noise / rows.weights.mean() > squared_error > EXACT)
+
+
+def _are_worthwhile(precisions: Floats, errors: Floats) -> bool:
+    """Tell whether the weights vary enough, and leave errors that are about symmetric.
+
+    Under skewed noise, a region seems quiet where its rare large values happen to be lacking, so
+    weights would pull the fit off the mean.
+    """
+    weighted = Score.of(errors / (np.abs(errors).max() or 1.0), precisions)
+    return precisions.mean() > _WORTHWHILE and weighted.is_symmetric

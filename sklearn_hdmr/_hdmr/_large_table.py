@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._anova import FeatureMap, FullKernel, Truncation
+from .._arrays import Floats, standardisation
 from .._inputs import Input, Measure, Rows, empirical_measure
-from .._solver import landmark_candidates, standardisation
-from .._typing import Floats
+from .._solver import landmark_candidates
 
 # Up to this many rows, the kernel matrix is tuned and solved exactly, in O(n³) time.
 MAX_KERNEL_ROWS = 1600

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from .._anova import InputTerms
+from .._arrays import Floats
 from .._inputs import Input
-from .._typing import Floats
 from ..kernels import InputKernel, Profile
 from ..kernels._levels import MAX_LEVELS, Interpolation, Levels
-from ._model import copied
+from ._kernel_model import copied
 from ._tuning import Score, is_better
 
 # Interpolation may amplify errors at the levels this many times as much as on even levels. That

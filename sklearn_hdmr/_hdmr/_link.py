@@ -3,11 +3,9 @@
 import numpy as np
 from scipy import special
 
-from .._floats import HUGE, TINY
+from .._arrays import HUGE, TINY, Floats, standardisation
 from .._inputs import Rows
 from .._runtime import Progress
-from .._solver import standardisation
-from .._typing import Floats
 from ._fitting import Settings
 from ._modes import Modes, fit_modes
 from ._outliers import fit_without_outliers

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import Floats, Indices, Mask
 from .._inputs import Input, Rows, observations
 from .._runtime import Progress, blas_threads
-from .._typing import Floats, Indices, Mask
 from ._fitting import Fit, Settings, fit_rows
-from ._model import warped_gaussian
+from ._kernel_model import warped_gaussian
 from ._tuning import MAX_UNSCREENED
 
 # Mixing takes about as long as this many fits.

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import Floats
 from .._inputs import Input
-from .._typing import Floats
 
 PREDICTION = -1
 # The numbers of knots to try, and the rows that each of them needs.

@@ -1,4 +1,4 @@
-"""Gross errors in y: rows that neither a fit to the other rows nor their neighbours explain.
+"""Gross errors: rows of y that the other rows do not explain, and derivatives that contradict y.
 
 No test can tell such a row from a rare event, so only `robust=True` acts on what this test finds.
 """
@@ -6,12 +6,10 @@ No test can tell such a row from a rare event, so only `robust=True` acts on wha
 import numpy as np
 from scipy import spatial, stats
 
-from .._floats import TINY
+from .._arrays import TINY, Floats, Indices, Mask, standardisation
 from .._inputs import Input, Rows, given_positions, warn_of_far_rows
-from .._runtime import Progress
-from .._solver import standardisation
-from .._typing import Floats, Indices, Mask
-from ._fitting import Fit, Settings
+from .._runtime import Progress, warn_caller
+from ._fitting import Fit, Settings, fit_rows
 from ._modes import Modes, fit_modes
 from ._noise import as_if_complete
 
@@ -26,6 +24,11 @@ _NEGLIGIBLE = 0.25
 _FALSE_WARNING_RATE, _LEAST_TAIL = 0.04, 12
 # Each round finds the errors that larger ones were hiding.
 _MAX_ROUNDS = 8
+# A warning needs an RMS error with derivatives above this share of y's standard deviation, and an
+# error without derivatives below this share of the error with them.
+_ERROR_SHARE = 0.2
+# With fewer runs, tuning alone can make them seem to predict each other.
+_MIN_RUNS = 10
 
 
 def fit_without_outliers(
@@ -114,3 +117,25 @@ def _neighbours(fit: Fit, X: Floats, chosen: Mask) -> Indices:
     # Among tied rows, a row need not come first in its own list, nor be in it.
     is_self = nearest == np.flatnonzero(chosen)[:, None]
     return np.take_along_axis(nearest, np.argsort(is_self, kind="stable")[:, :-1], axis=1)
+
+
+def warn_of_contradiction(fitted: Modes, inputs: list[Input]) -> None:
+    """Name the likeliest culprit if the runs predict each other far better without derivatives."""
+    if fitted.rows.gradients is None or len(fitted.rows.y) < _MIN_RUNS:
+        return
+    for mode in (mode for mode in fitted.modes if mode.is_leading):
+        rows = fitted.projected(fitted.rows, mode)
+        assert rows.gradients is not None
+        unit = standardisation(rows.y)[1]
+        if (error := np.std(mode.fit.svr.errors / unit)) < _ERROR_SHARE:
+            continue
+        settings, runs = mode.settings.along(mode.direction), rows._replace(gradients=None)
+        plain = fit_rows(settings, inputs, runs, Progress(0, verbose=False), is_final=False).svr
+        if np.std(plain.errors / unit) < _ERROR_SHARE * error:
+            errors = (rows.gradients - plain.surrogate.gradient(rows.X)) * np.nanstd(rows.X, axis=0)
+            name = inputs[np.nansum(np.abs(errors), axis=0).argmax()].name
+            warn_caller(
+                f"The gradients contradict y, most of all in {name!r}: the runs predict each other "
+                "far better without them. Check their sign, units and order, or leave them out."
+            )
+            return

@@ -13,10 +13,10 @@ import numpy as np
 from scipy import linalg, sparse
 
 from .._anova import FeatureMap, FullKernel, TabulatedKernel
+from .._arrays import Floats, Indices, memory_blocks
 from .._inputs import Rows, held_out_units
-from .._runtime import blas_threads, memory_blocks
+from .._runtime import blas_threads
 from .._solver import JITTER
-from .._typing import Floats, Indices
 from ._stencil import differenced
 
 # The relative error that tabulated kernels may cause in a variance, and the rows that check it.
@@ -53,8 +53,8 @@ class KernelProcess:
         # Round-off can leave the matrix indefinite, and then the jitter grows.
         for jitter in JITTER * float(np.trace(prior)) * 10.0 ** np.arange(13):
             # Each row of a subsample stands for those that were not kept.
-            self.own_noise, covariance = ridge * share / weights + jitter, prior.copy("F")
-            covariance[np.diag_indices_from(covariance)] += self.own_noise
+            self.row_noise, covariance = ridge * share / weights + jitter, prior.copy("F")
+            covariance[np.diag_indices_from(covariance)] += self.row_noise
             root, has_failed = linalg.lapack.dpotrf(covariance, lower=True, overwrite_a=True)
             if not has_failed:
                 break
@@ -104,7 +104,7 @@ class KernelProcess:
     def leave_one_out_variance(self) -> Floats:
         """Return the variance of the function at each of its own rows, given the others."""
         precisions = np.einsum("ij,ij->j", self._whitening, self._whitening)
-        return np.maximum(1 / precisions - self.own_noise, 0)
+        return np.maximum(1 / precisions - self.row_noise, 0)
 
     def covariance(self, X: Floats, Z: Floats | None = None) -> Floats:
         """Return the covariance of the function between X and Z, or among X with its `variance`."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._arrays import Floats, Indices
 from .._inputs import (
     Column,
     Design,
@@ -31,7 +32,6 @@ from .._inputs import (
     with_gradients,
 )
 from .._solver import MAX_DENSE_ROWS
-from .._typing import Floats, Indices
 from ._large_table import MAX_KERNEL_ROWS
 
 

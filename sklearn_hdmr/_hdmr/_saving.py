@@ -12,8 +12,7 @@ from ..kernels import HDMRKernel
 from ._fitting import Settings
 from ._processes import FeatureProcess
 from ._reading import Layout
-from ._response import Response
-from ._seen import seen_values
+from ._response import Response, seen_values
 from ._uncertainty import Calibration, ModePosterior, Posterior
 
 # The parts of a sample that differ between modes.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._anova import FeatureMap, FullKernel, Surrogate, compress
+from .._arrays import Floats, Indices, standardisation
 from .._inputs import Input, Rows
 from .._solver import (
     JITTER,
@@ -18,9 +19,7 @@ from .._solver import (
     fitted_values,
     solve_feature_svr,
     solve_kernel_svr,
-    standardisation,
 )
-from .._typing import Floats, Indices
 from ._large_table import LargeTable
 from ._processes import FeatureProcess, KernelProcess, with_replicates
 from ._stencil import Stencil

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from .._anova import Coordinate, natural_warp
+from .._arrays import Floats, Indices
 from .._inputs import Input, Rows
 from .._solver import MAX_DENSE_ROWS
-from .._typing import Floats, Indices
 
 # The step h, in standard deviations. A difference has an error of about h / 2, and its kernel one
 # of round-off / h².

@@ -9,8 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .._runtime import memory_blocks
-from .._typing import Floats
+from .._arrays import Floats, memory_blocks
 from ._cells import as_frame, check_levels, first_unreadable, level_codes, level_labels, typed
 from ._parameters import column_position
 from ._targets import MAX_TABLE_ROWS, flatten_round_off

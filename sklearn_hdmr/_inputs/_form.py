@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from .._typing import Floats, Indices
+from .._arrays import Floats, Indices
 from ._cells import as_frame, level_codes, level_label
 from ._columns import Column, RawColumn, decode
 

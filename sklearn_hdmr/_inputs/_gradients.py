@@ -5,7 +5,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._typing import Floats, Indices
+from .._arrays import Floats, Indices
 from ._cells import as_frame
 from ._parameters import column_position
 from ._targets import Rows, are_names

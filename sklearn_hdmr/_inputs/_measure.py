@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import integrate, special, stats
 
-from .._typing import Floats
+from .._arrays import Floats
 from ._foreign import from_openturns, is_openturns
 
 # An empirical distribution is exact up to this many distinct values, and grouped beyond.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Floats
+from .._arrays import Floats
 
 # The most values in one result. They take 800 MB.
 _MAX_VALUES = 100_000_000

@@ -6,7 +6,7 @@ from operator import mul
 import numpy as np
 from scipy import ndimage
 
-from .._typing import Floats, Indices, Mask
+from .._arrays import Floats, Indices, Mask
 from ._targets import Rows
 
 # Two values of a column are one number, rounded in two ways, if the gap between them is below

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._typing import Floats
+from .._arrays import Floats
 from ._cells import as_frame
 from ._distributions import Input
 from ._measure import LAST_SCORE, Measure, is_discrete, quantiles_at

@@ -11,8 +11,8 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
+from .._arrays import Floats, Indices, Mask
 from .._runtime import warn_caller
-from .._typing import Floats, Indices, Mask
 from ._cells import as_frame, first_unreadable, typed
 
 # The most rows of a table, whether they are given or restored from their weights.

@@ -7,15 +7,3 @@ from ._layers import wide_gaps
 from ._points import measures_time, read_points
 from ._selector import ScaleSelector
 from ._spectra import SCALES_A_PERIOD
-
-__all__ = [
-    "SCALES_A_PERIOD",
-    "DMDScaleSelector",
-    "FFTScaleSelector",
-    "HierarchicalSVR",
-    "ScaleSelector",
-    "as_selector",
-    "measures_time",
-    "read_points",
-    "wide_gaps",
-]

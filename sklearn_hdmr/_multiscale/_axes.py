@@ -3,9 +3,8 @@
 import numpy as np
 from scipy import linalg, optimize
 
-from .._floats import MAX_DECAY, TINY
+from .._arrays import MAX_DECAY, TINY, Floats
 from .._inputs import Rows
-from .._typing import Floats
 
 # The rows on which the factors are learned. Each step costs their cube.
 _ROWS = 250

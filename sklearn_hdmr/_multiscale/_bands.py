@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._floats import HUGE, TINY
-from .._typing import Floats
+from .._arrays import HUGE, TINY, Floats
 from ._layers import Points, SignalFit, Sites, curve_roots, curve_variances, noise_variances
 from ._model import Model
 from ._neighbours import nearest_rows

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.base import clone
 
+from .._arrays import Floats
 from .._inputs import Column, Rows, column_position, feature_names, take_columns, take_rows
-from .._typing import Floats
+from .._runtime import blas_threads
 from ._channels import observe
 from ._layers import first_effects
 from ._neighbours import Neighbours, nearest_rows
@@ -55,21 +56,24 @@ def choose_covariates(estimator: Any, X: ArrayLike, rows: Rows) -> list[Covariat
     return [_described(i, rows.X[:, i], columns[i], names[i]) for i in positions]
 
 
-def observed(covariates: list[Covariate], rows: Rows) -> tuple[Neighbours, Floats, Floats]:
+def observe_with_effects(
+    covariates: list[Covariate], rows: Rows
+) -> tuple[Neighbours, Floats, Floats]:
     """Return the observations, their channels, and a first fit of the covariates' effects."""
     axes = np.delete(rows.X, [covariate["column"] for covariate in covariates], axis=1)
     axes -= axes.min(axis=0)
     stretch = equal_spread(axes)
     points = (axes * stretch)[:, stretch > 0] if stretch.any() else axes[:, :1]
     data, Y = observe(points, rows, covariate_values(covariates, rows.X))
-    return data, Y, first_effects(data, Y, [covariate["n_levels"] for covariate in covariates])
+    with blas_threads():
+        return data, Y, first_effects(data, Y, [covariate["n_levels"] for covariate in covariates])
 
 
 def signal_alone(
     covariates: list[Covariate], X: ArrayLike, rows: Rows
 ) -> tuple[Any, Floats, Floats]:
     """Return X, y and the weights without the covariates, for a selector."""
-    data, Y, effects = observed(covariates, rows)
+    data, Y, effects = observe_with_effects(covariates, rows)
     axes = sorted({*range(rows.X.shape[1])} - {covariate["column"] for covariate in covariates})
     return take_rows(take_columns(X, axes), rows.origin[data.origin]), Y - effects, data.weights
 

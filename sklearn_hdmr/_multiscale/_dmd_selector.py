@@ -5,10 +5,9 @@ from numbers import Integral
 
 import numpy as np
 
-from .._floats import TINY
+from .._arrays import TINY, Floats
 from .._inputs import check_number
 from .._runtime import warn_caller
-from .._typing import Floats
 from ._selector import ScaleSelector
 from ._spectra import (
     SCALES_A_PERIOD,

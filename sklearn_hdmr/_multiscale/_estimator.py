@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._arrays import Floats, Indices
 from .._inputs import (
     Regressor,
     Rows,
@@ -26,21 +27,20 @@ from .._inputs import (
     to_portable,
 )
 from .._runtime import Progress, Versioned, blas_threads
-from .._typing import Floats, Indices
 from ._axes import unwarped, warped
 from ._bands import covariances, curve_errors, deviations, noise_deviations, noise_levels
 from ._channels import observe
-from ._covariates import choose_covariates, covariate_values, observed, signal_alone
+from ._covariates import choose_covariates, covariate_values, observe_with_effects, signal_alone
 from ._dmd_selector import DMDScaleSelector
 from ._fft_selector import FFTScaleSelector
 from ._layers import Plan, Points, first_effects
-from ._migration import migrated
 from ._model import (
     Model,
     adaptive_model,
     gradients,
     jumps_of,
     layer_values,
+    migrated,
     published_model,
     tones_of,
 )
@@ -419,7 +419,7 @@ class HierarchicalSVR(Regressor, Versioned):
 
     def _without_spikes(self, rows: Rows, places: Indices) -> tuple[Rows, Floats]:
         """Set `outliers_`. Return the other rows, and weights for X that leave only them."""
-        data, Y, effects = observed(self._covariates, rows)
+        data, Y, effects = observe_with_effects(self._covariates, rows)
         is_spike = np.isin(np.arange(len(rows.y)), find_spikes(data, Y - effects))
         self.outliers_, rows = given_positions(is_spike, places), rows.take(~is_spike)
         return rows, np.bincount(rows.origin, rows.weights, len(places)).astype(float)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._typing import Floats
+from .._arrays import Floats
 from ._selector import ScaleSelector
 from ._spectra import Signal, fourier_spectrum, uneven_spectrum
 

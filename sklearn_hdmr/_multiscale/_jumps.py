@@ -8,8 +8,7 @@ are close together, and wide ones those that are small.
 import numpy as np
 from scipy import ndimage, signal
 
-from .._floats import TINY
-from .._typing import Floats
+from .._arrays import TINY, Floats
 from ._neighbours import Neighbours
 from ._spectra import Cycles, find_cycles
 

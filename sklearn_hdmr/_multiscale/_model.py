@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
-from .._floats import TINY
+from .._arrays import TINY, Floats
 from .._inputs import Rows
 from .._runtime import Progress
-from .._typing import Floats
-from ._channels import is_smooth, mixture
+from ._channels import channels, from_other_channels, is_smooth, mixture
 from ._layers import (
     Plan,
     Points,
@@ -21,11 +20,11 @@ from ._layers import (
     gradient,
     jump_table,
     lines,
+    new_term,
     published_terms,
 )
 from ._neighbours import Neighbours
-from ._ragged import channels, from_other_channels
-from ._spectra import tone_table
+from ._spectra import TONE, tone_table, with_all_fields
 
 # In standard deviations of a mode. A wider tube or noise leaves it as flat, and could overflow.
 _WIDEST = 1e6
@@ -200,3 +199,38 @@ def tones_of(
             rows.append((frequency, np.hypot.reduce(sizes, axis=0), error / unit))
     found, envelopes, errors = zip(*rows, strict=True) if rows else ((), (), ())
     return tone_table(unit * points[:, 0], np.array(found), list(envelopes), np.array(errors))
+
+
+def migrated(state: dict[str, Any]) -> dict[str, Any]:
+    """Return a saved state with the attributes that its format lacks, and its layers as terms."""
+    # A model from before covariates is refitted as it was fitted, on all its columns.
+    state = {"noise": "auto", "robust": False, "periods": None, "covariates": None, **state}
+    if "_model" in state:
+        return {"_covariates": [], **state, "tones_": with_all_fields(state["tones_"])}
+    if "_layers" not in state:
+        return state
+    terms, on_lattice = [], "bumps" if np.count_nonzero(state["_factors"]) <= 1 else "splines"
+    layers = zip(state.pop("_layers"), state.pop("_ratios"), strict=True)
+    for number, (layer, scale) in enumerate(layers):
+        terms.append(new_term(number, "constant", weights=np.array([layer["intercept"]])))
+        if len(centres := layer["centres"]):
+            kind: Any = "gaussians" if centres.ndim == 2 else on_lattice
+            terms.append(new_term(number, kind, centres, float(scale), weights=layer["weights"]))
+    model = Model(
+        fits=[SignalFit(terms=terms)],
+        loadings=np.array([[state.pop("_unit")]]),
+        offsets=np.zeros(1),
+        epsilon=np.array([state["epsilon_"]]),
+    )
+    return state | {
+        "_model": model,
+        "_shape": (),
+        "_covariates": [],
+        "_warp": np.inf,
+        "layer_kinds_": np.full(state["n_layers_"], "bumps"),
+        "tones_": np.empty(0, TONE),
+        "jumps_": np.empty(0),
+        "noise_": np.nan,
+        "outliers_": np.empty(0, dtype=np.intp),
+        "selector_": None,
+    }

@@ -11,11 +11,10 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
-from .._floats import TINY
+from .._arrays import TINY, Floats, Indices, Mask
 from .._inputs import Rows
 from .._runtime import blas_threads
 from .._solver import dissection_order, tap_matrix
-from .._typing import Floats, Indices, Mask
 from ._spectra import Signal, average_repeats
 
 # The most inputs of a lattice, on which a point meets a number of splines exponential in them.

@@ -5,10 +5,10 @@ No test can tell such a row from a brief event, so only `robust=True` removes th
 
 import numpy as np
 
+from .._arrays import Floats, Indices, Mask
 from .._inputs import given_positions, warn_of_far_rows
-from .._typing import Floats, Indices, Mask
+from ._channels import channels
 from ._neighbours import Neighbours, Tail
-from ._ragged import channels
 from ._spectra import Cycles, find_cycles
 
 # In standard deviations of the noise. Skewed noise often goes beyond _FAR.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from .._arrays import Floats, Indices
 from .._inputs import (
     MAX_TABLE_ROWS,
     Rows,
@@ -19,7 +20,6 @@ from .._inputs import (
     merged_rows,
     read_columns,
 )
-from .._typing import Floats, Indices
 
 # The most rows for one input, for two, and for more
 MAX_ROWS = MAX_TABLE_ROWS, 1_000_000, 250_000

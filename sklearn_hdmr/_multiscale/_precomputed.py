@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from .._arrays import Floats, Mask
 from .._inputs import Rows
-from .._typing import Floats, Mask
 from ._spectra import SCALES_A_PERIOD, average_repeats, fourier_spectrum
 
 # A lone block is in units of σ = 1/(6f), so 6f for its strongest frequency must lie in this range.

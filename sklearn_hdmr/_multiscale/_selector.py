@@ -11,11 +11,11 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._arrays import Floats
 from .._inputs import Rows, check_number, number_or_auto
 from .._runtime import Versioned, blas_threads
-from .._typing import Floats
 from ._axes import isotropic_factors, logarithmic_unit, warped
-from ._channels import mixture, observe
+from ._channels import channels, mixture, observe
 from ._jumps import cycles_beside_jumps
 from ._neighbours import MAX_FIELD_INPUTS, Neighbours, nearest_rows
 from ._points import (
@@ -26,7 +26,6 @@ from ._points import (
     read_points,
     read_training_rows,
 )
-from ._ragged import channels
 from ._spectra import (
     SCALES_A_PERIOD,
     TONE,

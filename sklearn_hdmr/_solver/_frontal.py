@@ -18,8 +18,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import blas, lapack
 
-from .._floats import TINY
-from .._typing import Floats, Indices
+from .._arrays import TINY, Floats, Indices
 from ._systems import JITTER
 
 # The most rows whose features are made at once, and the nonzeros that are cached for later passes.

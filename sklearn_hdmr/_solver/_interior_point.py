@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._typing import Floats
+from .._arrays import Floats
 from ._systems import JITTER, System
 
 MAX_ITER = 100

@@ -4,15 +4,24 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import linalg
 
-from .._typing import Floats, Indices
+from .._arrays import Floats, Indices
 from ._interior_point import Solution, solve_svr
-from ._landmarks import MAX_ENTRIES, KernelAt, choose_landmarks, row_ridges
 from ._loss import Loss
-from ._systems import DenseSystem, LowRankSystem, System
+from ._systems import JITTER, DenseSystem, Landmarks, LowRankSystem, System
 
 # Each step of a dense solve factors the kernel matrix, at a cost of n_rows³.
 MAX_DENSE_ROWS = 4000
+# The number of candidate rows, and the most landmarks. A step costs rows × landmarks².
+_CANDIDATES, _MAX_LANDMARKS = 4500, 3000
+# The most entries in a feature matrix: 2.4 GB.
+MAX_ENTRIES = 300_000_000
+# Residuals above this multiple of the loss's expected error hold structure, and not just noise.
+_NOISE_MARGIN = 1.16
+
+type KernelAt = Callable[[Floats], Callable[[Floats], Floats]]
+"""Given centres, the function from rows to their kernel matrix against those centres."""
 
 
 class KernelFit(NamedTuple):
@@ -71,3 +80,63 @@ def solve_kernel_svr(
     coef, intercepts, n_iter, converged = zip(*solutions, strict=True)
     solution = Solution(np.mean(coef, 0), float(np.mean(intercepts)), max(n_iter), all(converged))
     return KernelFit(support, solution, errors)
+
+
+def choose_landmarks(
+    kernel_at: KernelAt, X: Floats, y: Floats, weights: Floats, loss: Loss, shuffled: Indices
+) -> tuple[Indices, Landmarks]:
+    """Return the rows that serve as landmarks, and their factor. `shuffled` lists all rows."""
+    candidates = landmark_candidates(X, shuffled, _CANDIDATES)
+    # A residual kernel variance below this is too small for this many rows to detect.
+    faint = 8 * loss.ridge() / float(weights.sum())
+    landmarks = Landmarks.of(kernel_at(X[candidates])(X[candidates]), faint).first(_MAX_LANDMARKS)
+    for size in (_MAX_LANDMARKS // 8, _MAX_LANDMARKS // 4, _MAX_LANDMARKS // 2):
+        if size >= len(landmarks.chosen):
+            break
+        fewer, rows = landmarks.first(size), shuffled[: MAX_ENTRIES // size]
+        cross = kernel_at(X[candidates[fewer.chosen]])(X[rows])
+        if not _more_landmarks_help(LowRankSystem(fewer, cross), y[rows], weights[rows], loss):
+            landmarks = fewer
+        del cross  # Two feature matrices at once would double the peak memory.
+    return candidates[landmarks.chosen], landmarks
+
+
+def row_ridges(
+    system: System, loss: Loss, weights: Floats, residuals: Floats | float = 0.0
+) -> Floats:
+    """Return each row's ridge in the least-squares fit that regularises as much as the SVR."""
+    return loss.ridge(residuals) / weights + JITTER * system.norm + 1e-100
+
+
+def _more_landmarks_help(system: LowRankSystem, y: Floats, weights: Floats, loss: Loss) -> bool:
+    """Tell whether more than noise is left, or the later half of the landmarks explains y."""
+    unit, expected = np.ptp(y) or 1.0, loss.expected_error(y, weights)
+    y = (y - y.mean()) / unit
+    precision = 1 / row_ridges(system, loss, weights)
+    normal = system.normal_matrix(precision) + np.eye(len(system.root))
+    root = linalg.cholesky(normal, lower=True)
+    # The intercept is the generalised least-squares mean of y.
+    ones, loads = (
+        linalg.solve_triangular(root, system.project(precision * v), lower=True) for v in (1, y)
+    )
+    intercept = (precision @ y - ones @ loads) / (precision.sum() - ones @ ones)
+    explained = (loads - intercept * ones) ** 2
+    noise = (precision @ (y - intercept) ** 2 - explained.sum()) / len(y)
+    if noise * np.mean(1 / precision) > (_NOISE_MARGIN * expected / unit) ** 2:
+        return True
+    later = slice(len(root) // 2, None)
+    by_chance = 1 - root.diagonal()[later] ** -2.0
+    limit = by_chance.sum() + 3 * np.sqrt(2 * by_chance @ by_chance)
+    return bool(explained[later].sum() >= noise * limit)
+
+
+def landmark_candidates(X: Floats, shuffled: Indices, count: int) -> Indices:
+    """Return random rows, led by those that hold a column's extreme or rare values."""
+    rarity = np.full(len(shuffled), np.inf)
+    for x in X[shuffled].T:
+        values, first, counts = np.unique(x, return_index=True, return_counts=True)
+        chosen = slice(None) if len(values) <= count // 2 else [0, -1]
+        rarity[first[chosen]] = np.minimum(rarity[first[chosen]], counts[chosen])
+    rare = np.flatnonzero(np.isfinite(rarity))
+    rare = rare[np.argsort(rarity[rare], kind="stable")[: count // 2]]
+    return shuffled[np.r_[rare, np.setdiff1d(np.arange(len(shuffled))[:count], rare)][:count]]

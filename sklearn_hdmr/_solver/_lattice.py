@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from .._typing import Floats, Indices
+from .._arrays import Floats, Indices
 from ._systems import FeatureSystem, Solve
 
 _PITCH = 0.4

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Floats
+from .._arrays import Floats, standardisation
 
 # Under Gaussian noise the ε-insensitive loss is most efficient at ε = 0.612σ, and C = 1.5/σ then
 # gives it the mean curvature of the squared loss.
@@ -33,10 +33,3 @@ class Loss(NamedTuple):
         """Return the RMS residual that this loss suits. The kernel's unit is the variance of y."""
         from_noise = standardisation(y)[1] * float(np.mean(self.noise / weights)) ** 0.5
         return max(from_noise, self.epsilon / _BEST_TUBE)
-
-
-def standardisation(y: Floats) -> tuple[float, float]:
-    """Return the mean and the standard deviation of y, which is 1 if y is constant."""
-    # Scaled by its range first, since the square of a y in extreme units would overflow.
-    unit = float(np.ptp(y)) or 1.0
-    return float(y.mean()), unit * (float(np.std(y / unit)) or 1.0)

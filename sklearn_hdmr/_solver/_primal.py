@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from .._typing import Floats
+from .._arrays import Floats
 from ._interior_point import Solution, solve_svr
 from ._loss import Loss
 from ._systems import FeatureSystem, Solve

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .._typing import Floats, Indices
+from .._arrays import Floats, Indices
 
 Keys = NDArray[np.int64]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import linalg
 
-from .._typing import Floats, Indices
+from .._arrays import Floats, Indices
 
 type Solve = Callable[[Floats], Floats]
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._arrays import Floats
 from .._hdmr import HDMRKernelSVR
 from .._inputs import (
     Column,
@@ -15,7 +16,6 @@ from .._inputs import (
     target_position,
     two_sided_score,
 )
-from .._typing import Floats
 from ._display import Display, label, label_axis, spans_decades, unwrap
 
 _MAX_LEVELS = 25

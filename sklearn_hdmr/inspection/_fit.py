@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
+from .._arrays import Floats
 from .._inputs import (
     check_confidence_level,
     check_number,
@@ -16,7 +17,6 @@ from .._inputs import (
     weighted_target,
 )
 from .._multiscale import HierarchicalSVR, read_points
-from .._typing import Floats
 from ._display import Display, label_axis, signal_column, unwrap
 
 _GRID_POINTS = 2000

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._arrays import Floats
 from .._inputs import check_number, decode, feature_names, weighted_target
 from .._multiscale import SCALES_A_PERIOD, HierarchicalSVR, measures_time, read_points, wide_gaps
-from .._typing import Floats
 from ._display import (
     Display,
     label_axis,

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._arrays import Floats
 from .._multiscale import (
     SCALES_A_PERIOD,
     DMDScaleSelector,
@@ -12,7 +13,6 @@ from .._multiscale import (
     ScaleSelector,
     measures_time,
 )
-from .._typing import Floats
 from ._display import Display, label_times, span_label, unwrap
 
 _NAMED_TONES = 5

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy import interpolate, special
 
+from .._arrays import Floats
 from .._inputs import Measure
-from .._typing import Floats
 from ._base import Family, Range
 
 MATERN_POLYNOMIALS = {0.5: (1.0,), 1.5: (1.0, 1.0), 2.5: (1.0, 1.0, 1 / 3)}

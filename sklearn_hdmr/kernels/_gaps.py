@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._arrays import Floats, Mask
 from .._inputs import Measure, is_bounds
-from .._typing import Floats, Mask
 
 type Gaps = Sequence[tuple[float, float]]
 

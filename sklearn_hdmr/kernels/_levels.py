@@ -16,8 +16,8 @@ from numbers import Real
 
 import numpy as np
 
+from .._arrays import Floats
 from .._inputs import Measure
-from .._typing import Floats
 
 type Levels = Sequence[float]
 

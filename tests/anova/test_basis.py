@@ -8,8 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from sklearn_hdmr._anova import Eigenfunctions, FullKernel, InputTerms, Truncation
-from sklearn_hdmr._anova._basis import Basis
-from sklearn_hdmr._anova._features import Features
+from sklearn_hdmr._anova._basis import Basis, Features
 from sklearn_hdmr._inputs import declared_measure, empirical_measure
 from sklearn_hdmr.kernels import Exponential, Fourier, Gaussian, InputKernel, Polynomial
 

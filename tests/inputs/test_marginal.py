@@ -15,5 +15,5 @@ from sklearn_hdmr._inputs import Input, Marginal, declared_measure
 def test_tabulated_quantiles_are_those_of_scipy(distribution, rng):
     column = Input("x", False, False, declared_measure(distribution, 256), True, distribution)
     levels = np.r_[rng.random(20000), 1e-8, 1e-5, 1 - 1e-5, 1 - 1e-8]
-    values = Marginal(column)(levels)
+    values = Marginal(column)(stats.norm.ppf(levels))
     assert_allclose(values, distribution.ppf(levels), rtol=5e-3, atol=1e-4)

@@ -6,7 +6,7 @@ from scipy import stats
 
 from sklearn_hdmr._anova import InputTerms
 from sklearn_hdmr._inputs import declared_measure
-from sklearn_hdmr._solver import Loss, _kernel_fit, _landmarks, solve_kernel_svr
+from sklearn_hdmr._solver import Loss, _kernel_fit, solve_kernel_svr
 from sklearn_hdmr.kernels import Exponential, InputKernel
 
 
@@ -19,8 +19,8 @@ def exponential_at(centres):
 
 @pytest.fixture
 def solve(monkeypatch):
-    monkeypatch.setattr(_landmarks, "_CANDIDATES", 400)
-    monkeypatch.setattr(_landmarks, "_MAX_LANDMARKS", 240)
+    monkeypatch.setattr(_kernel_fit, "_CANDIDATES", 400)
+    monkeypatch.setattr(_kernel_fit, "_MAX_LANDMARKS", 240)
     return partial(solve_kernel_svr, exponential_at, weights=np.ones(5000), loss=Loss(5, 0.2))
 
 

@@ -14,30 +14,3 @@ from ._result import ShareTable
 from ._sensitivity import Sensitivity, model_mean
 from ._shapley import ShapleyEffects, shapley_effects
 from ._suggestions import MAX_SUGGESTIONS, runs_for_variance
-
-__all__ = [
-    "MAX_SUGGESTIONS",
-    "CovarianceShare",
-    "FailureProbability",
-    "GroupIndex",
-    "InferredInputs",
-    "LimitState",
-    "Measurements",
-    "OutputDistribution",
-    "Population",
-    "Sensitivity",
-    "ShapleyEffects",
-    "ShareTable",
-    "SobolIndices",
-    "Thresholds",
-    "changed_inputs",
-    "covariance_shares",
-    "dependent_inputs",
-    "failure_probability",
-    "infer_inputs",
-    "model_mean",
-    "propagate",
-    "runs_for_optimum",
-    "runs_for_variance",
-    "shapley_effects",
-]

@@ -9,9 +9,8 @@ keep their shape, and the method still works when there are too many inputs for 
 import numpy as np
 from scipy import stats
 
-from ..._floats import TINY
+from ..._arrays import TINY, Floats, Indices
 from ..._inputs import Marginal, input_scores, normal_scores
-from ..._typing import Floats, Indices
 from ._population import Population
 
 # The cost of a row on another level of a category: too large for the Gumbel noise to overcome

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from ..._arrays import Floats, Mask
 from ..._inputs import MAX_DESIGN_LEVELS, Design, Input, mid_levels
 from ..._runtime import blas_threads
-from ..._typing import Floats, Mask
 from .._large_table import MAX_KERNEL_ROWS
 from .._response import Response
 from ._result import ShareTable

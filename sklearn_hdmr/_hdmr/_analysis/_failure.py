@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
+from ..._arrays import Floats
 from ..._inputs import two_sided_score
 from ..._runtime import warn_caller
-from ..._typing import Floats
 from ._limit_state import LimitState
 from ._population import Population, ScoreSpace
 from ._rare_events import ImportanceSample, Margin, sample_failures

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._typing import Floats
-from ._result import aligned, q2_line
-from ._shares import Shares
+from ..._arrays import Floats
+from ._result import Shares, aligned, q2_line
 
 # The most pairs that are printed, and the least share for which one is worth a line.
 _N_PAIRS, _MIN_PAIR_SHARE = 5, 1e-3

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special, stats
 
+from ..._arrays import Floats
 from ..._inputs import check_result_size
 from ..._runtime import warn_caller
-from ..._typing import Floats
 from .._response import Response
 from ._conditioning import Conditioning
 from ._measurements import Measurements, Misfit

@@ -11,11 +11,8 @@ import numpy as np
 from scipy import linalg
 from scipy.spatial.distance import cdist
 
-from ..._floats import TINY
+from ..._arrays import TINY, Floats, Indices, cache_blocks, standardisation
 from ..._inputs import input_scores
-from ..._runtime import cache_blocks
-from ..._solver import standardisation
-from ..._typing import Floats, Indices
 from ...kernels import Matern
 from .._response import Response
 from .._tuning import MARGIN

@@ -4,13 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._floats import TINY
+from ..._arrays import TINY, Floats, Indices, memory_blocks, standardisation
 from ..._inputs import by_target
-from ..._runtime import memory_blocks
-from ..._solver import standardisation
-from ..._typing import Floats, Indices
-from .._response import Response
-from .._seen import past_ties
+from .._response import Response, past_ties
 from ._interpolant import MAX_RUNS, Interpolant
 
 

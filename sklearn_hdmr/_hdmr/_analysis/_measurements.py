@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from ..._floats import TINY
+from ..._arrays import TINY, Floats, Indices, Mask
 from ..._inputs import by_target, encode_some
 from ..._runtime import warn_caller
-from ..._typing import Floats, Indices, Mask
 from .._response import Response
 
 # The number of points over which the model's error is averaged, and the rank cap of its covariance

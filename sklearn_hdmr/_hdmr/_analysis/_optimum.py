@@ -14,14 +14,11 @@ from scipy import linalg, optimize, spatial, special, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
-from ..._floats import HUGE, TINY
+from ..._arrays import HUGE, TINY, Floats, standardisation
 from ..._inputs import Input, level_rows
-from ..._solver import standardisation
-from ..._typing import Floats
 from .._response import Response
 from ._interpolant import MAX_RUNS, Interpolant
-from ._offer import Offer, chance_of_success
-from ._pool import nearby, pool
+from ._pool import Offer, chance_of_success, nearby, pool
 from ._population import Population
 
 # The size of the global pool, the rounds of local search about the best point, and a round's size

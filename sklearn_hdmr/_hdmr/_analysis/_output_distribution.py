@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ..._arrays import Floats, Mask
 from ..._inputs import target_position
 from ..._runtime import warn_caller
-from ..._typing import Floats, Mask
-from .._seen import Seen, is_beyond, past_ties
+from .._response import Seen, is_beyond, past_ties
 from ._result import MAX_PRINTED, Result, aligned, q2_line, untied_notice
 
 _PRINTED_LEVELS = 0.01, 0.05, 0.5, 0.95, 0.99

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 from sklearn.mixture import GaussianMixture
 
-from ..._typing import Floats, Indices
+from ..._arrays import Floats, Indices
 
 # The acceptance rate at which Metropolis moves mix best
 _TARGET_ACCEPTANCE = 0.35

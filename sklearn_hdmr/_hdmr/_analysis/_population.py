@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
+from ..._arrays import Floats, Indices
 from ..._inputs import (
     Input,
     Marginal,
@@ -22,7 +23,6 @@ from ..._inputs import (
     numeric_distribution,
     redeclared,
 )
-from ..._typing import Floats, Indices
 from .._response import Response
 from ._dependence import tied_inputs
 

@@ -5,9 +5,8 @@ from itertools import chain
 
 import numpy as np
 
-from ..._floats import TINY
+from ..._arrays import TINY, Floats
 from ..._runtime import blas_threads
-from ..._typing import Floats
 from .._link import inverse_link
 from .._response import Response
 from .._uncertainty import band_edges, errors_in_y, n_points, two_sided

@@ -14,9 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import spatial
 
-from ..._floats import MAX_DECAY, TINY
-from ..._runtime import memory_blocks
-from ..._typing import Floats
+from ..._arrays import MAX_DECAY, TINY, Floats, memory_blocks
 from ._particles import Gaussians, Particles, resampled
 
 type Margin = Callable[[Floats], Floats]

@@ -11,17 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._anova import balanced_orders
-from ..._floats import TINY
+from ..._arrays import TINY, Floats, Indices, memory_blocks
 from ..._inputs import quantile_rows
-from ..._runtime import blas_threads, memory_blocks, warn_caller
-from ..._typing import Floats, Indices
+from ..._runtime import blas_threads, warn_caller
 from .._response import Response
 from .._uncertainty import closed_fraction, errors_in_y, n_points, share_bounds
 from ._conditioning import Conditioning
 from ._population import Population
-from ._result import aligned, q2_line, untied_notice
+from ._result import Shares, aligned, q2_line, untied_notice
 from ._sensitivity import checked_q2, constant_model_error
-from ._shares import Shares
 
 _SHARES = "first_order", "total_order", "shapley"
 _ERRORS = tuple(f"{name}_error" for name in _SHARES)

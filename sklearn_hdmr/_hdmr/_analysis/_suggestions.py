@@ -13,18 +13,18 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg, special, stats
 from sklearn.metrics.pairwise import rbf_kernel
 
+from ..._arrays import HUGE, Floats, Indices, standardisation
 from ..._inputs import input_scores
-from ..._solver import standardisation
-from ..._typing import Floats
+from ..._runtime import warn_caller
 from .._response import Response
-from ._aiming import doubtful_points
 from ._limit_state import LimitState
-from ._offer import Offer, chance_of_success
-from ._pool import pool
+from ._particles import resampled
+from ._pool import Offer, chance_of_success, pool
 from ._population import Population, ScoreSpace
+from ._rare_events import sample_failures
 
 MAX_SUGGESTIONS = 1000
 # The points over which the variance is averaged: more for more runs, within these limits
@@ -35,6 +35,13 @@ _MAX_MODES = 6
 _DOUBT, _NEUTRAL_NOISE = 0.5, 1e-6
 # The points at which the modes' errors are compared. That only ranks them, so a few are enough.
 _N_PROBES = 128
+# The sizes of the importance samples
+_COUNTS = 2**12, 2**12
+# In standard deviations of y. _MIN_ERROR is a floor on the model's error, which samples of these
+# sizes resolve. _NEUTRAL_ERROR is the prior error of the neutral process.
+_MIN_ERROR, _NEUTRAL_ERROR = 0.003, 4.0
+# The cap on the radius, in normal scores, beyond which hidden failures are sought
+_FARTHEST = 5.0
 
 
 class _Process(NamedTuple):
@@ -108,7 +115,7 @@ def _failure_aim(
     def deviation(X: Floats) -> Floats:
         return np.sqrt(1 + _NEUTRAL_NOISE - np.sum(_neutral_loads(scores(X), runs) ** 2, axis=0))
 
-    X, slopes = doubtful_points(state, ScoreSpace(population), deviation, count, rng)
+    X, slopes = _doubtful_points(state, ScoreSpace(population), deviation, count, rng)
     weights = np.pad(np.square(_mode_units(response) * slopes), [(0, 0), (0, count)])
     return _Aim(X, weights, np.r_[np.zeros(count), deviation(X[count:]) ** -2], scores)
 
@@ -156,3 +163,48 @@ def _ranks(X: Floats) -> Floats:
 def _mode_units(response: Response) -> Floats:
     """Return as a column the unit of each mode's kernel."""
     return np.array([[mode.unit] for mode in response.posterior.modes])
+
+
+def _doubtful_points(
+    state: LimitState,
+    space: ScoreSpace,
+    neutral_deviation: Callable[[Floats], Floats],
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats]:
+    """Return `count` rows in doubt under the model, then `count` under the neutral process.
+
+    A point's weight is its probability, times the chance that the model puts it on the wrong side
+    of the threshold. That chance is computed under the model's error, and again under that of a
+    neutral process, which knows only the distance to the runs, and so finds failures that no run
+    has hinted at.
+
+    Also return how each mode moves the margin at the model's rows, in units of that margin's error.
+    """
+    response = state.response
+    if undeclared := space.population.undeclared:
+        warn_caller(
+            f"The columns {undeclared} have no declared distribution. The aimed runs would become "
+            "part of it, and raise the probability of failure. Declare their distributions."
+        )
+    sample = sample_failures(lambda u: state.margin(space.rows(u)), space.size, _COUNTS, rng, 0.5)
+    X = space.rows(sample.scores)
+    margins = state.margins(X)
+    loadings = response.posterior.loadings[:, state.outputs] / state.units
+    deviations = np.array([mode.tuned_deviation(X) for mode in response.posterior.modes])
+    units = deviations.max(axis=1, keepdims=True)
+    errors = np.sqrt((deviations / units).T ** 2 @ (units * loadings) ** 2 + _MIN_ERROR**2)
+    critical = (margins / errors).argmin(axis=1)
+    margins, errors = (np.take_along_axis(a, critical[:, None], 1)[:, 0] for a in (margins, errors))
+
+    def chosen(ratios: Floats) -> Indices:
+        logs = special.log_ndtr(-np.abs(ratios)) + np.log(sample.weights)
+        return resampled(special.softmax(logs), count, rng)
+
+    near = chosen(margins / errors)
+    # A hidden half-space as likely as the known failures would begin at the reliability index. A
+    # region with corners begins nearer.
+    radius = min(-special.ndtri(sample.probability), _FARTHEST) - 1
+    ratios = sample.margins / (_NEUTRAL_ERROR * neutral_deviation(X))
+    hidden = chosen(np.where(np.linalg.norm(sample.scores, axis=1) > radius, ratios, HUGE))
+    return X[np.r_[near, hidden]], loadings[:, critical[near]] / errors[near]

@@ -3,5 +3,3 @@
 from ._learning import N_STAGES, learn
 from ._rule import EXACT, MARGIN, Score, is_better
 from ._screening import MAX_UNSCREENED
-
-__all__ = ["EXACT", "MARGIN", "MAX_UNSCREENED", "N_STAGES", "Score", "is_better", "learn"]

@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..._anova import CHANCE_WARP, Coordinate, natural_warp, quartiles
+from ..._arrays import Floats, Indices
 from ..._inputs import Input, Measure, empirical_measure
-from ..._typing import Floats
 from ...kernels import InputKernel, Profile
 from ...kernels._gaps import Gaps, cut, cut_measure
 
@@ -19,6 +19,11 @@ _N_BITS = 21
 # How far the range of a light-tailed input reaches from its median, in halves of the interquartile
 # range. That of a normal input reaches 5.5.
 _LIGHT_TAIL = 6.0
+# The least gap that is cut, in widths of a typical cluster. One width is left on each side, for new
+# rows just beyond a cluster and for the change from one cluster to the next.
+_WIDE = 3.0
+# Fewer values than this can lie close together by chance.
+_CLUSTER_SIZE = 5
 
 
 def rounded(values: Floats) -> Floats:
@@ -99,3 +104,32 @@ def _reach(measure: Measure, warp: float, points: Floats) -> float:
     """Return how far the points reach from the median, in halves of the interquartile range."""
     first, median, third, *warped = Coordinate.of(measure, warp)(np.r_[quartiles(measure), points])
     return float(2 * np.abs(np.array(warped) - median).max() / (third - first or np.inf))
+
+
+def wide_gaps(measure: Measure) -> Gaps:
+    """Return the empty stretches that dwarf the clusters between them, less a margin.
+
+    A length scale cannot both resolve a cluster and span a gap a thousand times as wide. But
+    clusters may also be the levels of a design, measured with some error, and then only the gaps
+    matter. So the evidence decides.
+    """
+    nodes, steps = measure.nodes, np.diff(measure.nodes)
+    breaks = np.sort(np.argsort(-steps, kind="stable")[: len(nodes) // _CLUSTER_SIZE])
+    # Dropping a break joins two clusters, beside which further breaks may no longer be wide.
+    while not (is_wide := steps[breaks] > _WIDE * (width := _typical_width(nodes, breaks))).all():
+        breaks = breaks[is_wide]
+    # The scattered values of a heavy tail are no second cluster: the saturation deals with them.
+    masses = np.sort(np.add.reduceat(measure.weights, np.r_[0, breaks + 1]))
+    if not len(breaks) or masses[-2] < (_CLUSTER_SIZE - 0.5) * np.median(measure.weights):
+        return ()
+    # Past a lone value, the range reaches as far again as the gap before it.
+    values = np.r_[measure.low, nodes, measure.high]
+    wide = np.flatnonzero(np.diff(values) > _WIDE * width)
+    starts, ends = values[wide] + width, values[wide + 1] - width
+    return tuple(zip(starts.tolist(), ends.tolist(), strict=True))
+
+
+def _typical_width(nodes: Floats, breaks: Indices) -> float:
+    """Return the median, over the nodes, of the width of a node's cluster."""
+    first, last = np.r_[0, breaks + 1], np.r_[breaks, len(nodes) - 1]
+    return float(np.median(np.repeat(nodes[last] - nodes[first], last - first + 1)))

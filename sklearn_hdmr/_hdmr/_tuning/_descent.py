@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._typing import Floats
+from ..._arrays import Floats
 from ._objective import Objective
 from ._on_features import FeatureObjective
 from ._prior import inverse

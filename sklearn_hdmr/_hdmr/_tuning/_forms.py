@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels import Categorical, Exponential, Gaussian, InputKernel, Kernel, Matern, Polynomial
-from .._model import MAX_ORDER, KernelModel, idle_kernel, plain_kernel
+from .._kernel_model import MAX_ORDER, KernelModel, idle_kernel, plain_kernel
 from ._column import TuningColumn
 from ._rule import EXACT, NOISY, PRECISE
 from ._scan import Effect

@@ -8,8 +8,7 @@ import numpy as np
 from scipy import interpolate
 
 from ..._anova import STANDARD, Coordinate, quartiles, view_of, views
-from ..._floats import TINY
-from ..._typing import Floats, Mask
+from ..._arrays import TINY, Floats, Mask
 from ...kernels import Exponential, Gaussian, InputKernel, Matern, Polynomial
 from ._column import TuningColumn
 

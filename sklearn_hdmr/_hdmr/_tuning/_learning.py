@@ -6,19 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from ..._arrays import Floats, standardisation
 from ..._inputs import Input, Rows, held_out_units
 from ..._runtime import Progress
-from ..._solver import standardisation
-from ..._typing import Floats
 from ...kernels import InputKernel, Polynomial
 from ...kernels._gaps import Gaps
+from .._kernel_model import KernelModel, idle_kernel, without_idle_terms
 from .._large_table import MAX_KERNEL_ROWS
-from .._model import KernelModel, idle_kernel, without_idle_terms
 from .._stencil import Stencil
 from ._choice import best_form
-from ._column import TuningColumn, rounded
+from ._column import TuningColumn, rounded, wide_gaps
 from ._forms import FORMS, NOISE_FLOOR, with_effects
-from ._gaps import wide_gaps
 from ._rule import MARGIN, is_better
 from ._scan import Effect
 from ._screening import MAX_UNSCREENED, Screened, screen

@@ -12,16 +12,16 @@ import numpy as np
 from scipy import linalg
 
 from ..._anova import MAIN, SHARED, Eigenfunctions, FeatureMap, FullKernel, InputTerms, Truncation
+from ..._arrays import Floats, Indices
 from ..._solver import NormalEquations
-from ..._typing import Floats, Indices
 from ...kernels import Family, InputKernel
+from .._kernel_model import KernelModel
 from .._large_table import LargeTable
-from .._model import KernelModel
 from ._column import TuningColumn
 from ._likelihood import Derivatives
+from ._objective import DIFFERENCE
 from ._prior import Prior
 from ._rule import NOISY
-from ._tables import DIFFERENCE
 
 _N_PRODUCTS = 1200
 # Where one landmark does the work of more products than this, a search on products is misled.

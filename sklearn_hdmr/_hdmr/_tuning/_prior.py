@@ -15,10 +15,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from ..._anova import MAX_WARP
-from ..._floats import TINY
-from ..._typing import Floats
+from ..._arrays import TINY, Floats
 from ...kernels import Exponential, Family, Gaussian, InputKernel, Matern
-from .._model import KernelModel
+from .._kernel_model import KernelModel
 from ._column import TuningColumn
 
 

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._floats import TINY
-from ..._typing import Floats
+from ..._arrays import TINY, Floats
 
 # In log evidence: what a fit must gain if its extra freedom was chosen on the same rows
 MARGIN = 3.0

@@ -15,8 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._floats import TINY
-from ..._typing import Floats, Indices
+from ..._arrays import TINY, Floats, Indices
 
 # The most cosines of each input, in an effect of one, two and three inputs
 _BOXES = (192,), (12, 64), (6, 6, 6)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from ..._typing import Floats
+from ..._arrays import Floats
 from ._rule import Score, is_better
 from ._scan import Effect, Ranks, scan
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._typing import Floats, Indices
+from ..._arrays import Floats, Indices
 from ...kernels import Gaussian, InputKernel, Profile
+from .._kernel_model import KernelModel
 from .._large_table import MAX_KERNEL_ROWS
-from .._model import KernelModel
 from ._column import TuningColumn
 from ._descent import Descent
 from ._knots import Knots, least_size

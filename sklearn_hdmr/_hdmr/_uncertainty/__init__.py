@@ -4,17 +4,3 @@ from ._calibration import Calibration, Sample, kept_sample
 from ._intervals import band_edges, closed_fraction, errors_in_y, n_points, share_bounds, two_sided
 from ._mode import ModePosterior
 from ._posterior import Posterior
-
-__all__ = [
-    "Calibration",
-    "ModePosterior",
-    "Posterior",
-    "Sample",
-    "band_edges",
-    "closed_fraction",
-    "errors_in_y",
-    "kept_sample",
-    "n_points",
-    "share_bounds",
-    "two_sided",
-]

@@ -12,9 +12,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special, stats
 
+from ..._arrays import Floats, Indices, standardisation
 from ..._inputs import Input, level_rows, quantile_rows
-from ..._solver import standardisation
-from ..._typing import Floats, Indices
 from .._processes import KernelProcess
 
 # The most inputs whose terms are tried, and the number of points at which terms are compared

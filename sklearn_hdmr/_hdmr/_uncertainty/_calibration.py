@@ -8,9 +8,9 @@ import numpy as np
 from scipy import stats
 
 from ..._anova import FullKernel
+from ..._arrays import Floats, Indices, Mask
 from ..._inputs import N_FOLDS, Input, Rows, held_out_units, training_rows, two_sided_score
 from ..._runtime import Progress, blas_threads
-from ..._typing import Floats, Indices, Mask
 from .._fitting import Settings, fit_rows
 from .._large_table import MAX_KERNEL_ROWS
 from .._modes import Modes

@@ -14,9 +14,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage, stats
 
-from ..._floats import TINY
+from ..._arrays import TINY, Floats
 from ..._inputs import two_sided_score
-from ..._typing import Floats
 from ._posterior import Posterior
 
 _MIN_POINTS, _MAX_POINTS = 512, 2048

@@ -8,11 +8,10 @@ import numpy as np
 from scipy import linalg
 
 from ..._anova import EFFECT_ROWS, Surrogate
-from ..._floats import TINY
+from ..._arrays import TINY, Floats, Mask, memory_blocks, standardisation
 from ..._inputs import Input
-from ..._runtime import blas_threads, memory_blocks
-from ..._solver import Landmarks, Loss, standardisation
-from ..._typing import Floats, Mask
+from ..._runtime import blas_threads
+from ..._solver import Landmarks, Loss
 from .._fitting import Settings
 from .._noise import PREDICTION, Line, noise_factors
 from .._processes import FeatureProcess, KernelProcess, Process

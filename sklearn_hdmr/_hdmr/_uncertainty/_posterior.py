@@ -11,9 +11,8 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
-from ..._floats import TINY
+from ..._arrays import TINY, Floats
 from ..._runtime import Progress
-from ..._typing import Floats
 from ._calibration import conformal_scale, folds_of, held_out_errors
 from ._mode import ModePosterior
 
@@ -61,13 +60,13 @@ class Posterior:
         """
         if weights is None:
             return self.noise(X), np.ones(len(self.centres))
-        sample = self.modes[0].sample
-        typical = np.median(sample["weights"])
+        sample, is_stated = self.modes[0].sample, self.modes[0].settings.noise is not None
+        # A stated noise is that of the median weight, and a process's is that of the mean.
+        typical = (np.median if is_stated else np.mean)(sample["weights"])
         expected = np.maximum(self._factors * self._expected, TINY)
         shares = np.minimum(self.noise(sample["X"]) / expected, 1) ** 2
         scores = self.scores / np.sqrt(1 + shares * (typical / sample["weights"][:, None] - 1))
         new, old = (np.array([*map(conformal_scale, table.T)]) for table in (scores, self.scores))
-        is_stated = self.modes[0].settings.noise is not None
         factors = np.divide(new, old, out=np.ones_like(old), where=(old > 0) & (not is_stated))
         return self.noise(X) * np.sqrt(typical / weights)[:, None], factors
 

@@ -7,23 +7,3 @@ from ._gaps import wide_gaps
 from ._published import published_terms
 from ._terms import Points, Term, evaluate, gradient, jump_table, lines, new_term
 from ._uncertainty import Sites, curve_roots, curve_variances, noise_variances
-
-__all__ = [
-    "Plan",
-    "Points",
-    "SignalFit",
-    "Sites",
-    "Term",
-    "adaptive_fit",
-    "curve_roots",
-    "curve_variances",
-    "evaluate",
-    "first_effects",
-    "gradient",
-    "jump_table",
-    "lines",
-    "new_term",
-    "noise_variances",
-    "published_terms",
-    "wide_gaps",
-]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..._arrays import Floats
 from ..._runtime import warn_caller
 from ..._solver import extent
-from ..._typing import Floats
 from .._jumps import find_jumps, staircase
 from .._neighbours import MAX_FIELD_INPUTS, Neighbours
 from .._spectra import SCALES_A_PERIOD, cycles_at

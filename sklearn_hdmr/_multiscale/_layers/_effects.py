@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from ..._arrays import Floats
 from ..._solver import padded, touched_cells
-from ..._typing import Floats
+from .._channels import channels
 from .._neighbours import Neighbours
-from .._ragged import channels
 from ._lattices import Part
 from ._terms import Points, Term, evaluate, features, new_term, spline_order, spline_pitch
 from ._variances import LocalVariances

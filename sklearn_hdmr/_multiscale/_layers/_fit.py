@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, NotRequired, TypedDict
 
-from ..._typing import Floats, Mask
+from ..._arrays import Floats, Mask
 from ._terms import Term
 
 # The standard deviation of the noise is taken to be at least this share of ε.

@@ -7,9 +7,8 @@ Splines that lie wholly within the gap cancel the overshoot, and touch no row.
 import numpy as np
 from scipy import special
 
-from ..._floats import TINY
+from ..._arrays import TINY, Floats, Indices
 from ..._solver import padded
-from ..._typing import Floats, Indices
 from .._spectra import Background, Signal
 from ._terms import Term, evaluate, new_term, spline_order, spline_pitch
 

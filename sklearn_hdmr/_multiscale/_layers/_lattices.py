@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..._floats import TINY
+from ..._arrays import TINY, Floats, Mask
 from ..._solver import coordinates, padded, spline_spectrum, touched_cells
-from ..._typing import Floats, Mask
 from .._neighbours import Neighbours
 from ._terms import Term, new_term, spline_order, spline_pitch
 from ._variances import LOCAL_COST, LocalVariances, Observed, hat_functions, squared

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage, sparse
 
+from ..._arrays import Floats
 from ..._solver import halves
-from ..._typing import Floats
 from .._neighbours import Neighbours
 from ._variances import LocalVariances, Observed, hat_functions, ranged
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage, sparse
 
-from ..._typing import Floats, Indices, Mask
+from ..._arrays import Floats, Indices, Mask
 from .._neighbours import Neighbours
 from .._spectra import Cycle, Cycles
 from ._lattices import Part, lattice_part, lattice_term

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..._arrays import Floats
 from ..._inputs import Rows
 from ..._solver import BandedSystem, Lattice, Loss, solve_kernel_svr, solve_svr, warn_if_unconverged
-from ..._typing import Floats
 from ._terms import Term, evaluate, gaussian_kernel, new_term
 
 # The paper's C, in ranges of a layer's target.

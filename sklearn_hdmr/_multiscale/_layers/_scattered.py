@@ -11,9 +11,8 @@ import numpy as np
 from scipy import linalg, optimize
 from scipy.spatial.distance import cdist
 
-from ..._floats import MAX_DECAY
+from ..._arrays import MAX_DECAY, Floats
 from ..._solver import JITTER, Landmarks, Loss, solve_kernel_svr, warn_if_unconverged
-from ..._typing import Floats
 from .._neighbours import Neighbours
 from ._fit import Plan, SignalFit, Spread, inflation
 from ._terms import gaussian_kernel, new_term

@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.exceptions import ConvergenceWarning
 
+from ..._arrays import Floats
 from ..._solver import spline_spectrum
-from ..._typing import Floats
 from .._neighbours import Neighbours, Tail
 from ._lattices import Part, as_observed, lattice_part, lattice_term
 from ._terms import Term, features, spline_order

@@ -6,10 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from ..._floats import HUGE, MAX_DECAY
-from ..._runtime import cache_blocks
+from ..._arrays import HUGE, MAX_DECAY, Floats, Indices, Mask, cache_blocks
 from ..._solver import bump_taps, padded, spline_taps, tap_matrix
-from ..._typing import Floats, Indices, Mask
 
 Kind = Literal["constant", "harmonics", "splines", "steps", "gaussians", "bumps"]
 

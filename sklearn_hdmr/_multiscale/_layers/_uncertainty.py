@@ -6,10 +6,8 @@ from typing import Any, NotRequired, TypedDict
 import numpy as np
 from scipy import sparse
 
-from ..._floats import HUGE
-from ..._runtime import memory_blocks
+from ..._arrays import HUGE, Floats, Indices, memory_blocks
 from ..._solver import SparsePosterior, dissection_order, extent, padded, touched_cells
-from ..._typing import Floats, Indices
 from .._neighbours import nearest_rows
 from ._fit import SignalFit
 from ._joint import design_of

@@ -15,9 +15,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from ..._floats import TINY
+from ..._arrays import TINY, Floats
 from ..._solver import padded, spline_taps, tap_matrix, touched_cells
-from ..._typing import Floats
 
 # The width of the narrowest hats, in positions, and the factor from each width to the next.
 NARROWEST, _WIDENING = 2.0, 4.0

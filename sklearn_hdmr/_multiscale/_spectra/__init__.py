@@ -13,32 +13,6 @@ from ._fourier import (
     thinned_scales,
     uneven_spectrum,
 )
-from ._grid import Signal, average_repeats, resample
 from ._harmonics import Cycle
+from ._periodogram import Signal, average_repeats, resample
 from ._tones import TONE, merged_tones, tone_table, with_all_fields
-
-__all__ = [
-    "SCALES_A_PERIOD",
-    "TONE",
-    "Background",
-    "Cycle",
-    "Cycles",
-    "DynamicModes",
-    "Signal",
-    "average_repeats",
-    "critical_scale",
-    "cycles_at",
-    "find_cycles",
-    "finest_scale",
-    "fourier_spectrum",
-    "hankel_modes",
-    "ladder",
-    "merged_tones",
-    "resample",
-    "sampling_rhythm",
-    "thinned_scales",
-    "tone_table",
-    "uneven_spectrum",
-    "with_all_fields",
-    "with_periods",
-]

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 from scipy.linalg import lapack
 
-from ..._floats import TINY
-from ..._typing import Floats
+from ..._arrays import TINY, Floats
 
 # The process is tuned on _N_RUNS runs of _RUN consecutive samples.
 _N_RUNS, _RUN = 8, 256

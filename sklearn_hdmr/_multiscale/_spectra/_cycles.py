@@ -10,13 +10,11 @@ from copy import copy
 
 import numpy as np
 
-from ..._floats import TINY
-from ..._typing import Floats, Indices, Mask
+from ..._arrays import TINY, Floats, Indices, Mask
 from ._background import Background
 from ._fourier import SCALES_A_PERIOD
-from ._grid import Signal
 from ._harmonics import Cycle, fit_cycle
-from ._periodogram import SLOWEST, Periodogram
+from ._periodogram import SLOWEST, Periodogram, Signal
 from ._tones import MAX_TONES, tone_table
 
 # The numbers of the harmonics that a cycle may have

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg
 
-from ..._typing import Floats
+from ..._arrays import Floats
 
 # The most columns of the Hankel matrix. A longer signal is sampled evenly.
 _MAX_SNAPSHOTS = 4000

@@ -3,11 +3,9 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from ..._floats import TINY
-from ..._typing import Floats
+from ..._arrays import TINY, Floats
 from .._points import MAX_LAYERS
-from ._grid import Signal, resample
-from ._periodogram import Periodogram
+from ._periodogram import Periodogram, Signal, resample
 
 # A Kaiser window with side lobes below 1e-6. Its main lobe spans the first six bins.
 _TAPER, _FIRST_BIN = 16.0, 7

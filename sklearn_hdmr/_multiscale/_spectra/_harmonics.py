@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._floats import TINY
-from ..._runtime import memory_blocks
-from ..._typing import Floats, Indices
+from ..._arrays import TINY, Floats, Indices, memory_blocks
 from ._background import Background
 
 # The choices of p: from a train of pulses to nearly a sine

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..._floats import TINY
-from ..._typing import Floats
+from ..._arrays import TINY, Floats
 
 TONE = np.dtype(
     [(name, float) for name in ("frequency", "period", "amplitude", "damping", "period_error")]

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sklearn_hdmr._hdmr._tuning._gram import Changes, Parts
-from sklearn_hdmr._hdmr._tuning._likelihood import Likelihood
+from sklearn_hdmr._hdmr._tuning._likelihood import FactoredKernels, Likelihood, TableDerivatives
 
 N_ROWS = 200  # Enough for several tiles
 ORDERS = np.array([0.8, 0.5, 0.3, 0.2])
@@ -19,7 +18,8 @@ def case(rng):
     bases = [rng.normal(size=(N_ROWS, 6)) / 3 for _ in range(5)]
     roots = rng.normal(size=(7, 6, 4)) / 2
     parts = [
-        Parts(bases[i % 5][None], (root @ root.T)[None], i < 5) for i, root in enumerate(roots)
+        FactoredKernels(bases[i % 5][None], (root @ root.T)[None], i < 5)
+        for i, root in enumerate(roots)
     ]
     return parts, rng.normal(size=N_ROWS), rng.uniform(0.5, 2, N_ROWS)
 
@@ -60,7 +60,9 @@ def test_loss_and_slopes_match_the_gaussian_density(case, max_order, noise, dtyp
     slopes = np.array([(matrix(step) - matrix(-step)) / 2e-5 for step in steps])
     gradient = np.einsum("pij,ij->p", slopes, precision - np.outer(coef, coef)) / 2
     information = slopes @ coef @ precision @ (slopes @ coef).T / 2
-    stacks = [Changes(np.vstack(list(own.values())), np.zeros(len(own), int)) for own in changes]
+    stacks = [
+        TableDerivatives(np.vstack(list(own.values())), np.zeros(len(own), int)) for own in changes
+    ]
     found = likelihood.derivatives(stacks, [number for own in changes for number in own], 8)
     assert found.gradient == pytest.approx(gradient, abs=1e-3 * np.abs(gradient).max())
     assert found.information == pytest.approx(information, abs=1e-3 * information.max())

@@ -6,7 +6,7 @@ import pytest
 
 from sklearn_hdmr import HDMRKernelSVR
 from sklearn_hdmr._anova import FullKernel, InputTerms
-from sklearn_hdmr._hdmr._model import KernelModel
+from sklearn_hdmr._hdmr._kernel_model import KernelModel
 from sklearn_hdmr._hdmr._tuning._column import TuningColumn
 from sklearn_hdmr._hdmr._tuning._knots import Knots
 from sklearn_hdmr._hdmr._tuning._objective import Objective

@@ -157,8 +157,7 @@ def test_the_std_follows_the_units_and_grows_away_from_the_data(table):
 
 
 def test_the_posterior_is_the_textbook_one(table, gram, rng):
-    # The median of these weights is their mean, so either is the weight of a typical row.
-    (X, y), weights, Z = table, np.linspace(0.5, 2, 60), rng.random((30, 3))
+    (X, y), weights, Z = table, np.geomspace(0.1, 10, 60), rng.random((30, 3))
     # A rough kernel's variances are exact, where a smooth one's come from tables.
     kernel = HDMRKernel(Exponential(1.0, weight=0.5), order_weights={2: 0.3, 3: 0.1}, noise=0.01)
     model = HDMRKernelSVR(kernel).fit(X, y, weights)

@@ -22,7 +22,7 @@ _LONG_TAIL, _SHORT_TAIL = 1, 0.1
 _HIGHEST_MEDIAN = 0.75
 
 
-def as_factor(column: Input) -> Input:
+def for_log_link(column: Input) -> Input:
     """Return the input with a wider range, and the warp of its logarithm if it is positive."""
     if column.is_category or column.is_constant:
         return column
