@@ -234,7 +234,8 @@ def borehole() -> Problem:
     Returns
     -------
     Problem
-        Eight inputs: one normal, one log-normal and six uniform.
+        Eight inputs, listed in its `feature_names`: one normal, one log-normal and six uniform.
+        Their units are metres and years.
     """
 
     def flow(*inputs: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold
 from sklearn.pipeline import Pipeline
 from sklearn_genetic import GASearchCV
 from sklearn_genetic.space import Categorical, Continuous
@@ -76,6 +76,7 @@ def genetic_search(
     *,
     random_state: int | np.random.RandomState | None = None,
     warm_start: bool = True,
+    groups: ArrayLike | None = None,
     **options: Any,
 ) -> GASearchCV:
     """Tune an estimator by genetic search over its :func:`search_space`.
@@ -95,10 +96,13 @@ def genetic_search(
         Seeds the search and its folds. The global random state is left as it was.
     warm_start : bool, default=True
         Start from what the estimator learns by itself. False starts at random, as Li et al. do.
+    groups : array-like of shape (n_samples,), default=None
+        Rows of one group are held out together.
     **options : dict
         Passed to ``GASearchCV``, or ``callbacks`` to its ``fit``. The defaults that differ from
         its own are ``population_size=12``, ``generations=10``, ``verbose=False`` and five
-        shuffled folds. An integer ``cv`` does not shuffle, so give a splitter for sorted rows.
+        shuffled folds. An integer ``cv`` does not shuffle, so give a splitter for sorted rows. A
+        ``param_grid``, such as a part of `search_space`, takes the place of that whole space.
 
     Returns
     -------
@@ -121,20 +125,20 @@ def genetic_search(
     with _preserved_random_state():
         _seed_globals(seed)
         genes = _genes(estimator, X, y, warm_start)
-        start = {name: gene.start for name, gene in genes.items()}
+        grid = options.pop("param_grid", {name: gene.dimension for name, gene in genes.items()})
+        start = {name: gene.start for name, gene in genes.items() if name in grid}
         defaults = {
             "population_size": 12,
             "generations": 10,
             "verbose": False,
-            "cv": KFold(5, shuffle=True, random_state=seed),
+            "cv": (KFold if groups is None else GroupKFold)(5, shuffle=True, random_state=seed),
             "warm_start_configs": [start] if warm_start else None,
         }
-        grid = {name: gene.dimension for name, gene in genes.items()}
         # A clone, because the search fits the object that it is given.
         search = GASearchCV(clone(estimator), param_grid=grid, **defaults | options)
         # Seed again, because building a dimension reseeds the global generator.
         _seed_globals(seed)
-        return search.fit(X, y, callbacks=callbacks)
+        return search.fit(X, y, callbacks=callbacks, groups=groups)
 
 
 @contextmanager

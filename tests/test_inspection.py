@@ -152,3 +152,17 @@ def test_a_propagation_is_drawn_as_its_exceedance(table):
     x, chances = ax.lines[0].get_data()
     assert_allclose(chances, 1 - x, atol=1e-3)
     assert ax.get_legend().get_texts()[-1].get_text() == "P(above 0.75) = 0.25"
+    display = plots.OutputDistributionDisplay.from_estimator(model, threshold=0.1, below=True)
+    assert_allclose(*display.ax_.lines[0].get_data(), atol=1e-3)
+    assert display.ax_.get_legend().get_texts()[-1].get_text() == "P(below 0.1) = 0.1"
+
+
+def test_plots_carry_the_name_of_a_series(table):
+    X, y = table[0], pd.Series(table[1], name="cost in $")
+    model, signal = HDMRKernelSVR().fit(X, y), HierarchicalSVR().fit(X[:, :1], y)
+    labels = [
+        plots.ComponentDisplay.from_estimator(model, X, 0, confidence_level=None).ax_.get_ylabel(),
+        plots.OutputDistributionDisplay(model.propagate(100)).plot().ax_.get_xlabel(),
+        plots.FitDisplay.from_estimator(signal, X[:, :1], y).ax_.get_ylabel(),
+    ]
+    assert all(label.endswith(r"cost in \$") for label in labels)

@@ -116,3 +116,13 @@ def test_a_search_is_reproducible_and_touches_nothing(table):
 def test_other_estimators_are_refused(table):
     with pytest.raises(TypeError, match="got Ridge"):
         search_space(make_pipeline(Ridge()), *table)
+
+
+def test_a_search_takes_groups_and_a_part_of_the_space(wave):
+    (X, y), model = wave, HierarchicalSVR()
+    groups, space = np.arange(len(y)) % 7, {"epsilon": search_space(model, X, y)["epsilon"]}
+    options = {"population_size": 2, "generations": 1, "param_grid": space}
+    search = genetic_search(model, X, y, groups=groups, random_state=0, **options)
+    assert list(search.best_params_) == ["epsilon"]
+    for train, test in search.cv.split(X, y, groups):
+        assert not set(groups[train]) & set(groups[test])

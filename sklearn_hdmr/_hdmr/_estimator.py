@@ -117,7 +117,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         warns of such rows.
     categorical_features : "from_dtype", None or array-like, default="from_dtype"
         Further columns to treat as categorical: names, positions or a boolean mask. Columns of
-        text or of a categorical dtype always are.
+        words or of a categorical dtype always are. Text of numbers or ISO dates is read as those.
     n_jobs : int, default=None
         The number of joblib's workers, for the outputs that are fitted alone and for the folds
         behind the error bars. None is 1, and -1 is all processors. The results are the same.
@@ -623,7 +623,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         confidence_level: float | None = None,
         random_state: Any = None,
     ) -> FailureProbability:
-        """Find the probability that y passes a threshold, down to 1e-9.
+        """Find the probability that y passes a threshold, however rarely it does.
 
         This is importance sampling on the model, aimed by subset simulation. The inputs depend on
         each other as in `shapley_effects`. Noise in y does not count.

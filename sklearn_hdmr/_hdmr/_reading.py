@@ -28,6 +28,7 @@ from .._inputs import (
     read_columns,
     salib_groups,
     salib_names,
+    series_name,
     target_names,
     with_gradients,
 )
@@ -36,13 +37,15 @@ from ._large_table import MAX_KERNEL_ROWS
 
 
 class Layout(NamedTuple):
-    """What a model keeps about the columns of X, to read new rows and to hand some back."""
+    """What a model keeps about the caller's columns, to read new rows and to hand results back."""
 
     names: list[str]
     groups: dict[str, list[int]]
     declared: list[Any]
     columns: list[Column]
     form: FrameForm
+    target_name: str
+    """The name of a y of one dimension."""
     dependent: Sequence[int] = ()
     """The positions of the inputs that were clearly not independent in training."""
 
@@ -99,7 +102,7 @@ def read_training_data(
     inputs = [column.with_observations(x, observed.weights) for column, x in pairs]
 
     groups, form = salib_groups(estimator.distributions, names), form_of(X, raw, columns, declared)
-    layout = Layout(names, groups, declared, columns, form)
+    layout = Layout(names, groups, declared, columns, form, series_name(y))
     targets = target_names(y, rows.y.shape[1]) if given.y.ndim > 1 else None
     is_masked = y.mask.reshape(len(encoded), -1)[:, 0] if np.ma.is_masked(y) else []
     crashed = np.random.default_rng(0).permutation(encoded[is_masked])[:MAX_KERNEL_ROWS]

@@ -74,6 +74,11 @@ class Response:
         return self.layout.names
 
     @property
+    def output_names(self) -> list[str]:
+        """The names of the targets, also of a single one."""
+        return self.target_names or [self.layout.target_name]
+
+    @property
     def posterior(self) -> Posterior:
         """The posterior, from which all uncertainty is computed."""
         if self.known_posterior is None:

@@ -51,7 +51,7 @@ def from_saved(state: dict[str, Any]) -> dict[str, Any]:
     if "_saved" not in state:
         return state
     saved: Any = state.pop("_saved")
-    state["_declared"] = from_portable(state["_declared"])
+    state = {"_target_name": "y"} | state | {"_declared": from_portable(state["_declared"])}
     layout = Layout._make(state.pop(f"_{name}") for name in Layout._fields)
     kernels, sample = state["_kernels"], saved.get("sample")
     surrogates = list(map(_surrogate, kernels, saved["modes"]))

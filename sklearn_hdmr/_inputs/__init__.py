@@ -67,6 +67,7 @@ from ._targets import (
     given_positions,
     merged_rows,
     new_weights,
+    series_name,
     target_names,
     training_rows,
     warn_of_far_rows,

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
@@ -69,6 +70,9 @@ def _check_size(X: Any) -> None:
 
 def read_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[RawColumn]:
     """Split X into columns, and set or check the estimator's record of their names."""
+    if isinstance(X, pd.Index) and X.nlevels == 1:
+        # Without its name, which the index of the times to predict would seldom share
+        X = X.to_frame(index=False, name=0)
     if reset:
         _check_size(X)
     columns = _split(X, estimator)

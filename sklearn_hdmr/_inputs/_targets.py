@@ -119,15 +119,15 @@ def weighted_target(
 ) -> tuple[Floats, Floats]:
     """Return y and its weights. A masked row has no weight, and a row without weight needs no y.
 
-    With `ragged` and several columns, single cells may be masked or missing, and become NaN.
+    With `ragged`, NaN counts as masked, and a row may lack only some cells, which become NaN.
     """
     target = _check_target(y)
     weights, cells = _check_weights(sample_weight, len(target)), target.reshape(len(target), -1)
     mask = np.ma.getmaskarray(y if np.ma.isMaskedArray(y) else target).reshape(cells.shape)
-    if ragged and cells.shape[1] > 1:
+    if ragged:
         mask = mask | np.isnan(cells)
-        target = np.where(mask, np.nan, cells)
-        if weights.any() and len(empty := np.flatnonzero(mask[weights > 0].all(axis=0))):
+        target = np.where(mask, np.nan, cells).reshape(target.shape)
+        if 0 < len(empty := np.flatnonzero(mask[weights > 0].all(axis=0))) < cells.shape[1]:
             name = target_names(y, cells.shape[1])[empty[0]]
             raise ValueError(f"Column {name!r} of y is masked or NaN in every row. Drop it.")
     elif len(partly := np.flatnonzero(mask.any(axis=1) & ~mask.all(axis=1) & (weights > 0))):
@@ -138,14 +138,15 @@ def weighted_target(
     weights = np.where(mask.all(axis=1), 0.0, weights)
     if not weights.any():
         raise ValueError(
-            "Every sample weight is zero, or its row is masked. Give at least one row a positive "
-            "weight and a value of y."
+            "Every sample weight is zero, or its row is masked or NaN. Give at least one row a "
+            "positive weight and a value of y."
         )
     unknown = ~(np.isfinite(cells) | mask).all(axis=1)
     if len(bad := np.flatnonzero(unknown & (weights > 0))):
         raise ValueError(
             f"y contains NaT, NaN or infinity in {len(bad)} of {len(target)} rows, first in row "
-            f"{bad[0]}. Drop those rows, give them a weight of zero, or supply their values."
+            f"{bad[0]}. Supply their values, drop those rows, or mask them with "
+            "numpy.ma.masked_invalid."
         )
     return np.where(weights > 0, target.T, 0).T, weights
 
@@ -187,6 +188,12 @@ def flatten_round_off(values: Floats) -> Floats:
     if len(present) and np.ptp(present) <= tolerance * np.abs(present).max():
         return np.where(np.isnan(values), np.nan, np.median(present))
     return values.astype(float)
+
+
+def series_name(y: Any) -> str:
+    """Return the name of a series, or else "y"."""
+    name = getattr(y, "name", None)
+    return name if name and isinstance(name, str) else "y"
 
 
 def target_names(y: Any, n_targets: int) -> list[str]:

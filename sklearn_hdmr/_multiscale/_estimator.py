@@ -47,10 +47,10 @@ from ._model import (
 from ._outliers import find_spikes, warn_of_spikes
 from ._points import (
     check_axes,
+    check_periods,
     check_rows,
     check_scales,
     is_published,
-    lengths,
     measures_time,
     read_blocks,
     read_points,
@@ -91,9 +91,10 @@ class HierarchicalSVR(Regressor, Versioned):
         "adaptive" fits the layers jointly, and learns their strengths and the noise by maximum
         likelihood. "published" is the method of Mohr et al.: each layer is fitted to what the
         coarser ones leave, with ε at 1% of the range of y and C at five times that of its target.
-    periods : float, timedelta or sequence of them, default=None
-        The periods of cycles that a signal is known to have, in the units of `scales`. They need no
-        least number of repeats in the data. A selector may add others.
+    periods : float, timedelta, str or sequence of them, default=None
+        The periods of cycles that a signal is known to have, even if it repeats them only once or
+        twice. They are in the units of X. For times they are timedeltas, or text such as "24h". A
+        selector may add others.
     covariates : "auto", None, or sequence of int or str, default="auto"
         The columns that add an effect of their own to a signal or a map: a smooth one, or one for
         each level. They may have missing values. "auto" takes the categorical columns. If just one
@@ -123,10 +124,11 @@ class HierarchicalSVR(Regressor, Versioned):
         The number of layers. Under the adaptive rule some may be flat.
     tones_ : structured ndarray of shape (n_tones,)
         The cycles that are not flat, from the strongest to the weakest. The fields are `frequency`,
-        `period` and its standard error `period_error`, in the units of `scales_`; the RMS
-        `amplitude`, with all harmonics; and `damping`, the rate at which the amplitude decays.
+        `period` and its standard error `period_error`, in the units of `scales_`; `amplitude`, that
+        of a sine with the power of all its harmonics; and `damping`, the rate at which that decays.
     jumps_ : ndarray of shape (n_jumps,)
-        Where the signal jumps, midway between two samples. For dates they are dates, in UTC.
+        Where the signal jumps: midway between two samples, or nearer to one that was caught partway
+        up. For dates they are dates, in UTC.
     jump_sizes_ : ndarray of shape (n_jumps,) or (n_jumps, n_targets)
         How far y rises at each.
     covariates_ : ndarray of shape (n_covariates,)
@@ -187,11 +189,11 @@ class HierarchicalSVR(Regressor, Versioned):
         Parameters
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
-            Numbers or times, in any order and with any spacing, and any covariates.
+            Numbers or times, in any order and with any spacing, and any covariates. A pandas index
+            counts as one column.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The target. A masked row has a weight of zero, at which y may be NaN. Several
-            channels may each miss their own cells, masked or NaN. Every result then gains a last
-            axis of targets.
+            The target, in which a cell that is NaN or masked is a gap. Several channels may each
+            have their own gaps. With a 2-D y, every result gains a last axis of targets.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts. An integer weight equals repeating the row.
 
@@ -446,9 +448,9 @@ class HierarchicalSVR(Regressor, Versioned):
             is_tone = np.zeros(len(scales), dtype=bool)
         is_tone, is_stated = is_tone & (not is_published(self.rule)), np.zeros_like(is_tone)
         if self.periods is not None:
-            is_time, span = measures_time(self), np.ptp(X, axis=0).max()
-            periods = lengths("periods", self.periods, "None or a list", is_time=is_time)
-            scales, is_tone, is_stated = with_periods(scales, is_tone, np.unique(periods), span)
+            spans = np.ptp(X, axis=0)
+            periods = check_periods(self.periods, X[:, spans > 0], is_time=measures_time(self))
+            scales, is_tone, is_stated = with_periods(scales, is_tone, periods, spans.max())
         self.scales_, self.layer_kinds_ = scales, np.where(is_tone, "tone", "bumps")
         self._origin, self._factors = origin, stretch / scales[0] * (np.ptp(X, axis=0) > 0)
         # Rounded, so that scales read back from a selector's columns give the very same model.

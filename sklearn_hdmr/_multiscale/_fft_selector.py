@@ -36,7 +36,8 @@ class FFTScaleSelector(ScaleSelector):
         The number of layers, at least 1.
     frequencies_ : ndarray of shape (n_frequencies,)
         The frequencies of the whole signal's FFT, in cycles per unit of X. Empty for several
-        inputs or a constant y. Uneven samples reach far beyond half their mean rate.
+        inputs or a constant y. Uneven samples are taken less a parabola, and reach far beyond half
+        their mean rate.
     amplitudes_ : ndarray of shape (n_frequencies,)
         Their moduli, as a share of the largest.
     noise_floor_ : float

@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
@@ -132,14 +133,36 @@ def is_published(rule: Any) -> bool:
 def check_scales(scales: Any, is_time: bool = False) -> Floats:
     """Return scales as floats, from coarse to fine."""
     kinds = '"fft", "dmd", "precomputed", a scale selector, or a list'
-    if len(values := lengths("scales", scales, kinds, is_time=is_time)) > MAX_LAYERS:
+    if len(values := _lengths("scales", scales, kinds, is_time=is_time)) > MAX_LAYERS:
         raise ValueError(f"There are more than {MAX_LAYERS} scales. Use fewer, or a larger decay.")
     return values
 
 
-def lengths(name: str, given: Any, kinds: str, *, is_time: bool) -> Floats:
-    """Return a parameter's lengths as descending floats. Timedeltas become seconds."""
+def check_periods(periods: Any, axes: Floats, *, is_time: bool) -> Floats:
+    """Return the distinct periods as floats, if samples on these axes can show them."""
+    if is_time and np.asarray(periods).dtype.kind in "iuf":
+        raise ValueError(
+            f"X holds times, so periods needs a unit; got {periods!r}. Give timedeltas, or text "
+            'such as "24h" or "365.25D".'
+        )
+    values = np.unique(_lengths("periods", periods, "None or a list", is_time=is_time))
+    step = (gaps := np.diff(np.unique(axes))).min(initial=np.inf)
+    is_grid = axes.shape[1] == 1 and np.allclose(gaps / step, np.rint(gaps / step))
+    # Uneven samples can show a far shorter period, since they meet it at all its phases.
+    if is_grid and values[0] < 1.99 * step:
+        raise ValueError(
+            f"periods holds {values[0]:g}, but samples on a grid of step {step:g} cannot tell a "
+            "period below two steps from a slower one. Give periods, and not frequencies, in the "
+            "units of X."
+        )
+    return values
+
+
+def _lengths(name: str, given: Any, kinds: str, *, is_time: bool) -> Floats:
+    """Return a parameter's lengths as descending floats. Timedeltas and text become seconds."""
     values = np.atleast_1d(given)
+    if is_time and any(isinstance(value, str) for value in values.flat):
+        values = pd.to_timedelta(values).to_numpy()
     if values.dtype.kind == "m" or any(isinstance(value, timedelta) for value in values.flat):
         if not is_time:
             raise ValueError(

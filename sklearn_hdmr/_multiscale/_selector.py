@@ -63,7 +63,7 @@ class ScaleSelector(TransformerMixin, Versioned, ABC):
         X : array-like or data frame of shape (n_samples, n_features)
             Numbers or times, in any order and with any spacing.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The signal. Masked rows are left out. Several channels get the layers that any needs.
+            The signal. NaN or a mask marks a gap. Several channels get the layers that any needs.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts. The published rule heeds only which rows have none.
 

@@ -18,7 +18,8 @@ from .._inputs import (
 )
 from ._display import Display, label, label_axis, spans_decades, unwrap
 
-_MAX_LEVELS = 25
+# The most levels that are drawn, and about the letters that fit along a small horizontal axis
+_MAX_LEVELS, _AXIS_LETTERS = 25, 30
 # The weight of even spacing in a grid, against spacing by rank, so that gaps and tails are drawn.
 _EVEN = 0.15
 
@@ -113,8 +114,7 @@ class ComponentDisplay(Display):
         # The extra last row evaluates the component at a missing value.
         rows = np.zeros((mesh[0].size + 1, len(names)))
         rows[:, subset] = np.column_stack([np.r_[values.ravel(), np.nan] for values in mesh])
-        response, targets = model._response, model._response.target_names
-        k = target_position(target, targets)
+        response, k = model._response, target_position(target, model._response.target_names)
         values, margin = response.mixture.component(subset).predict(rows)[:, k], None
         if confidence_level is not None and len(subset) == 1:
             check_confidence_level(confidence_level)
@@ -126,7 +126,7 @@ class ComponentDisplay(Display):
             values[:-1].reshape(mesh[0].shape),
             None if margin is None else margin[:-1],
             missing=(values[-1], 0 if margin is None else margin[-1]) if has_missing else None,
-            target_name="log " * (response.link == "log") + (targets[k] if targets else "y"),
+            target_name="log " * (response.link == "log") + response.output_names[k],
         ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
@@ -147,7 +147,7 @@ class ComponentDisplay(Display):
         if self.missing:
             effect, margin = self.missing
             ax.axhline(effect, color="C1", linestyle="--", label="missing")
-            ax.axhspan(effect - margin, effect + margin, color="C1", alpha=0.15, linewidth=0)
+            ax.axhspan(effect - margin, effect + margin, xmin=0.97, color="C1", alpha=0.3, lw=0)
             ax.legend()
         ax.set_ylabel(f"Effect on {label(self.target_name)}")
         for name, axis, feature in zip("xy", (ax.xaxis, ax.yaxis), self.axes, strict=False):
@@ -155,10 +155,12 @@ class ComponentDisplay(Display):
                 ax.set(**{f"{name}scale": "log"})
             label_axis(axis, feature.name, feature.grid)
             if feature.levels:
-                upright = axis is ax.xaxis and len(feature.levels) > 4
-                axis.set_ticks(
-                    feature.grid, [*map(label, feature.levels)], rotation=90 if upright else 0
+                labels = list(map(label, feature.levels))
+                is_crowded = (
+                    axis is ax.xaxis and len(labels) * max(map(len, labels)) > _AXIS_LETTERS
                 )
+                slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+                axis.set_ticks(feature.grid, labels, **slant if is_crowded else {})
 
     def _draw_pair(self, ax: Any) -> None:
         from matplotlib.ticker import MaxNLocator

@@ -113,8 +113,9 @@ def signal_column(model: Any, remedy: str) -> int:
 
 def label_axis(axis: Any, name: str, values: np.ndarray) -> None:
     """Name an axis, and keep its dates from overlapping."""
-    from matplotlib.dates import ConciseDateFormatter
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     axis.set_label_text(label(name))
     if values.dtype.kind == "M":
-        axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))
+        axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+        axis.set_major_formatter(ConciseDateFormatter(locator))

@@ -13,11 +13,13 @@ from .._inputs import (
     check_number,
     decode,
     feature_names,
+    series_name,
+    target_names,
     two_sided_score,
     weighted_target,
 )
 from .._multiscale import HierarchicalSVR, read_points
-from ._display import Display, label_axis, signal_column, unwrap
+from ._display import Display, label, label_axis, signal_column, unwrap
 
 _GRID_POINTS = 2000
 
@@ -37,6 +39,8 @@ class FitDisplay(Display):
         The half-width of the band around the fit. None draws no band.
     name : str, default="x"
         The name of the input.
+    target_name : str, default="y"
+        The name of the target.
     """
 
     def __init__(
@@ -48,6 +52,7 @@ class FitDisplay(Display):
         fit: Floats,
         half_width: Floats | None = None,
         name: str = "x",
+        target_name: str = "y",
     ) -> None:
         self.x = x
         self.y = y
@@ -56,6 +61,7 @@ class FitDisplay(Display):
         self.fit = fit
         self.half_width = half_width
         self.name = name
+        self.target_name = target_name
 
     @classmethod
     def from_estimator(
@@ -74,10 +80,10 @@ class FitDisplay(Display):
         ----------
         estimator : HierarchicalSVR, or a Pipeline or search that holds one
             The fitted model. After a Pipeline's transformers, the units are their output's.
-        X : array-like or data frame of shape (n_samples, 1)
-            The inputs.
+        X : array-like or data frame of shape (n_samples, n_features)
+            One input, and any covariates.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            Their targets. Masked rows are not drawn.
+            Their targets. Gaps are not drawn.
         target : int, default=0
             The column of a 2-D y.
         confidence_level : float or None, default=0.95
@@ -112,8 +118,9 @@ class FitDisplay(Display):
             half_width = two_sided_score(confidence_level) * std[:, target]
         residuals = values - fit[grid.searchsorted(x)]
         x, grid = (decode(encoded, model._columns[column]) for encoded in (x, grid))
-        name = feature_names(model)[column]
-        return cls(x, values, residuals, grid, fit, half_width, name).plot(ax)
+        targets = target_names(y, mean.shape[1]) if np.ndim(y) > 1 else [series_name(y)]
+        names = feature_names(model)[column], targets[target]
+        return cls(x, values, residuals, grid, fit, half_width, *names).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 8, 5
@@ -128,6 +135,7 @@ class FitDisplay(Display):
         if self.half_width is not None:
             edges = self.fit - self.half_width, self.fit + self.half_width
             ax.fill_between(self.grid, *edges, color="C0", alpha=0.25, lw=0, label="band")
+        ax.set_ylabel(label(self.target_name))
         ax.tick_params(labelbottom=False)
         ax.legend(
             loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, markerscale=2

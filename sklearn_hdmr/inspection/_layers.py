@@ -71,8 +71,8 @@ class LayersDisplay(Display):
         ----------
         estimator : HierarchicalSVR, or a Pipeline or search that holds one
             The fitted model. After a Pipeline's transformers, the units are their output's.
-        X : array-like or data frame of shape (n_samples, 1)
-            Where to evaluate the layers.
+        X : array-like or data frame of shape (n_samples, n_features)
+            Where to evaluate the layers: one input, and any covariates.
         target : int, default=0
             The column of a 2-D y.
         ax : matplotlib Axes, default=None

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import r2_score
 
 from sklearn_hdmr import DMDScaleSelector, FFTScaleSelector, HDMRKernelSVR, HierarchicalSVR
@@ -50,14 +50,26 @@ def test_a_target_that_is_all_masked_is_refused(make):
         make().fit(X, np.ma.array(Y, mask=True))
 
 
-@pytest.mark.parametrize("make", [HDMRKernelSVR, HierarchicalSVR, FFTScaleSelector])
 @pytest.mark.parametrize("dtype", ["m8[ms]", "M8[ns]"])
 @pytest.mark.parametrize("container", [np.array, pd.Series, pl.Series])
-def test_nat_is_refused_like_nan(make, dtype, container):
+def test_nat_is_refused_in_a_table_and_is_a_gap_in_a_signal(dtype, container):
     times = np.arange(60).astype(dtype)
     times[[4, 9]] = "NaT"
     with pytest.raises(ValueError, match=r"NaT.* in 2 of 60 rows, first in row 4"):
-        make().fit(X, container(times))
+        HDMRKernelSVR().fit(X, container(times))
+    step = np.ones(1, dtype).astype(dtype.replace("M", "m")) / np.timedelta64(1, "s")
+    filled = HierarchicalSVR().fit(X, container(times)).predict(X[[4, 9]])
+    assert_allclose(filled / step, [4, 9], atol=1e-2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_series_with_gaps_is_fitted_on_its_index():
+    days = pd.date_range("2024-01-01", periods=60, name="day")
+    series = pd.Series(np.where(GAPS, np.nan, Y), days)
+    model = HierarchicalSVR().fit(series.index, series)
+    expected = HierarchicalSVR().fit(days.to_frame()[~GAPS], Y[~GAPS]).predict(days.to_frame())
+    assert_array_equal(model.predict(days.rename(None)), expected)
+    assert model.score(days, series) == pytest.approx(r2_score(Y[~GAPS], expected[~GAPS]))
 
 
 @pytest.mark.parametrize(

@@ -88,10 +88,31 @@ def test_a_stated_period_takes_the_place_of_the_one_found(rng):
     assert model.tones_["period_error"][0] == 0
 
 
-@pytest.mark.parametrize("periods", [0, -7, [7, np.nan], "week", pd.Timedelta(days=1)])
+@pytest.mark.parametrize("periods", [0, -7, 1 / 7, 1, [7, np.nan], "week", pd.Timedelta(days=1)])
 def test_a_bad_period_is_refused(periods):
     with pytest.raises(ValueError, match="periods"):
         HierarchicalSVR(periods=periods).fit(X, wave(7))
+
+
+def test_a_period_of_times_needs_its_unit(rng):
+    hours, y = pd.date_range("2025", periods=len(T), freq="h"), rng.normal(wave(24), 0.1)
+    with pytest.raises(ValueError, match="periods needs a unit"):
+        HierarchicalSVR(periods=[24, 168]).fit(hours, y)
+    assert HierarchicalSVR(periods=["24h"]).fit(hours, y).tones_["period"][0] == pytest.approx(
+        86400
+    )
+
+
+def test_uneven_samples_show_a_stated_period_far_below_their_spacing(rng):
+    t = np.cumsum(rng.uniform(1, 3, 200))
+    model = HierarchicalSVR(periods=0.37).fit(t[:, None], rng.normal(wave(0.37, t), 0.1))
+    assert rms(model.predict(X / 2) - wave(0.37, T / 2)) < 0.1
+
+
+def test_a_trend_does_not_bury_the_spectrum_of_a_series_with_gaps(rng):
+    is_seen = rng.random(len(T)) < 0.75
+    selector = FFTScaleSelector().fit(X[is_seen], (T / 7 + wave(12))[is_seen])
+    assert 1 / selector.frequencies_[selector.amplitudes_.argmax()] == pytest.approx(12, abs=0.2)
 
 
 def test_readings_that_were_filled_forward_count_once(rng):

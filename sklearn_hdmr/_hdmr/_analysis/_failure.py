@@ -32,7 +32,8 @@ class FailureProbability(Result):
     Attributes
     ----------
     probability : float
-        The probability for the model. It is 0 if no failure is found, down to about 1e-12.
+        The probability for the model. It is 0 if the search, which reaches to about 1e-12, finds no
+        failure.
     sampling_error : float
         Its standard error from the sampling. This leaves out the model's own error.
     interval : ndarray of shape (2,) or None

@@ -28,7 +28,7 @@ class Thresholds(NamedTuple):
                 "limits on both sides, fit y and -y as two outputs."
             )
         name, sign, given = ("above", 1, above) if below is None else ("below", -1, below)
-        names = response.target_names or ["y"]
+        names = response.output_names
         limits = _checked_thresholds(name, given, names, sign * np.inf)
         outputs = np.flatnonzero(np.isfinite(limits))
         description = "any target beyond its limit"

@@ -1,6 +1,6 @@
 """The result of a propagation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -58,6 +58,8 @@ class OutputDistribution(Result):
     has_noise: bool = False
     dependent_features: list[str] = field(default_factory=list)
     _seen: list[Seen] = field(default_factory=list)
+    _names: Sequence[str] = ("y",)
+    """The names of the targets, also of a single one."""
     _edges: Floats | None = None
     """Lower and upper bounds on the sorted samples, of shape (2, n_targets, n)."""
     _n_draws: float = 0
@@ -162,7 +164,7 @@ class OutputDistribution(Result):
             return self
         with_level = ["mean_interval", "std_interval", "q2"] if self.confidence_level else []
         fields = {name: getattr(self, name)[k] for name in ["mean", "std", *with_level]}
-        fields["_seen"] = self._seen[k : k + 1]
+        fields |= {"_seen": self._seen[k : k + 1], "_names": self._names[k : k + 1]}
         if self._edges is not None:
             fields["_edges"] = self._edges[:, k : k + 1]
         return replace(self, samples=self.samples[:, k], target_names=None, **fields)
@@ -176,11 +178,11 @@ class OutputDistribution(Result):
             bounds = np.r_[moments, self.quantile_interval(_PRINTED_LEVELS)]
             for name, pair in zip(names, bounds.reshape(len(names), -1, 2), strict=True):
                 columns |= {f"{name}_low": pair[:, 0], f"{name}_high": pair[:, 1]}
-        return {"target": self.target_names or ["y"]}, columns
+        return {"target": list(self._names)}, columns
 
     def _lines(self) -> list[str]:
         names = ["", "mean", "std", *(f"{100 * q:g}% quantile" for q in _PRINTED_LEVELS)]
-        targets = self.target_names or ["y"]
+        targets = self._names
         shown = np.unique(np.linspace(0, len(targets) - 1, MAX_PRINTED).round().astype(int))
         columns = [column for k in shown for column in self.of_target(k)._cells(targets[k])]
         part = f"; {len(shown)} of {len(targets)} targets" if len(shown) < len(targets) else ""

@@ -58,6 +58,7 @@ def propagate(
         has_noise=has_noise,
         dependent_features=population.untied,
         _seen=response.seen,
+        _names=response.output_names,
     )
     if level is None:
         return found

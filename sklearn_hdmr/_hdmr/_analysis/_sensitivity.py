@@ -174,6 +174,7 @@ class IndexIntervals:
         rules = [measure.with_missing() for measure in measures]
         cube = stats.qmc.Sobol(len(rules), rng=0).random(n_points(response.posterior))
         nodes = drawn_nodes({i: mass for i, (_, mass) in enumerate(rules)}, cube)
+        self._varies = np.array([len(grid) > 1 for grid, _ in rules])
         self._X = np.column_stack([grid[nodes[i]] for i, (grid, _) in enumerate(rules)])
         units = np.ones_like(deviations) if response.link == "log" else deviations
         self._model = Conditional(response.mixture, measures, units)
@@ -190,7 +191,8 @@ class IndexIntervals:
         for i, alone, containing in zip(model.masses, *effects, strict=True):
             parts[:, i] = self._in_y(alone), whole - self._in_y(self._centred - containing)
         fractions = np.repeat([closed_fraction(1 / size), 1 - closed_fraction(1 - 1 / size)], size)
-        return self._bounds(shares, parts.reshape(-1, *whole.shape), fractions, level)
+        bounds = self._bounds(shares, parts.reshape(-1, *whole.shape), fractions, level)
+        return bounds * np.tile(self._varies, 2)[:, None, None]
 
     def of_groups(self, groups: list[list[int]], shares: Floats, level: float) -> Floats:
         """Return bounds on the closed and the total index of each group in turn."""
@@ -202,7 +204,11 @@ class IndexIntervals:
             )
             parts += [self._in_y(closed), whole - self._in_y(complement)]
             fractions += [closed_fraction(size), 1 - closed_fraction(1 - size)]
-        return self._bounds(shares, np.array(parts), np.array(fractions), level)
+        varies = np.repeat([self._varies[inside].any() for inside in groups], 2)
+        return (
+            self._bounds(shares, np.array(parts), np.array(fractions), level)
+            * varies[:, None, None]
+        )
 
     def _in_y(self, effect: Floats) -> Floats:
         """Return E[y | some inputs] − E[y]. Under the log link, y is taken to be a product."""

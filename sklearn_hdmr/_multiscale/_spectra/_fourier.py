@@ -40,7 +40,10 @@ def uneven_spectrum(signal: Signal, noise: float) -> tuple[Floats, Floats, float
     (x, y, weights), span = signal, np.ptp(signal.x)
     if np.ptp(np.diff(x)) < _EVEN * span / len(x):
         return fourier_spectrum(signal, noise)
-    spectrum = Periodogram((x - x[0]) / span)(weights * (y - np.average(y, weights=weights)))
+    # Uneven samples would spread the power of a trend over all frequencies.
+    t = (x - x[0]) / span
+    trend = np.linalg.lstsq(np.vander(t, 3) * np.sqrt(weights)[:, None], y * np.sqrt(weights))[0]
+    spectrum = Periodogram(t)(weights * (y - np.polyval(trend, t)))
     top = np.sqrt(spectrum.power[1:].max()) or 1.0
     floor = float(np.sqrt(noise * weights.sum()) / top)
     return spectrum.frequencies[1:] / span, np.sqrt(spectrum.power[1:]) / top, floor
