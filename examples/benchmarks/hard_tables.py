@@ -5,15 +5,14 @@ A case draws n rows, and returns them with the mean of y and an observation of y
 
 import numpy as np
 import peers
-from common import header, row, summary, unexplained
+from common import against_best, summary, table, trial, unexplained, worst_first
+from kriging import GaussianProcess, matern52
 from scipy import special
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LassoCV
 from sklearn.preprocessing import QuantileTransformer
 
 from sklearn_hdmr import HDMRKernelSVR
-
-FLOOR = 1e-4
 
 
 def buckling(n, rng):
@@ -94,40 +93,26 @@ ROWS = {
 }
 
 
-def on_ranks(peer):
-    def fit(X, y):
-        ranks = QuantileTransformer(n_quantiles=30).fit(X)
-        predict = peer(ranks.transform(X), y)
-        return lambda Z: predict(ranks.transform(Z))
-
-    return fit
-
-
-def matern(X, y):
-    return peers.gaussian_process(X, y, False, [(3.0, 0.1)])
-
-
-METHODS = {
-    "ours": lambda X, y: HDMRKernelSVR().fit(X, y).predict,
-    "lasso": lambda X, y: LassoCV().fit(X, y).predict,
-    "extra trees": lambda X, y: (
-        ExtraTreesRegressor(min_samples_leaf=3, random_state=0).fit(X, y).predict
-    ),
-    "CatBoost": peers.catboost,
-    "GP, Matérn": matern,
-    "GP on ranks": on_ranks(matern),
-}
+def rivals(X):
+    ranks = QuantileTransformer(n_quantiles=30)
+    return {
+        "lasso": LassoCV(),
+        "extra trees": ExtraTreesRegressor(min_samples_leaf=3, random_state=0),
+        "CatBoost": peers.catboost(X),
+        "GP, Matérn": GaussianProcess(matern52),
+        "GP on ranks": peers.Transformed(ranks, GaussianProcess(matern52)),
+    }
 
 
 def kinds(run):
-    header("1 − R²", "rows", *METHODS, "ours / best peer")
-    ratios = {}
+    scores = {}
     for case, n_rows in run.some(ROWS.items()):
-        (Z, truth, _), errors = case(2000, np.random.default_rng(999)), []
-        for seed in run.some(range(4), 1):
-            X, _, y = case(n_rows, np.random.default_rng(seed))
-            errors.append([unexplained(method(X, y)(Z), truth) for method in METHODS.values()])
-        means = np.maximum(np.mean(errors, axis=0), FLOOR)
-        ratios[name := case.__name__.replace("_", " ")] = means[0] / means[1:].min()
-        row(name, n_rows, *means, ratios[name])
-    summary(ratios)
+        name, results = case.__name__.replace("_", " "), []
+        for rng in run.repeats(3, name):
+            (X, _, y), (Z, truth, _) = case(n_rows, rng), case(2000, rng)
+            models = rivals(X)
+            trials = (trial(model, X, y, Z) for model in (HDMRKernelSVR(), *models.values()))
+            results.append([(unexplained(found, truth), seconds) for found, seconds in trials])
+        scores[name] = against_best(models, np.mean(results, axis=0))
+    table("Our three worst", "1 − R²", scores, ["best peer"], worst_first(scores, 3))
+    summary(scores)

@@ -1,79 +1,91 @@
-"""Problems that others chose: the functions of uqtestfuns, and the PBX 9501 simulations."""
+"""Problems that others chose: the functions of uqtestfuns, and the runs of real simulators."""
 
 import numpy as np
 import pandas as pd
 import peers
 import uqtestfuns
-from common import header, row, summary, timed, unexplained
+from common import against_best, summary, table, trial, unexplained, worst_first
 from scipy import stats
-from sklearn.model_selection import KFold
 
 from sklearn_hdmr import HDMRKernelSVR
 
 FLOOR = 1e-5
-# The runs for d inputs, and the variance of the noise as a share of the function's.
-DESIGNS = {"exact": (lambda d: min(20 * d, 300), 0.0), "noisy": (lambda d: 300, 0.1)}
-# The least 1 − R² among the emulators of Rumsey et al., arXiv:2512.09060.
-PUBLISHED = {"gold": 0.01108, "ss304": 0.000103, "nickel": 0.000388, "uranium": 0.00384}
+PEER = "The better of two Gaussian processes"
+# The number of inputs, which are the first columns, and the most outputs to draw from the others
+SIMULATIONS = {
+    "truss": (6, 4),
+    "flyer_plate_al5083": (11, 4),
+    "heart_atrial_cell": (18, 4),
+    "heart_circadapt": (21, 4),
+    "heart_four_chamber": (45, 4),
+} | {f"pbx9501_{jacket}": (6, 1) for jacket in ("gold", "nickel", "ss304", "uranium")}
+
+
+def compare(X, y, Z, truth):
+    processes = peers.processes()
+    trials = (trial(model, X, y, Z) for model in (HDMRKernelSVR(), *processes.values()))
+    figures = [(max(unexplained(found, truth), FLOOR), seconds) for found, seconds in trials]
+    return against_best(processes, figures)
 
 
 def sample(function, n_runs, rng):
     cube = stats.qmc.LatinHypercube(function.input_dimension, rng=rng).random(n_runs)
-    marginals = function.prob_input.marginals
-    X = np.column_stack([own.icdf(shares) for own, shares in zip(marginals, cube.T, strict=True)])
+    pairs = zip(function.prob_input.marginals, cube.T, strict=True)
+    X = np.column_stack([marginal.icdf(shares) for marginal, shares in pairs])
     return X, function(X)
 
 
 def catalogue():
-    """Return every function with one output that is not constant. Any dimension is taken as six."""
+    """Yield every function with one output that is not constant. Any dimension is taken as six."""
     free = uqtestfuns.list_functions(input_dimension="M", tabulate=False)
-    made = {
-        name: getattr(uqtestfuns, name)(**({"input_dimension": 6} if name in free else {}))
-        for name in uqtestfuns.list_functions(output_dimension=1, tabulate=False)
-    }
-    return {name: own for name, own in made.items() if np.ptp(sample(own, 1000, 0)[1])}
+    for name in uqtestfuns.list_functions(output_dimension=1, tabulate=False):
+        function = getattr(uqtestfuns, name)(**({"input_dimension": 6} if name in free else {}))
+        if np.ptp(sample(function, 1000, 0)[1]):
+            yield name, function
 
 
-def compare(function, design):
-    """Return 1 − R² and the seconds, for us and for a Gaussian process with either kernel."""
-    (runs, noise), rng = DESIGNS[design], np.random.default_rng(2027)
-    (X, y), (Z, truth) = (sample(function, n, rng) for n in (runs(function.input_dimension), 2000))
-    y = rng.normal(y, (noise * y.var()) ** 0.5)
-    fits = [timed(lambda: HDMRKernelSVR().fit(X, y).predict)]
-    fits += [timed(peers.gaussian_process, X, y, smooth) for smooth in (True, False)]
-    return np.array([(max(unexplained(fit(Z), truth), FLOOR), seconds) for fit, seconds in fits])
+def functions(run, design, runs_per_input, noise):
+    """Score every function. The noise's variance is given as a share of the function's."""
+    scores = {}
+    for name, function in run.some(catalogue()):
+        rng = run.rng(name, design)
+        X, y = sample(function, min(runs_per_input * function.input_dimension, 300), rng)
+        y = rng.normal(y, (noise * y.var()) ** 0.5)
+        scores[name] = compare(X, y, *sample(function, 2000, rng))
+    title = f"Our three worst, {design}"
+    table(title, "1 − R²", scores, ["better peer"], worst_first(scores, 3))
+    suite = f"{len(scores)} functions of uqtestfuns, {design} (1 − R²)"
+    return suite, PEER, *summary(scores, "functions")
 
 
-def functions(run):
-    cases, headlines = run.some(catalogue().items(), 1), []
-    for design in DESIGNS:
-        results = {name: compare(function, design) for name, function in cases}
-        ratios = {name: own[0, 0] / own[1:, 0].min() for name, own in results.items()}
-        titles = "ours", "GP, squared-exponential", "GP, Matérn", "ours / the better"
-        header(f"1 − R², {design}: our five worst", *titles)
-        for name in sorted(ratios, key=ratios.get, reverse=True)[:5]:
-            row(name, *results[name][:, 0], ratios[name])
-        cells = summary(ratios, f"ratio on all {len(cases)} functions")
-        ahead, behind = (sum(r**sign > 1.1 for r in ratios.values()) for sign in (-1, 1))
-        seconds = ", ".join(f"{own:.0f}" for own in sum(results.values())[:, 1])
-        print(f"We lead by over 10% on {ahead}, and trail by over 10% on {behind}.")
-        print(f"The three methods took {seconds} seconds in all.")
-        suite = f"{len(cases)} functions of uqtestfuns, {design} (1 − R²)"
-        headlines.append((suite, "The better of two Gaussian processes", *cells))
-    return headlines
+def exact(run):
+    return functions(run, "exact", 20, 0.0)
 
 
-def velocities(run):
-    header("1 − R² of `v5`, ten folds", "ours", "GP, Matérn", "best published", "ours / published")
-    ratios = {}
-    for name in run.some(PUBLISHED, 1):
-        table = pd.read_csv(run.data / f"simulations/pbx9501_{name}.csv").to_numpy()
-        X, y, errors = table[:, :6], table[:, -1], []
-        for train, test in run.some(KFold(10, shuffle=True, random_state=0).split(X)):
-            ours = HDMRKernelSVR().fit(X[train], y[train]).predict
-            theirs = peers.gaussian_process(X[train], y[train], False, [(3.0, 0.01)])
-            errors.append([unexplained(own(X[test]), y[test]) for own in (ours, theirs)])
-        ours, theirs = np.mean(errors, axis=0)
-        ratios[name] = ours / PUBLISHED[name]
-        row(name, ours, theirs, PUBLISHED[name], ratios[name])
-    return [("Four PBX 9501 simulations (1 − R²)", "The best published emulator", *summary(ratios))]
+def noisy(run):
+    return functions(run, "noisy", 300, 0.1)
+
+
+def simulation(run, name):
+    """Return the scores of some outputs of one simulator."""
+    (n_inputs, n_outputs), rng = SIMULATIONS[name], run.rng(name)
+    frame = pd.read_csv(run.data / f"simulations/{name}.csv")
+    runs, n_train = rng.permutation(frame.to_numpy(float)), min(250, int(0.6 * len(frame)))
+    X, Z = np.split(runs[:, :n_inputs], [n_train])
+    scores = {}
+    for column in rng.permutation(np.arange(n_inputs, frame.shape[1]))[:n_outputs]:
+        y, truth = np.split(runs[:, column], [n_train])
+        scores[f"{name}, `{frame.columns[column]}`"] = compare(X, y, Z, truth)
+    return scores
+
+
+def simulations(run):
+    scores, by_simulator = {}, {}
+    for name in run.some(SIMULATIONS):
+        scores |= (outputs := simulation(run, name))
+        simulator = "pbx9501" if name.startswith("pbx9501") else name
+        by_simulator.setdefault(simulator, {}).update(outputs)
+    shown = [worst_first(outputs)[0] for outputs in by_simulator.values()]
+    table("Our worst output of each simulator", "1 − R²", scores, ["better peer"], shown)
+    suite = f"{len(scores)} outputs of {len(by_simulator)} real simulators (1 − R²)"
+    return suite, PEER, *summary(scores, "outputs")

@@ -1,25 +1,20 @@
-"""The methods that we compare with. Each takes (X, y) and returns a function that predicts."""
+"""The peers of HDMRKernelSVR."""
 
 from itertools import count
 
 import numpy as np
 import pandas as pd
-from scipy import interpolate
-from sklearn.compose import (
-    TransformedTargetRegressor,
-    make_column_selector,
-    make_column_transformer,
-)
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
+from kriging import GaussianProcess, matern52, squared_exponential
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, KFold
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import SVR
+from sklearn.preprocessing import OneHotEncoder
 
-INNER_FOLDS = KFold(3, shuffle=True, random_state=1)
+
+def processes():
+    return {
+        "GP, squared-exponential": GaussianProcess(squared_exponential),
+        "GP, Matérn": GaussianProcess(matern52),
+    }
 
 
 def encoder():
@@ -29,44 +24,28 @@ def encoder():
     return make_column_transformer((text, columns), remainder=SimpleImputer(strategy="median"))
 
 
-def gaussian_process(X, y, smooth=True, starts=None):
-    """ARD Gaussian process, squared-exponential or Matérn 5/2: the likeliest of some starts."""
-    scaler = StandardScaler().fit(X)
-    n_inputs, fits = X.shape[1], []
-    for length, noise in starts or [(np.sqrt(n_inputs), 0.01), (1.0, 0.1)][: 1 + (n_inputs <= 10)]:
-        lengths = np.full(n_inputs, length), (length / 100, 1e4)
-        shape = RBF(*lengths) if smooth else Matern(*lengths, nu=2.5)
-        kernel = ConstantKernel(1, (1e-3, 1e5)) * shape + WhiteKernel(noise, (1e-10, 1))
-        fits.append(GaussianProcessRegressor(kernel, normalize_y=True).fit(scaler.transform(X), y))
-    best = max(fits, key=lambda fit: fit.log_marginal_likelihood_value_)
-    return lambda Z: best.predict(scaler.transform(Z))
+class Transformed:
+    """A model behind a transformer of its inputs."""
+
+    def __init__(self, transformer, model):
+        self.transformer, self.model = transformer, model
+
+    def fit(self, X, y):
+        self.model.fit(self.transformer.fit_transform(X), y)
+        return self
+
+    def predict(self, Z):
+        return self.model.predict(self.transformer.transform(Z))
 
 
-def rbf_svr(X, y, gammas=None, penalties=(1, 10, 100, 1000), tubes=(0.01, 0.1)):
-    """RBF SVR on standardised X and y, with C, gamma and epsilon from a cross-validated grid."""
-    gammas = np.logspace(-1.5, 0.5, 5) / X.shape[1] if gammas is None else gammas
-    grid = {"C": penalties, "gamma": gammas, "epsilon": tubes}
-    search = GridSearchCV(SVR(max_iter=300_000), grid, cv=INNER_FOLDS)
-    model = make_pipeline(StandardScaler(), search)
-    return TransformedTargetRegressor(model, transformer=StandardScaler()).fit(X, y).predict
-
-
-def boosting(X, y):
-    """Histogram gradient boosting, with the tree size from a cross-validated grid."""
-    grid = {"max_leaf_nodes": [4, 12, 31], "min_samples_leaf": [3, 20]}
-    model = HistGradientBoostingRegressor(max_iter=300, learning_rate=0.07)
-    return GridSearchCV(model, grid, cv=INNER_FOLDS).fit(X, y).predict
-
-
-def catboost(X, y):
-    """CatBoost with its defaults, and its own encoding of text."""
+def catboost(X):
+    """Return CatBoost with its defaults, and its own encoding of the text in X."""
     from catboost import CatBoostRegressor
 
     text = list(pd.DataFrame(X).select_dtypes(exclude="number"))
-    model = CatBoostRegressor(
+    return CatBoostRegressor(
         cat_features=text, thread_count=1, verbose=0, allow_writing_files=False
     )
-    return model.fit(X, y).predict
 
 
 def sparse_chaos(X, y, distributions):
@@ -113,54 +92,3 @@ def sparse_chaos(X, y, distributions):
     first = [shares.getSobolIndex(i) for i in range(n_inputs)]
     total = [shares.getSobolTotalIndex(i) for i in range(n_inputs)]
     return lambda Z: np.ravel(surrogate(Z)), first, total
-
-
-def salib_hdmr(X, y):
-    """SALib's second-order HDMR. Returns first-order and total indices.
-
-    It needs 300 rows, and its emulator cannot predict at new points.
-    """
-    from SALib.analyze import hdmr
-
-    bounds = np.column_stack([X.min(axis=0), X.max(axis=0)]).tolist()
-    problem = {
-        "num_vars": len(bounds),
-        "names": list(map(str, range(len(bounds)))),
-        "bounds": bounds,
-    }
-    result = hdmr.analyze(problem, X, y, maxorder=2, K=1, seed=1)
-    return result["Sa"][: len(bounds)], result["ST"][: len(bounds)]
-
-
-def _averaged(X, y):
-    """Return the distinct x, the mean of y at each, and the counts."""
-    x, index, counts = np.unique(X[:, 0], return_inverse=True, return_counts=True)
-    return x, np.bincount(index, y) / counts, counts.astype(float)
-
-
-def smoothing_spline(X, y):
-    """Cubic smoothing spline by GCV, on x rescaled to unit spacing, which its search assumes."""
-    x, means, counts = _averaged(X, y)
-    step = np.ptp(x) / (len(x) - 1)
-    spline = interpolate.make_smoothing_spline((x - x[0]) / step, means, w=counts)
-    return lambda Z: spline((Z[:, 0] - x[0]) / step)
-
-
-def cubic_interpolation(X, y):
-    spline = interpolate.CubicSpline(*_averaged(X, y)[:2])
-    return lambda Z: spline(Z[:, 0])
-
-
-def linear_interpolation(X, y):
-    x, means, _ = _averaged(X, y)
-    return lambda Z: np.interp(Z[:, 0], x, means)
-
-
-def libsvm_layers(X, y, scales):
-    """The published rule at the given scales, with scikit-learn's SVR for each layer."""
-    layers, residual = [], y
-    for scale in scales:
-        layer = SVR(gamma=scale**-2, C=5 * np.ptp(residual), epsilon=0.01 * np.ptp(y))
-        layers.append(layer.fit(X, residual))
-        residual = residual - layer.predict(X)
-    return lambda Z: sum(layer.predict(Z) for layer in layers)

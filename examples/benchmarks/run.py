@@ -9,6 +9,7 @@ import json
 import os
 import platform
 import re
+import time
 from contextlib import redirect_stdout
 from hashlib import sha256
 from importlib import import_module, metadata
@@ -17,22 +18,16 @@ from pathlib import Path
 from common import Run, fresh_processes, header, row
 
 ROOT = Path(__file__).parents[2]
-# Each is a function of a `Run` that prints its tables, and returns its rows for the README, if any.
+# Each is a function of a `Run` that prints its tables, and returns its row for the README, if any.
 # The longest are first, so that the processes finish together.
 BENCHMARKS = """
-    outside.functions studies.curves scaling.chirps tables.small speed.shapes fields.noisy
-    simulators.accuracy hard_tables.kinds tables.large studies.designs studies.failure
-    outside.velocities uncertainty.coverage uncertainty.varying_noise genetic.searches studies.link
-    speed.rows speed.prediction signals.jobs signals.real signals.speed signals.clean speed.loops
-    studies.products studies.dependence
+    speed.sizes decisions.failures tables.small simulators.accuracy outside.exact outside.noisy
+    tables.large simulators.coverage curves.accuracy series.gaps decisions.optima signals.fields
+    outside.simulations speed.signals hard_tables.kinds signals.jobs speed.search speed.prediction
 """.split()  # noqa: SIM905
-HEADLINES = (
-    "outside.functions",
-    "outside.velocities",
-    "tables.small",
-    "tables.large",
-    "signals.real",
-)
+HEADLINES = """
+    outside.exact outside.noisy outside.simulations tables.small tables.large series.gaps
+""".split()  # noqa: SIM905
 
 
 def measure(name, run):
@@ -42,16 +37,18 @@ def measure(name, run):
     state = b"".join([machine().encode(), repr(run).encode(), *map(Path.read_bytes, sources)])
     kept = ROOT / "build/benchmarks" / sha256(state).hexdigest()[:12] / f"{name}.json"
     if not kept.exists():
+        began = time.monotonic()
         with redirect_stdout(io.StringIO()) as text:
-            headlines = getattr(import_module(module), function)(run)
+            headline = getattr(import_module(module), function)(run)
         kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.write_text(json.dumps([text.getvalue(), headlines]))
+        kept.write_text(json.dumps([text.getvalue(), headline]))
+        print(f"{name} took {time.monotonic() - began:.0f} s", flush=True)
     return json.loads(kept.read_text())
 
 
 def machine():
     processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1]
-    names = "scikit-learn", "numpy", "scipy", "catboost", "openturns", "uqtestfuns"
+    names = "scikit-learn", "numpy", "scipy", "catboost", "openturns", "statsmodels", "uqtestfuns"
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in names)
     hardware = f"{os.cpu_count()} cores of {processor or platform.machine()}"
     return f"Measured on {hardware}, with Python {platform.python_version()}, {versions}."
@@ -59,10 +56,10 @@ def machine():
 
 def headline_table(results):
     with redirect_stdout(io.StringIO()) as text:
-        header("Our error over the peer's", "Peer", "Geometric mean", "Worst")
+        errors = "Our error / peer's: median", "Geometric mean", "Worst"
+        header("Suite (error)", "Peer", *errors, "Our time / peer's")
         for name in HEADLINES:
-            for cells in results[name][1]:
-                row(*cells)
+            row(*results[name][1])
     return text.getvalue()
 
 
@@ -70,7 +67,7 @@ def fill(page, texts):
     """Put each text between the comments `<!-- name -->` and `<!-- end -->` of the page."""
 
     def filled(match):
-        return f"<!-- {match[1]} -->\n\n{texts[match[1]].strip()}\n\n<!-- end -->"
+        return f"<!-- {match[1]} -->\n{texts[match[1]].strip()}\n<!-- end -->"
 
     slots = re.compile(r"<!-- ([\w.]+) -->.*?<!-- end -->", re.DOTALL)
     page.write_text(slots.sub(filled, page.read_text("utf-8")), "utf-8")
@@ -79,7 +76,9 @@ def fill(page, texts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public data")
-    parser.add_argument("--quick", action="store_true", help="run a few small cases of each")
+    parser.add_argument(
+        "--quick", action="store_true", help="run one case of each, on another seed"
+    )
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, metavar="NAME")
     parser.add_argument("--jobs", type=int, default=2, help="the benchmarks to run at once")
     arguments = parser.parse_args()

@@ -3,14 +3,16 @@
 Each tunes itself on the noisy samples. The filters need sorted, evenly spaced x.
 """
 
+import warnings
 from functools import partial
 
 import numpy as np
 import pywt
+from kriging import GaussianProcess, matern12, matern32, matern52
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, interpolate, linalg, optimize, sparse, stats
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+from sklearn.ensemble import HistGradientBoostingRegressor
+from statsmodels.tsa.statespace.structural import UnobservedComponents
 
 
 def _predictor(x, values):
@@ -60,36 +62,6 @@ def poisson_wavelets(X, y):
     expected = stats.poisson.pmf(counts, rates[:, None]) @ (2 * np.sqrt(counts + 3 / 8))
     filtered = _wavelet_filter(2 * np.sqrt(y + 3 / 8), 1.0)
     return _predictor(X[:, 0], np.interp(filtered, expected, rates))
-
-
-def _cosine_filter(y, noise):
-    n = len(y)
-    threshold = noise * np.sqrt(2 * np.log(n))
-
-    def windows(length):
-        return np.linspace(0, n - length, 16 * n // length).astype(int)[:, None] + np.arange(length)
-
-    def transform(values, index):
-        return fft.dct(values[index], norm="ortho")
-
-    def inverse(coefficients, index):
-        taper = np.broadcast_to(np.hanning(index.shape[1] + 2)[1:-1], index.shape)
-        pieces = taper * fft.idct(coefficients, norm="ortho")
-        return np.bincount(index.flat, pieces.flat) / np.bincount(index.flat, taper.flat)
-
-    candidates = (windows(int(0.9 * n) >> k) for k in range(int(np.log2(n)) - 3))
-    index = min(candidates, key=lambda i: np.minimum(transform(y, i) ** 2, threshold**2).mean())
-    spectra = transform(y, index)
-    pilot = inverse(spectra * (np.abs(spectra) > threshold), index)
-    return inverse(spectra * _wiener(transform(pilot, index), noise), index)
-
-
-def cosine_wiener(X, y):
-    """Hard thresholding, then an empirical Wiener filter, in the cosine basis of sliding windows.
-
-    The best-basis cost chooses their length, up to nearly the whole record.
-    """
-    return _predictor(X[:, 0], _cosine_filter(y, _noise(fft.dct(y, norm="ortho"))))
 
 
 def sinusoids(X, y):
@@ -142,24 +114,51 @@ def autoregression(X, y):
 
 
 def kriging(X, y):
-    """Matérn kriging, with the smoothness, ranges and nugget by maximum likelihood."""
-    fits = []
-    for smoothness in (0.5, 1.5, 2.5):
-        shape = Matern(X.std(axis=0), (1e-2 * X.std(), 1e3 * X.std()), smoothness)
-        kernel = ConstantKernel() * shape + WhiteKernel(1e-2, (1e-8, 1))
-        fits.append(GaussianProcessRegressor(kernel, normalize_y=True).fit(X, y))
-    return max(fits, key=lambda fit: fit.log_marginal_likelihood_value_).predict
+    """Matérn kriging, with the smoothness, ranges and nugget that the evidence favours."""
+    return GaussianProcess(matern12, matern32, matern52, starts=[(0.2, 0.05)]).fit(X, y).predict
 
 
-def low_rank(X, Y):
-    """Gavish and Donoho's optimal shrinkage of singular values, and a filter on each mode."""
-    level, (short, long) = Y.mean(axis=0), sorted(Y.shape)
-    courses, values, shapes = linalg.svd(Y - level, full_matrices=False)
-    unit_noise = np.random.default_rng(0).normal(size=Y.shape)
-    noise = np.median(values) / np.median(linalg.svdvals(unit_noise))
-    aspect, sizes = short / long, values / (noise * np.sqrt(long))
-    fit = np.zeros(Y.shape) + level
-    for k in np.flatnonzero(sizes > 1 + np.sqrt(aspect)):
-        gain = np.sqrt((sizes[k] ** 2 - aspect - 1) ** 2 - 4 * aspect) / sizes[k] ** 2
-        fit += gain * np.outer(_cosine_filter(values[k] * courses[:, k], noise), shapes[k])
-    return _predictor(X[:, 0], fit)
+def smoothing_spline(X, y):
+    """Cubic smoothing spline by GCV, on x rescaled to unit spacing, which its search assumes."""
+    x, index, counts = np.unique(X[:, 0], return_inverse=True, return_counts=True)
+    step, means = np.ptp(x) / (len(x) - 1), np.bincount(index, y) / counts
+    spline = interpolate.make_smoothing_spline((x - x[0]) / step, means, w=counts.astype(float))
+    return lambda Z: spline((Z[:, 0] - x[0]) / step)
+
+
+def structural(X, y, cycles, order):
+    """Known cycles and a line in any covariates, then a local level plus an autoregression.
+
+    The first column counts time steps. `cycles` maps each period to its number of harmonics.
+    """
+    rates = [k / period for period, count in cycles.items() for k in range(1, count + 1)]
+
+    def regressors(rows):
+        waves = np.exp(2j * np.pi * np.outer(rows[:, 0], rates))
+        return np.c_[np.ones(len(rows)), rows[:, 1:], waves.real, waves.imag]
+
+    def predict(Z):
+        # The state space must span the times asked for, so it is fitted here.
+        times = np.rint(np.r_[X[:, 0], Z[:, 0]]).astype(int)
+        known, wanted = np.split(times - times.min(), [len(X)])
+        record = np.full(np.ptp(times) + 1, np.nan)
+        record[known] = residual / residual.std()
+        model = UnobservedComponents(record, level="local level", autoregressive=order)
+        with warnings.catch_warnings(action="ignore"):
+            fit = model.fit(maxiter=200, disp=False)
+        course = fit.level.smoothed + (fit.autoregressive.smoothed if order else 0)
+        return regressors(Z) @ slopes + residual.std() * course[wanted]
+
+    slopes = linalg.lstsq(regressors(X), y, cond=1e-6)[0]
+    residual = y - regressors(X) @ slopes
+    return predict
+
+
+def boosting(X, y):
+    """Boosting with early stopping, and the tree size that does best on its held-out rows."""
+    options = {"max_iter": 3000, "early_stopping": True, "n_iter_no_change": 30, "random_state": 0}
+    fits = [
+        HistGradientBoostingRegressor(max_leaf_nodes=leaves, **options).fit(X, y)
+        for leaves in (8, 31, 127)
+    ]
+    return max(fits, key=lambda fit: fit.validation_score_[-1]).predict

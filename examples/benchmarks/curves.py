@@ -1,7 +1,21 @@
-"""Simulators whose output is a curve. Each maps rows of uniform inputs to 60 or more values."""
+"""Simulators whose output is a curve. Each maps rows of uniform inputs to 60 values."""
 
 import numpy as np
-from scipy import integrate
+from common import (
+    COVERED,
+    Score,
+    coverage_summary,
+    summary,
+    table,
+    trial,
+    unexplained,
+    within_band,
+    worst_first,
+)
+from kriging import GaussianProcess, matern52, squared_exponential
+from scipy import integrate, stats
+
+from sklearn_hdmr import HDMRKernelSVR
 
 STEPS = np.linspace(0, 1, 61)[1:]
 
@@ -92,7 +106,41 @@ BOUNDS = {
 }
 
 
-def sample(simulator, n_runs, seed):
+class ComponentProcesses:
+    """Sixteen principal components, each with a Gaussian process of the likelier kernel."""
+
+    def fit(self, X, Y):
+        self.centre = Y.mean(axis=0)
+        self.axes = np.linalg.svd(Y - self.centre, full_matrices=False)[2][:16]
+        self.processes = [
+            GaussianProcess(squared_exponential, matern52).fit(X, scores)
+            for scores in self.axes @ (Y - self.centre).T
+        ]
+        return self
+
+    def predict(self, Z):
+        return self.centre + np.column_stack([fit.predict(Z) for fit in self.processes]) @ self.axes
+
+
+def measure(simulator, rng):
+    """Return our error and seconds, the peer's, and the share of new values within our band."""
     low, high = np.transpose(BOUNDS[simulator])
-    X = np.random.default_rng(seed).uniform(low, high, (n_runs, len(low)))
-    return X, simulator(*X.T)
+    X, Z = np.split(rng.uniform(low, high, (2100, len(low))), [100])
+    Y, truth, figures = simulator(*X.T), simulator(*Z.T), []
+    model = HDMRKernelSVR(distributions=BOUNDS[simulator])
+    for method in (model, ComponentProcesses()):
+        predicted, seconds = trial(method, X, Y, Z)
+        figures += [unexplained(predicted, truth), seconds]
+    return *figures, within_band(model, Z, truth).mean()
+
+
+def accuracy(run):
+    scores, covered = {}, {}
+    for simulator in run.some(BOUNDS):
+        name = simulator.__name__
+        results = np.array([measure(simulator, rng) for rng in run.repeats(2, name)])
+        covered[name] = results[:, 4].mean()
+        scores[name] = Score(*stats.gmean(results[:, :4]), (f"{covered[name]:.0%}",))
+    table("Our four worst", "1 − R²", scores, [COVERED], worst_first(scores, 4))
+    summary(scores, "simulators")
+    coverage_summary(covered)
