@@ -10,7 +10,14 @@ from numpy.polynomial.polynomial import polyval
 from .._arrays import Floats
 from .._inputs import Measure
 from ..kernels._base import Family
-from ..kernels._families import MATERN_POLYNOMIALS, Exponential, Gaussian, Matern, Profile
+from ..kernels._families import (
+    MATERN_POLYNOMIALS,
+    Exponential,
+    Gaussian,
+    Matern,
+    Polynomial,
+    Profile,
+)
 
 # The lattice's pitch, in length scales, and its reach, in cells. They keep the error below 1e-17.
 _PITCH, _REACH = 0.35, 18
@@ -25,6 +32,8 @@ def prepared_mean(family: Family, measure: Measure) -> Callable[[Floats], Floats
         return _Bumps.of(family, measure)
     if type(family) is Matern or (type(family) is Exponential and not measure.uniform):
         return _Sweeps.of(family, measure)
+    if type(family) is Polynomial:
+        return partial(polyval, c=family._mean_coefficients(measure))
     if type(family) is Profile:
         return partial(_profile_mean, family, float(measure.weights @ family.shape(measure.nodes)))
     return partial(family.mean, measure=measure)

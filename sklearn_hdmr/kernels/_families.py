@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, reduce
+from functools import lru_cache, reduce
 from math import comb
 from numbers import Integral, Real
 
@@ -15,7 +15,6 @@ from .._inputs import Measure
 from ._base import Family, Range
 
 MATERN_POLYNOMIALS = {0.5: (1.0,), 1.5: (1.0, 1.0), 2.5: (1.0, 1.0, 1 / 3)}
-_hermite_rule = cache(special.roots_hermitenorm)
 
 
 @dataclass(repr=False, eq=False)
@@ -178,7 +177,7 @@ class Polynomial(Family):
 
     def mean(self, x: Floats, measure: Measure) -> Floats:
         """Return m(x) from the moments of the input."""
-        return polyval(x, self._binomials() * self._moments(measure))
+        return polyval(x, self._mean_coefficients(measure))
 
     def grand_mean(self, measure: Measure) -> float:
         """Return M from the moments of the input."""
@@ -190,6 +189,9 @@ class Polynomial(Family):
         if not (isinstance(self.degree, Integral) and 1 <= self.degree <= 20):
             raise ValueError(f"The degree must be an integer from 1 to 20; got {self.degree!r}.")
 
+    def _mean_coefficients(self, measure: Measure) -> Floats:
+        return self._binomials() * self._moments(measure)
+
     def _binomials(self) -> Floats:
         return np.array([comb(self.degree, j) for j in range(self.degree + 1)], dtype=float)
 
@@ -200,7 +202,7 @@ class Polynomial(Family):
             return (high ** (powers + 1) - low ** (powers + 1)) / ((powers + 1) * (high - low))
         nodes, weights = measure.nodes, measure.weights
         if measure.normal:
-            scores, weights = _hermite_rule(self.degree + 1)
+            scores, weights = special.roots_hermitenorm(self.degree + 1)
             nodes = measure.normal[0] + measure.normal[1] * scores
         return np.average(nodes[:, None] ** powers, axis=0, weights=weights)
 
