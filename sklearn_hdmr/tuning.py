@@ -125,8 +125,17 @@ def genetic_search(
     with _preserved_random_state():
         _seed_globals(seed)
         genes = _genes(estimator, X, y, warm_start)
-        grid = options.pop("param_grid", {name: gene.dimension for name, gene in genes.items()})
-        start = {name: gene.start for name, gene in genes.items() if name in grid}
+        grid = {name: gene.dimension for name, gene in genes.items()}
+        if (given := options.pop("param_grid", None)) is not None:
+            # Nested parameters need the kernel or selector, which is a dimension of one choice.
+            grid = {
+                name: grid[name] for name in grid if isinstance(grid[name], Categorical)
+            } | given
+        start = {
+            name: gene.start for name, gene in genes.items() if _holds(grid.get(name), gene.start)
+        }
+        if groups is not None and isinstance(options.get("cv"), int):
+            options["cv"] = GroupKFold(options["cv"])
         defaults = {
             "population_size": 12,
             "generations": 10,
@@ -139,6 +148,12 @@ def genetic_search(
         # Seed again, because building a dimension reseeds the global generator.
         _seed_globals(seed)
         return search.fit(X, y, callbacks=callbacks, groups=groups)
+
+
+def _holds(dimension: Any, value: Any) -> bool:
+    """Tell whether a dimension is a range around the value. The search draws any other's start."""
+    is_range = isinstance(dimension, Continuous) and value is not None
+    return is_range and dimension.lower <= value <= dimension.upper
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from sklearn_genetic import GASearchCV
+from sklearn_genetic.space import Continuous
 
 from sklearn_hdmr import FFTScaleSelector, HDMRKernelSVR, HierarchicalSVR
 from sklearn_hdmr.tuning import genetic_search, search_space
@@ -118,11 +119,14 @@ def test_other_estimators_are_refused(table):
         search_space(make_pipeline(Ridge()), *table)
 
 
-def test_a_search_takes_groups_and_a_part_of_the_space(wave):
-    (X, y), model = wave, HierarchicalSVR()
-    groups, space = np.arange(len(y)) % 7, {"epsilon": search_space(model, X, y)["epsilon"]}
-    options = {"population_size": 2, "generations": 1, "param_grid": space}
-    search = genetic_search(model, X, y, groups=groups, random_state=0, **options)
-    assert list(search.best_params_) == ["epsilon"]
+@pytest.mark.parametrize("folds", [{}, {"cv": 3}])
+def test_a_search_takes_groups_and_a_grid_that_leaves_out_the_start(wave, folds):
+    (X, y), grid = wave, {"scales__decay": Continuous(3.0, 4.0)}
+    groups, options = np.arange(len(y)) % 7, {"population_size": 2, "generations": 1, **folds}
+    search = genetic_search(
+        HierarchicalSVR(), X, y, groups=groups, param_grid=grid, random_state=0, **options
+    )
+    assert 3 <= search.best_estimator_.scales.decay <= 4
+    assert search.best_estimator_.epsilon == "auto"
     for train, test in search.cv.split(X, y, groups):
         assert not set(groups[train]) & set(groups[test])

@@ -33,7 +33,7 @@ def prepared_mean(family: Family, measure: Measure) -> Callable[[Floats], Floats
     if type(family) is Matern or (type(family) is Exponential and not measure.uniform):
         return _Sweeps.of(family, measure)
     if type(family) is Polynomial:
-        return partial(polyval, c=family._mean_coefficients(measure))
+        return np.polynomial.Polynomial(family._mean_coefficients(measure))
     if type(family) is Profile:
         return partial(_profile_mean, family, float(measure.weights @ family.shape(measure.nodes)))
     return partial(family.mean, measure=measure)

@@ -455,7 +455,9 @@ class HDMRKernelSVR(Regressor, Versioned):
         """
         check_is_fitted(self)
         sensitivity = self._sensitivity(confidence_level, distributions)
-        return sensitivity.indices(confidence_level, may_log=self.link == self.link_ == "identity")
+        return sensitivity.indices(
+            confidence_level, may_suggest_log=self.link == self.link_ == "identity"
+        )
 
     def group_indices(
         self,
@@ -542,7 +544,7 @@ class HDMRKernelSVR(Regressor, Versioned):
             self._population(distributions, correlation),
             random_generator(random_state),
         )
-        response = self._prepared(population.changed, confidence_level)
+        response = self._response_under(population.changed, confidence_level)
         return shapley_effects(response, population, confidence_level, rng)
 
     def covariance_decomposition(self, X: ArrayLike) -> ShareTable:
@@ -610,7 +612,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         self._check_size(n_samples, "samples", "Lower n_samples")
         population = self._population(distributions, correlation)
         rng = random_generator(random_state)
-        response = self._prepared(population.changed, confidence_level, needs_errors=noise)
+        response = self._response_under(population.changed, confidence_level, needs_errors=noise)
         return propagate(response, population, n_samples, confidence_level, rng, has_noise=noise)
 
     def failure_probability(
@@ -623,7 +625,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         confidence_level: float | None = None,
         random_state: Any = None,
     ) -> FailureProbability:
-        """Find the probability that y passes a threshold, however rarely it does.
+        """Find the probability that y passes a threshold, down to 1e-9.
 
         This is importance sampling on the model, aimed by subset simulation. The inputs depend on
         each other as in `shapley_effects`. Noise in y does not count.
@@ -656,7 +658,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         """
         population = self._population(distributions, correlation)
         thresholds = Thresholds.of(self._response, above, below)
-        state = LimitState(self._prepared(population.changed, confidence_level), thresholds)
+        state = LimitState(self._response_under(population.changed, confidence_level), thresholds)
         with blas_threads():
             return failure_probability(
                 state, population, confidence_level, random_generator(random_state)
@@ -701,7 +703,7 @@ class HDMRKernelSVR(Regressor, Versioned):
         population, rng = self._population(), random_generator(random_state)
         n_samples = checked_count("n_samples", n_samples, 1, MAX_SUGGESTIONS)
         offered = None if candidates is None else self._encode(candidates)
-        response, state = self._prepared(population.changed, None), None
+        response, state = self._response_under(population.changed, None), None
         if above is not None or below is not None:
             if goal is not None:
                 raise ValueError("Give a threshold or a goal, not both: a batch serves only one.")
@@ -825,9 +827,9 @@ class HDMRKernelSVR(Regressor, Versioned):
         return tuple(response.shaped(np.concatenate(parts)).swapaxes(0, 1).copy())
 
     def _calibrated(self) -> Response:
-        return self._prepared(changed_inputs(self._response), None, needs_errors=True)
+        return self._response_under(changed_inputs(self._response), None, needs_errors=True)
 
-    def _prepared(
+    def _response_under(
         self, changed: dict[int, Input], level: float | None, *, needs_errors: bool = False
     ) -> Response:
         """Check the level, and calibrate the posterior if the question needs it."""
@@ -838,7 +840,7 @@ class HDMRKernelSVR(Regressor, Versioned):
 
     def _sensitivity(self, level: float | None, distributions: Distributions) -> Sensitivity:
         changed = changed_inputs(self._response, distributions)
-        return Sensitivity(self._prepared(changed, level), changed)
+        return Sensitivity(self._response_under(changed, level), changed)
 
     def _population(
         self, distributions: Distributions = None, correlation: Any = None

@@ -30,7 +30,7 @@ _SAMPLE_ROWS = 400
 # The noise of a deterministic simulator, in standard deviations of y: about the round-off.
 _MIN_NOISE = 1e-6
 # Weighting divides the variance of a mean by the mean precision. Above this, a new fit pays.
-_WORTHWHILE = 2.0
+_MIN_MEAN_PRECISION = 2.0
 # Weights count as even if this share equals their median, since merged duplicates weigh more.
 _EVEN_SHARE = 0.75
 
@@ -99,7 +99,9 @@ def fit_rows(
     if not (must_reweight or _are_worthwhile(precisions, fit.svr.errors)):
         return fit
     progress.restart()
-    challenger = problem.reweighted(problem.tuned(cache, problem.sharpened(fit.model, precisions)))
+    challenger = problem.reweighted(
+        problem.tuned(cache, problem.refined_precisions(fit.model, precisions))
+    )
     scores = (_score(candidate, rows) for candidate in (challenger, fit))
     return challenger if must_reweight or is_better(*scores) else fit
 
@@ -130,10 +132,10 @@ class _Problem:
         self.is_auto = isinstance(kernel, str)
         self.is_default = self.is_auto and self.C is None and self.epsilon is None and not noise
         has_noise = self.template.noise is not None
-        self.is_sharp = not has_noise and self.C is not None and self.epsilon is not None
-        self.is_tuned = self.template.is_complete() and (has_noise or self.is_sharp)
+        self.is_exact_svr = not has_noise and self.C is not None and self.epsilon is not None
+        self.is_tuned = self.template.is_complete() and (has_noise or self.is_exact_svr)
         # The paper's SVR is exact for as long as its matrix can be solved.
-        is_dense = self.is_sharp or rows.gradients is not None
+        is_dense = self.is_exact_svr or rows.gradients is not None
         self.is_large = len(rows.y) > (MAX_DENSE_ROWS if is_dense else MAX_KERNEL_ROWS)
 
     def tuned(self, cache: dict[Any, Any], precisions: Floats | None = None) -> KernelModel:
@@ -179,7 +181,7 @@ class _Problem:
         self, model: KernelModel, precisions: Floats | None = None, *, is_trial: bool = False
     ) -> Fit:
         """Solve the SVR. A trial is not expanded, since it predicts only once."""
-        model = replace(model, noise=None) if self.is_sharp else model
+        model = replace(model, noise=None) if self.is_exact_svr else model
         epsilon = 0.0 if self.is_large and self.epsilon is None else self.epsilon
         loss = _loss(model.noise or 0.0, self.C, epsilon, self.rows)
         full = self._kernel(model)
@@ -203,13 +205,15 @@ class _Problem:
         predicted = y - errors if self.is_large else fit.predict(X)
         return learn_precisions(self.inputs, X, predicted, errors)
 
-    def sharpened(self, model: KernelModel, precisions: Floats) -> Floats:
+    def refined_precisions(self, model: KernelModel, precisions: Floats) -> Floats:
         """Refit and estimate the precisions again: at quiet rows, the first errors were misfit."""
         return self.precisions(self.solved(model, precisions, is_trial=True))
 
     def reweighted(self, model: KernelModel) -> Fit:
         """Solve with weights derived from the kernel alone, so the kernel reproduces the fit."""
-        precisions = self.sharpened(model, self.precisions(self.solved(model, is_trial=True)))
+        precisions = self.refined_precisions(
+            model, self.precisions(self.solved(model, is_trial=True))
+        )
         return self.solved(replace(model, noise_varies=True), precisions)
 
 
@@ -266,4 +270,4 @@ def _are_worthwhile(precisions: Floats, errors: Floats) -> bool:
     weights would pull the fit off the mean.
     """
     weighted = Score.of(errors / (np.abs(errors).max() or 1.0), precisions)
-    return precisions.mean() > _WORTHWHILE and weighted.is_symmetric
+    return precisions.mean() > _MIN_MEAN_PRECISION and weighted.is_symmetric

@@ -210,19 +210,19 @@ def are_names(keys: Collection[Any], names: list[str], prefix: str) -> bool:
     return bool({*map(str, keys)} & {*names}) or (has_text and not is_generated)
 
 
-def by_target(name: str, given: Any, targets: list[str] | None, absent: float) -> Floats:
+def by_target(name: str, given: Any, targets: list[str], absent: float) -> Floats:
     """Return numbers for the targets. Those given by name get a last axis in the targets' order."""
     frame = as_frame(given)
     named = dict(given.items()) if hasattr(given, "items") else {}
     if frame is not None:
         named = {series.name: series.to_numpy() for series in frame.iter_columns()}
-    if isinstance(given, Mapping) or (targets and are_names(named, targets, "y")):
+    if isinstance(given, Mapping) or are_names(named, targets, "y"):
         named = {str(key): values for key, values in named.items()}
-        if unknown := sorted(set(named) - set(targets or ())):
+        if unknown := sorted(set(named) - set(targets)):
             raise ValueError(f"{name} refers to {unknown}, but the targets are {targets}.")
         if len({np.shape(values) for values in named.values()} - {()}) > 1:
             raise ValueError(f"{name} must have as many values for each target. Pad them with NaN.")
-        in_order = (named.get(key, absent) for key in targets or ["y"])
+        in_order = (named.get(key, absent) for key in targets)
         given = np.stack(np.broadcast_arrays(*in_order), axis=-1)
     try:
         return np.ma.array(given, dtype=float).filled(np.nan)

@@ -65,10 +65,10 @@ def adaptive_model(
 ) -> Model:
     """Fit the modes of the channels."""
     is_seen, shares, fills = ~np.isnan(Y), np.ones_like(Y), list[Fill]()
-    rough = None if is_seen.all() else np.array([*map(_roughness, channels(data, Y))])
-    if rough is not None:
-        Y, shares, fills = _filled(data, Y, rough, plan._replace(on_step=progress.step))
-    mixed, fits = mixture(data, Y, noise, rough), []
+    noise_levels = None if is_seen.all() else np.array([*map(_roughness, channels(data, Y))])
+    if noise_levels is not None:
+        Y, shares, fills = _filled(data, Y, noise_levels, plan._replace(on_step=progress.step))
+    mixed, fits = mixture(data, Y, noise, noise_levels), []
     progress.total = len(mixed.loadings)
     for number, (y, loadings) in enumerate(zip(mixed.modes.T, mixed.loadings, strict=True)):
         progress.stage("layers")
@@ -81,8 +81,8 @@ def adaptive_model(
         )
         # Rounded far below the least noise, so that y in other units takes the very same path.
         rows = data.with_target(np.round(y, 9))
-        if rough is not None:
-            parts = (loadings / rough) ** 2 + TINY
+        if noise_levels is not None:
+            parts = (loadings / noise_levels) ** 2 + TINY
             rows = rows.with_guesses(is_seen @ parts / parts.sum(), shares @ parts / parts.sum())
         fits.append(adaptive_fit(rows, mode_plan))
     return Model(
@@ -97,7 +97,7 @@ def adaptive_model(
 
 
 def _filled(
-    data: Neighbours, Y: Floats, rough: Floats, plan: Plan
+    data: Neighbours, Y: Floats, noise_levels: Floats, plan: Plan
 ) -> tuple[Floats, Floats, list[Fill]]:
     """Return Y with a guess in each missing cell, each cell's weight, and the guesses' fits."""
     predicted, Y, shares, fills = from_other_channels(Y), Y.copy(), np.ones_like(Y), []
@@ -108,7 +108,7 @@ def _filled(
         seen = data.with_target(y - guess).part(~is_missing, 1 / variances)
         level, noise = np.average(seen.y, weights=seen.weights), _roughness(seen)
         # A guess has the noise of the other channels in it.
-        shares[is_missing, k] = min(rough[k] / noise, 1) ** 2 / variances[is_missing].clip(1)
+        shares[is_missing, k] = min(noise_levels[k] / noise, 1) ** 2 / variances[is_missing].clip(1)
         y[is_missing], rest = guess[is_missing] + level, (seen.y - level) / noise
         if is_smooth(power := np.average(rest**2, weights=seen.weights), 1.0, len(rest)):
             fit = adaptive_fit(seen.with_target(np.round(rest / power**0.5, 9)), plan)

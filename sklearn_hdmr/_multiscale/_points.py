@@ -25,6 +25,7 @@ from .._inputs import (
 # The most rows for one input, for two, and for more
 MAX_ROWS = MAX_TABLE_ROWS, 1_000_000, 250_000
 MAX_LAYERS = 200
+_NEEDS_UNIT = 'X holds times, so {} needs a unit; got {!r}. Give timedeltas, or text such as "24h".'
 
 
 def read_training_rows(
@@ -32,7 +33,7 @@ def read_training_rows(
 ) -> tuple[Rows, Indices]:
     """Learn the columns of X. Return the rows that have a weight, and each given row's place."""
     raw = read_columns(estimator, X, reset=True)
-    # Covariates that are named are no inputs of a lattice. Their rows are counted later.
+    # With listed covariates, the limit on rows is checked later, once the axes are known.
     if isinstance(getattr(estimator, "covariates", None), str | None):
         _check_inputs(raw)
     estimator._columns = fit_columns(raw)
@@ -140,20 +141,17 @@ def check_scales(scales: Any, is_time: bool = False) -> Floats:
 
 def check_periods(periods: Any, axes: Floats, *, is_time: bool) -> Floats:
     """Return the distinct periods as floats, if samples on these axes can show them."""
-    if is_time and np.asarray(periods).dtype.kind in "iuf":
-        raise ValueError(
-            f"X holds times, so periods needs a unit; got {periods!r}. Give timedeltas, or text "
-            'such as "24h" or "365.25D".'
-        )
     values = np.unique(_lengths("periods", periods, "None or a list", is_time=is_time))
+    if is_time and np.asarray(periods).dtype.kind in "iuf":
+        raise ValueError(_NEEDS_UNIT.format("periods", periods))
     step = (gaps := np.diff(np.unique(axes))).min(initial=np.inf)
-    is_grid = axes.shape[1] == 1 and np.allclose(gaps / step, np.rint(gaps / step))
+    is_grid = axes.shape[1] == 1 and np.allclose(gaps / step, np.rint(gaps / step), atol=0.01)
     # Uneven samples can show a far shorter period, since they meet it at all its phases.
-    if is_grid and values[0] < 1.99 * step:
+    if is_grid and values[0] < 1.95 * step:
         raise ValueError(
-            f"periods holds {values[0]:g}, but samples on a grid of step {step:g} cannot tell a "
-            "period below two steps from a slower one. Give periods, and not frequencies, in the "
-            "units of X."
+            f"One of periods={periods!r} is {values[0] / step:.3g} steps of X, and even samples "
+            "cannot tell a period below two steps from a slower one. Check its units, and that it "
+            "is no frequency."
         )
     return values
 
@@ -161,14 +159,15 @@ def check_periods(periods: Any, axes: Floats, *, is_time: bool) -> Floats:
 def _lengths(name: str, given: Any, kinds: str, *, is_time: bool) -> Floats:
     """Return a parameter's lengths as descending floats. Timedeltas and text become seconds."""
     values = np.atleast_1d(given)
-    if is_time and any(isinstance(value, str) for value in values.flat):
-        values = pd.to_timedelta(values).to_numpy()
-    if values.dtype.kind == "m" or any(isinstance(value, timedelta) for value in values.flat):
-        if not is_time:
-            raise ValueError(
-                f"{name} holds timedeltas, but X holds numbers. Give them in its units."
-            )
-        values = values.astype("m8[ns]") / np.timedelta64(1, "s")
+    has_times = values.dtype.kind == "m" or any(isinstance(v, timedelta) for v in values.flat)
+    if has_times and not is_time:
+        raise ValueError(f"{name} holds timedeltas, but X holds numbers. Give them in its units.")
+    if is_time and values.dtype.kind in "mOU" and values.ndim == 1:
+        # pandas would take a bare number for nanoseconds.
+        if not np.isnan(pd.to_numeric(list(map(str, values)), errors="coerce")).all():
+            raise ValueError(_NEEDS_UNIT.format(name, given))
+        times = pd.to_timedelta(values, errors="coerce")
+        values = values.astype(str) if times.hasnans else np.asarray(times / pd.Timedelta(1, "s"))
     if values.dtype.kind not in "iuf" or values.ndim != 1 or not len(values):
         raise ValueError(f"{name} must be {kinds} of numbers or timedeltas; got {given!r}.")
     if not ((values > 0) & np.isfinite(values)).all():

@@ -12,7 +12,7 @@ from sklearn.gaussian_process import kernels
 from sklearn_hdmr.kernels import Exponential, Fourier, Gaussian, Matern, Polynomial, Profile
 
 GRID = np.linspace(-3, 3, 12)
-FAMILIES = [
+CLOSED_FORMS = [
     Gaussian(0.3),
     Gaussian(4.0),
     Exponential(0.02),
@@ -22,8 +22,8 @@ FAMILIES = [
     Polynomial(4),
     Fourier(0.5, 2 * np.pi),
     Fourier(0.3, 1.7),
-    Profile.through(GRID, np.sin(GRID)),
 ]
+BY_QUADRATURE = [Matern(0.5), Profile.through(GRID, np.sin(GRID))]
 UNIFORM_AND_NORMAL = [
     stats.uniform(-1, 2),
     stats.uniform(0, 1),
@@ -61,7 +61,7 @@ def inside(distribution, x):
     return np.clip(x, *distribution.support())
 
 
-@pytest.mark.parametrize("family", FAMILIES[:-1], ids=repr)
+@pytest.mark.parametrize("family", CLOSED_FORMS, ids=repr)
 @pytest.mark.parametrize("distribution", UNIFORM_AND_NORMAL)
 def test_closed_forms_match_quadrature(family, distribution):
     measure = measure_of(distribution)
@@ -86,14 +86,7 @@ def test_fourier_on_a_whole_period_is_the_papers_formula():
 
 
 @pytest.mark.parametrize(
-    "kernel",
-    [
-        Gaussian(0.3),
-        Exponential(1.0),
-        Matern(0.5),
-        Gaussian(2.0) + 0.5 * Polynomial(2),
-        FAMILIES[-1],
-    ],
+    "kernel", [*BY_QUADRATURE, Gaussian(0.3), Exponential(1.0), Gaussian(2.0) + 0.5 * Polynomial(2)]
 )
 @pytest.mark.parametrize(
     "distribution",
@@ -121,7 +114,11 @@ def test_zero_mean_under_discrete_distributions(distribution, atoms):
     assert_allclose(matrix @ distribution.pmf(atoms), 0, atol=1e-9)
 
 
-@given(st.sampled_from(FAMILIES), st.sampled_from(UNIFORM_AND_NORMAL[:4]), st.integers(0, 99))
+@given(
+    st.sampled_from(CLOSED_FORMS + BY_QUADRATURE),
+    st.sampled_from(UNIFORM_AND_NORMAL[:4]),
+    st.integers(0, 99),
+)
 def test_matrices_are_symmetric_and_positive(family, distribution, seed):
     x = distribution.rvs(12, random_state=seed)
     matrix = family.zero_mean(x, x, distribution)

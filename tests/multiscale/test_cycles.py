@@ -96,8 +96,9 @@ def test_a_bad_period_is_refused(periods):
 
 def test_a_period_of_times_needs_its_unit(rng):
     hours, y = pd.date_range("2025", periods=len(T), freq="h"), rng.normal(wave(24), 0.1)
-    with pytest.raises(ValueError, match="periods needs a unit"):
-        HierarchicalSVR(periods=[24, 168]).fit(hours, y)
+    for periods in [24, 168], "24", ["24h", 168], [pd.Timedelta("24h"), 168]:
+        with pytest.raises(ValueError, match="periods needs a unit"):
+            HierarchicalSVR(periods=periods).fit(hours, y)
     assert HierarchicalSVR(periods=["24h"]).fit(hours, y).tones_["period"][0] == pytest.approx(
         86400
     )

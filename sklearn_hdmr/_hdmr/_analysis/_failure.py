@@ -13,10 +13,10 @@ from ..._runtime import warn_caller
 from ._limit_state import LimitState
 from ._population import Population, ScoreSpace
 from ._rare_events import ImportanceSample, Margin, sample_failures
-from ._result import Result, aligned, cell, q2_line, untied_notice
+from ._result import Result, aligned, cell, dependence_notice, q2_line
 
 # The sizes of the importance samples. The bounds of an interval take the first two.
-_COUNTS = 2**12, 2**14, 2**16, 2**16, 2**17
+_SAMPLE_SIZES = 2**12, 2**14, 2**16, 2**16, 2**17
 # The particles that aim a bound's samples. They are few, since the error at each is slow to find.
 _BOUND_PARTICLES = 256
 # The number of starts in the search for the design point, and the finite-difference step
@@ -32,8 +32,7 @@ class FailureProbability(Result):
     Attributes
     ----------
     probability : float
-        The probability for the model. It is 0 if the search, which reaches to about 1e-12, finds no
-        failure.
+        The probability for the model. Below about 1e-10 no failure may be found, and it is then 0.
     sampling_error : float
         Its standard error from the sampling. This leaves out the model's own error.
     interval : ndarray of shape (2,) or None
@@ -92,7 +91,7 @@ class FailureProbability(Result):
             shares = ["importance", *(f"{share:.3f}" for share in self.importance)]
             columns = [["most likely failure", *map(cell, point)], shares]
             lines += aligned(["input", *self.feature_names], columns)
-        return [*lines, *untied_notice(self.dependent_features)]
+        return [*lines, *dependence_notice(self.dependent_features)]
 
 
 def failure_probability(
@@ -107,10 +106,12 @@ def failure_probability(
     def bound(sign: int, score: float) -> float:
         """Move the model by `score` of its errors, and the probability by as many of its own."""
         moved = partial(margin, n_deviations=-sign * score)
-        sample = sample_failures(moved, space.size, _COUNTS[:2], rng, n_particles=_BOUND_PARTICLES)
+        sample = sample_failures(
+            moved, space.size, _SAMPLE_SIZES[:2], rng, n_particles=_BOUND_PARTICLES
+        )
         return sample.probability + sign * score * sample.error
 
-    found, names = sample_failures(margin, space.size, _COUNTS, rng), state.response.names
+    found, names = sample_failures(margin, space.size, _SAMPLE_SIZES, rng), state.response.names
     point = None
     importance: Floats = np.zeros(len(names))
     if found.failures.any():
@@ -124,7 +125,7 @@ def failure_probability(
         importance,
         names,
         state.description,
-        population.untied,
+        population.declared_dependent,
     )
     if level is None:
         return result

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._arrays import Floats
-from ._result import Shares, aligned, q2_line
+from ._result import PerInputResult, aligned, q2_line
 
 # The most pairs that are printed, and the least share for which one is worth a line.
 _N_PAIRS, _MIN_PAIR_SHARE = 5, 1e-3
@@ -41,7 +41,7 @@ class GroupIndex(_Pair):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SobolIndices(Shares):
+class SobolIndices(PerInputResult):
     """Shares of a model's variance, with the inputs taken as independent.
 
     It prints as a table. For a 2-D y, the indices, their intervals, `variance` and `q2` have a

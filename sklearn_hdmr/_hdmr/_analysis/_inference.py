@@ -17,7 +17,7 @@ from ._measurements import Measurements, Misfit
 from ._particles import Gaussians, Particles
 from ._pool import stays_on_levels
 from ._population import Population, ScoreSpace
-from ._result import Result, aligned, cell, untied_notice
+from ._result import Result, aligned, cell, dependence_notice
 
 # The particles of the pilot run, which finds where to evaluate the model's error, and of the main
 _N_PILOT, _N_PARTICLES = 256, 2048
@@ -81,7 +81,7 @@ class InferredInputs(Result):
             lines += aligned(list(rows), np.transpose(list(rows.values())).tolist())
         verdict = "fit" if self.is_explained else "are NOT EXPLAINED by"
         lines += [*levels, f"The measurements {verdict} the model (p = {self.p_value:.2g})"]
-        return [*lines, *untied_notice(self.dependent_features)[:1]]
+        return [*lines, *dependence_notice(self.dependent_features)[:1]]
 
     def _columns(self) -> dict[str, tuple[pd.Series, pd.Series]]:
         """Return the posterior and the prior draws of each input. Levels have the dtype object."""
@@ -135,7 +135,7 @@ def infer_inputs(
         [inputs[i].name for i in unknown],
         float(stats.chi2.sf(statistic, len(measured.values))),
         [inputs[i].is_category for i in unknown],
-        population.untied,
+        population.declared_dependent,
     )
     if not found.is_explained:
         warn_caller(

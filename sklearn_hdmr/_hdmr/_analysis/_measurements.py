@@ -31,8 +31,8 @@ class Measurements:
     def of(cls, response: Response, observed: Any, noise: Any, known: Any) -> Measurements:
         """Check what the caller gave."""
         columns = response.layout.columns
-        values, is_measured = _checked_observed(observed, response.target_names)
-        noise = _checked_noise(noise, response.target_names, is_measured)
+        values, is_measured = _checked_observed(observed, response.output_names)
+        noise = _checked_noise(noise, response.output_names, is_measured)
         given = {} if known is None else encode_some(known, columns, response.names, "known")
         if len(given) == len(columns):
             raise ValueError("known holds every input, so none is left to infer. Leave some out.")
@@ -110,16 +110,16 @@ def _unit_rows(matrix: Floats) -> Floats:
     return np.asarray(matrix / (np.linalg.norm(matrix, axis=1, keepdims=True) + TINY))
 
 
-def _by_experiment(name: str, given: Any, targets: list[str] | None) -> Floats:
+def _by_experiment(name: str, given: Any, targets: list[str]) -> Floats:
     """Return numbers in rows. A sequence is one row, or for a single target one column."""
     values = by_target(name, given, targets, np.nan)
-    is_column = values.ndim < 2 and len(targets or ["y"]) == 1
+    is_column = values.ndim < 2 and len(targets) == 1
     return values.reshape(-1, 1) if is_column else np.atleast_2d(values)
 
 
-def _checked_observed(observed: Any, targets: list[str] | None) -> tuple[Floats, Mask]:
+def _checked_observed(observed: Any, targets: list[str]) -> tuple[Floats, Mask]:
     """Return a row of values for each experiment, and which of them were measured."""
-    values, width = _by_experiment("observed", observed, targets), len(targets or ["y"])
+    values, width = _by_experiment("observed", observed, targets), len(targets)
     if values.shape[1:] != (width,):
         raise ValueError(
             f"observed must have a value for each of the {width} targets, in a row for each "
@@ -130,7 +130,7 @@ def _checked_observed(observed: Any, targets: list[str] | None) -> tuple[Floats,
     return values, ~np.isnan(values)
 
 
-def _checked_noise(noise: Any, targets: list[str] | None, is_measured: Mask) -> Floats:
+def _checked_noise(noise: Any, targets: list[str], is_measured: Mask) -> Floats:
     values, (height, width) = _by_experiment("noise", noise, targets), is_measured.shape
     if values.shape not in [(1, 1), (1, width), (height, 1), (height, width)]:
         raise ValueError(

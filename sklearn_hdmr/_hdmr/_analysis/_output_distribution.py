@@ -12,7 +12,7 @@ from ..._arrays import Floats, Mask
 from ..._inputs import target_position
 from ..._runtime import warn_caller
 from .._response import Seen, is_beyond, past_ties
-from ._result import MAX_PRINTED, Result, aligned, q2_line, untied_notice
+from ._result import MAX_PRINTED, Result, aligned, dependence_notice, q2_line
 
 _PRINTED_LEVELS = 0.01, 0.05, 0.5, 0.95, 0.99
 # In standard deviations: a sample this near to a threshold equals it, but for round-off in the fit.
@@ -193,7 +193,7 @@ class OutputDistribution(Result):
         lines += aligned(names, columns)
         if any(cell.endswith("*") for column in columns for cell in column[1:]):
             lines.append("* An extrapolation: beyond every observed y")
-        return [*lines, *untied_notice(self.dependent_features)]
+        return [*lines, *dependence_notice(self.dependent_features)]
 
     def _cells(self, title: str) -> list[list[str]]:
         """Return the printed column of a single target, and that of its intervals."""

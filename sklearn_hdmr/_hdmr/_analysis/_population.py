@@ -55,7 +55,7 @@ class Population:
     tied: list[int]
     rows: Floats
     weights: Floats
-    untied: list[str]
+    declared_dependent: list[str]
     """The declared inputs that are taken as independent, though the training rows disagree."""
 
     @classmethod
@@ -73,12 +73,12 @@ class Population:
         if correlation is not None:
             correlation = checked_correlation(correlation, response.names)
             return cls(inputs, changed, correlation, [], np.empty((1, 0)), np.ones(1), [])
-        untied = [inputs[i].name for i in layout.dependent if inputs[i].is_declared]
+        declared_dependent = [inputs[i].name for i in layout.dependent if inputs[i].is_declared]
         if not response.known_posterior:
-            return cls(inputs, changed, None, [], np.empty((1, 0)), np.ones(1), untied)
+            return cls(inputs, changed, None, [], np.empty((1, 0)), np.ones(1), declared_dependent)
         X, weights = response.sample["X"], response.sample["weights"]
         tied = tied_inputs(X, weights, inputs)
-        return cls(inputs, changed, None, tied, X[:, tied], weights, untied)
+        return cls(inputs, changed, None, tied, X[:, tied], weights, declared_dependent)
 
     @property
     def undeclared(self) -> list[str]:

@@ -56,7 +56,7 @@ def propagate(
         shaped(std),
         response.target_names,
         has_noise=has_noise,
-        dependent_features=population.untied,
+        dependent_features=population.declared_dependent,
         _seen=response.seen,
         _names=response.output_names,
     )

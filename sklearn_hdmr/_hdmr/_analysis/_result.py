@@ -82,16 +82,24 @@ class ShareTable(Result, dict[Any, Any]):
         target_names: list[str] | None,
     ) -> None:
         super().__init__(entries)
-        names = [" × ".join(key) if isinstance(key, tuple) else str(key) for key in entries]
-        self._keys = row_keys(noun, names, target_names)
-        self._columns = {title: np.ravel(np.transpose(cells)) for title, cells in columns.items()}
+        self._noun, self._target_names = noun, target_names
+        self._columns = {
+            title: dict(zip(entries, columns[title], strict=True)) for title in columns
+        }
 
     def _frame(self) -> tuple[dict[str, list[Any]], dict[str, Any]]:
-        return self._keys, self._columns
+        keys = [key for key in self if all(key in cells for cells in self._columns.values())]
+        names = [" × ".join(map(str, k)) if isinstance(k, tuple) else str(k) for k in keys]
+        columns = {
+            title: np.ravel(np.transpose([cells[key] for key in keys]))
+            for title, cells in self._columns.items()
+        }
+        return row_keys(self._noun, names, self._target_names), columns
 
     def _lines(self) -> list[str]:
-        names, *others = ([title, *keys] for title, keys in self._keys.items())
-        shares = ([title, *map("{:.4f}".format, cells)] for title, cells in self._columns.items())
+        keys, columns = self._frame()
+        names, *others = ([title, *cells] for title, cells in keys.items())
+        shares = ([title, *map("{:.4f}".format, cells)] for title, cells in columns.items())
         return aligned(names, [*others, *shares])
 
 
@@ -129,7 +137,7 @@ def q2_line(q2: float | Floats) -> str:
     return f"Q² on held-out rows: {', '.join(cells)}"
 
 
-def untied_notice(names: list[str]) -> list[str]:
+def dependence_notice(names: list[str]) -> list[str]:
     """Return the printed lines on declared inputs that the training rows show to be dependent."""
     lines = [
         f"Taken as independent, but not so in the training data: {', '.join(names)}.",
@@ -138,7 +146,7 @@ def untied_notice(names: list[str]) -> list[str]:
     return lines * bool(names)
 
 
-class Shares(Result):
+class PerInputResult(Result):
     """A dataclass whose fields in `_BY_TARGET` have a leading axis of targets if y had one."""
 
     _BY_TARGET: ClassVar[tuple[str, ...]]

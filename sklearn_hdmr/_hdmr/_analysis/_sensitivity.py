@@ -69,7 +69,7 @@ class Sensitivity:
         self._deviations = units * total**0.5 * self._varies
         self._totals = np.where(self._varies, total, np.inf)
 
-    def indices(self, level: float | None, *, may_log: bool) -> SobolIndices:
+    def indices(self, level: float | None, *, may_suggest_log: bool) -> SobolIndices:
         """Return the indices of single inputs and pairs."""
         variances, response = self._variances, self._response
         with blas_threads(), np.errstate(over="ignore"):
@@ -83,7 +83,7 @@ class Sensitivity:
                 feature_names=self._names,
                 dependent_features=[self._names[i] for i in response.layout.dependent],
                 target_names=response.target_names or ["y"],
-                spans_decades=may_log and self._spans_decades(),
+                spans_decades=may_suggest_log and self._spans_decades(),
             )
         if level is not None:
             indices = self._with_intervals(indices, shares, level)

@@ -18,7 +18,7 @@ from .._response import Response
 from .._uncertainty import closed_fraction, errors_in_y, n_points, share_bounds
 from ._conditioning import Conditioning
 from ._population import Population
-from ._result import Shares, aligned, q2_line, untied_notice
+from ._result import PerInputResult, aligned, dependence_notice, q2_line
 from ._sensitivity import checked_q2, constant_model_error
 
 _SHARES = "first_order", "total_order", "shapley"
@@ -37,7 +37,7 @@ _N_INTERVAL_PAIRS = 2**12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ShapleyEffects(Shares):
+class ShapleyEffects(PerInputResult):
     """Shares of a model's variance when its inputs are dependent.
 
     It prints as a table. For a 2-D y, the shares, their errors and `variance` have a leading axis
@@ -110,7 +110,7 @@ class ShapleyEffects(Shares):
         ]
 
     def _notices(self) -> list[list[str]]:
-        return [untied_notice(self.dependent_features)] * bool(self.dependent_features)
+        return [dependence_notice(self.dependent_features)] * bool(self.dependent_features)
 
 
 def shapley_effects(
@@ -169,7 +169,7 @@ def shapley_effects(
         variance=variance * ranges * ranges,
         correlation=inputs.whole,
         feature_names=response.names,
-        dependent_features=population.untied,
+        dependent_features=population.declared_dependent,
         target_names=response.target_names or ["y"],
     )
     return effects if response.target_names else effects.of_target(0)

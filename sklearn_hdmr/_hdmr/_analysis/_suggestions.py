@@ -32,11 +32,11 @@ _N_POINTS = 256, 1024
 # The most modes that are used: those whose errors weigh most among the outputs
 _MAX_MODES = 6
 # The neutral process's weighted variance, as a fraction of the fitted modes', and its nugget
-_DOUBT, _NEUTRAL_NOISE = 0.5, 1e-6
+_NEUTRAL_SHARE, _NEUTRAL_NOISE = 0.5, 1e-6
 # The points at which the modes' errors are compared. That only ranks them, so a few are enough.
 _N_PROBES = 128
 # The sizes of the importance samples
-_COUNTS = 2**12, 2**12
+_SAMPLE_SIZES = 2**12, 2**12
 # In standard deviations of y. _MIN_ERROR is a floor on the model's error, which samples of these
 # sizes resolve. _NEUTRAL_ERROR is the prior error of the neutral process.
 _MIN_ERROR, _NEUTRAL_ERROR = 0.003, 4.0
@@ -138,7 +138,7 @@ def _processes(response: Response, X: Floats, aim: _Aim) -> tuple[list[_Process]
     loads, success = _neutral_loads(new, np.r_[good, bad]), chance_of_success(new, good, bad)
     neutral = _neutral_kernel(new, new) - loads.T @ loads
     error = sum(w @ (matrix.diagonal()[:n_points].clip(0)) for matrix, _, w in parts) or 1.0
-    share = _DOUBT * error / (aim.neutral_weights @ neutral.diagonal()[:n_points])
+    share = _NEUTRAL_SHARE * error / (aim.neutral_weights @ neutral.diagonal()[:n_points])
     parts.append((neutral, _NEUTRAL_NOISE, share * aim.neutral_weights))
     return [_Process(matrix, noise, w * success[:n_points]) for matrix, noise, w in parts], success
 
@@ -187,7 +187,9 @@ def _doubtful_points(
             f"The columns {undeclared} have no declared distribution. The aimed runs would become "
             "part of it, and raise the probability of failure. Declare their distributions."
         )
-    sample = sample_failures(lambda u: state.margin(space.rows(u)), space.size, _COUNTS, rng, 0.5)
+    sample = sample_failures(
+        lambda u: state.margin(space.rows(u)), space.size, _SAMPLE_SIZES, rng, 0.5
+    )
     X = space.rows(sample.scores)
     margins = state.margins(X)
     loadings = response.posterior.loadings[:, state.outputs] / state.units
@@ -202,8 +204,8 @@ def _doubtful_points(
         return resampled(special.softmax(logs), count, rng)
 
     near = chosen(margins / errors)
-    # A hidden half-space as likely as the known failures would begin at the reliability index. A
-    # region with corners begins nearer.
+    # Unknown failures are sought from 1 inside the reliability index outwards. A half-space as
+    # likely as the known failures would begin at that index, and a region with corners nearer.
     radius = min(-special.ndtri(sample.probability), _FARTHEST) - 1
     ratios = sample.margins / (_NEUTRAL_ERROR * neutral_deviation(X))
     hidden = chosen(np.where(np.linalg.norm(sample.scores, axis=1) > radius, ratios, HUGE))

@@ -11,7 +11,7 @@ from ..._arrays import Floats
 from ..._runtime import Progress
 from ...kernels import Exponential, Gaussian, Hybrid, InputKernel, Profile
 from .._kernel_model import KernelModel, copied
-from ._forms import FAR_BEHIND, FORMS, continued, with_effects
+from ._forms import FAR_BEHIND, FORMS, start_from, with_effects
 from ._knots import Knots, covering_points
 from ._rule import EXACT, MARGIN, NOISY, PRECISE, ROUND_OFF, is_better
 from ._scan import Effect
@@ -55,16 +55,16 @@ def best_form(search: Search, plain: KernelModel, progress: Progress) -> Optimum
 def _tuned_forms(search: Search, plain: KernelModel, *, has_more_rows: bool) -> dict[str, Optimum]:
     """Tune each form in the table that can still win, here or on more rows."""
     tuned = {"plain": search.run(FORMS["plain"].template(plain, search.columns))}
-    for name, form in list(FORMS.items())[1:]:
+    for name, form in (row for row in FORMS.items() if row[0] != "plain"):
         best, parent = _chosen(tuned.values()), tuned.get(form.parent)
         is_open = not form.parent or (parent and _keeps_up(parent, best, form.max_lag))
-        if best.error < form.useful_above or not (is_open or (name == "rough" and has_more_rows)):
+        if best.error < form.min_error or not (is_open or (name == "rough" and has_more_rows)):
             continue
         template = form.template(plain, search.columns)
         # Started from far less noise than it will leave, a stiff form would only grow its weights.
         start, noise = template, START_NOISE / 3 if form.is_stiff else min(best.error, START_NOISE)
         if parent:
-            start, noise = continued(template, parent), parent.noise
+            start, noise = start_from(template, parent), parent.noise
         # A simple form is needed where the evidence misleads, so there it has no target loss.
         lag = FAR_BEHIND if best.score.is_gaussian or best.error < NOISY else np.inf
         target = best.loss if template.has(Gaussian) else best.loss + lag
@@ -97,7 +97,7 @@ def _with_missed_effects(search: Search, plain: KernelModel, best: Optimum) -> O
         return None
     form = FORMS["mixed" if best.model.has(Exponential) else "smooth"]
     template = form.template(plain, search.columns)
-    start = with_effects(continued(template, best), effects, best.error)
+    start = with_effects(start_from(template, best), effects, best.error)
     return search.run(template, start, best.noise / 3, target=best.loss - MARGIN)
 
 
@@ -122,7 +122,7 @@ def _revised(best: Optimum, revise: Callable[[Optimum], Optimum | None]) -> Opti
 def _chosen(tuned: Iterable[Optimum]) -> Optimum:
     """Go from the fewest parameters to the most, and take each form that the rule prefers."""
     ranked = sorted(tuned, key=lambda optimum: optimum.score.n_parameters)
-    # A form that cannot come as near to the rows as a stated noise inflates its jitter.
+    # A form that needs over twice a stated noise, as jitter, is dropped if another does not.
     able = [form for form in ranked if form.noise < 2 * (form.template.noise or np.inf) + ROUND_OFF]
     ranked = able or ranked
     return reduce(lambda best, form: form if is_better(form.score, best.score) else best, ranked)
@@ -152,11 +152,11 @@ def pruned(search: Search, best: Optimum) -> Optimum:
                 copies[id(parameter.owner)].weight = 0.0
         del model.order_weights[n_orders:]
     smaller = search.run(template, start, best.noise)
-    if best.paying(MARGIN).score.total < smaller.score.total:
+    if best.with_penalty(MARGIN).score.total < smaller.score.total:
         return best
     # The same rows chose what to remove, so the smaller form has not earned any more evidence.
     n_removed = best.score.n_parameters - smaller.score.n_parameters
-    return smaller.paying(max(best.loss - smaller.loss, 0), n_removed)
+    return smaller.with_penalty(max(best.loss - smaller.loss, 0), n_removed)
 
 
 def with_profiles(search: Search, best: Optimum) -> Optimum | None:
@@ -188,7 +188,7 @@ def with_profiles(search: Search, best: Optimum) -> Optimum | None:
     is_noise = best.score.is_gaussian or best.model.has(Profile)
     noise = best.noise * (1 if is_noise else _START_NOISE_RATIO)
     shaped = search.run(template, start, noise, target=target)
-    return shaped.paying(inherited, best.score.n_parameters) if shaped.loss < target else None
+    return shaped.with_penalty(inherited, best.score.n_parameters) if shaped.loss < target else None
 
 
 def _set_profile(kernel: InputKernel, profile: Profile) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,10 +28,12 @@ class Form(NamedTuple):
 
     kernel: Callable[[TuningColumn], InputKernel]
     max_order: int
-    useful_above: float
+    min_error: float
     """The form is searched only while the best error is at least this share of y's variance."""
     is_stiff: bool = False
+    """Whether the prior holds the inputs' weights close together, which suits few or noisy rows."""
     noise_floor: float = 0.0
+    """The least noise, as a share of the mean squared leave-one-out error."""
     parent: str = ""
     """The form from whose optimum the search starts."""
     max_lag: float = FAR_BEHIND
@@ -80,17 +82,27 @@ def _warped(shared: Kernel, main: Kernel | None = None) -> Callable[[TuningColum
     return lambda column: InputKernel(shared, main, None, None) if column.is_curve else binary
 
 
+_STIFF: dict[str, Any] = {"is_stiff": True, "noise_floor": NOISE_FLOOR}
+# They are tried in this order, so a form follows its parent.
 FORMS = {
     "plain": Form(_gaussian, 4, 0.0),
     "warped": Form(_warped(Gaussian()), 4, EXACT, parent="plain", max_lag=np.inf),
     "smooth": Form(_warped(Gaussian(), Gaussian()), 6, PRECISE),
-    "stiff": Form(_matern, 4, NOISY, True, NOISE_FLOOR),
-    "quadratic": Form(_parabola, 2, 0.0, True),
-    "additive": Form(partial(_matern, has_line=True), 1, NOISY, True, NOISE_FLOOR, "stiff"),
-    "ridge": Form(_line, 1, NOISY, True, parent="additive"),
+    "stiff": Form(_matern, 4, NOISY, **_STIFF),
+    "quadratic": Form(_parabola, 2, 0.0, is_stiff=True),
+    "additive": Form(partial(_matern, has_line=True), 1, NOISY, parent="stiff", **_STIFF),
+    "ridge": Form(_line, 1, NOISY, is_stiff=True, parent="additive"),
     "linear": Form(_line, 1, NOISY, parent="ridge"),
-    "rough": Form(_warped(Exponential()), MAX_ORDER, PRECISE, True, NOISE_FLOOR / 2, "stiff", 0),
-    "faint": Form(partial(_line, weight=3e-3), 1, 1.0, True),
+    "rough": Form(
+        _warped(Exponential()),
+        MAX_ORDER,
+        PRECISE,
+        is_stiff=True,
+        noise_floor=NOISE_FLOOR / 2,
+        parent="stiff",
+        max_lag=0,
+    ),
+    "faint": Form(partial(_line, weight=3e-3), 1, 1.0, is_stiff=True),
     # Only the scan calls for this one.
     "mixed": Form(_warped(Gaussian() + Exponential(), Gaussian()), MAX_ORDER, np.inf),
 }
@@ -112,7 +124,7 @@ def with_effects(model: KernelModel, effects: Sequence[Effect], variance: float)
     return start
 
 
-def continued(template: KernelModel, tuned: Optimum) -> KernelModel:
+def start_from(template: KernelModel, tuned: Optimum) -> KernelModel:
     """Return a start with the tuned values of the terms that both forms have."""
     start, weights = template.copy(), [*tuned.model.order_weights]
     for kernel, source in zip(start.inputs, tuned.model.inputs, strict=True):
@@ -120,8 +132,9 @@ def continued(template: KernelModel, tuned: Optimum) -> KernelModel:
         kernel.saturation = source.saturation if kernel.saturation is None else kernel.saturation
         known = {(type(family), role): family for family, role in source.terms() if family.weight}
         for family, role in kernel.terms():
-            if (type(family), role) in known:
-                family.__dict__.update(vars(known[type(family), role]))
+            if found := known.get((type(family), role)):
+                for name in ("weight", *family.ranges):
+                    setattr(family, name, getattr(found, name))
     while len(weights) < len(start.order_weights):
         weights.append(weights[-1] ** (len(weights) / max(len(weights) - 1, 1)))
     return replace(start, order_weights=weights[: len(start.order_weights)])

@@ -146,7 +146,7 @@ class _Table:
             return best
 
         uncut = chosen | dict.fromkeys(offered, ())
-        pays = is_better(tuned(chosen).paying(MARGIN).score, tuned(uncut).score)
+        pays = is_better(tuned(chosen).with_penalty(MARGIN).score, tuned(uncut).score)
         return chosen if pays else uncut
 
 

@@ -56,7 +56,7 @@ class Optimum:
         """The mean squared leave-one-out error, as a share of the variance of y."""
         return self.score.squared_error
 
-    def paying(self, loss: float, n_parameters: float = 0.0) -> Optimum:
+    def with_penalty(self, loss: float, n_parameters: float = 0.0) -> Optimum:
         """Return the optimum with the cost of further choices that were made on the same rows."""
         score = self.score._replace(
             log_variance=self.score.log_variance + 2 * loss / len(self.coef),

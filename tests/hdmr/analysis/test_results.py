@@ -60,7 +60,16 @@ def test_a_table_of_shares_is_a_dict_whose_frame_holds_its_figures(model):
         assert list(rows.index) == ["<i>", "sum"]
         assert_allclose(rows[["closed", "total"]].T, index)
         assert_allclose(rows[["total_low", "total_high"]], index.total_interval)
+    del groups["all"]
+    assert len(groups.to_frame()) == 4
     assert model.group_indices({}).to_frame().empty
+
+
+def test_a_series_gives_its_name_to_thresholds_and_measurements(table):
+    model = HDMRKernelSVR().fit(table[0], pd.Series(table[0][:, 0], name="load"))
+    assert model.failure_probability(above={"load": 0.5}).event == "load above 0.5"
+    inferred = model.infer_inputs({"load": 0.3}, 0.01, random_state=0)
+    assert inferred.samples[:, 0].mean() == pytest.approx(0.3, abs=0.01)
 
 
 def test_a_constant_column_has_intervals_of_zero(table, rng):
