@@ -2,9 +2,11 @@
 
 import re
 
+from numpydoc.xref import DEFAULT_LINKS
 from sphinx_gallery.sorting import ExplicitOrder
 
 import sklearn_hdmr
+from sklearn_hdmr import datasets, inspection, kernels
 
 project = "sklearn-hdmr"
 release = sklearn_hdmr.__version__
@@ -31,11 +33,21 @@ myst_enable_extensions = ["dollarmath"]
 default_role = "literal"
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
+# Link our own classes where they are types. numpydoc's default links lead to other manuals.
+numpydoc_xref_param_type = True
+numpydoc_xref_ignore = "all"
+numpydoc_xref_aliases = {word: word for word in DEFAULT_LINKS} | {
+    name: f"{module.__name__}.{name}"
+    for module in (sklearn_hdmr, datasets, inspection, kernels)
+    for name in module.__all__
+    if isinstance(getattr(module, name), type)
+}
 # Methods to leave out. Some of scikit-learn's docstrings link into its own manual.
 from_python = ["__init__", "count", "index"]
 from_sklearn = ["get_metadata_routing", "get_params", "score", "set_output", "set_params"]
 autosummary_context = {
     "hidden": from_python + from_sklearn,
+    "of_dicts": dir(dict),
     "leading": ["fit", "predict", "transform", "from_estimator"],
     # Shown for the base classes of the kernels, and not again for each family.
     "of_kernels": ["check", "evaluate", "families", "grand_mean", "mean", "zero_mean"],
@@ -49,14 +61,21 @@ sphinx_gallery_conf = {
         [
             "quickstart.py",
             "overview.py",
+            # HDMRKernelSVR
             "diabetes.py",
+            "system_failure.py",
+            "inferred_inputs.py",
             "shap_plots.py",
             "automl_flaml.py",
-            "co2.py",
+            # HierarchicalSVR
             "gap_filling.py",
+            "co2.py",
+            "electricity.py",
+            "*",
+            # The experiments of Mohr et al.
             "flow_field.py",
             "multiscale_paper.py",
-            "*",
+            "critical_scale.py",
         ]
     ),
     # Show what a script prints and draws, and not the value of a cell's last line.
