@@ -51,8 +51,6 @@ for panel, name in zip(panels.flat, ["bmi", "s5", "bp", "sex"], strict=True):
 # with the other components.
 
 print("Dependent inputs:", ", ".join(model.sobol_indices().dependent_features))
-shares = model.covariance_decomposition(X_train)
-for name in ["bmi", "s5", "bp"]:
-    share = shares[(name,)]
-    print(f"{name:<4} structural {share.structural:.2f}, correlative {share.correlative:.2f}")
+shares = model.covariance_decomposition(X_train).to_frame()
+print(shares.nlargest(3, "total").round(2))
 plt.show()

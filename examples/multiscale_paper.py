@@ -4,8 +4,8 @@ The published rule
 
 The experiments of Mohr et al. (2021): explicit functions and the Lorenz system.
 
-For each signal and selector, this prints the layers that the published rule predicts and its
-largest test error in units of epsilon, then the default rule's error as a share of the range.
+For each signal and selector, this prints the number of layers under the published rule and its
+largest test error in units of ε. The last column is the default rule's error over the range of y.
 """
 
 import warnings
@@ -42,14 +42,14 @@ def compare(name, signal, train, test):
             for model in (published, default)
         )
         print(
-            f"{name:<15}{scales:<5}{published.n_layers_:>7}{first / published.epsilon_:>12.2f}"
-            f"{second / np.ptp(signal(train)):>16.1e}"
+            f"{name:<15}{scales:<8}{published.n_layers_:>9}{first / published.epsilon_:>13.2f}"
+            f"{second / np.ptp(signal(train)):>19.1e}"
         )
 
 
 # As the paper notes, DMD finds no frequency in the last two functions.
 warnings.filterwarnings("ignore", "The published DMD rule")
-print(f"{'signal':<20}{'layers':>7}{'error / ε':>12}{'default / range':>16}")
+print(f"{'signal':<15}selector{'layers':>9}{'error / ε':>13}{'default / range':>19}")
 grid = np.linspace(0, 2, 2001)
 for label, function in FUNCTIONS.items():
     compare(label, function, grid[::2], grid[1::2])
@@ -60,12 +60,15 @@ for axis, letter in enumerate("xyz"):
     compare(f"Lorenz {letter}", lambda t, axis=axis: path.sol(t)[axis], *times)
 
 # %%
-# The published rule on the chirp. Its errors keep to the tube, often at its very edge, and its
-# layers take the signal over from left to right.
+# The published rule on the chirp. Its errors keep to the tube, often at its very edge.
 
 X, y = grid[:, None], FUNCTIONS["x + sin(2πx⁴)"](grid)
 model = HierarchicalSVR(rule="published").fit(X[::2], y[::2])
 FitDisplay.from_estimator(model, X[1::2], y[1::2])
+
+# %%
+# Its layers take the signal over from left to right.
+
 LayersDisplay.from_estimator(model, X)
 # sphinx_gallery_thumbnail_number = 2
 plt.show()

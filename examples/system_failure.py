@@ -32,7 +32,7 @@ def safety_factors(X):
     )
 
 
-first = X = sample_inputs(inputs, 25, random_state=0)
+X = sample_inputs(inputs, 25, random_state=0)
 model = HDMRKernelSVR(distributions=inputs).fit(X, safety_factors(X))
 for seed in range(3):
     X = pd.concat([X, model.suggest(8, below=1, random_state=seed)])
@@ -46,16 +46,16 @@ counted = (runs < 1).any(axis=1).mean()
 print(f"From {len(X)} runs: {result.probability:.1e}; from two million: {counted:.1e}")
 
 # %%
-# The aimed runs lie far out, where the loads are large enough for a collapse.
+# Only large loads bring a collapse. Whether a run fails also depends on the strengths of the column
+# and the beam, which the left panel does not show.
 
-_, (left, right) = plt.subplots(1, 2, figsize=(8, 3.2), layout="constrained")
-left.plot(first["wind"], first["snow"], ".", color="0.5", label="first design")
-left.plot(X["wind"][len(first) :], X["snow"][len(first) :], "C0.", label="aimed runs")
-left.plot(
-    result.design_point["wind"], result.design_point["snow"], "C3*", label="likeliest failure"
-)
+failed = (safety_factors(X) < 1).any(axis=1)
+figure, (left, right) = plt.subplots(1, 2, figsize=(8, 3.5), layout="constrained")
+left.plot("wind", "snow", ".", data=X[~failed], color="0.5", label="run that held")
+left.plot("wind", "snow", "C3.", data=X[failed], label="run that failed")
+left.plot("wind", "snow", "k*", data=result.design_point, label="likeliest failure")
 left.set(xlabel="Wind (kN)", ylabel="Snow (kN)")
-left.legend()
+figure.legend(loc="outside upper left", ncols=3, frameon=False)
 right.barh(result.feature_names, result.importance)
 right.set(xlabel="Importance for failure")
 plt.show()
