@@ -81,3 +81,14 @@ def test_a_map_takes_a_covariate(rng):
 def test_bad_covariates_are_named(shop, settings, message):
     with pytest.raises(ValueError, match=message):
         HierarchicalSVR(**settings).fit(shop[0], shop[2])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("effect", [np.square, np.exp, lambda heat: 30 * np.sin(heat)])
+def test_a_strong_effect_hides_neither_a_tone_nor_a_jump(rng, effect):
+    X = np.c_[T, rng.normal(size=len(T))]
+    truth = 0.5 * np.sin(2 * np.pi * T / 24) + (T > 300) + effect(X[:, 1])
+    model = HierarchicalSVR(covariates=[1]).fit(X, rng.normal(truth, 0.1))
+    assert_allclose(model.tones_["period"], [24], rtol=1e-2)
+    assert_allclose(model.jump_sizes_[np.isclose(model.jumps_, 300.5)], [1], atol=0.1)
+    assert rms(model.predict(X) - truth) < 0.05

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from ..._arrays import Floats
+from ..._arrays import TINY, Floats
 from ..._solver import padded, touched_cells
 from .._channels import channels
 from .._neighbours import Neighbours
@@ -48,11 +48,15 @@ def first_effects(data: Neighbours, Y: Floats, n_levels: Sequence[int]) -> Float
     roots = np.sqrt(np.concatenate([part.gains.values for part in parts]))
     matrix = features(terms, Points(data.X, data.covariates)) @ sparse.diags_array(roots)
     changes, units = data.contrasts @ matrix, np.where(np.ptp(Y, axis=0), np.ptp(Y, axis=0), 1)
-    Y = (Y - Y.mean(axis=0)) / units
-    noises = data.roughness(Y) / (Y.var(axis=0) + 1e-20) + 1e-9
+    differences = data.contrasts @ ((Y - Y.mean(axis=0)) / units)
     eigenvalues, vectors = np.linalg.eigh((changes.T @ changes).toarray())
-    loads = vectors.T @ (changes.T @ (data.contrasts @ Y))
-    effects = matrix @ (vectors @ (loads / (eigenvalues.clip(0)[:, None] + noises)))
+    eigenvalues, loads = eigenvalues.clip(0), vectors.T @ (changes.T @ differences)
+    # Each column takes the ridge, or ratio of noise to prior variance, with the best likelihood.
+    ridges = np.geomspace(1e-9, 1e3, 25)[:, None]
+    misfits = np.sum(differences**2, axis=0) - (1 / (eigenvalues + ridges)) @ loads**2
+    costs = np.log1p(eigenvalues / ridges).sum(axis=1, keepdims=True)
+    best = np.argmin(len(Y) * np.log(misfits.clip(TINY)) + costs, axis=0)
+    effects = matrix @ (vectors @ (loads / (eigenvalues + ridges[best]).T))
     return np.asarray(units * (effects - effects.mean(axis=0)))
 
 
