@@ -29,7 +29,7 @@ print("Periods of the tones, in days:", np.round(model.tones_["period"] / 86400,
 # %%
 # The layers add up to the prediction. The tone makes the seasons, and the bumps the trend.
 
-weeks = record.index
+weeks = record.index.rename("Year")
 layers, is_tone = model.predict_layers(weeks), model.layer_kinds_ == "tone"
 figure, (upper, lower) = plt.subplots(2, figsize=(8, 5), sharex=True, layout="constrained")
 upper.plot(weeks, record, ".", color="0.7", markersize=2, label="readings")
@@ -42,7 +42,7 @@ lower.set(ylabel="Tone (ppm)")
 # %%
 # Each layer alone:
 
-LayersDisplay.from_estimator(model, weeks).ax_.set_xlabel("Year")
+LayersDisplay.from_estimator(model, weeks)
 
 # %%
 # The spectrum peaks at a year and at half a year. The second peak is a harmonic of the first, so

@@ -21,7 +21,7 @@ tide = np.cos(2 * np.pi * hours[:, None] / periods + rng.uniform(0, 6, 4)) @ amp
 surge = lfilter([1], [1, -1.9, 0.9025], rng.normal(0, 0.004, len(hours)))
 level = rng.normal(tide + surge, 0.03)
 
-times = pd.date_range("2024-05-01", periods=len(hours), freq="h")
+times = pd.date_range("2024-05-01", periods=len(hours), freq="h", name="Day")
 is_down = hours % 300 >= 240
 gauge = pd.Series(level, times, name="Sea level (m)").mask(is_down)  # NaN is a gap
 model = HierarchicalSVR().fit(gauge.index, gauge)
@@ -46,7 +46,6 @@ display.ax_.plot(times[hidden], level[hidden], "C3x", markersize=4)
 lower, width = display.residual_ax_, display.half_width
 lower.fill_between(display.grid, -width, width, alpha=0.25, linewidth=0)
 lower.plot(times[hidden], -errors[hidden[is_down]], "C3x", markersize=4)
-lower.set_xlabel("Day")
 
 # %%
 # The spectrum, with the noise floor and the tones:

@@ -166,3 +166,7 @@ def test_plots_carry_the_name_of_a_series(table):
         plots.FitDisplay.from_estimator(signal, X[:, :1], y).ax_.get_ylabel(),
     ]
     assert all(label.endswith(r"cost in \$") for label in labels)
+    index = pd.Index(X[:, 0], name="depth")
+    assert plots.LayersDisplay.from_estimator(signal, index).ax_.get_xlabel() == "depth"
+    fit = plots.FitDisplay.from_estimator(signal, index, y)
+    assert fit.residual_ax_.get_xlabel() == "depth"

@@ -190,10 +190,10 @@ def flatten_round_off(values: Floats) -> Floats:
     return values.astype(float)
 
 
-def series_name(y: Any) -> str:
-    """Return the name of a series, or else "y"."""
-    name = getattr(y, "name", None)
-    return name if name and isinstance(name, str) else "y"
+def series_name(series: Any, default: str = "y") -> str:
+    """Return the name of a series or an index, if it has one."""
+    name = getattr(series, "name", None)
+    return name if name and isinstance(name, str) else default
 
 
 def target_names(y: Any, n_targets: int) -> list[str]:

@@ -119,7 +119,7 @@ class FitDisplay(Display):
         residuals = values - fit[grid.searchsorted(x)]
         x, grid = (decode(encoded, model._columns[column]) for encoded in (x, grid))
         targets = target_names(y, mean.shape[1]) if np.ndim(y) > 1 else [series_name(y)]
-        names = feature_names(model)[column], targets[target]
+        names = series_name(X, feature_names(model)[column]), targets[target]
         return cls(x, values, residuals, grid, fit, half_width, *names).plot(ax)
 
     def _size(self) -> tuple[float, float]:

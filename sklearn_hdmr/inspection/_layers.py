@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Floats
-from .._inputs import check_number, decode, feature_names, weighted_target
+from .._inputs import check_number, decode, feature_names, series_name, weighted_target
 from .._multiscale import SCALES_A_PERIOD, HierarchicalSVR, measures_time, read_points, wide_gaps
 from ._display import (
     Display,
@@ -86,7 +86,7 @@ class LayersDisplay(Display):
         model, X = unwrap(estimator, HierarchicalSVR, X)
         column = signal_column(model, "Use LayerErrorDisplay.")
         x = read_points(model, X)[:, column]
-        order, name = np.argsort(x), feature_names(model)[column]
+        order, name = np.argsort(x), series_name(X, feature_names(model)[column])
         layers = np.atleast_3d(model.predict_layers(X))[order]
         check_number("target", target, 0, layers.shape[2], closed=True, kind=Integral)
         layers = layers[..., target]
