@@ -22,6 +22,7 @@ from ._layers import (
     lines,
     new_term,
     published_terms,
+    warped,
 )
 from ._neighbours import Neighbours
 from ._spectra import TONE, tone_table, with_all_fields
@@ -163,7 +164,10 @@ def gradients(model: Model, points: Points) -> list[Floats]:
     for k, fit in enumerate(model["fits"]):
         for term in (t for t in fit["terms"] if t["kind"] != "constant"):
             if "column" in term:
-                along_covariates[:, term["column"], k] += gradient(term, points.of(term))[:, 0]
+                slopes = gradient(term, points.of(term))[:, 0]
+                if "warp" in term:
+                    slopes *= warped(points.covariates[:, term["column"]], *term["warp"])[1]
+                along_covariates[:, term["column"], k] += slopes
             else:
                 along_axes[..., k] += gradient(term, points.axes)
     return [modes @ model["loadings"] for modes in (along_axes, along_covariates)]

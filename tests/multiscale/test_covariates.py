@@ -92,3 +92,18 @@ def test_a_strong_effect_hides_neither_a_tone_nor_a_jump(rng, effect):
     assert_allclose(model.tones_["period"], [24], rtol=1e-2)
     assert_allclose(model.jump_sizes_[np.isclose(model.jumps_, 300.5)], [1], atol=0.1)
     assert rms(model.predict(X) - truth) < 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_effect_of_a_covariate_with_a_long_tail_is_followed_over_its_range(seed):
+    rng = np.random.default_rng(seed)
+    price = rng.lognormal(0, 1.5, len(T))
+    y = rng.normal(np.sin(T / 20) - 3 * np.log(price), 0.1)
+    model = HierarchicalSVR(covariates=[1]).fit(np.c_[T, price], y)
+    # New prices, as common as the old ones, and then a grid that also crosses the tail's gaps
+    new = np.quantile(price, rng.random(len(T)))
+    grid = np.geomspace(price.min(), price.max(), len(T))
+    errors = [model.predict(np.c_[T, z]) - np.sin(T / 20) + 3 * np.log(z) for z in (new, grid)]
+    assert rms(errors[0]) < 0.05
+    assert np.abs(errors[1]).max() < 0.02 * np.ptp(y)
+    assert_allclose(np.median(model.predict_gradient(np.c_[T, new])[:, 1] * new), -3, rtol=0.02)

@@ -39,7 +39,7 @@ def adaptive_fit(data: Neighbours, plan: Plan) -> SignalFit:
         return scattered_fit(data, plan)
     least = max(plan.noise**2 if plan.noise else data.rounding, plan.least, resolution(n_rows))
     parts = [Part.uniform(new_term(0, "constant"), _LEVEL_VARIANCE)]
-    parts += effect_parts(plan.n_levels, len(plan.scales))
+    parts += effect_parts(data, plan.n_levels, len(plan.scales))
     residual: Floats = data.y - first_effects(data, data.y[:, None], plan.n_levels)[:, 0]
     errors: dict[int, float] = {}
     hidden: Floats = np.empty((0, 3))

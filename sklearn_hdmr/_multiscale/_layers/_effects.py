@@ -1,6 +1,7 @@
 """The layer of a covariate: a weight for each level, or a line and bumps of a few scales."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -10,34 +11,53 @@ from ..._solver import padded, touched_cells
 from .._channels import channels
 from .._neighbours import Neighbours
 from ._lattices import Part
-from ._terms import Points, Term, evaluate, features, new_term, spline_order, spline_pitch
+from ._terms import Points, Term, evaluate, features, new_term, spline_order, spline_pitch, warped
 from ._variances import LocalVariances
 
-# In ranges of the covariate. Bumps start with the variance scale², and a line with 1, that of y.
+# In ranges of the warped covariate. Bumps start with the variance scale², and a line with y's, 1.
 _SCALES = 0.5, 0.18, 0.06
 # What the prior charges a part for being in use
 _COST = 2.0
 
 
-def effect_parts(n_levels: Sequence[int], first_layer: int) -> list[Part]:
+def effect_parts(data: Neighbours, n_levels: Sequence[int], first_layer: int) -> list[Part]:
     """Return the covariates' parts. 0 levels means numeric. One extra level is for unseen ones."""
     parts, order = [], spline_order(1)
     for column, count in enumerate(n_levels):
         layer, edges = first_layer + column, np.arange(max(count, 1) + 1.0).repeat(2)[1:-1]
         parts.append(Part.uniform(new_term(layer, "steps", edges) | {"column": column}, 1.0, _COST))
-        for scale in () if count else _SCALES:
+        if count:
+            continue
+        warp = _normalising_warp(data.covariates[:, column])
+        for scale in _SCALES:
             pitch = spline_pitch(scale, 1)
             cells = touched_cells(np.arange(0, 1 / pitch + 0.01)[:, None], order)
             term = new_term(layer, "splines", keys := padded(cells, order), scale)
             hats = sparse.csc_array(np.isin(keys, cells)[:, None].astype(float))
             gains = LocalVariances(hats, np.array([_COST]), np.array([scale**2]))
-            parts.append(Part(term | {"column": column}, gains, np.ones(len(keys)), len(cells)))
+            term["column"], term["warp"] = column, warp
+            parts.append(Part(term, gains, np.ones(len(keys)), len(cells)))
     return parts
+
+
+def _normalising_warp(x: Floats) -> tuple[float, float]:
+    """Return the warp under which the distinct x are most likely normal, as in Johnson's SU.
+
+    Unwarped, a long tail would crowd most rows under one bump, and leave the others without data.
+    """
+    x = np.quantile(np.unique(np.r_[0, x, 1]), np.linspace(0, 1, 257))
+
+    def cost(warp: tuple[float, float]) -> float:
+        values, slopes = warped(x, *warp)
+        return float(np.log(values.std() / slopes).mean())
+
+    quartiles, widths = x[::64].tolist(), np.geomspace(1e-4, 10, 16).tolist()
+    return min(product(quartiles, widths), key=cost)
 
 
 def first_effects(data: Neighbours, Y: Floats, n_levels: Sequence[int]) -> Floats:
     """Return the covariates' part of each column of Y, from the differences between neighbours."""
-    if not (parts := effect_parts(n_levels, 0)):
+    if not (parts := effect_parts(data, n_levels, 0)):
         return np.zeros_like(Y)
     if np.isnan(Y).any():
         effects = np.zeros_like(Y)
