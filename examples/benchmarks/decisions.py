@@ -243,7 +243,8 @@ def optima(run):
     scores = {}
     for name, (minimum, bounds, function) in run.some(OPTIMA.items()):
         n_first, n_runs, results = 5 * len(bounds), 10 * len(bounds) + 10, []
-        for rng in run.repeats(3, name):
+        # Many searches, since one that ends in a local minimum can be 1,000 times as far off.
+        for rng in run.repeats(12, name):
             for method in (partial(aimed_runs, goal="min"), peer_runs):
                 X, seconds = timed(method, bounds, function, n_first, n_runs, rng)
                 results += [max(function(X.T).min() - minimum, LEAST_GAP), seconds]
