@@ -45,7 +45,7 @@ def test_the_runs_have_the_form_of_x(make, rng):
         "flag": rng.random(40) > 0.5,
         "kind": ["p", "q"] * 20,
         "code": [3, 5, 8, 3] * 10,
-        "day": np.datetime64("2024-01-01", "us") + rng.integers(0, 10**13, 40),
+        "day": np.datetime64("2024-01-01", "us") + rng.integers(0, 10**13, 40).astype("m8[us]"),
         "wait": rng.integers(0, 10**9, 40).astype("m8[us]"),
     }
     X = (
