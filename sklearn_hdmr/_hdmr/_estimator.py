@@ -540,10 +540,8 @@ class HDMRKernelSVR(Regressor, Versioned):
         ShapleyEffects
             Shapley effects, full first-order and independent total indices, and their errors.
         """
-        population, rng = (
-            self._population(distributions, correlation),
-            random_generator(random_state),
-        )
+        population = self._population(distributions, correlation)
+        rng = random_generator(random_state)
         response = self._response_under(population.changed, confidence_level)
         return shapley_effects(response, population, confidence_level, rng)
 

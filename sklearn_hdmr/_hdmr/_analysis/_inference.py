@@ -159,7 +159,7 @@ def _smoothed(population: Population) -> Population:
             histogram = stats.rv_histogram((masses, (edges[1:] + edges[:-1]) / 2), density=False)
             inputs[i] = replace(inputs[i], distribution=histogram())
     correlation = Conditioning(population, []).whole
-    return Population(inputs, population.changed, correlation, [], np.empty((1, 0)), np.ones(1), [])
+    return Population(inputs, population.changed, correlation)
 
 
 def _tempered(particles: Particles) -> Particles:

@@ -5,7 +5,7 @@ other ("tied") are drawn together from one row. A caller's correlation replaces 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -51,11 +51,11 @@ class Population:
     inputs: list[Input]
     changed: dict[int, Input]
     """Those of the inputs whose distributions are not the fit's."""
-    correlation: Floats | None
-    tied: list[int]
-    rows: Floats
-    weights: Floats
-    declared_dependent: list[str]
+    correlation: Floats | None = None
+    tied: list[int] = field(default_factory=list)
+    rows: Floats = field(default_factory=lambda: np.empty((1, 0)))
+    weights: Floats = field(default_factory=lambda: np.ones(1))
+    declared_dependent: list[str] = field(default_factory=list)
     """The declared inputs that are taken as independent, though the training rows disagree."""
 
     @classmethod
@@ -71,11 +71,10 @@ class Population:
                 old = replace(old, distribution=distribution)
             inputs[i] = changed.get(i, old)
         if correlation is not None:
-            correlation = checked_correlation(correlation, response.names)
-            return cls(inputs, changed, correlation, [], np.empty((1, 0)), np.ones(1), [])
+            return cls(inputs, changed, checked_correlation(correlation, response.names))
         declared_dependent = [inputs[i].name for i in layout.dependent if inputs[i].is_declared]
         if not response.known_posterior:
-            return cls(inputs, changed, None, [], np.empty((1, 0)), np.ones(1), declared_dependent)
+            return cls(inputs, changed, declared_dependent=declared_dependent)
         X, weights = response.sample["X"], response.sample["weights"]
         tied = tied_inputs(X, weights, inputs)
         return cls(inputs, changed, None, tied, X[:, tied], weights, declared_dependent)

@@ -82,7 +82,7 @@ class Sensitivity:
                 variance=self._deviations * self._deviations,
                 feature_names=self._names,
                 dependent_features=[self._names[i] for i in response.layout.dependent],
-                target_names=response.target_names or ["y"],
+                target_names=response.output_names,
                 spans_decades=may_suggest_log and self._spans_decades(),
             )
         if level is not None:

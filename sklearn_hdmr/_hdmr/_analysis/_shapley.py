@@ -170,7 +170,7 @@ def shapley_effects(
         correlation=inputs.whole,
         feature_names=response.names,
         dependent_features=population.declared_dependent,
-        target_names=response.target_names or ["y"],
+        target_names=response.output_names,
     )
     return effects if response.target_names else effects.of_target(0)
 
