@@ -16,13 +16,13 @@ from ._layers import (
     SignalFit,
     Sites,
     adaptive_fit,
+    arsinh_warp,
     evaluate,
     gradient,
     jump_table,
     lines,
     new_term,
     published_terms,
-    warped,
 )
 from ._neighbours import Neighbours
 from ._spectra import TONE, tone_table, with_all_fields
@@ -166,7 +166,7 @@ def gradients(model: Model, points: Points) -> list[Floats]:
             if "column" in term:
                 slopes = gradient(term, points.of(term))[:, 0]
                 if "warp" in term:
-                    slopes *= warped(points.covariates[:, term["column"]], *term["warp"])[1]
+                    slopes *= arsinh_warp(points.covariates[:, term["column"]], *term["warp"])[1]
                 along_covariates[:, term["column"], k] += slopes
             else:
                 along_axes[..., k] += gradient(term, points.axes)

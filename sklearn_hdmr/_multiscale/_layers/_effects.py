@@ -11,13 +11,26 @@ from ..._solver import padded, touched_cells
 from .._channels import channels
 from .._neighbours import Neighbours
 from ._lattices import Part
-from ._terms import Points, Term, evaluate, features, new_term, spline_order, spline_pitch, warped
+from ._terms import (
+    Points,
+    Term,
+    arsinh_warp,
+    evaluate,
+    features,
+    new_term,
+    spline_order,
+    spline_pitch,
+)
 from ._variances import LocalVariances
 
 # In ranges of the warped covariate. Bumps start with the variance scale², and a line with y's, 1.
 _SCALES = 0.5, 0.18, 0.06
 # What the prior charges a part for being in use
 _COST = 2.0
+# The widths that are tried for a covariate's warp, in its ranges. The last is nearly linear.
+_WARP_WIDTHS = np.geomspace(1e-4, 10, 16)
+# The ridges, or ratios of noise to prior variance, that are tried for the first fit
+_RIDGES = np.geomspace(1e-9, 1e3, 25)[:, None]
 
 
 def effect_parts(data: Neighbours, n_levels: Sequence[int], first_layer: int) -> list[Part]:
@@ -48,11 +61,11 @@ def _normalising_warp(x: Floats) -> tuple[float, float]:
     x = np.quantile(np.unique(np.r_[0, x, 1]), np.linspace(0, 1, 257))
 
     def cost(warp: tuple[float, float]) -> float:
-        values, slopes = warped(x, *warp)
+        values, slopes = arsinh_warp(x, *warp)
         return float(np.log(values.std() / slopes).mean())
 
-    quartiles, widths = x[::64].tolist(), np.geomspace(1e-4, 10, 16).tolist()
-    return min(product(quartiles, widths), key=cost)
+    centres = np.quantile(x, np.linspace(0, 1, 5))
+    return min(product(centres.tolist(), _WARP_WIDTHS.tolist()), key=cost)
 
 
 def first_effects(data: Neighbours, Y: Floats, n_levels: Sequence[int]) -> Floats:
@@ -71,12 +84,11 @@ def first_effects(data: Neighbours, Y: Floats, n_levels: Sequence[int]) -> Float
     differences = data.contrasts @ ((Y - Y.mean(axis=0)) / units)
     eigenvalues, vectors = np.linalg.eigh((changes.T @ changes).toarray())
     eigenvalues, loads = eigenvalues.clip(0), vectors.T @ (changes.T @ differences)
-    # Each column takes the ridge, or ratio of noise to prior variance, with the best likelihood.
-    ridges = np.geomspace(1e-9, 1e3, 25)[:, None]
-    misfits = np.sum(differences**2, axis=0) - (1 / (eigenvalues + ridges)) @ loads**2
-    costs = np.log1p(eigenvalues / ridges).sum(axis=1, keepdims=True)
+    # Each column takes the ridge with the best likelihood.
+    misfits = np.sum(differences**2, axis=0) - (1 / (eigenvalues + _RIDGES)) @ loads**2
+    costs = np.log1p(eigenvalues / _RIDGES).sum(axis=1, keepdims=True)
     best = np.argmin(len(Y) * np.log(misfits.clip(TINY)) + costs, axis=0)
-    effects = matrix @ (vectors @ (loads / (eigenvalues + ridges[best]).T))
+    effects = matrix @ (vectors @ (loads / (eigenvalues + _RIDGES[best]).T))
     return np.asarray(units * (effects - effects.mean(axis=0)))
 
 

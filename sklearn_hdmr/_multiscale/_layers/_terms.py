@@ -35,7 +35,7 @@ class Term(TypedDict):
     column: NotRequired[int]
     """The covariate that the term is a function of, in place of the axes."""
     warp: NotRequired[tuple[float, float]]
-    """The centre and the width with which the covariate is `warped` first."""
+    """The centre and the width of the `arsinh_warp` that the covariate goes through first."""
 
 
 class Points(NamedTuple):
@@ -50,10 +50,10 @@ class Points(NamedTuple):
     def of(self, term: Term) -> Floats:
         """Return the term's input: its covariate if it has one, and else the axes."""
         x = self.covariates[:, [term["column"]]] if "column" in term else self.axes
-        return warped(x, *term["warp"])[0] if "warp" in term else x
+        return arsinh_warp(x, *term["warp"])[0] if "warp" in term else x
 
 
-def warped(x: Floats, centre: float, width: float) -> tuple[Floats, Floats]:
+def arsinh_warp(x: Floats, centre: float, width: float) -> tuple[Floats, Floats]:
     """Return arsinh((x − centre) / width), scaled to map [0, 1] onto itself, and its slope."""
     low, high = np.arcsinh((np.array([0, 1]) - centre) / width)
     values = (np.arcsinh((x - centre) / width) - low) / (high - low)
